@@ -1,0 +1,85 @@
+// Beliefs over any set of variables, from any method. Where the method has none of its own, the chain rule
+//     P(a, rest) = P(a) P(rest | a)
+// gives one, with a clamped and the method rerun warm. That is exact for an exact method, and needs no estimate of Z.
+#pragma once
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include <factorix/infer/solver.hpp>
+
+namespace factorix {
+namespace detail {
+
+/// Fills `out`, which is all zeros, for distinct unobserved `vars`. Returns false if no joint state is possible.
+inline bool free_joint(const Solver& solver, const Request& request, const BeliefsPtr& beliefs, Span<const Index> vars,
+                       double* out) {
+    const Model& model = solver.model();
+    if (vars.size() > 1 && beliefs->joint(vars, out, request.progress)) return true;
+    const Index last = vars.back();
+    Request next{request.findings, vars.to_vector(), beliefs, request.progress.quiet()};
+    const BeliefsPtr covering = beliefs->known.empty() || beliefs->known[last] ? beliefs : solver.marginals(next);
+    const double* marginal = &covering->marginals[model.state_offset(last)];
+    if (vars.size() == 1) return std::copy_n(marginal, model.states(last), out), true;
+
+    const Span<const Index> rest(vars.data(), vars.size() - 1);
+    const std::size_t size = table_size(model.vars_at(rest));
+    next.query->pop_back();
+    next.findings.observed.emplace_back(last, 0);
+    double total = 0;
+    for (State s = 0; s < model.states(last); ++s) {
+        if (marginal[s] == 0) continue;
+        request.progress.check();
+        next.findings.observed.back().second = s;
+        try {
+            if (!free_joint(solver, next, solver.marginals(next), rest, out + s * size)) continue;
+        } catch (const ImpossibleEvidence&) {
+            continue;  // an approximate method had given this state some weight
+        }
+        std::for_each(out + s * size, out + (s + 1) * size, [&](double& p) { p *= marginal[s]; });
+        total += marginal[s];
+    }
+    if (total > 0) std::for_each(out, out + size * model.states(last), [&](double& p) { p /= total; });
+    return total > 0;
+}
+
+}  // namespace detail
+
+/// Writes the belief over the distinct `vars`, the first fastest. `beliefs` is the solver's answer to `request`.
+inline void joint_belief(const Solver& solver, const Request& request, const BeliefsPtr& beliefs,
+                         Span<const Index> vars, double* out) {
+    const Model& model = solver.model();
+    const auto& observed = request.findings.observed;
+    std::vector<Index> free;
+    std::vector<std::size_t> strides;
+    std::size_t start = 0, size = 1;
+    for (const Index i : vars) {
+        const auto seen = std::find_if(observed.begin(), observed.end(), [&](const auto& o) { return o.first == i; });
+        if (seen != observed.end()) {
+            start += seen->second * size;
+        } else if (model.states(i) > 1) {
+            free.push_back(i);
+            strides.push_back(size);
+        }
+        size *= model.states(i);
+    }
+    std::fill_n(out, size, 0.0);
+    if (free.empty()) return void(out[start] = 1);
+    const std::vector<Var> axes = model.vars_at(free);
+    std::vector<double> table(table_size(axes) == size ? 0 : table_size(axes));
+    if (!detail::free_joint(solver, request, beliefs, free, table.empty() ? out : table.data()))
+        throw ImpossibleEvidence();
+    Assignment x(free.size());
+    for (const double p : table) {
+        out[std::inner_product(x.begin(), x.end(), strides.begin(), start)] = p;
+        next_state(axes, x.data());
+    }
+}
+
+/// Writes the belief of factor f, along its scope.
+inline void factor_belief(const Solver& solver, const Request& request, const BeliefsPtr& beliefs, Index f,
+                          double* out) {
+    if (!beliefs->factor_belief(f, out)) joint_belief(solver, request, beliefs, solver.model().scope(f), out);
+}
+
+}  // namespace factorix

@@ -1,0 +1,106 @@
+// Builds a Model, table by table, over variables that are known beforehand and addressed by index.
+#pragma once
+#include <memory>
+#include <vector>
+
+#include <factorix/model/model.hpp>
+
+namespace factorix {
+
+class ModelBuilder {
+public:
+    explicit ModelBuilder(VarSet vars) {
+        data_->vars = std::move(vars);
+        data_->state_offset.reserve(data_->vars.size() + 1);
+        for (const Var var : data_->vars) data_->state_offset.push_back(data_->state_offset.back() + var.states);
+        MemoryLimit{}.require(8 * static_cast<double>(data_->state_offset.back()), "a number for each state");
+    }
+
+    const VarSet& vars() const { return data_->vars; }
+
+    /// Makes room for this many factors, entries of scopes and numbers in all.
+    void reserve(std::size_t factors, std::size_t edges, std::size_t numbers) {
+        data_->scope_begin.reserve(factors + 1);
+        data_->table_id.reserve(factors);
+        data_->table_offset.reserve(factors + 1);
+        data_->table_kind.reserve(factors);
+        data_->scope.reserve(edges);
+        data_->given.reserve(edges);
+        numbers_.reserve(numbers);
+    }
+
+    /// Adds a table, for one or more later calls of `add_factor`, and returns its id.
+    Index add_table(Span<const double> numbers, TableKind kind = TableKind::dense) {
+        std::copy(numbers.begin(), numbers.end(), new_table(numbers.size(), kind));
+        return last_table();
+    }
+
+    /// Adds a factor whose table is stored along `scope`, the first fastest. The sizes are trusted to fit. `given` is
+    /// the order that users see, if it differs.
+    void add_factor(Span<const Index> scope, Index table, Span<const Index> given = {}) {
+        if (data_->scope.size() + scope.size() >= no_index)
+            throw TooLarge("the scopes hold over 2^32 variables in all");
+        for (const Index i : scope) data_->scope.push_back(i);
+        for (const Index i : given.empty() ? scope : given) data_->given.push_back(i);
+        data_->scope_begin.push_back(static_cast<Index>(data_->scope.size()));
+        data_->table_id.push_back(table);
+    }
+
+    /// Which variable of a scope changes fastest in a list of entries.
+    enum class Fastest : std::uint8_t { first, last };
+
+    /// Adds a factor with a table of its own, which is stored by linear state. The scope and the size are checked.
+    void add_dense(Span<const Index> given, Span<const double> entries, Fastest fastest = Fastest::first) {
+        sorted_.assign(given.begin(), given.end());
+        if (!std::is_sorted(sorted_.begin(), sorted_.end())) std::sort(sorted_.begin(), sorted_.end());
+        from_.clear();
+        to_.clear();
+        for (std::size_t a = 0; a < given.size(); ++a) {
+            if (a > 0 && sorted_[a] == sorted_[a - 1]) {
+                throw InvalidInput(detail::concat("variable ", vars()[sorted_[a]].label, " appears twice in factor ",
+                                                  data_->table_id.size()));
+            }
+            from_.push_back(vars()[given[fastest == Fastest::first ? a : given.size() - 1 - a]]);
+            to_.push_back(vars()[sorted_[a]]);
+        }
+        if (entries.size() != table_size(to_)) {
+            throw InvalidInput(detail::concat("factor ", data_->table_id.size(), " needs ", table_size(to_),
+                                              " values, not ", entries.size()));
+        }
+        rearrange(entries.data(), from_, new_table(entries.size(), TableKind::dense), to_);
+        add_factor(sorted_, last_table(), given);
+    }
+
+    /// Adds a factor with a table of its own along `scope`, and returns the entries for the caller to fill in before
+    /// the next call.
+    double* add_blank(Span<const Index> scope, std::size_t entries, Span<const Index> given = {}) {
+        double* table = new_table(entries, TableKind::dense);
+        add_factor(scope, last_table(), given);
+        return table;
+    }
+
+    /// Throws `InvalidInput` if a number is negative or not finite.
+    Model build() && { return {Topology(std::move(data_)), std::move(numbers_)}; }
+
+private:
+    double* new_table(std::size_t length, TableKind kind) {
+        const std::size_t start = numbers_.size();
+        if (start + length > numbers_.capacity()) {
+            MemoryLimit{}.require(static_cast<double>((start + length) * sizeof(double)), "the model's tables");
+        }
+        numbers_.resize(start + length);
+        data_->table_offset.push_back(numbers_.size());
+        data_->table_kind.push_back(kind);
+        if (kind != TableKind::dense) data_->has_structured = true;
+        return numbers_.data() + start;
+    }
+
+    Index last_table() const { return static_cast<Index>(data_->table_kind.size() - 1); }
+
+    std::shared_ptr<detail::TopologyData> data_ = std::make_shared<detail::TopologyData>();
+    Buffer<double> numbers_;
+    std::vector<Index> sorted_;
+    std::vector<Var> from_, to_;
+};
+
+}  // namespace factorix

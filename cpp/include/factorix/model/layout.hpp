@@ -1,0 +1,69 @@
+// Moving a table between layouts. Transposing, slicing and broadcasting are one strided copy: a variable that the
+// source lacks has a stride of zero, and a fixed one only moves the starting point.
+#pragma once
+#include <cstddef>
+#include <vector>
+
+#include <factorix/model/var.hpp>
+
+namespace factorix {
+
+/// The distance between neighbouring states of `var` in a table over `axes` (the first fastest), or 0 if absent.
+inline std::size_t stride_in(Span<const Var> axes, Var var) {
+    std::size_t stride = 1;
+    for (const Var axis : axes) {
+        if (axis.label == var.label) return stride;
+        stride *= axis.states;
+    }
+    return 0;
+}
+
+/// Steps `states` to the next joint state of `axes`, the first fastest. Returns false on wrapping round to all zeros.
+inline bool next_state(Span<const Var> axes, State* states) {
+    for (std::size_t a = 0; a < axes.size(); ++a) {
+        if (++states[a] < axes[a].states) return true;
+        states[a] = 0;
+    }
+    return false;
+}
+
+namespace detail {
+
+struct StridedAxis {
+    std::size_t extent, stride;
+};
+
+inline double* copy_strided(const double* from, const StridedAxis* axes, std::size_t count, double* to) {
+    const auto [extent, stride] = axes[count - 1];
+    if (count == 1) {
+        for (std::size_t i = 0; i < extent; ++i) to[i] = from[i * stride];
+        return to + extent;
+    }
+    for (std::size_t i = 0; i < extent; ++i) to = copy_strided(from + i * stride, axes, count - 1, to);
+    return to;
+}
+
+}  // namespace detail
+
+/// Fills the table `to` over `to_axes` from the table `from` over `from_axes`. An axis that `to` lacks stays at the
+/// state that `from` points to.
+inline void rearrange(const double* from, Span<const Var> from_axes, double* to, Span<const Var> to_axes) {
+    detail::StridedAxis axes[64];  // axes of one state are merged away, and no table has 2^64 entries
+    axes[0] = {1, 1};
+    std::size_t count = 1;
+    for (const Var var : to_axes) {
+        if (var.states == 1) continue;
+        const std::size_t stride = stride_in(from_axes, var);
+        detail::StridedAxis& last = axes[count - 1];
+        if (last.extent == 1) {
+            last = {var.states, stride};
+        } else if (stride == last.extent * last.stride) {
+            last.extent *= var.states;
+        } else {
+            axes[count++] = {var.states, stride};
+        }
+    }
+    detail::copy_strided(from, axes, count, to);
+}
+
+}  // namespace factorix
