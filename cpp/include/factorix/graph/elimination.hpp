@@ -1,0 +1,312 @@
+// Elimination orders. An order costs the sum, over the variables, of the table over each and its neighbours when it
+// goes. A greedy order takes the cheapest variable by some score (D. Koller and N. Friedman, 2009, ch. 9). The search
+// first removes simplicial vertices, which is always best, and then, for each component of what is left, keeps the
+// best of many greedy orders with noisy scores and of sweeps along breadth-first levels, which suit grids.
+#pragma once
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include <factorix/graph/elimination_graph.hpp>
+#include <factorix/support/progress.hpp>
+#include <factorix/support/random.hpp>
+
+namespace factorix {
+
+enum class Heuristic : std::uint8_t { search, min_fill, weighted_min_fill, min_weight, min_neighbours };
+
+struct OrderOptions {
+    Heuristic heuristic = Heuristic::search;
+    /// The search takes this many of its steps, of a nanosecond or two, for each table entry of its best order...
+    double effort = 0.1;
+    /// ...but starts no further order after this many.
+    double most_work = 2e8;
+    /// An order is given up at a table of more than 2^give_up_bits entries.
+    double give_up_bits = 64;
+    std::uint64_t seed = 0;
+    /// Empty, or a number for each variable: all of one stage go before any of the next.
+    Span<const Index> stages{};
+};
+
+struct EliminationOrder {
+    /// Every variable once. If the order was given up, the rest follow by stage and by degree.
+    std::vector<Index> order;
+    double entries = 0;     ///< In all the tables together.
+    double bits = 0;        ///< log2 of the largest table: one more than the width, where all variables are binary.
+    bool given_up = false;  ///< Then `entries` and `bits` tell only how far it got.
+    double work = 0;        ///< The steps that were spent on finding it.
+};
+
+namespace detail {
+
+/// The item with the least key, ties going to the lowest item.
+class Tournament {
+public:
+    explicit Tournament(Index items) : items_(items), nodes_(2 * std::size_t{items} + 2, absent) {}
+
+    bool empty() const { return nodes_[1] == absent; }
+    bool has(Index item) const { return nodes_[items_ + item] != absent; }
+    Index best() const { return static_cast<Index>(nodes_[1]); }
+    void remove(Index item) { replay(item, absent); }
+    void set(Index item, double key) {
+        const auto rounded = static_cast<float>(key > 0 ? key : 0);  // such floats sort like their bits
+        std::uint32_t bits = 0;
+        std::memcpy(&bits, &rounded, sizeof bits);
+        replay(item, std::uint64_t{bits} << 32 | item);
+    }
+
+private:
+    static constexpr std::uint64_t absent = ~std::uint64_t{0};
+
+    void replay(Index item, std::uint64_t entry) {
+        for (std::size_t at = items_ + item; at > 0 && nodes_[at] != entry; at /= 2) {
+            nodes_[at] = entry;
+            entry = std::min(entry, nodes_[at ^ 1]);
+        }
+    }
+
+    std::size_t items_;
+    std::vector<std::uint64_t> nodes_;
+};
+
+inline void record(EliminationOrder& found, Index v, double bits) {
+    found.order.push_back(v);
+    found.entries += std::exp2(std::min(bits, 900.0));
+    found.bits = std::max(found.bits, bits);
+}
+
+inline void sort_by_stage(std::vector<Index>& vertices, Span<const Index> stages) {
+    if (stages.empty()) return;
+    std::stable_sort(vertices.begin(), vertices.end(), [&](Index a, Index b) { return stages[a] < stages[b]; });
+}
+
+/// One greedy order, by `score(vertex, index)`. It is given up at a table beyond `most_bits` or a total beyond
+/// `most_entries`.
+template <class Score>
+EliminationOrder greedy_order(EliminationGraph& graph, Span<const Index> stages, const Score& score, double most_bits,
+                              double most_entries, const Progress& progress) {
+    std::vector<Index> waiting(graph.size());
+    std::iota(waiting.begin(), waiting.end(), 0);
+    sort_by_stage(waiting, stages);
+    Tournament queue(graph.size());
+    EliminationOrder found;
+    found.order.reserve(graph.size());
+    for (std::size_t next = 0; found.order.size() < graph.size() && !found.given_up;) {
+        if (queue.empty()) {
+            for (const Index lead = waiting[next]; next < waiting.size(); ++next) {
+                if (!stages.empty() && stages[waiting[next]] != stages[lead]) break;
+                queue.set(waiting[next], score(graph[waiting[next]], waiting[next]));
+            }
+        }
+        const Index v = queue.best();
+        queue.remove(v);
+        record(found, v, graph.clique_bits(v));
+        found.given_up = found.bits > most_bits || found.entries >= most_entries;
+        if (found.given_up) break;
+        if (found.order.size() % 1024 == 0 || graph[v].degree > 64) progress.check();
+        graph.eliminate(v, [&](Index u) {
+            if (queue.has(u)) queue.set(u, score(graph[u], u));
+        });
+    }
+    found.work = graph.work();
+    return found;
+}
+
+inline double score_by(Heuristic heuristic, const EliminationGraph::Vertex& vertex) {
+    switch (heuristic) {
+        case Heuristic::min_fill:
+            return vertex.fill;
+        case Heuristic::min_weight:
+            return vertex.bits_around;
+        case Heuristic::min_neighbours:
+            return vertex.degree;
+        default:
+            return vertex.weighted_fill;
+    }
+}
+
+/// The vertices that `start` reaches, nearest first and at most about `most`. It writes their `distance`, which must
+/// be `no_index` before.
+inline std::vector<Index> breadth_first(EliminationGraph& graph, Index start, std::vector<Index>& distance,
+                                        std::size_t most = no_index) {
+    std::vector<Index> reached{start};
+    distance[start] = 0;
+    for (std::size_t k = 0; k < reached.size() && reached.size() < most; ++k) {
+        for (const Index u : graph.neighbours(reached[k])) {
+            if (distance[u] != no_index) continue;
+            distance[u] = distance[reached[k]] + 1;
+            reached.push_back(u);
+        }
+    }
+    return reached;
+}
+
+/// The search on one connected graph.
+class OrderSearch {
+public:
+    OrderSearch(const Hypergraph& part, const OrderOptions& options, const Progress& progress)
+        : graph_(part), options_(options), progress_(progress), noise_(part.num_vars(), 1.0) {
+        graph_.count_fills();
+    }
+
+    EliminationOrder run() {
+        EliminationOrder best = trial(0, infinity);
+        double work = best.work;
+        for (std::size_t k = 1; k < 3 * std::size_t{graph_.size()} && !progress_.out_of_time(); ++k) {
+            const bool hopeless = best.given_up || best.bits > 44;
+            const double allowed = std::min(options_.effort * best.entries, options_.most_work / (hopeless ? 20 : 1));
+            const bool sweep_is_due = k == 1 && (best.given_up || options_.effort * best.entries > work);
+            if (work + best.work / 2 > allowed && !sweep_is_due) break;
+            progress_.report("elimination orders", work, allowed);
+            EliminationOrder found = trial(k, best.given_up ? infinity : best.entries);
+            work += found.work;
+            if (!found.given_up) best = std::move(found);
+        }
+        best.work = work;
+        return best;
+    }
+
+private:
+    EliminationOrder trial(std::size_t k, double to_beat) {
+        Random random(options_.seed, k);
+        const bool sweep = k % 8 == 1;
+        const std::vector<Index> levels = sweep ? sweep_levels(random) : std::vector<Index>();
+        const double spread = k < 4 ? 0 : random.uniform() * random.uniform();
+        for (std::size_t v = 0; k >= 4 && v < noise_.size(); ++v) noise_[v] = 1 + (spread + 1e-3) * random.uniform();
+        const std::size_t kind = k < 4 ? k : random.below(4);
+        const auto score = [&](const EliminationGraph::Vertex& vertex, Index v) {
+            // The fill for each neighbour favours growing one front over opening many.
+            const double plain = kind == 0   ? vertex.weighted_fill / (vertex.around + 1)
+                                 : kind == 1 ? vertex.weighted_fill
+                                 : kind == 2 ? vertex.fill / (vertex.degree + 1)
+                                             : vertex.fill;
+            return (plain + 1e-3 * vertex.bits_around) * noise_[v];
+        };
+        EliminationGraph graph = graph_;
+        return greedy_order(graph, sweep ? Span<const Index>(levels) : options_.stages, score, options_.give_up_bits,
+                            to_beat, progress_);
+    }
+
+    /// Distances from a vertex on the rim, within each stage.
+    std::vector<Index> sweep_levels(Random& random) {
+        std::vector<Index> levels;
+        auto start = static_cast<Index>(random.below(graph_.size()));
+        for (int pass = 0; pass < 3; ++pass) {
+            levels.assign(graph_.size(), no_index);
+            start = breadth_first(graph_, start, levels).back();
+        }
+        const Index depth = levels[start] + 1;
+        for (std::size_t v = 0; v < options_.stages.size(); ++v) levels[v] += options_.stages[v] * depth;
+        return levels;
+    }
+
+    EliminationGraph graph_;
+    OrderOptions options_;
+    const Progress& progress_;
+    std::vector<double> noise_;
+};
+
+/// Searches the part of `graph` over the connected `members`. `local` is `no_index` throughout, before and after.
+inline EliminationOrder search_part(EliminationGraph& graph, const std::vector<Index>& members, OrderOptions options,
+                                    std::vector<Index>& local, const Progress& progress) {
+    Hypergraph part;
+    std::vector<Index> stages;
+    part.states.reserve(members.size());
+    part.scopes.reserve(4 * members.size(), 8 * members.size());
+    for (const Index v : members) {
+        local[v] = part.num_vars();
+        part.states.push_back(static_cast<State>(graph[v].states));
+        if (!options.stages.empty()) stages.push_back(options.stages[v]);
+        for (const Index u : graph.neighbours(v)) {
+            const Index edge[] = {local[u], local[v]};
+            if (local[u] != no_index) part.scopes.add({edge, 2});
+        }
+    }
+    for (const Index v : members) local[v] = no_index;
+    options.stages = stages;
+    EliminationOrder found = OrderSearch(part, options, progress).run();
+    for (Index& v : found.order) v = members[v];
+    return found;
+}
+
+inline void remove_simplicial(EliminationGraph& graph, const OrderOptions& options, EliminationOrder& found) {
+    std::vector<Index> pending;
+    const auto consider = [&](Index v) {
+        if (graph[v].fill == 0 && (options.stages.empty() || options.stages[v] == 0)) pending.push_back(v);
+    };
+    pending.reserve(2 * std::size_t{graph.size()});
+    for (Index v = 0; v < graph.size(); ++v) consider(v);
+    for (std::size_t k = 0; k < pending.size(); ++k) {  // NOLINT(modernize-loop-convert): it grows
+        if (graph[pending[k]].gone) continue;
+        record(found, pending[k], graph.clique_bits(pending[k]));
+        graph.eliminate(pending[k], consider);
+    }
+    found.given_up = found.bits > options.give_up_bits;
+}
+
+inline EliminationOrder search_order(EliminationGraph& graph, OrderOptions options, const Progress& progress) {
+    constexpr std::size_t sample = 20000;
+    EliminationOrder found;
+    found.order.reserve(graph.size());
+    remove_simplicial(graph, options, found);
+    if (found.order.size() == graph.size()) return found;
+    std::vector<Index> distance(graph.size(), no_index), local = distance;
+    for (Index start = 0; start < graph.size() && !found.given_up; ++start) {
+        if (graph[start].gone || distance[start] != no_index) continue;
+        std::vector<Index> members = breadth_first(graph, start, distance);
+        EliminationOrder part;
+        if (members.size() > 2 * sample) {  // a graph is at least as wide as any piece of it
+            OrderOptions quick = options;
+            quick.most_work = 0;
+            part = search_part(graph, {members.begin(), members.begin() + sample}, quick, local, progress);
+        }
+        std::sort(members.begin(), members.end());
+        if (!part.given_up) part = search_part(graph, members, options, local, progress);
+        found.order.insert(found.order.end(), part.order.begin(), part.order.end());
+        found.entries += part.entries;
+        found.bits = std::max(found.bits, part.bits);
+        found.given_up = part.given_up;
+        found.work += part.work;
+        options.most_work = std::max(options.most_work - part.work, options.most_work / 2);
+    }
+    return found;
+}
+
+/// Appends the vertices that an order which was given up lacks.
+inline void complete_by_degree(const EliminationGraph& graph, std::vector<Index>& order) {
+    std::vector<bool> placed(graph.size());
+    for (const Index v : order) placed[v] = true;
+    const auto known = static_cast<std::ptrdiff_t>(order.size());
+    for (Index v = 0; v < graph.size(); ++v) {
+        if (!placed[v]) order.push_back(v);
+    }
+    std::stable_sort(order.begin() + known, order.end(),
+                     [&](Index a, Index b) { return graph[a].degree < graph[b].degree; });
+}
+
+}  // namespace detail
+
+/// The same options give the same order on any machine, unless the deadline of `progress` cuts the search short.
+inline EliminationOrder elimination_order(const Hypergraph& hypergraph, const OrderOptions& options = {},
+                                          const Progress& progress = {}) {
+    detail::EliminationGraph graph(hypergraph);
+    EliminationOrder found;
+    // In any order, an edge is met from one of its ends: some table is at least as large as this mean.
+    for (Index v = 0; v < graph.size(); ++v) found.bits += graph[v].degree * std::min(graph[v].bits, 1.0) / 2;
+    found.bits /= std::max<Index>(graph.size(), 1);
+    found.entries = std::exp2(std::min(found.bits, 900.0));
+    found.given_up = found.bits > options.give_up_bits;
+    if (!found.given_up) {
+        graph.count_fills();
+        const auto score = [&](const auto& vertex, Index /*v*/) { return detail::score_by(options.heuristic, vertex); };
+        found = options.heuristic == Heuristic::search
+                    ? detail::search_order(graph, options, progress)
+                    : detail::greedy_order(graph, options.stages, score, options.give_up_bits, infinity, progress);
+    }
+    if (found.given_up) detail::complete_by_degree(graph, found.order);
+    detail::sort_by_stage(found.order, options.stages);
+    return found;
+}
+
+}  // namespace factorix
