@@ -1,0 +1,249 @@
+// A model in logarithms, as searches and bounds take it:  score(x) = constant + sum_i u_i(x_i) + sum_f t_f(x_f).
+// A zero is minus infinity. A smoothness term between two many-state variables stays a short list of values by |a - b|.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <vector>
+
+#include <factorix/graph/hypergraph.hpp>
+#include <factorix/model/evidence.hpp>
+
+namespace factorix::detail {
+
+/// ln sum e^values, or minus infinity if every one is.
+inline double log_sum_exp(Span<const double> values) {
+    const double most = *std::max_element(values.begin(), values.end());
+    if (most == -infinity) return most;
+    double total = 0;
+    for (const double value : values) total += std::exp(value - most);
+    return most + std::log(total);
+}
+
+/// The position of the largest value; the first, among equals.
+inline State best_state(Span<const double> values) {
+    return static_cast<State>(std::max_element(values.begin(), values.end()) - values.begin());
+}
+
+/// Scores that differ by less than this differ by rounding only.
+inline double rounding_of(double score) { return std::isfinite(score) ? 1e-12 * (100 + std::abs(score)) : 0; }
+
+struct ScoreTable {
+    std::size_t offset = 0;
+    /// 0 for a dense table, the first variable fastest. Otherwise the entry is number min(|a - b|, band), and the last
+    /// of those numbers is the least.
+    State band = 0;
+    bool has_zeros = false;
+};
+
+struct ScoreModel {
+    Hypergraph graph;  ///< Every scope has two or more variables, in ascending order.
+    std::vector<ScoreTable> tables;
+    std::vector<double> numbers;
+    std::vector<std::size_t> offset{0};  ///< Of each variable's states.
+    std::vector<double> unary;
+    double constant = 0;
+    IndexLists factors_of;
+
+    Index num_vars() const { return graph.num_vars(); }
+    Index num_factors() const { return graph.scopes.size(); }
+    State states(Index i) const { return graph.states[i]; }
+    Span<const Index> scope(Index f) const { return graph.scopes[f]; }
+    const double* table(Index f) const { return &numbers[tables[f].offset]; }
+    std::size_t dense_size(Index f) const { return static_cast<std::size_t>(graph.table_size(scope(f))); }
+    Span<const double> entries(Index f) const {
+        return {table(f), tables[f].band > 0 ? tables[f].band + std::size_t{1} : dense_size(f)};
+    }
+    Span<const double> unary_of(Index i) const { return {&unary[offset[i]], states(i)}; }
+    State most_states() const {
+        return num_vars() == 0 ? 1 : *std::max_element(graph.states.begin(), graph.states.end());
+    }
+
+    void add_variable(State count) {
+        graph.states.push_back(count);
+        offset.push_back(offset.back() + count);
+        unary.resize(offset.back(), 0.0);
+    }
+    /// Call this after the last factor is added.
+    void link() { factors_of = graph.scopes.transposed(num_vars()); }
+
+    bool has_zeros() const {
+        return std::any_of(tables.begin(), tables.end(), [](const ScoreTable& t) { return t.has_zeros; });
+    }
+
+    /// The entries of all factors, were each one dense and on its own.
+    double expanded_size() const {
+        double total = 0;
+        for (Index f = 0; f < num_factors(); ++f) total += graph.table_size(scope(f));
+        return total;
+    }
+
+    double banded(Index f, State a, State b) const { return table(f)[std::min(a > b ? a - b : b - a, tables[f].band)]; }
+
+    /// Entry `at` of factor f, as if it were dense.
+    double entry(Index f, std::size_t at) const {
+        if (tables[f].band == 0) return table(f)[at];
+        const State k = states(scope(f)[0]);
+        return banded(f, static_cast<State>(at % k), static_cast<State>(at / k));
+    }
+
+    double value(Index f, const State* x) const {
+        const Span<const Index> vars = scope(f);
+        if (tables[f].band > 0) return banded(f, x[vars[0]], x[vars[1]]);
+        std::size_t at = 0;
+        for (std::size_t a = vars.size(); a-- > 0;) at = at * states(vars[a]) + x[vars[a]];
+        return table(f)[at];
+    }
+
+    /// Calls `visit(s, value)` for each state s of i, with the rest of factor f's variables as in `x`.
+    template <class Visit>
+    void along(Index f, Index i, const State* x, const Visit& visit) const {
+        const Span<const Index> vars = scope(f);
+        const State k = states(i);
+        if (tables[f].band > 0) {
+            const State other = x[vars[vars[0] == i ? 1 : 0]];
+            for (State s = 0; s < k; ++s) visit(s, banded(f, s, other));
+            return;
+        }
+        const double* first = table(f);
+        std::size_t stride = 1, own = 0;
+        for (const Index j : vars) {
+            if (j == i) own = stride;
+            if (j != i) first += x[j] * stride;
+            stride *= states(j);
+        }
+        for (State s = 0; s < k; ++s) visit(s, first[s * own]);
+    }
+
+    /// The terms that depend on variable i, for each of its states.
+    void local_scores(Index i, const State* x, double* out) const {
+        std::copy_n(&unary[offset[i]], states(i), out);
+        for (const Index f : factors_of[i]) along(f, i, x, [&](State s, double value) { out[s] += value; });
+    }
+
+    double score(const State* x) const {
+        double total = constant;
+        for (Index i = 0; i < num_vars(); ++i) total += unary[offset[i] + x[i]];
+        for (Index f = 0; f < num_factors(); ++f) total += value(f, x);
+        return total;
+    }
+
+    /// The sum of the factors' largest entries, and the constant.
+    double factor_peaks() const {
+        double total = constant, peak = 0;
+        for (Index f = 0; f < num_factors(); ++f) {
+            const bool repeated = f > 0 && tables[f].offset == tables[f - 1].offset;
+            total += peak = repeated ? peak : entries(f)[best_state(entries(f))];
+        }
+        return total;
+    }
+
+    /// The score if every term could be at its best at once.
+    double ideal_score() const {
+        double total = factor_peaks();
+        for (Index i = 0; i < num_vars(); ++i) total += unary_of(i)[best_state(unary_of(i))];
+        return total;
+    }
+};
+
+/// Stores the logarithms of a factor on two variables by |a - b|, if it has that form and it saves work.
+inline bool add_banded_table(const Model& model, Index f, std::vector<double>& numbers, ScoreTable& table) {
+    const Span<const Index> scope = model.scope(f);
+    if (scope.size() != 2 || model.states(scope[0]) != model.states(scope[1]) || model.states(scope[0]) < 5)
+        return false;
+    const State k = model.states(scope[0]);
+    const Span<const double> given = model.table(f);
+    if (model.kind(f) == TableKind::dense) {
+        for (std::size_t a = 0; a < k; ++a) {
+            for (std::size_t b = 0; b < k; ++b) {
+                if (given[a * k + b] != given[a > b ? a - b : b - a]) return false;
+            }
+        }
+    } else if (model.kind(f) == TableKind::noisy_max || model.kind(f) == TableKind::sparse) {
+        return false;
+    }
+    const Var axes[] = {model.var(scope[0]), model.var(scope[1])};
+    const auto at_gap = [&](State gap) {
+        const State x[] = {gap, 0};
+        return table_log_entry(model.kind(f), given, {axes, 2}, x);
+    };
+    const double far = at_gap(k - 1);
+    State band = model.kind(f) == TableKind::potts ? 1 : k - 1;
+    while (band > 1 && at_gap(band - 1) == far) --band;
+    for (State gap = 0; gap <= band; ++gap) numbers.push_back(at_gap(gap));
+    if (far == -infinity || *std::min_element(&numbers[table.offset], &numbers.back()) < far) {
+        numbers.resize(table.offset);
+        return false;
+    }
+    table.band = band;
+    return true;
+}
+
+/// Appends the logarithms of factor f, laid out along `sorted`, which is its scope in ascending order.
+inline ScoreTable add_score_table(const Model& model, Index f, Span<const Index> sorted, std::vector<double>& numbers) {
+    ScoreTable table{numbers.size()};
+    if (add_banded_table(model, f, numbers, table)) return table;
+    const Span<const Index> scope = model.scope(f);
+    if (model.kind(f) == TableKind::dense) {
+        for (const double entry : model.table(f)) numbers.push_back(std::log(entry));
+    } else {
+        const std::vector<Var> axes = model.vars_at(scope);
+        MemoryLimit{}.require(8 * (joint_states(axes) + static_cast<double>(numbers.size())), "the expanded factors");
+        Assignment x(axes.size());
+        do {
+            numbers.push_back(table_log_entry(model.kind(f), model.table(f), axes, x.data()));
+        } while (next_state(axes, x.data()));
+    }
+    const auto first = numbers.begin() + static_cast<std::ptrdiff_t>(table.offset);
+    if (!std::is_sorted(scope.begin(), scope.end())) {
+        const std::vector<double> stored(first, numbers.end());
+        rearrange(stored.data(), model.vars_at(scope), &*first, model.vars_at(sorted));
+    }
+    table.has_zeros = std::find(first, numbers.end(), -infinity) != numbers.end();
+    return table;
+}
+
+/// The same variables and scores as `model` given `findings`. A wide structured factor must have been broken up before.
+inline ScoreModel score_model(const Model& model, const Findings& findings, const Progress& progress) {
+    ScoreModel out;
+    out.unary.reserve(model.total_states());
+    for (Index i = 0; i < model.num_vars(); ++i) out.add_variable(model.states(i));
+    out.graph.scopes.reserve(model.num_factors(), model.first_edge(model.num_factors()));
+    out.tables.reserve(model.num_factors());
+    std::vector<Index> sorted, first_user(2 * std::size_t{model.num_tables()}, no_index);
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        if (f % 4096 == 0) progress.check();
+        const Span<const Index> scope = model.scope(f);
+        if (scope.size() < 2) {
+            const std::size_t start = out.numbers.size();
+            add_score_table(model, f, scope, out.numbers);
+            double* into = scope.empty() ? &out.constant : &out.unary[out.offset[scope[0]]];
+            for (std::size_t at = start; at < out.numbers.size(); ++at) *into++ += out.numbers[at];
+            out.numbers.resize(start);
+            continue;
+        }
+        sorted.assign(scope.begin(), scope.end());
+        std::sort(sorted.begin(), sorted.end());
+        const bool reversed = !std::is_sorted(scope.begin(), scope.end()), shareable = !reversed || scope.size() == 2;
+        Index& user = first_user[2 * std::size_t{model.table_id(f)} + (reversed ? 1 : 0)];
+        const auto same_states = [&](Index i, Index j) { return model.states(i) == model.states(j); };
+        const bool shared =
+            shareable && user != no_index &&
+            std::equal(sorted.begin(), sorted.end(), out.scope(user).begin(), out.scope(user).end(), same_states);
+        if (shareable && !shared) user = out.num_factors();
+        out.tables.push_back(shared ? out.tables[user] : add_score_table(model, f, sorted, out.numbers));
+        out.graph.scopes.add(sorted);
+    }
+    for (const auto& [i, weights] : findings.likelihoods) {
+        for (State s = 0; s < model.states(i); ++s) out.unary[out.offset[i] + s] += std::log(weights[s]);
+    }
+    for (const auto& [i, seen] : findings.observed) {
+        for (State s = 0; s < model.states(i); ++s) {
+            if (s != seen) out.unary[out.offset[i] + s] = -infinity;
+        }
+    }
+    out.link();
+    return out;
+}
+
+}  // namespace factorix::detail
