@@ -1,0 +1,167 @@
+// A plan laid out in memory for one number type, with the tables copied in the order that a sweep reads them.
+#pragma once
+#include <atomic>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include <factorix/infer/bp/wiring.hpp>
+#include <factorix/support/threads.hpp>
+
+namespace factorix::detail::bp {
+
+/// Converts, and returns whether the value kept its digits.
+template <class T>
+bool narrow(Wide value, T& out) {
+    if constexpr (std::is_same_v<T, Wide>) {
+        return out = value, true;
+    } else {
+        const auto near = static_cast<double>(value);
+        const bool fits = near >= std::numeric_limits<T>::min() && near <= std::numeric_limits<T>::max();
+        out = fits ? static_cast<T>(near) : 0;
+        return fits || value.is_zero();
+    }
+}
+
+template <class T>
+class Layout : public Wiring {
+public:
+    using Number = T;
+
+    Layout(std::shared_ptr<const Plan> source, Packing how, const Progress& progress)
+        : Wiring(std::move(source), how, lane_count<T>()) {
+        const std::size_t values = num_numbers + num_messages + 3 * belief_offset(plan->model.num_vars());
+        plan->options.memory_limit.require(static_cast<double>(values * sizeof(T) + num_ends * sizeof(Index)),
+                                           "message passing");
+        in_range = store_priors(progress) && store_factors(progress);
+        if (in_range) return;
+        ends = Buffer<Index>();
+        tables = Buffer<T>();
+        priors = Buffer<T>();
+    }
+
+    /// Writes the belief of variable i, up to scale. `beliefs` has `stride` values from one state to the next.
+    void read_belief(const T* beliefs, std::size_t stride, Index i, Wide* out) const {
+        const T* belief = beliefs + belief_offset(i) * stride;
+        if constexpr (!std::is_same_v<T, Wide>) {
+            if (packing.ratios) {
+                out[0] = std::isinf(*belief) ? 0 : 1;
+                out[1] = std::isinf(*belief) ? 1 : *belief;
+                return;
+            }
+        }
+        for (State s = 0; s < plan->model.states(i); ++s) out[s] = belief[s * stride];
+    }
+
+    /// Sets the belief of variable i from `values`, which are not all zero. Returns false if T cannot hold it.
+    bool write_belief(T* beliefs, std::size_t stride, Index i, const Wide* values) const {
+        T* belief = beliefs + belief_offset(i) * stride;
+        if constexpr (!std::is_same_v<T, Wide>) {
+            if (packing.ratios && values[0].is_zero()) return *belief = std::numeric_limits<T>::infinity(), true;
+            if (packing.ratios) return narrow(values[1] / values[0], *belief);
+        }
+        const State count = plan->model.states(i);
+        const Wide total = std::accumulate(values, values + count, Wide());
+        bool fits = true;
+        for (State s = 0; s < count; ++s) fits = narrow(values[s] / total, belief[s * stride]) && fits;
+        return fits;
+    }
+
+    Buffer<Index> ends;
+    Buffer<T> tables, priors;
+    Buffer<Real<T>> weights;
+    Wide scale = 1;         ///< What the tables were divided by, in all.
+    bool in_range = false;  ///< If not, the layout is empty, and a wider one is needed.
+
+private:
+    bool store_priors(const Progress& progress) {
+        const Model& model = plan->model;
+        priors.resize(belief_offset(model.num_vars()));
+        std::atomic<bool> fits{true};
+        const auto store = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
+            for (auto i = static_cast<Index>(begin); i < end; ++i) {
+                if (!write_belief(priors.data(), 1, i, &plan->priors[model.state_offset(i)])) fits = false;
+            }
+        };
+        parallel_ranges(model.num_vars(), 8192, plan->options.threads, store, progress);
+        return fits;
+    }
+
+    bool store_factors(const Progress& progress) {
+        ends.resize(num_ends);
+        tables.resize(num_numbers);
+        weights.resize(num_weights);
+        std::vector<Wide> scratch_numbers, scales(groups.size(), Wide(1));
+        std::map<const Shape*, Wide> shared_scales;
+        for (const Family& family : families_) {
+            if (family.table == no_index) continue;
+            Wide& own = shared_scales[&family.shape] = 1;
+            if (!store_table(family.example, family.shape, &tables[family.first_number], 1, own, scratch_numbers)) {
+                return false;
+            }
+        }
+        std::atomic<bool> fits{true};
+        const auto store = [&](std::size_t g, std::size_t /*worker*/) {
+            if (fits && !store_group(groups[g], scales[g])) fits = false;
+            if (groups[g].shared) scales[g] = shared_scales.at(groups[g].shape).pow(groups[g].count);
+        };
+        parallel_for(groups.size(), num_numbers + num_ends > 20000 ? plan->options.threads : 1, store, progress);
+        for (const Wide part : scales) scale *= part;
+        return fits;
+    }
+
+    bool store_group(const Group& group, Wide& product) {
+        const Shape& shape = *group.shape;
+        const std::size_t lanes = group.lanes;
+        std::vector<Wide> numbers;
+        Wide live = 1, spare = 1;
+        for (std::size_t pack = 0, slot = 0; pack < group.packs; ++pack) {
+            for (std::size_t lane = 0; lane < lanes; ++lane, ++slot) {
+                const Index f = factors[group.first_factor + std::min<std::size_t>(slot, group.count - 1)];
+                Index* end = &ends[group.first_end + pack * shape.arity() * lanes + lane];
+                const Span<const Index> scope = plan->model.scope(f);
+                for (std::size_t j = 0; j < scope.size(); ++j)
+                    end[j * lanes] = static_cast<Index>(belief_offset(scope[j]));
+                if (group.weighted) weights[group.first_weight + slot] = static_cast<Real<T>>(plan->weight(f));
+                if (group.shared) continue;
+                T* table = tables.data() + group.first_number + pack * shape.entries * lanes + lane;
+                if (!store_table(f, shape, table, lanes, slot < group.count ? live : spare, numbers)) return false;
+            }
+        }
+        product = live;
+        return true;
+    }
+
+    /// Writes factor f's numbers `stride` apart, and multiplies `product` by their scale.
+    bool store_table(Index f, const Shape& shape, T* out, std::size_t stride, Wide& product,
+                     std::vector<Wide>& numbers) const {
+        const Model& model = plan->model;
+        if constexpr (!std::is_same_v<T, Wide>) {
+            const double low = packing.ratios ? 1 / most_table_ratio<T> : std::numeric_limits<T>::min();
+            const double high = packing.ratios ? most_table_ratio<T> : 2;
+            if (model.kind(f) == TableKind::dense && plan->weight(f) == 1) {  // the usual case, without Wide
+                const Span<const double> table = model.table(f);
+                const double top = packing.ratios ? table[0] : *std::max_element(table.begin(), table.end());
+                const double* entry = table.end() - shape.entries;
+                const double reciprocal = 1 / top;
+                bool fits = std::isnormal(reciprocal);
+                for (std::size_t k = 0; fits && k < shape.entries; ++k) {
+                    const double value = entry[k] * reciprocal;
+                    fits = (value >= low && value <= high) || (entry[k] == 0 && !packing.ratios);
+                    out[k * stride] = static_cast<T>(fits ? value : 0);
+                }
+                if (fits) return product *= top, true;
+            }
+        }
+        const Wide own = scaled_numbers(model, f, shape, plan->weight(f), numbers);
+        product *= own;
+        for (std::size_t k = 0; k < shape.entries; ++k) {
+            if (!narrow(numbers[k], out[k * stride])) return false;
+            const Wide most = most_table_ratio<Real<T>>;
+            if (packing.ratios && (own.is_zero() || numbers[k] > most || numbers[k] * most < 1)) return false;
+        }
+        return true;
+    }
+};
+
+}  // namespace factorix::detail::bp

@@ -1,0 +1,51 @@
+// The options that BP, FBP and TRWBP share, and their spellings in libDAI.
+#pragma once
+#include <vector>
+
+#include <factorix/infer/method.hpp>
+
+namespace factorix {
+
+/// The order of updates. An update sends all the messages of one factor.
+enum class Schedule : std::uint8_t {
+    coloured,    ///< In place, colour by colour; factors of one colour share no variable.
+    parallel,    ///< Every message from those of the previous sweep.
+    sequential,  ///< In place, in the order of the factors.
+    random,      ///< In place, shuffled for each sweep.
+    residual,    ///< In place, first the factor whose inputs have changed most.
+};
+
+enum class Precision : std::uint8_t { float64, float32 };
+
+struct BpOptions : CommonOptions {
+    Schedule schedule = Schedule::coloured;
+    double damping = 0;
+    double tol = 1e-9;
+    std::size_t max_iter = 10000;
+    Precision dtype = Precision::float64;
+
+    template <class Visit>
+    void fields(Visit&& visit) {
+        CommonOptions::fields(visit);
+        visit("schedule", schedule, one_of({"coloured", "parallel", "sequential", "random", "residual"}),
+              "The order of updates.");
+        visit("damping", damping, half_open(0, 1), "The weight of the old message in a geometric mean with the new.");
+        visit("tol", tol, at_least(0), "Stop when no belief moves by more; 0 runs exactly max_iter sweeps.");
+        visit("max_iter", max_iter, at_least(1), "Most sweeps over the factors.");
+        visit("dtype", dtype, one_of({"float64", "float32"}), "The precision of tables and messages.");
+    }
+};
+
+namespace detail::bp {
+
+inline constexpr unsigned abilities = gives_marginals | gives_log_z | gives_map | takes_structured;
+
+inline std::vector<Respelling> respellings() {
+    return {{"updates",
+             "schedule",
+             {{"parall", "parallel"}, {"seqfix", "sequential"}, {"seqrnd", "random"}, {"seqmax", "residual"}}},
+            {"logdomain"}};
+}
+
+}  // namespace detail::bp
+}  // namespace factorix

@@ -1,0 +1,138 @@
+// A factor as the kernels see it: a form that decides how its messages are computed, and a list of numbers.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+#include <vector>
+
+#include <factorix/model/model.hpp>
+#include <factorix/support/wide.hpp>
+
+namespace factorix::detail::bp {
+
+enum class Form : std::uint8_t {
+    dense,      ///< Every entry, the first axis fastest.
+    ratio,      ///< A positive 2x2 table over its first entry, which is left out.
+    band,       ///< The values for |a - b| = 0, 1, ..., reach - 1, then the value beyond.
+    geometric,  ///< A band whose values are the powers of one number.
+    parity,     ///< As in the model.
+    noisy_max,  ///< As in the model.
+    sparse,     ///< The value of each of `rows`.
+};
+
+/// Maximising a noisy-MAX over its parents is as hard as a knapsack, so up to this size it is done on the full table.
+inline constexpr double most_noisy_entries = 1 << 14;
+
+/// Whether max-product has to maximise over the proposals inside factor f, where it should sum over them.
+inline bool maximises_roughly(const Model& model, Index f) {
+    return model.kind(f) == TableKind::noisy_max && joint_states(model.vars_at(model.scope(f))) > most_noisy_entries;
+}
+
+inline Form form_of(const Model& model, Index f, double weight, bool maximise) {
+    switch (model.kind(f)) {
+        case TableKind::potts:
+        case TableKind::truncated_quadratic:
+            return Form::band;
+        case TableKind::truncated_linear:
+            return model.table(f)[1] > 4 ? Form::geometric : Form::band;
+        case TableKind::parity:
+            return Form::parity;
+        case TableKind::noisy_max:  // its powers have no structure
+            return weight != 1 || (maximise && !maximises_roughly(model, f)) ? Form::dense : Form::noisy_max;
+        case TableKind::sparse:
+            return Form::sparse;
+        default:
+            return Form::dense;
+    }
+}
+
+/// What factors must have in common to share a vector.
+struct Shape {
+    Form form = Form::dense;
+    std::vector<State> sizes;  ///< The states of each axis.
+    Index states = 0;          ///< Their sum: the length of all the messages of a factor, end to end.
+    State reach = 0;
+    std::vector<Index> rows;  ///< For each sparse row and axis, the position of its state among those `states`.
+    std::size_t entries = 0;  ///< How many numbers a factor has.
+
+    /// Becomes the shape of factor f, reusing the memory at hand.
+    void describe(const Model& model, Index f, Form chosen) {
+        form = chosen;
+        sizes.clear();
+        rows.clear();
+        states = reach = 0;
+        for (const Index i : model.scope(f)) states += sizes.emplace_back(model.states(i));
+        const Span<const double> numbers = model.table(f);
+        entries = numbers.size();
+        if (form == Form::ratio) {
+            states = 2;
+            entries = 3;
+        } else if (form == Form::band || form == Form::geometric) {
+            const double cap = model.kind(f) == TableKind::potts                 ? 1
+                               : model.kind(f) == TableKind::truncated_quadratic ? std::sqrt(numbers[1])
+                                                                                 : numbers[1];
+            reach = static_cast<State>(std::clamp<double>(std::ceil(cap), 1, std::max(sizes[0], sizes[1])));
+            entries = reach + 1;
+        } else if (form == Form::sparse) {
+            entries /= sizes.size() + 1;
+            for (const double* row = numbers.begin(); row != numbers.end(); row += sizes.size() + 1) {
+                for (Index a = 0, first = 0; a < sizes.size(); first += sizes[a++]) {
+                    rows.push_back(first + static_cast<Index>(row[a]));
+                }
+            }
+        } else if (form == Form::dense && model.kind(f) != TableKind::dense) {
+            const std::vector<Var> axes = model.vars_at(model.scope(f));
+            MemoryLimit{}.require(sizeof(Wide) * joint_states(axes),
+                                  concat("the full table of factor ", f, ", a noisy-MAX whose weight is not 1,"));
+            entries = table_size(axes);
+        }
+    }
+
+    Index arity() const { return static_cast<Index>(sizes.size()); }
+
+    /// The values of workspace that computing its messages takes.
+    std::size_t workspace() const {
+        return 4 * std::size_t{states} + 4 + (form == Form::noisy_max ? 2 * (sizes.size() + 2) * sizes.back() : 0);
+    }
+
+    /// Roughly, the multiplications in an update.
+    std::size_t cost() const {
+        const std::size_t each = form == Form::band ? reach : form == Form::sparse ? 0 : 1;
+        return (4 + each) * states + entries + rows.size();
+    }
+
+    auto key() const { return std::tie(form, reach, sizes, rows); }
+};
+
+/// Sets `numbers` to those of (factor f / scale)^(1 / weight) in the given shape, and returns the scale.
+inline Wide scaled_numbers(const Model& model, Index f, const Shape& shape, double weight, std::vector<Wide>& numbers) {
+    const Span<const double> table = model.table(f);
+    const TableKind kind = model.kind(f);
+    numbers.clear();
+    if (shape.form == Form::sparse) {
+        for (std::size_t row = 1; row <= shape.entries; ++row)
+            numbers.emplace_back(table[row * (shape.arity() + 1) - 1]);
+    } else if (shape.reach > 0 && kind != TableKind::potts) {
+        for (State gap = 0; gap <= shape.reach; ++gap) {
+            const State x[] = {0, gap};
+            const bool occurs = gap < std::max(shape.sizes[0], shape.sizes[1]);
+            numbers.push_back(occurs ? Wide::from_log(truncated_log_entry(kind, table, x)) : Wide());
+        }
+    } else if (kind != TableKind::dense && (shape.form == Form::dense || shape.form == Form::ratio)) {
+        const std::vector<Var> axes = model.vars_at(model.scope(f));
+        Assignment x(axes.size());
+        do {
+            numbers.push_back(Wide::from_log(table_log_entry(kind, table, axes, x.data())));
+        } while (next_state(axes, x.data()));
+    } else {
+        numbers.assign(table.begin(), table.end());
+    }
+    if (shape.form == Form::noisy_max || numbers.empty()) return 1;
+    const Wide scale = shape.form == Form::ratio ? numbers[0] : *std::max_element(numbers.begin(), numbers.end());
+    if (scale.is_zero()) return scale;
+    for (Wide& number : numbers) number = (number / scale).pow(1 / weight);
+    if (shape.form == Form::ratio) numbers.erase(numbers.begin());
+    return scale;
+}
+
+}  // namespace factorix::detail::bp

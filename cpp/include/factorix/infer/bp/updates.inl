@@ -1,0 +1,390 @@
+// Updates of the factors in a group, a pack at a time. See kernels.hpp for what the arrays hold.
+
+namespace bp_kernels {
+
+using bp::Group;
+using bp::Pass;
+using bp::Real;
+
+template <class V, class T>
+inline constexpr bool is_scalar = std::is_same_v<V, T>;
+
+/// V itself, but a double for a Wide.
+template <class V>
+FACTORIX_INLINE auto real(V value) {
+    if constexpr (std::is_same_v<V, Wide>) {
+        return static_cast<double>(value);
+    } else {
+        return value;
+    }
+}
+
+template <class V>
+FACTORIX_INLINE V quotient(V a, V b) {
+    return b > V{} ? a / b : V{};
+}
+
+template <class T, class V, class R>
+__attribute__((noinline)) V raised(V base, R exponent) {
+    if constexpr (std::is_same_v<V, Wide>) {
+        return base.pow(exponent);
+    } else if constexpr (is_scalar<V, T>) {
+        return std::pow(base, exponent);
+    } else {  // a zero stays out of the series, where it would count as an underflow
+        return base > V{} ? exp_lanes<T>(log_lanes<T>(base > V{} ? base : one<V>()) * exponent) : V{};
+    }
+}
+
+/// Where the packs of a group find their variables, messages and tables.
+template <class V, class T>
+struct View {
+    using Weight = decltype(real(V{}));
+
+    FACTORIX_INLINE View(const Pass<T>& pass, const Group& group)
+        : ends(pass.ends + group.first_end),
+          messages(reinterpret_cast<V*>(pass.messages + group.first_message * pass.cases)),
+          tables(pass.tables + group.first_number),
+          weights(group.weighted ? pass.weights + group.first_weight : nullptr),
+          width(group.lanes),
+          table_step(group.shared ? 0 : group.shape->entries * group.lanes),
+          interleaved(!is_scalar<V, T> && group.lanes > 1 && !group.shared) {}
+
+    /// State s of the variables that start at `at`.
+    FACTORIX_INLINE V get(const T* beliefs, const Index* at, std::size_t s) const {
+        if constexpr (is_scalar<V, T>) {
+            return beliefs[*at + s];
+        } else {
+            return width == 1 ? load(beliefs + (*at + s) * lanes<T>) : gather(beliefs + s, at);
+        }
+    }
+
+    FACTORIX_INLINE void set(T* beliefs, const Index* at, std::size_t s, V value) const {
+        if constexpr (is_scalar<V, T>) {
+            beliefs[*at + s] = value;
+        } else if (width == 1) {
+            store(beliefs + (*at + s) * lanes<T>, value);
+        } else {
+            scatter(beliefs + s, at, value);
+        }
+    }
+
+    FACTORIX_INLINE Weight weight(std::size_t pack) const {
+        if constexpr (is_scalar<V, T>) {
+            return weights[pack];
+        } else {
+            return width == 1 ? broadcast(weights[pack]) : load(weights + pack * width);
+        }
+    }
+
+    /// `value` to the power of the pack's weight.
+    FACTORIX_INLINE V weighted(V value, std::size_t pack) const {
+        return weights != nullptr ? raised<T>(value, weight(pack)) : value;
+    }
+
+    const Index* ends;
+    V* messages;
+    const T* tables;
+    const Real<T>* weights;
+    std::size_t width, table_step;
+    bool interleaved;
+};
+
+template <class V>
+FACTORIX_INLINE V total_of(const V* values, State count) {
+    V total = values[0];
+    for (State s = 1; s < count; ++s) total = total + values[s];
+    return total;
+}
+
+template <class V>
+FACTORIX_INLINE void normalise(V* values, State count) {
+    const V scale = quotient(one<V>(), total_of(values, count));
+    for (State s = 0; s < count; ++s) values[s] = values[s] * scale;
+}
+
+/// K is the size of a square matrix, or 0 for any shape.
+template <State K, bool Max, class V, class E>
+FACTORIX_INLINE void send_as(const Shape& shape, const E* table, const V* n, V* out, V* work) {
+    if constexpr (K == 0) {
+        factor_messages<Max>(shape, table, n, out, work);
+    } else {
+        for (State s = 0; s < K; ++s) {
+            out[s] = table[s] * n[K];
+            out[K + s] = table[s * K] * n[0];
+            for (State t = 1; t < K; ++t) {
+                out[s] = plus<Max>(out[s], table[t * K + s] * n[K + t]);
+                out[K + s] = plus<Max>(out[K + s], table[s * K + t] * n[t]);
+            }
+        }
+    }
+}
+
+template <State K, class V, class T>
+FACTORIX_INLINE void send(const View<V, T>& view, const Shape& shape, bool maximise, std::size_t pack, const V* n,
+                          V* out, V* work) {
+    const T* table = view.tables + pack * view.table_step;
+    if (view.interleaved) {
+        const V* packed = reinterpret_cast<const V*>(table);
+        maximise ? send_as<K, true>(shape, packed, n, out, work) : send_as<K, false>(shape, packed, n, out, work);
+    } else {
+        maximise ? send_as<K, true>(shape, table, n, out, work) : send_as<K, false>(shape, table, n, out, work);
+    }
+}
+
+/// On loops through hard constraints a message can square itself in every sweep, which no exponent would survive.
+template <class V>
+FACTORIX_INLINE void keep_above_floor(V* message, State count) {
+    if constexpr (std::is_same_v<V, Wide>) {
+        const Wide floor = total_of(message, count) * Wide::power_of_two(-(std::int64_t{1} << 34));
+        for (State s = 0; s < count; ++s) message[s] = message[s].is_zero() ? Wide() : larger(message[s], floor);
+    }
+}
+
+/// Takes one new message in with damping, with a weight, or into other beliefs than it was computed from.
+template <class V, class T>
+void blend(const Pass<T>& pass, const View<V, T>& view, std::size_t pack, const Index* at, State count,
+           const V* message, V* inverse, V* old, V* belief) {
+    const V scale = quotient(one<V>(), total_of(message, count));
+    for (State s = 0; s < count; ++s) {
+        V step = message[s] * scale * inverse[s];
+        if (pass.damping > 0) step = raised<T>(step, static_cast<Real<T>>(1 - pass.damping));
+        inverse[s] = quotient(inverse[s], step);
+        if (pass.write != pass.read) old[s] = view.get(pass.write, at, s);
+        belief[s] = old[s] * view.weighted(step, pack);
+    }
+}
+
+/// Returns the largest change of a belief in each lane. A fixed K is only for updates that need no blending.
+template <State K, class V, class T>
+auto update_packs(const Pass<T>& pass, const Group& group, std::size_t begin, std::size_t end) {
+    const View<V, T> view(pass, group);
+    const Shape& shape = *group.shape;
+    const std::size_t arity = K > 0 ? 2 : shape.arity(), states = K > 0 ? 2 * K : shape.states;
+    const bool blended = K == 0 && !pass.is_plain(group), maximise = pass.maximise, reversed = pass.reversed;
+    const T* const read = pass.read;
+    T* const write = pass.write;
+    V local[K > 0 ? 6 * K : 1];
+    V* const old = K > 0 ? local : reinterpret_cast<V*>(pass.scratch);
+    V* const n = old + states;
+    V* const out = n + states;
+    decltype(real(V{})) change{};
+    for (std::size_t step = begin; step < end; ++step) {
+        const std::size_t pack = reversed ? begin + end - 1 - step : step;
+        const Index* ends = view.ends + pack * arity * view.width;
+        V* inverse = view.messages + pack * states;
+#pragma GCC unroll 2
+        for (std::size_t j = 0, first = 0; j < arity; ++j) {
+            const State count = K > 0 ? K : shape.sizes[j];
+            for (State s = 0; s < count; ++s) {
+                old[first + s] = view.get(read, ends + j * view.width, s);
+                n[first + s] = old[first + s] * inverse[first + s];
+            }
+            if (arity > 2) normalise(n + first, count);  // or long products would overflow
+            first += count;
+        }
+        send<K>(view, shape, maximise, pack, n, out, out + states);
+#pragma GCC unroll 2
+        for (std::size_t j = 0, first = 0; j < arity; ++j) {
+            const State count = K > 0 ? K : shape.sizes[j];
+            const Index* at = ends + j * view.width;
+            V* const belief = n + first;
+            keep_above_floor(out + first, count);
+            if (blended) {
+                blend(pass, view, pack, at, count, out + first, inverse + first, old + first, belief);
+            } else {
+                const V total = total_of(out + first, count);
+                for (State s = 0; s < count; ++s) {
+                    inverse[first + s] = quotient(total, out[first + s]);
+                    belief[s] = belief[s] * out[first + s];
+                }
+            }
+            normalise(belief, count);
+            for (State s = 0; s < count; ++s) {
+                change = larger(change, magnitude(real(belief[s]) - real(old[first + s])));
+                view.set(write, at, s, belief[s]);
+            }
+            first += count;
+        }
+    }
+    return change;
+}
+
+template <class V, class T>
+FACTORIX_INLINE V ratio_entry(const View<V, T>& view, std::size_t pack, std::size_t entry) {
+    if constexpr (is_scalar<V, T>) {
+        return view.tables[3 * pack + entry];
+    } else {
+        const T* number = view.tables + (3 * pack + entry) * view.width;
+        return view.width == 1 ? broadcast(*number) : load(number);
+    }
+}
+
+/// The same for binary variables, where a belief or a message is the odds of state 1. The change is a quarter of a
+/// message's relative change, which bounds that of a belief.
+template <bool Max, bool Plain, class V, class T>
+V update_ratios(const Pass<T>& pass, const Group& group, std::size_t begin, std::size_t end) {
+    const View<V, T> view(pass, group);
+    const T* const read = pass.read;
+    T* const write = pass.write;
+    const bool reversed = pass.reversed;
+    const V certain = V{} + bp::certain_odds<T>;
+    V high = one<V>(), low = high;
+    for (std::size_t step = begin; step < end; ++step) {
+        const std::size_t pack = reversed ? begin + end - 1 - step : step;
+        const Index* at[] = {view.ends + 2 * pack * view.width, view.ends + (2 * pack + 1) * view.width};
+        V* message = view.messages + 2 * pack;
+        const V f10 = ratio_entry(view, pack, 0), f01 = ratio_entry(view, pack, 1), f11 = ratio_entry(view, pack, 2);
+        V odds[] = {view.get(read, at[0], 0), view.get(read, at[1], 0)};
+        // The other variable's cavity is (its message, its odds), up to scale.
+        const V m0 = message[0], m1 = message[1], b0 = smaller(odds[0], certain), b1 = smaller(odds[1], certain);
+        const V over0 = plus<Max>(f10 * m1, f11 * b1), under0 = plus<Max>(m1, f01 * b1) * m0;
+        const V over1 = plus<Max>(f01 * m0, f11 * b0), under1 = plus<Max>(m0, f10 * b0) * m1;
+        V ratio[2];
+        if constexpr (sizeof(T) == sizeof(double) && !is_scalar<V, T>) {  // there is range enough for one division
+            const V scale = 1 / (under0 * under1);
+            ratio[0] = over0 * under1 * scale;
+            ratio[1] = over1 * under0 * scale;
+        } else {
+            ratio[0] = over0 / under0;
+            ratio[1] = over1 / under1;
+        }
+        high = larger(high, larger(ratio[0], ratio[1]));
+        low = smaller(low, smaller(ratio[0], ratio[1]));
+#pragma GCC unroll 2
+        for (std::size_t j = 0; j < 2; ++j) {
+            if (!Plain && pass.damping > 0) ratio[j] = raised<T>(ratio[j], static_cast<T>(1 - pass.damping));
+            if (!Plain && write != read) odds[j] = view.get(write, at[j], 0);
+            message[j] *= ratio[j];
+            view.set(write, at[j], 0, odds[j] * (Plain ? ratio[j] : view.weighted(ratio[j], pack)));
+        }
+    }
+    return smaller(larger(high - 1, 1 - low) / 4, one<V>());
+}
+
+template <class V, class T>
+FACTORIX_INLINE auto update_by_shape(const Pass<T>& pass, const Group& group, std::size_t begin, std::size_t end) {
+    if constexpr (!std::is_same_v<T, Wide>) {
+        const Shape& shape = *group.shape;
+        const bool plain = pass.is_plain(group);
+        if (shape.form == Form::ratio && pass.maximise) {
+            return plain ? update_ratios<true, true, V>(pass, group, begin, end)
+                         : update_ratios<true, false, V>(pass, group, begin, end);
+        }
+        if (shape.form == Form::ratio) {
+            return plain ? update_ratios<false, true, V>(pass, group, begin, end)
+                         : update_ratios<false, false, V>(pass, group, begin, end);
+        }
+        if (plain && shape.form == Form::dense && shape.arity() == 2 && shape.sizes[0] == shape.sizes[1]) {
+            if (shape.sizes[0] == 2) return update_packs<2, V>(pass, group, begin, end);
+            if (shape.sizes[0] == 3) return update_packs<3, V>(pass, group, begin, end);
+            if (shape.sizes[0] == 4) return update_packs<4, V>(pass, group, begin, end);
+        }
+    }
+    return update_packs<0, V>(pass, group, begin, end);
+}
+
+/// Updates some packs of a group in turn, and returns the largest change.
+template <class V, class T>
+double update(const Pass<T>& pass, const Group& group, std::size_t begin, std::size_t end) {
+    const auto change = update_by_shape<V>(pass, group, begin, end);
+    if constexpr (is_scalar<V, T>) {
+        return change;
+    } else {
+        if (pass.changes != nullptr) store(pass.changes, larger(load(pass.changes), change));
+        return largest_lane(change);
+    }
+}
+
+/// Multiplies the beliefs by messages from an earlier run. Their zeros came of that run's evidence, and are dropped.
+template <class V, class T>
+void absorb(const Pass<T>& pass, const Group& group) {
+    const View<V, T> view(pass, group);
+    const Shape& shape = *group.shape;
+    V* message = view.messages;
+    V* belief = reinterpret_cast<V*>(pass.scratch);
+    const Index* at = view.ends;
+    for (std::size_t pack = 0; pack < group.packs; ++pack) {
+        for (std::size_t j = 0; j < shape.arity(); ++j, at += view.width) {
+            if (shape.form == Form::ratio) {
+                view.set(pass.write, at, 0, view.get(pass.write, at, 0) * view.weighted(*message++, pack));
+                continue;
+            }
+            for (State s = 0; s < shape.sizes[j]; ++s, ++message) {
+                *message = *message > V{} ? *message : one<V>();
+                belief[s] = view.get(pass.write, at, s) / view.weighted(*message, pack);
+            }
+            normalise(belief, shape.sizes[j]);
+            for (State s = 0; s < shape.sizes[j]; ++s) view.set(pass.write, at, s, belief[s]);
+        }
+    }
+}
+
+/// Multiplies `product`, or in a batch the product of each case, by a term of each factor in a pack, to its weight.
+template <class V, class T>
+__attribute__((noinline)) void multiply_in(const View<V, T>& view, const Group& group, std::size_t pack, V term,
+                                           Wide* product) {
+    if constexpr (is_scalar<V, T>) {
+        *product *= Wide(term).pow(view.weights != nullptr ? view.weights[pack] : 1);
+    } else {
+        const bool batch = view.width == 1;
+        const std::size_t live = batch ? lanes<T> : smaller<std::size_t>(lanes<T>, group.count - pack * lanes<T>);
+        for (std::size_t lane = 0; lane < live; ++lane) {
+            const double weight = view.weights == nullptr ? 1 : view.weights[pack * view.width + (batch ? 0 : lane)];
+            product[batch ? lane : 0] *= Wide(term[lane]).pow(weight);
+        }
+    }
+}
+
+template <class V, class T>
+FACTORIX_INLINE V ratio_term(const View<V, T>& view, const T* beliefs, std::size_t pack) {
+    V n[2][2];
+    for (std::size_t j = 0; j < 2; ++j) {
+        const V odds = view.get(beliefs, view.ends + (2 * pack + j) * view.width, 0);
+        const V message = view.messages[2 * pack + j], capped = smaller(odds, V{} + bp::certain_odds<T>);
+        const V scale = (odds > 1 ? one<V>() : 1 / message) / (1 + capped);
+        n[j][0] = message * scale;
+        n[j][1] = capped * scale;
+    }
+    return (n[0][0] + ratio_entry(view, pack, 0) * n[0][1]) * n[1][0] +
+           (ratio_entry(view, pack, 1) * n[0][0] + ratio_entry(view, pack, 2) * n[0][1]) * n[1][1];
+}
+
+/// Multiplies in the factors' part of Z: for each, (Z_I prod_j m_j(x*_j))^c, where x* is the first likeliest state.
+template <class V, class T>
+void multiply_terms(const Pass<T>& pass, const Group& group, Wide* product) {
+    const View<V, T> view(pass, group);
+    const Shape& shape = *group.shape;
+    V* const n = reinterpret_cast<V*>(pass.scratch);
+    V* const out = n + shape.states;
+    for (std::size_t pack = 0; pack < group.packs; ++pack) {
+        if constexpr (!std::is_same_v<T, Wide>) {
+            if (shape.form == Form::ratio) {
+                multiply_in(view, group, pack, ratio_term(view, pass.read, pack), product);
+                continue;
+            }
+        }
+        const V* inverse = view.messages + pack * shape.states;
+        for (std::size_t j = 0, first = 0; j < shape.arity(); first += shape.sizes[j++]) {
+            V best{}, inverse_at_best{};
+            for (State s = 0; s < shape.sizes[j]; ++s) {
+                const V belief = view.get(pass.read, view.ends + (pack * shape.arity() + j) * view.width, s);
+                inverse_at_best = belief > best ? inverse[first + s] : inverse_at_best;
+                best = larger(belief, best);
+                n[first + s] = belief * inverse[first + s];
+            }
+            multiply_in(view, group, pack, quotient(total_of(n + first, shape.sizes[j]), inverse_at_best), product);
+            normalise(n + first, shape.sizes[j]);
+        }
+        send<0>(view, shape, false, pack, n, out, out + shape.states);
+        for (State s = 0; s < shape.sizes[0]; ++s) out[s] = out[s] * n[s];
+        multiply_in(view, group, pack, total_of(out, shape.sizes[0]), product);
+    }
+}
+
+template <class V, class T>
+inline constexpr bp::Kernels<T> kernels_for{update<V, T>, absorb<V, T>, multiply_terms<V, T>};
+
+template <class T>
+inline constexpr bp::Kernels<T> vector_kernels{update<Pack<T>, T>, absorb<Pack<T>, T>, multiply_terms<Pack<T>, T>};
+
+}  // namespace bp_kernels
