@@ -17,6 +17,8 @@ struct RunInfo {
     std::size_t iterations = 0;
     /// The largest change in each iteration, where the method has such a thing.
     std::vector<double> residuals{};
+    /// Further figures by name, such as a sampler's effective sample size.
+    std::vector<std::pair<std::string, double>> diagnostics{};
 };
 
 /// An interval that is certain to hold the true value.
@@ -38,6 +40,8 @@ public:
     Buffer<double> marginals;
     /// Which variables `marginals` covers, if a query let the method skip some; empty for all.
     std::vector<bool> known;
+    /// Set by `MaxProductSolver`, so that clamping knows which chain rule holds.
+    bool maximised = false;
     std::optional<double> known_log_z;
     /// An exact run may leave this alone.
     Bounds bounds;

@@ -36,8 +36,10 @@ inline bool free_joint(const Solver& solver, const Request& request, const Belie
         } catch (const ImpossibleEvidence&) {
             continue;  // an approximate method had given this state some weight
         }
-        std::for_each(out + s * size, out + (s + 1) * size, [&](double& p) { p *= marginal[s]; });
-        total += marginal[s];
+        const Span<double> given(out + s * size, size);
+        const double scale = marginal[s] / (beliefs->maximised ? *std::max_element(given.begin(), given.end()) : 1);
+        for (double& p : given) p *= scale;
+        total += scale;
     }
     if (total > 0) std::for_each(out, out + size * model.states(last), [&](double& p) { p /= total; });
     return total > 0;

@@ -57,7 +57,6 @@ public:
     Solver& operator=(const Solver&) = delete;
     virtual ~Solver() = default;
 
-    /// Where large structured factors had to be broken up, it has further variables and factors after the caller's.
     const Model& model() const { return model_; }
     const CommonOptions& common() const { return common_; }
 

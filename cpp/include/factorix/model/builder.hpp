@@ -44,6 +44,7 @@ public:
         for (const Index i : given.empty() ? scope : given) data_->given.push_back(i);
         data_->scope_begin.push_back(static_cast<Index>(data_->scope.size()));
         data_->table_id.push_back(table);
+        if (data_->table_users[table] < 2) ++data_->table_users[table];
     }
 
     /// Which variable of a scope changes fastest in a list of entries.
@@ -91,6 +92,7 @@ private:
         numbers_.resize(start + length);
         data_->table_offset.push_back(numbers_.size());
         data_->table_kind.push_back(kind);
+        data_->table_users.push_back(0);
         if (kind != TableKind::dense) data_->has_structured = true;
         return numbers_.data() + start;
     }

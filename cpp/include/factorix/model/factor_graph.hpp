@@ -48,7 +48,7 @@ public:
     Model snapshot() const { return live_->snapshot(); }
 
     /// A copy of factor f.
-    Factor factor(Index f) const { return snapshot().factor(checked_factor(f)); }
+    Factor factor(Index f) const { return live_->factor(checked_factor(f)); }
 
     /// The entries of the dense factor f along `scope(f)`, to be written. They last as long as `live()` does.
     Span<double> table(Index f) {

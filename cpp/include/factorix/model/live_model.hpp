@@ -27,6 +27,13 @@ public:
         return model_;
     }
 
+    /// A copy of factor f as it stands, unchecked. Unlike a snapshot, it costs no more than that one table.
+    Factor factor(Index f) {
+        const std::lock_guard lock(mutex_);
+        if (!live_) return model_.factor(f);
+        return model_.factor(f, {live_->data() + model_.table_offset(model_.table_id(f)), model_.table(f).size()});
+    }
+
     /// Table t, writable and valid for as long as this object lives.
     Span<double> view(Index t) {
         const std::lock_guard lock(mutex_);

@@ -33,9 +33,11 @@ public:
     bool same_numbers(const Model& other) const { return numbers_ == other.numbers_; }
 
     /// A copy of factor f.
-    Factor factor(Index f) const {
-        if (kind(f) != TableKind::dense) return {kind(f), vars_at(scope(f)), table(f)};
-        return Factor(vars_at(scope(f)), table(f)).ordered(vars_at(given_scope(f)));
+    Factor factor(Index f) const { return factor(f, table(f)); }
+    /// A factor of the same shape with other numbers.
+    Factor factor(Index f, Span<const double> numbers) const {
+        if (kind(f) != TableKind::dense) return {kind(f), vars_at(scope(f)), numbers};
+        return Factor(vars_at(scope(f)), numbers).ordered(vars_at(given_scope(f)));
     }
 
     /// The logarithm of factor f where the variables are as in `x`, which covers the whole model.

@@ -25,6 +25,7 @@ struct TopologyData {
     Buffer<Index> scope_begin{0}, scope, given, table_id;
     Buffer<std::size_t> table_offset{0};
     Buffer<TableKind> table_kind;
+    Buffer<std::uint8_t> table_users;  // 0, 1, or 2 for more
     bool has_structured = false;
 
     mutable std::once_flag linked;
@@ -74,6 +75,7 @@ public:
 
     /// Factors with equal ids share one table.
     Index table_id(Index f) const { return data_->table_id[f]; }
+    bool shares_table(Index f) const { return data_->table_users[table_id(f)] > 1; }
     /// Where table t starts among the model's numbers; t may be `num_tables()`.
     std::size_t table_offset(Index t) const { return data_->table_offset[t]; }
     std::size_t table_length(Index t) const { return table_offset(t + 1) - table_offset(t); }

@@ -1,0 +1,77 @@
+// Factors and their algebra.
+#include <factorix/model/algebra.hpp>
+#include <factorix/model/structured.hpp>
+
+#include "common.hpp"
+
+namespace factorix::bindings {
+namespace {
+
+void bind_variables(py::module_& module) {
+    module.def("sorted_vars", [](std::vector<Var> vars) { return VarSet(std::move(vars)).list(); }, "vars"_a);
+    module.def(
+        "linear_state",
+        [](std::vector<Var> vars, const Assignment& x) { return VarSet(std::move(vars)).linear_state(x); }, "vars"_a,
+        "states"_a);
+    module.def(
+        "states_at", [](std::vector<Var> vars, std::size_t at) { return VarSet(std::move(vars)).states_at(at); },
+        "vars"_a, "linear"_a);
+}
+
+void bind_makers(py::module_& module) {
+    module.def(
+        "dense_factor",
+        [](std::vector<Var> vars, const std::vector<Var>& c_order, const Input<double>& values) {
+            Factor factor(std::vector<Var>(c_order.rbegin(), c_order.rend()), span_of(values));
+            return detail::without_nan(std::move(factor).ordered(std::move(vars)), "table");
+        },
+        "vars"_a, "c_order"_a, "values"_a);
+    module.def(
+        "structured_factor",
+        [](const std::string& kind, std::vector<Var> vars, const Input<double>& numbers) {
+            return structured(kind_named(kind), std::move(vars), span_of(numbers).to_vector());
+        },
+        "kind"_a, "vars"_a, "numbers"_a);
+    module.def("noisy_or", noisy_or, "parents"_a, "child"_a, "probabilities"_a, "leak"_a);
+}
+
+}  // namespace
+
+void bind_factor(py::module_& module) {
+    using Pairs = std::vector<std::pair<Var, State>>;
+    py::class_<Factor>(module, "Factor")
+        .def(py::init<std::vector<Var>>(), "vars"_a)
+        .def_property_readonly("vars", &Factor::vars)
+        .def_property_readonly("arity", [](const Factor& f) { return f.vars().size(); })
+        .def_property_readonly("kind", [](const Factor& f) { return kind_name(f.kind()); })
+        .def_property_readonly("is_canonical", &Factor::is_canonical)
+        .def("flat",
+             [](Factor& f) {
+                 return py::array_t<double>(static_cast<py::ssize_t>(f.flat().size()), f.flat().data(),
+                                            keeping(f.buffer()));
+             })
+        .def("values", [](Factor& f) { return table_view(f.flat().data(), f.axes(), f.vars(), f.buffer()); })
+        .def("at", &Factor::at, "states"_a)
+        .def("dense", &Factor::dense)
+        .def("shared_with", &Factor::shared_with, "vars"_a)
+        .def("times", [](const Factor& a, const Factor& b) { return a * b; })
+        .def("over", [](const Factor& a, const Factor& b) { return a / b; })
+        .def("plus", [](const Factor& a, const Factor& b) { return a + b; })
+        .def("minus", [](const Factor& a, const Factor& b) { return a - b; })
+        .def("power", [](const Factor& f, double power) { return pow(f, power); })
+        .def("log", [](const Factor& f) { return log(f); })
+        .def("exp", [](const Factor& f) { return exp(f); })
+        .def("marginal", marginal, "onto"_a)
+        .def("max_marginal", max_marginal, "onto"_a)
+        .def("reduce", [](const Factor& f, const Pairs& observed) { return reduce(f, observed); })
+        .def("normalized", normalized)
+        .def("entropy", entropy)
+        .def("distance", [](const Factor& p, const Factor& q, const std::string& kind) {
+            const Rule kinds = one_of({"l1", "linf", "tv", "kl", "hellinger"});
+            return distance(p, q, static_cast<Distance>(detail::read_word("kind", kind, kinds)));
+        });
+    bind_variables(module);
+    bind_makers(module);
+}
+
+}  // namespace factorix::bindings

@@ -1,0 +1,178 @@
+// Engines and their results, addressed by variable index.
+#include <factorix/infer/aliases.hpp>
+#include <factorix/infer/engine.hpp>
+
+#include "common.hpp"
+
+namespace factorix::bindings {
+namespace {
+
+using Query = std::optional<std::vector<Index>>;
+using Options = std::vector<Settings::Item>;
+
+Engine plan(const FactorGraph& graph, const std::string& method, const Options& options, const Setup& setup) {
+    MethodSpec spec(method);
+    for (const auto& [key, value] : options) spec.settings.set(key, value);
+    return {graph, compiled_registry(), spec, setup};
+}
+
+/// Binds `ask(engine, request)`.
+template <class Ask>
+auto question(Ask ask) {
+    return [ask](const Engine& engine, Observed observed, Likelihoods likelihoods, Query query, const Result* start,
+                 const py::object& listener) {
+        return released(listener, [&](const Progress& progress) {
+            const BeliefsPtr from = start != nullptr ? engine.start_from(*start) : nullptr;
+            return (engine.*ask)({{std::move(observed), std::move(likelihoods)}, std::move(query), from, progress});
+        });
+    };
+}
+
+template <class Ask>
+auto batch_question(Ask ask) {
+    return [ask](const Engine& engine, const HeldCases& held, const Query& query, const py::object& listener) {
+        return released(listener, [&](const Progress& progress) {
+            return (engine.*ask)(held.cases, {{}, query, nullptr, progress});
+        });
+    };
+}
+
+/// Binds a method of a result that may have to compute.
+template <class Self, class Return, class... Arguments>
+auto reading(Return (*read)(const Self&, const Progress&, Arguments...)) {
+    return [read](const Self& self, Arguments... arguments) {
+        return released(py::none(), [&](const Progress& progress) { return read(self, progress, arguments...); });
+    };
+}
+
+template <class T, class Owner>
+py::array_t<T> rows_of(const std::shared_ptr<Owner>& owner, const T* first, std::size_t lines) {
+    return py::array_t<T>({lines, owner->rows}, first, keeping(owner));
+}
+
+void bind_results(py::module_& module) {
+    py::class_<RunInfo>(module, "RunInfo")
+        .def_readonly("method", &RunInfo::method)
+        .def_readonly("exact", &RunInfo::exact)
+        .def_readonly("converged", &RunInfo::converged)
+        .def_readonly("iterations", &RunInfo::iterations)
+        .def_readonly("residuals", &RunInfo::residuals)
+        .def_readonly("diagnostics", &RunInfo::diagnostics);
+
+    using P = const Progress&;
+    py::class_<Result>(module, "Result")
+        .def_property_readonly("info", &Result::info)
+        .def("converged", &Result::converged)
+        .def("observed", [](const Result& r) { return r.findings().observed; })
+        .def("log_z", &Result::log_z, py::call_guard<py::gil_scoped_release>())
+        .def("log_z_bounds", [](const Result& r) { return std::pair(r.log_z_bounds().lower, r.log_z_bounds().upper); })
+        .def("samples", [](const Result& r) { return copy_to_array<State>(r.beliefs()->samples); })
+        .def("marginals",
+             [](const Result& r) {
+                 if (r.beliefs()->known.empty()) return copy_to_array(r.marginals());
+                 return copy_to_array(released(py::none(), [&](P progress) { return r.marginals(progress); }));
+             })
+        .def("marginal", reading(+[](const Result& r, P progress, const std::vector<Index>& vars) {
+                 return r.marginal(r.model().vars_at(vars), progress);
+             }))
+        .def("factor_marginal",
+             reading(+[](const Result& r, P progress, Index f) { return r.factor_marginal(f, progress); }))
+        .def("likeliest_states", reading(+[](const Result& r, P progress) { return r.likeliest_states(progress); }));
+
+    py::class_<MapResult>(module, "MapResult")
+        .def_property_readonly("info", [](const MapResult& r) { return r.info; })
+        .def_property_readonly("log_score", [](const MapResult& r) { return r.log_score; })
+        .def_property_readonly("upper_bound", [](const MapResult& r) { return r.upper_bound; })
+        .def_property_readonly("optimal", [](const MapResult& r) { return r.optimal; })
+        .def("states",
+             [](const MapResult& r) {
+                 Buffer<std::int64_t> states;
+                 for (const State s : r.assignment) states.push_back(s == unobserved ? -1 : std::int64_t{s});
+                 return to_array(std::move(states));
+             })
+        .def("max_marginals", reading(+[](const MapResult& r, P progress) { return r.max_marginals(progress); }));
+}
+
+void bind_batches(py::module_& module) {
+    using Marginals = std::shared_ptr<BatchBeliefs>;
+    py::class_<BatchBeliefs, Marginals>(module, "BatchBeliefs")
+        .def_readonly("info", &BatchBeliefs::info)
+        .def_readonly("rows", &BatchBeliefs::rows)
+        .def_readonly("has_log_z", &BatchBeliefs::has_log_z)
+        .def("has", &BatchBeliefs::has)
+        .def("marginal", [](const Marginals& b, Index i, State states) { return rows_of(b, b->column(i, 0), states); })
+        .def("log_z", [](const BatchBeliefs& b) { return copy_to_array<double>(b.log_z); })
+        .def("converged", [](const BatchBeliefs& b) { return copy_to_array<std::uint8_t>(b.converged); });
+
+    using Optima = std::shared_ptr<BatchOptima>;
+    py::class_<BatchOptima, Optima>(module, "BatchOptima")
+        .def_readonly("info", &BatchOptima::info)
+        .def_readonly("rows", &BatchOptima::rows)
+        .def("states", [](const Optima& b, Index vars) { return rows_of(b, b->states.data(), vars); })
+        .def("log_score", [](const BatchOptima& b) { return copy_to_array<double>(b.log_score); })
+        .def("optimal", [](const BatchOptima& b) { return copy_to_array<std::uint8_t>(b.optimal); });
+}
+
+void bind_methods(py::module_& module) {
+    py::class_<OptionInfo>(module, "OptionInfo")
+        .def_readonly("name", &OptionInfo::name)
+        .def_readonly("default", &OptionInfo::default_value)
+        .def_readonly("help", &OptionInfo::help)
+        .def_readonly("choices", &OptionInfo::choices)
+        .def_readonly("holds_labels", &OptionInfo::holds_labels);
+    module.def("method_summaries", [] {
+        Options summaries;
+        for (const Method& method : compiled_registry().methods()) summaries.emplace_back(method.name, method.summary);
+        return summaries;
+    });
+    module.def("method_options",
+               [](const std::string& method) { return compiled_registry().find(MethodSpec(method).name).options(); });
+    module.def("read_aliases", [](const std::string& text, const std::string& source) {
+        const Aliases aliases(text, source);
+        Options expanded;
+        for (const auto& alias : aliases.meanings())
+            expanded.emplace_back(alias.first, aliases.expand(alias.first).text());
+        return expanded;
+    });
+    module.def("with_settings", [](const std::string& method, const std::string& overriding) {
+        MethodSpec spec(method);
+        spec.settings.update(MethodSpec(overriding).settings);
+        return spec.text();
+    });
+}
+
+}  // namespace
+
+void bind_infer(py::module_& module) {
+    bind_results(module);
+    bind_batches(module);
+    bind_methods(module);
+    py::class_<Engine>(module, "Engine")
+        .def(py::init([](const FactorGraph& graph, const std::string& method, const Options& options, bool once,
+                         const py::object& listener) {
+            return released(listener, [&](const Progress& progress) {
+                return plan(graph, method, options, {nullptr, progress, once});
+            });
+        }))
+        .def_property_readonly("method", &Engine::method)
+        .def("infer", question(&Engine::marginals))
+        .def("most_probable", question(&Engine::optimum))
+        .def("infer_batch", batch_question(&Engine::infer_batch))
+        .def("most_probable_batch", batch_question(&Engine::most_probable_batch))
+        .def("top",
+             [](const Engine& engine, std::size_t count, const Observed& observed, const Likelihoods& likelihoods,
+                const py::object& listener) {
+                 return released(listener, [&](const Progress& progress) {
+                     return engine.optima(count, {{observed, likelihoods}, std::nullopt, nullptr, progress});
+                 });
+             })
+        .def("cost", [](const Engine& engine, const Observed& observed) {
+            const std::optional<Cost> cost = released(py::none(), [&](const Progress& progress) {
+                Request request{{observed, {}}, std::nullopt, nullptr, progress};
+                return engine.prepare(request)->cost(request);
+            });
+            return cost ? std::optional(std::tuple(cost->operations, cost->bytes, cost->width)) : std::nullopt;
+        });
+}
+
+}  // namespace factorix::bindings

@@ -1,0 +1,9 @@
+// All of Factorix. It needs C++17 and the system's threads (-pthread), and nothing else.
+#pragma once
+#include <factorix/infer/registry.hpp>
+#include <factorix/model/absorb.hpp>
+#include <factorix/model/algebra.hpp>
+#include <factorix/model/neighbours.hpp>
+#include <factorix/model/network.hpp>
+#include <factorix/model/pairwise.hpp>
+#include <factorix/model/structured.hpp>

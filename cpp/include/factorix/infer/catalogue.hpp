@@ -1,0 +1,70 @@
+// Finds a method by name and plans it, reading libDAI's spellings as ours. registry.hpp fills one with every method.
+#pragma once
+#include <string>
+#include <vector>
+
+#include <factorix/infer/adapters.hpp>
+
+namespace factorix {
+
+class Catalogue : public Registry {
+public:
+    const Method& find(std::string_view name) const override {
+        const std::string wanted = detail::lower_case(name);
+        std::vector<std::string> known;
+        for (const Method& method : methods()) {
+            if (method.name == wanted || (!wanted.empty() && detail::lower_case(method.libdai_name) == wanted))
+                return method;
+        }
+        for (const Method& method : methods()) known.push_back(method.name);
+        throw UnknownName(detail::concat("there is no method '", name, "'", detail::suggestion(name, known),
+                                         "; the methods are ", detail::listed(known)));
+    }
+
+    SolverPtr plan(const Model& model, MethodSpec spec, Setup setup, const CommonOptions& outer = {}) const override {
+        const Method& method = find(spec.name);
+        Settings& settings = spec.settings;
+        const std::optional<std::string> inference = settings.take("inference");
+        const bool maximise =
+            inference && detail::read_word("inference", *inference, one_of({"sumprod", "maxprod"})) == 1;
+        const std::vector<std::string> spellings = respell(method, settings);
+        const auto inherit = [&](const char* key, auto value) {
+            if (value > 0 && !settings.has(key)) settings.set(key, detail::concat(value));
+        };
+        inherit("threads", outer.threads);
+        inherit("memory_limit", outer.memory_limit.bytes);
+        inherit("seed", outer.seed);
+
+        setup.registry = this;
+        const auto planner = [&method, settings, spellings](const Model& dense, const Setup& now) {
+            return method.plan(dense, settings, now, spellings);
+        };
+        const SolverPtr solver = detail::plan_lowering(model, method.abilities, planner, setup);
+        return maximise ? std::make_shared<detail::MaxProductSolver>(solver) : solver;
+    }
+
+private:
+    /// Where both spellings of an option are given, ours wins. Returns libDAI's keys, for suggestions.
+    static std::vector<std::string> respell(const Method& method, Settings& settings) {
+        std::vector<std::string> keys;
+        if (method.translate != nullptr) method.translate(settings);
+        if (settings.items().empty()) return keys;
+        const auto apply = [&](const Respelling& spelling) {
+            keys.push_back(spelling.libdai);
+            std::optional<std::string> value = settings.take(spelling.libdai);
+            if (!value || spelling.ours.empty() || settings.has(spelling.ours)) return;
+            const std::string given = detail::lower_case(*value);
+            for (const auto& [theirs, ours] : spelling.values) {
+                if (theirs == given) value = ours;
+            }
+            settings.set(spelling.ours, *value);
+        };
+        for (const Respelling& spelling : method.respellings) apply(spelling);
+        apply({"maxiter", "max_iter"});
+        apply({"maxtime", "time_limit"});
+        apply({"verbose"});
+        return keys;
+    }
+};
+
+}  // namespace factorix

@@ -1,0 +1,85 @@
+// A model as plain arrays: how it is pickled, and how large models are built or read without a loop in Python.
+#pragma once
+#include <cstdint>
+#include <vector>
+
+#include <factorix/model/builder.hpp>
+#include <factorix/model/structured.hpp>
+
+namespace factorix {
+
+/// The fields are those of `Topology` and `Model`. Offsets have one entry more than what they index.
+struct FlatModel {
+    Buffer<Label> labels;
+    Buffer<State> states;
+    Buffer<Index> scope_begin, scope, given, table_id;
+    Buffer<std::uint64_t> table_offset;
+    Buffer<std::uint8_t> table_kind;
+    Buffer<double> numbers;
+};
+
+inline FlatModel flatten(const Model& model) {
+    FlatModel flat;
+    for (const Var var : model.vars()) {
+        flat.labels.push_back(var.label);
+        flat.states.push_back(var.states);
+    }
+    flat.table_kind.assign(model.num_tables(), 0);
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        flat.scope.insert(flat.scope.end(), model.scope(f).begin(), model.scope(f).end());
+        flat.given.insert(flat.given.end(), model.given_scope(f).begin(), model.given_scope(f).end());
+        flat.table_id.push_back(model.table_id(f));
+        flat.table_kind[model.table_id(f)] = static_cast<std::uint8_t>(model.kind(f));
+    }
+    for (Index f = 0; f <= model.num_factors(); ++f) flat.scope_begin.push_back(model.first_edge(f));
+    for (Index t = 0; t <= model.num_tables(); ++t) flat.table_offset.push_back(model.table_offset(t));
+    flat.numbers = model.numbers();
+    return flat;
+}
+
+/// The inverse of `flatten`. Throws `InvalidInput` if the arrays do not describe a model.
+inline Model unflatten(const FlatModel& flat) {
+    const auto require = [](bool holds, const char* what) {
+        if (!holds) throw InvalidInput(detail::concat("the model's arrays are inconsistent: ", what));
+    };
+    const auto partitions = [](const auto& offsets, std::size_t parts, std::size_t total) {
+        return offsets.size() == parts + 1 && offsets[0] == 0 && offsets[parts] == total &&
+               std::is_sorted(offsets.begin(), offsets.end());
+    };
+    require(flat.labels.size() == flat.states.size() && flat.scope.size() == flat.given.size(), "lengths differ");
+    require(partitions(flat.scope_begin, flat.table_id.size(), flat.scope.size()), "the scopes' offsets");
+    require(partitions(flat.table_offset, flat.table_kind.size(), flat.numbers.size()), "the tables' offsets");
+    std::vector<Var> vars;
+    for (std::size_t i = 0; i < flat.labels.size(); ++i) {
+        require(i == 0 || flat.labels[i - 1] < flat.labels[i], "labels must increase");
+        vars.push_back({flat.labels[i], flat.states[i]});
+    }
+    ModelBuilder builder{VarSet(vars)};
+    builder.reserve(flat.table_id.size(), flat.scope.size(), flat.numbers.size());
+    const auto table = [&](std::size_t t) {
+        return Span<const double>(flat.numbers.data() + flat.table_offset[t],
+                                  flat.table_offset[t + 1] - flat.table_offset[t]);
+    };
+    for (std::size_t t = 0; t < flat.table_kind.size(); ++t) {
+        require(flat.table_kind[t] <= static_cast<std::uint8_t>(TableKind::sparse), "an unknown kind of table");
+        builder.add_table(table(t), static_cast<TableKind>(flat.table_kind[t]));
+    }
+    std::vector<Index> last_seen_in(vars.size(), no_index);
+    std::vector<Var> axes;
+    for (Index f = 0; f < flat.table_id.size(); ++f) {
+        const std::size_t first = flat.scope_begin[f], arity = flat.scope_begin[f + 1] - first;
+        const Span<const Index> scope(flat.scope.data() + first, arity), given(flat.given.data() + first, arity);
+        axes.clear();
+        for (const Index i : scope) {
+            require(i < vars.size() && std::exchange(last_seen_in[i], f) != f, "a scope repeats or lacks a variable");
+            axes.push_back(vars[i]);
+        }
+        require(std::is_permutation(scope.begin(), scope.end(), given.begin()), "a scope's two orders differ");
+        require(flat.table_id[f] < flat.table_kind.size(), "a factor's table is missing");
+        check_table(static_cast<TableKind>(flat.table_kind[flat.table_id[f]]), table(flat.table_id[f]), axes);
+        builder.add_factor(scope, flat.table_id[f], given);
+    }
+    return std::move(builder).build();
+}
+
+}  // namespace factorix

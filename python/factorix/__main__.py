@@ -1,0 +1,5 @@
+"""``python -m factorix`` is the command line."""
+
+from .cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""Checks that turn what callers pass into what the core takes."""
+
+import operator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import InvalidInput, InvalidType, OutOfRange
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+
+
+def whole_number(value: Any, what: str, low: int = 0, high: int = 2**63 - 1) -> int:
+    """Return `value` as an integer from `low` to `high`; `what` names it in the error."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise InvalidType(f"{what} must be an integer, not {value!r}") from None
+    if not low <= number <= high:
+        raise InvalidInput(f"{what} must be from {low} to {high}, not {number}")
+    return number
+
+
+def position(value: Any, length: int, what: str) -> int:
+    """Return a position in a list of `length` items, counting a negative one from the end."""
+    number = whole_number(value, f"the position of a {what}", low=-(2**63))
+    if not -length <= number < length:
+        raise OutOfRange(f"there is no {what} {number}: the model has {length}")
+    return number % length
+
+
+def floats(values: ArrayLike, what: str) -> Floats:
+    """Return `values` as an array of real numbers; `what` names it in the error."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind != "c":
+            return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"{what} must be a rectangular array of numbers: {error}") from None
+    raise InvalidType(f"{what} must be real numbers, not complex ones")
+
+
+def integers(values: ArrayLike, what: str) -> Integers:
+    """Return `values` as an array of integers, refusing any that would be rounded."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iub":
+        return values.astype(np.int64, copy=False)
+    real = floats(values, what)
+    if not (np.isfinite(real).all() and (real == np.round(real)).all()):
+        raise InvalidInput(f"{what} must be whole numbers")
+    return real.astype(np.int64)

@@ -1,0 +1,26 @@
+"""Tables for the terminal. They are laid out as plain text, which stays fast for a million rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import click
+from rich.cells import cell_len
+
+
+def bar(probability: float, width: int = 24) -> str:
+    """Return a bar of block characters in proportion to `probability`."""
+    whole, eighths = divmod(round(probability * width * 8), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Print aligned columns under a bold header. Control characters in a cell are shown, not obeyed."""
+    cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in [header, *rows]]
+    sizes = [[len(cell) if cell.isascii() else cell_len(cell) for cell in row[:-1]] for row in cells]
+    widths = [max(column) + 2 for column in zip(*sizes)]
+    lines = [
+        ("".join(cell + " " * (width - size) for cell, size, width in zip(row, used, widths)) + row[-1]).rstrip()
+        for row, used in zip(cells, sizes)
+    ]
+    click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))

@@ -1,0 +1,45 @@
+"""``factorix info``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+import numpy as np
+
+from ..engines import JunctionTree
+from ..errors import TooLarge
+from ..formats import load
+from ._question import json_option, print_json
+from ._tables import print_table
+
+
+@click.command("info")
+@click.argument("path", metavar="MODEL")
+@json_option
+def command(path: str, as_json: bool) -> None:
+    """Print the size and shape of MODEL, and what exact inference would take."""
+    model = load(path)
+    arrays = model._core.to_arrays()
+    components, _, acyclic = model._core.components()
+    facts: dict[str, Any] = {
+        "kind": "Bayesian network" if model._core.is_network else "factor graph",
+        "variables": len(arrays["states"]),
+        "factors": len(model.factors),
+        "most_states": int(arrays["states"].max(initial=0)),
+        "largest_scope": int(np.diff(arrays["scope_begin"]).max(initial=0)),
+        "table_entries": len(arrays["numbers"]),
+        "zero_entries": int((arrays["numbers"] == 0).sum()),
+        "components": components,
+        "acyclic": acyclic,
+    }
+    try:
+        cost = JunctionTree(model)._core.cost([])
+        if cost is not None:
+            facts |= {"junction_tree_log2_largest_table": round(cost[2], 1), "junction_tree_bytes": round(cost[1])}
+    except TooLarge as error:
+        facts["junction_tree"] = str(error)
+    if as_json:
+        print_json(facts)
+    else:
+        print_table(["model", path], [[key.replace("_", " "), str(value)] for key, value in facts.items()])

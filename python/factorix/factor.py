@@ -1,0 +1,376 @@
+"""Factors: functions of a few variables, with their algebra."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _core
+from .arguments import Floats, floats, integers
+from .errors import InvalidInput, InvalidType, TooLarge
+from .names import Evidence, Names, VarLike
+from .variables import Var, VarSet, trusted_vars, var_list
+
+MOST_AXES = 64 if np.lib.NumpyVersion(np.__version__) >= "2.0.0" else 32
+
+
+def _read_only(array: Floats) -> Floats:
+    array.flags.writeable = False
+    return array
+
+
+class Factor:
+    """A function of a few discrete variables.
+
+    Parameters
+    ----------
+    vars : sequence of Var
+        In any order, which `values` keeps.
+    values : array_like, optional
+        One axis for each of `vars`; it is copied. A flat list is read by linear state, like `flat`. The default is
+        all ones.
+
+    Examples
+    --------
+    >>> a, b = fx.Var(0, 2), fx.Var(1, 3)
+    >>> f = fx.Factor([b, a], [[1, 2], [3, 4], [5, 6]])
+    >>> f.marginal(a).values
+    array([ 9., 12.])
+    >>> (f * f).reduce({a: 1}).values
+    array([ 4., 16., 36.])
+    """
+
+    __slots__ = ("_names", "_table")
+    __array_ufunc__ = None  # so that a numpy scalar times a factor is a factor
+    _names: Names | None
+    _table: _core.Factor
+
+    def __init__(self, vars: Var | Iterable[Var] = (), values: ArrayLike | None = None) -> None:
+        variables = var_list(vars)
+        self._names = None
+        if values is None:
+            self._table = _core.Factor(variables)
+            return
+        table = floats(values, "a factor's values")
+        shape = tuple([var[1] for var in variables])
+        if table.shape == shape:
+            self._table = _core.dense_factor(variables, variables, table)
+        elif table.shape == (math.prod(shape),):
+            self._table = _core.dense_factor(variables, sorted(variables, reverse=True), table)
+        else:
+            raise InvalidInput(f"a factor over {variables} needs values of shape {shape}, not {table.shape}")
+
+    @staticmethod
+    def _wrap(table: _core.Factor, names: Names | None = None) -> Factor:
+        factor = Factor.__new__(Factor)
+        factor._table, factor._names = table, names
+        return factor
+
+    @property
+    def _core(self) -> _core.Factor:
+        return self._table
+
+    @staticmethod
+    def potts(vars: Iterable[Var], same: float, different: float = 1.0) -> Factor:
+        """Return the factor over two variables that is `same` where their states are equal, else `different`."""
+        return _structured("potts", vars, [same, different])
+
+    @staticmethod
+    def truncated_linear(vars: Iterable[Var], weight: float, cap: float = math.inf) -> Factor:
+        """Return ``exp(-weight * min(|a - b|, cap))`` over two variables."""
+        return _structured("truncated_linear", vars, [weight, cap])
+
+    @staticmethod
+    def truncated_quadratic(vars: Iterable[Var], weight: float, cap: float = math.inf) -> Factor:
+        """Return ``exp(-weight * min((a - b) ** 2, cap))`` over two variables."""
+        return _structured("truncated_quadratic", vars, [weight, cap])
+
+    @staticmethod
+    def parity(vars: Iterable[Var], even: float = 1.0, odd: float = 0.0) -> Factor:
+        """Return the factor over binary variables that is `even` where an even number of them are 1, else `odd`."""
+        return _structured("parity", vars, [even, odd])
+
+    @staticmethod
+    def noisy_or(parents: Iterable[Var], child: Var, probabilities: ArrayLike, leak: float = 0.0) -> Factor:
+        """Return P(child | parents), all binary.
+
+        A parent in state 1 turns the child on with its own probability, and `leak` does so by itself.
+        """
+        chances = floats(probabilities, "the probabilities").ravel().tolist()
+        return Factor._wrap(_core.noisy_or(var_list(parents), var_list(child)[0], chances, leak))
+
+    @staticmethod
+    def noisy_max(
+        parents: Iterable[Var], child: Var, proposals: Sequence[ArrayLike], leak: ArrayLike | None = None
+    ) -> Factor:
+        """Return P(child | parents) where each parent proposes a state independently and the largest wins.
+
+        Parameters
+        ----------
+        proposals : sequence of array_like
+            For each parent, a distribution over the child's states for each of its own: shape (parent's, child's).
+        leak : array_like, optional
+            One more proposal, made whatever the parents are. By default it is state 0, which is "off".
+        """
+        *sources, target = variables = var_list(parents) + var_list(child)
+        blocks = [floats(block, "the proposals") for block in proposals]
+        if [block.shape for block in blocks] != (shapes := [(source.states, target.states) for source in sources]):
+            raise InvalidInput(f"the proposals need shapes {shapes}, not {[block.shape for block in blocks]}")
+        first = np.eye(1, target.states) if leak is None else floats(leak, "the leak")
+        return _structured("noisy_max", variables, np.concatenate([first, *blocks], axis=None))
+
+    @staticmethod
+    def sparse(vars: Iterable[Var], states: ArrayLike, values: ArrayLike = 1.0) -> Factor:
+        """Return the factor that is `values` at the rows of `states`, one column a variable, and 0 elsewhere."""
+        variables, rows, weights = var_list(vars), integers(states, "the states"), floats(values, "the values")
+        if rows.size == 0:
+            rows = rows.reshape(0, len(variables))
+        if rows.ndim != 2 or rows.shape[1] != len(variables) or weights.shape not in ((), rows.shape[:1]):
+            raise InvalidInput(f"a sparse factor needs rows of {len(variables)} states, and one value or one a row")
+        return _structured("sparse", variables, np.column_stack([rows, np.broadcast_to(weights, len(rows))]))
+
+    def shared_with(self, vars: Iterable[Var]) -> Factor:
+        """Return a factor over other variables with the very same table.
+
+        A write to either changes both, and a graph that is given both stores the table once.
+        """
+        return Factor._wrap(self._core.shared_with(var_list(vars)))
+
+    @property
+    def vars(self) -> tuple[Var, ...]:
+        """The variables, in the order given."""
+        return trusted_vars(self._core.vars)
+
+    @property
+    def scope(self) -> VarSet:
+        """The variables, ordered by label."""
+        return VarSet(self.vars)
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        """What each of `vars` goes by: its name in the model that the factor came from, or else its label."""
+        names = self._own_names()
+        return tuple(names.key(names.index(var)) for var in self.vars)
+
+    @property
+    def states(self) -> tuple[Sequence[Hashable], ...]:
+        """The states along each axis: their names, or else their numbers."""
+        names = self._own_names()
+        return tuple(names.states(names.index(var)) for var in self.vars)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of states of each of `vars`."""
+        return tuple(var.states for var in self.vars)
+
+    @property
+    def kind(self) -> str:
+        """``"dense"``, or the name of the method that made a structured factor (``"noisy_max"`` for noisy-OR too)."""
+        return self._core.kind
+
+    @property
+    def parameters(self) -> Floats:
+        """A copy of the numbers that the factor stores."""
+        return self._core.flat().copy()
+
+    @property
+    def values(self) -> Floats:
+        """The table as a writable view, with an axis for each of `vars`; read-only for a structured factor."""
+        if (axes := self._arity()) > MOST_AXES:
+            raise TooLarge(f"a numpy array has at most {MOST_AXES} axes, but the factor has {axes}; use `flat`")
+        return self._view() if self.kind == "dense" else _read_only(self._core.dense().values())
+
+    @property
+    def flat(self) -> Floats:
+        """The table by linear state, the lowest label fastest, as a writable view.
+
+        It is a read-only copy for a structured factor, and for a shared table that is stored in another order.
+        """
+        return self._flat_view() if self._is_canonical() else _read_only(self._core.dense().flat())
+
+    def _arity(self) -> int:
+        return self._table.arity
+
+    def _is_canonical(self) -> bool:
+        return self._table.is_canonical
+
+    def _view(self) -> Floats:
+        return self._table.values()
+
+    def _flat_view(self) -> Floats:
+        return self._table.flat()
+
+    def _own_names(self) -> Names:
+        if self._names is not None:
+            return self._names
+        labels, counts = np.array(sorted(self.vars), dtype=np.int64).reshape(-1, 2).T
+        return Names(labels, counts)
+
+    def _resolve(self, keys: tuple[Any, ...]) -> list[Var]:
+        names = self._own_names()
+        return [names.var(i) for i in names.indices(keys[0] if len(keys) == 1 else keys)]
+
+    def marginal(self, *vars: VarLike | Iterable[VarLike]) -> Factor:
+        """Return the sum over every variable but `vars`, which become the result's axes in that order."""
+        return Factor._wrap(self._core.marginal(self._resolve(vars)), self._names)
+
+    def max_marginal(self, *vars: VarLike | Iterable[VarLike]) -> Factor:
+        """Return the maximum over every variable but `vars`."""
+        return Factor._wrap(self._core.max_marginal(self._resolve(vars)), self._names)
+
+    def reduce(self, evidence: Evidence) -> Factor:
+        """Return the slice at the observed states, without those variables. A `Var` that it lacks is ignored."""
+        names = self._own_names()
+        relevant = {key: s for key, s in evidence.items() if not isinstance(key, Var) or names.find(key) is not None}
+        observed = [(names.var(i), state) for i, state in names.observed(relevant)]
+        return Factor._wrap(self._core.reduce(observed), self._names)
+
+    def normalized(self) -> Factor:
+        """Return the factor scaled to sum to 1."""
+        return Factor._wrap(self._core.normalized(), self._names)
+
+    def log(self) -> Factor:
+        """Return the natural logarithm of each entry."""
+        return Factor._wrap(self._core.log(), self._names)
+
+    def exp(self) -> Factor:
+        """Return the exponential of each entry."""
+        return Factor._wrap(self._core.exp(), self._names)
+
+    def sum(self) -> float:
+        """Return the sum of all entries."""
+        return self._core.marginal([]).at([])
+
+    def max(self) -> float:
+        """Return the largest entry."""
+        return self._core.max_marginal([]).at([])
+
+    def entropy(self) -> float:
+        """Return the entropy of the normalised factor, in nats."""
+        return self._core.entropy()
+
+    def distance(self, other: Factor, kind: Literal["l1", "linf", "tv", "kl", "hellinger"] = "tv") -> float:
+        """Return a distance to a factor over the same variables, with both taken as they stand.
+
+        ``"tv"`` is total variation, half of ``"l1"``; ``"kl"`` is KL(self || other) in nats.
+        """
+        if not isinstance(other, Factor):
+            raise InvalidType(f"expected a Factor, not {other!r}")
+        return self._core.distance(other._core, kind)
+
+    def copy(self) -> Factor:
+        """Return a factor with a table of its own."""
+        table = self._core
+        own = table.dense() if table.kind == "dense" else _core.structured_factor(table.kind, table.vars, table.flat())
+        return Factor._wrap(own, self._names)
+
+    def _combine(self, operation: str, other: Factor | float, reflected: bool = False) -> Factor:
+        if isinstance(other, Real):
+            left, right, names = self._core, Factor((), other)._core, self._names
+        elif isinstance(other, Factor):
+            left, right, names = self._core, other._core, self._names if self._names is other._names else None
+        else:
+            return NotImplemented  # type: ignore[no-any-return]
+        if reflected:
+            left, right = right, left
+        return Factor._wrap(getattr(left, operation)(right), names)
+
+    def __mul__(self, other: Factor | float) -> Factor:
+        return self._combine("times", other)
+
+    def __truediv__(self, other: Factor | float) -> Factor:
+        """Divide entry by entry. Dividing by zero gives zero, so that a state which is ruled out stays so."""
+        return self._combine("over", other)
+
+    def __rtruediv__(self, other: float) -> Factor:
+        return self._combine("over", other, reflected=True)
+
+    def __add__(self, other: Factor | float) -> Factor:
+        return self._combine("plus", other)
+
+    def __sub__(self, other: Factor | float) -> Factor:
+        return self._combine("minus", other)
+
+    def __rsub__(self, other: float) -> Factor:
+        return self._combine("minus", other, reflected=True)
+
+    __rmul__ = __mul__
+    __radd__ = __add__
+
+    def __neg__(self) -> Factor:
+        return self * -1.0
+
+    def __pow__(self, power: float) -> Factor:
+        return Factor._wrap(self._core.power(power), self._names)
+
+    def __getitem__(self, states: Any) -> float:
+        """Return the entry for a state of each of `vars`, by name where states have names."""
+        names, variables = self._own_names(), self.vars
+        given = [states] if len(variables) == 1 or not isinstance(states, tuple) else states
+        if len(given) != len(variables):
+            raise InvalidInput(f"expected a state for each of {self.names}, not {states!r}")
+        return self._core.at([names.state(names.index(var), state) for var, state in zip(variables, given)])
+
+    __iter__ = None  # or Python would iterate through __getitem__
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
+        return np.array(self.values, dtype=dtype) if copy else np.asarray(self.values, dtype=dtype)
+
+    def __eq__(self, other: object) -> bool:
+        """Whether both are the same function, whatever the order of their axes."""
+        if not isinstance(other, Factor):
+            return NotImplemented
+        a, b = self._core, other._core
+        if a.kind == b.kind != "dense" and a.vars == b.vars and np.array_equal(a.flat(), b.flat()):
+            return True
+        return sorted(a.vars) == sorted(b.vars) and np.array_equal(a.dense().flat(), b.dense().flat())
+
+    def __copy__(self) -> Factor:
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        names = self._names and self._names.subset(self._names.indices(self.vars))
+        return _restore, (1, self.kind, self.vars, self.copy().parameters, names)
+
+    def __repr__(self) -> str:
+        if self.kind != "dense":
+            return f"<Factor {self.kind} over {self.names}>"
+        if self._arity() > MOST_AXES:
+            return f"<Factor over {self.names}>"
+        return f"Factor({list(self.vars)}, {np.array2string(self._core.values(), separator=', ', threshold=64)})"
+
+    def __str__(self) -> str:
+        """Lay the first entries out as a table, one joint state a line."""
+        most, table = 32, self._core
+        joint = itertools.islice(itertools.product(*(range(min(count, most)) for count in self.shape)), most)
+        states = self.states
+        lines = [[*map(str, self.names), "value"]]
+        lines += [[*(str(axis[s]) for axis, s in zip(states, x)), f"{table.at(x):.6g}"] for x in joint]
+        widths = [max(map(len, column)) for column in zip(*lines)]
+        text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        hidden = math.prod(self.shape) - most
+        return text + (f"\n... and {hidden} more" if hidden > 0 else "")
+
+    def _repr_html_(self) -> str:
+        from .pictures import factor_html
+
+        return factor_html(self)
+
+
+def _structured(kind: str, variables: Iterable[Var], numbers: ArrayLike) -> Factor:
+    return Factor._wrap(_core.structured_factor(kind, var_list(variables), floats(numbers, "the parameters")))
+
+
+def _restore(version: int, kind: str, variables: tuple[Var, ...], numbers: Floats, names: Names | None) -> Factor:
+    """Unpickle a factor. Saved pickles name this function, so it keeps its name and reads every version."""
+    if version != 1:
+        raise InvalidInput(f"this factor was pickled by a newer Factorix (format {version})")
+    factor = Factor(variables, numbers) if kind == "dense" else _structured(kind, variables, numbers)
+    factor._names = names
+    return factor

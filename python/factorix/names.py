@@ -1,0 +1,209 @@
+"""The layer of names over labels: from what users call variables and states to indices, and back."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from .arguments import Integers, floats
+from .errors import InvalidInput, InvalidType, UnknownName
+from .variables import Var, trusted_vars
+
+VarLike: TypeAlias = Hashable
+"""A `Var`, a name or a label."""
+Evidence: TypeAlias = Mapping[Any, Any]
+Likelihood: TypeAlias = Mapping[Any, ArrayLike | Mapping[Any, float]]
+StateNames: TypeAlias = Sequence[Sequence[Hashable] | None]
+
+
+def abridged(items: Sequence[Any], most: int = 12) -> str:
+    """Return the first few items as text."""
+    return ", ".join(map(repr, items[:most])) + (", ..." if len(items) > most else "")
+
+
+def _check_distinct(items: Sequence[Hashable], what: str) -> None:
+    seen = set()
+    for item in items:
+        if item in seen:
+            raise InvalidInput(f"{item!r} names two {what}")
+        seen.add(item)
+
+
+class Names:
+    """The variables of one model, by index (label order), with any names. Names may be of any hashable type."""
+
+    def __init__(
+        self,
+        labels: Integers,
+        counts: Integers,
+        variables: Sequence[Hashable] | None = None,
+        states: StateNames | None = None,
+    ) -> None:
+        self.labels = labels
+        self.counts = counts
+        self.variables = variables or None
+        self.state_names = states or None
+        self._lookups: dict[Hashable, tuple[int, dict[Hashable, int]]] = {}
+
+    @classmethod
+    def of(
+        cls, graph: _core.Graph, variables: Sequence[Hashable] | None = None, states: StateNames | None = None
+    ) -> Names:
+        """Return the names for a core graph: those given, by index, or else its own."""
+        if variables is None and states is None:
+            variables, states = graph.variable_names(), graph.state_names()
+        return cls(graph.labels(), graph.states(), variables, states)
+
+    def check(self) -> None:
+        """Raise `InvalidInput` for a repeated name, or the wrong number of state names."""
+        _check_distinct(self.variables or (), "variables")
+        for i, states in enumerate(self.state_names or ()):
+            if states and len(states) != self.counts[i]:
+                raise InvalidInput(f"{self.key(i)!r} has {self.counts[i]} states, but {len(states)} state names")
+            _check_distinct(states or (), f"states of {self.key(i)!r}")
+
+    def as_text(self) -> tuple[list[str], list[list[str]]]:
+        """Return the names of variables and states as the core holds them."""
+        return list(map(str, self.variables or ())), [list(map(str, s or ())) for s in self.state_names or ()]
+
+    def subset(self, indices: Iterable[int]) -> Names:
+        """Return the names of only some variables."""
+        kept = sorted(indices)
+        variables = self.variables and [self.variables[i] for i in kept]
+        states = self.state_names and [self.state_names[i] for i in kept]
+        return Names(self.labels[kept], self.counts[kept], variables, states)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Names, (self.labels, self.counts, self.variables, self.state_names)
+
+    @cached_property
+    def keys(self) -> Sequence[Hashable]:
+        """What each variable goes by: its name, or else its label."""
+        return self.variables or self.labels.tolist()  # type: ignore[no-any-return]
+
+    @cached_property
+    def offsets(self) -> Integers:
+        """Where each variable starts in an array with an entry for every state, and then that array's length."""
+        return np.concatenate([[0], np.cumsum(self.counts)])
+
+    @cached_property
+    def _by_name(self) -> dict[Hashable, int]:
+        return {name: i for i, name in enumerate(self.variables or ())}
+
+    def key(self, i: int) -> Hashable:
+        """Return the name of variable `i`, or else its label."""
+        return self.variables[i] if self.variables else int(self.labels[i])
+
+    def var(self, i: int) -> Var:
+        """Return variable `i`."""
+        return trusted_vars([(self.labels.item(i), self.counts.item(i))])[0]
+
+    def states(self, i: int) -> Sequence[Hashable]:
+        """Return the states of variable `i` as declared, or else their numbers."""
+        return (self.state_names and self.state_names[i]) or range(self.counts[i])
+
+    def find(self, key: VarLike) -> int | None:
+        """Return the index of a `Var`, a name or a label, or None. A name wins over a label."""
+        if not isinstance(key, Hashable):
+            raise InvalidType(f"expected a Var, a name or a label, not {key!r}")
+        if isinstance(key, Var):
+            i = self._with_label(key.label)
+            if i is not None and self.counts[i] != key.states:
+                raise InvalidInput(f"variable {key.label} has {self.counts[i]} states in the model, not {key.states}")
+            return i
+        i = self._by_name.get(key)
+        if i is None and isinstance(key, int | np.integer) and not self._has_numbers_for_names:
+            return self._with_label(int(key))
+        return i
+
+    @cached_property
+    def _has_numbers_for_names(self) -> bool:
+        """Then a number that is no name is a mistake, and must not be taken for some other variable's label."""
+        return any(isinstance(name, int | np.integer) for name in self.variables or ())
+
+    def _with_label(self, label: int) -> int | None:
+        if not 0 <= label < 2**63:
+            return None
+        i = label if label < len(self) and self.labels[label] == label else int(self.labels.searchsorted(label))
+        return i if i < len(self) and self.labels[i] == label else None
+
+    def index(self, key: VarLike) -> int:
+        """Return the index of a `Var`, a name or a label."""
+        i = self.find(key)
+        if i is None:
+            hint = _core.suggestion(key, [str(name) for name in self.variables or ()]) if isinstance(key, str) else ""
+            raise UnknownName(f"the model has no variable {key!r}{hint}")
+        return i
+
+    def indices(self, keys: VarLike | Iterable[VarLike]) -> list[int]:
+        """Return the indices of one variable or of a collection of them."""
+        if (
+            isinstance(keys, str)
+            or not isinstance(keys, Iterable)
+            or (isinstance(keys, tuple) and self.is_variable(keys))
+        ):
+            return [self.index(keys)]
+        return [self.index(key) for key in keys]
+
+    def is_variable(self, key: tuple[Any, ...]) -> bool:
+        """Return whether a tuple is one variable, as a `Var` or a name, rather than several."""
+        return isinstance(key, Var) or (all(isinstance(part, Hashable) for part in key) and key in self._by_name)
+
+    def state(self, i: int, state: Any) -> int:
+        """Return the number of a state of variable `i`: the one that equals `state`, or else is spelt as it is."""
+        states = self.states(i)
+        if isinstance(state, Hashable):
+            if isinstance(states, range) and isinstance(state, np.integer):
+                state = operator.index(state)  # a range finds only Python's own integers without a scan
+            if state in states:
+                return states.index(state)
+            spelt = [s for s, name in enumerate(states[:100_000]) if str(name) == str(state)]
+            if len(spelt) == 1:
+                return spelt[0]
+        raise UnknownName(f"{self.key(i)!r} has no state {state!r}; its states are {abridged(states)}")
+
+    def observed(self, evidence: Evidence | None) -> list[tuple[int, int]]:
+        """Return hard evidence as (variable index, state number) pairs."""
+        if evidence is None:
+            return []
+        lookups = self._lookups
+        try:
+            return [((known := lookups[key])[0], known[1][state]) for key, state in evidence.items()]
+        except (KeyError, TypeError):
+            pass
+        except AttributeError:
+            raise InvalidType(f"evidence must map variables to states, not be {type(evidence).__name__}") from None
+        pairs = []
+        for key, state in evidence.items():
+            i = self.index(key)
+            pairs.append((i, self.state(i, state)))
+            if key not in lookups and len(lookups) < 20_000 and self.counts[i] <= 256:
+                lookups[key] = i, {name: s for s, name in enumerate(self.states(i))}
+        return pairs
+
+    def likelihoods(self, likelihood: Likelihood | None) -> list[tuple[int, list[float]]]:
+        """Return soft evidence as (variable index, weights) pairs. A state that a mapping leaves out weighs 0."""
+        if likelihood is None:
+            return []
+        if not isinstance(likelihood, Mapping):
+            raise InvalidType(f"likelihood must map variables to weights, not be {type(likelihood).__name__}")
+        pairs = []
+        for key, given in likelihood.items():
+            i = self.index(key)
+            if isinstance(given, Mapping):
+                by_number = {self.state(i, state): weight for state, weight in given.items()}
+                given = [by_number.get(s, 0.0) for s in range(self.counts[i])]
+            weights = floats(given, f"the likelihood of {key!r}")
+            if weights.ndim != 1:
+                raise InvalidInput(f"the likelihood of {key!r} must be one weight a state, not shape {weights.shape}")
+            pairs.append((i, weights.tolist()))
+        return pairs
