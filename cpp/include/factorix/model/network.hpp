@@ -9,6 +9,12 @@
 
 namespace factorix {
 
+/// A fault in one node of a network, so that a reader can say where its file defines that node.
+struct InvalidNode : InvalidInput {
+    InvalidNode(Index node, const std::string& message) : InvalidInput(message), variable(node) {}
+    Index variable;
+};
+
 /// The variables of a network, each after its parents. Throws `InvalidInput`, naming a cycle, if there is no such
 /// order.
 inline std::vector<Index> topological_order(const Topology& network) {
@@ -32,7 +38,7 @@ inline std::vector<Index> topological_order(const Topology& network) {
             if (marks[parent] != open) continue;
             std::string cycle = network.name(parent);
             for (auto step = path.rbegin(); step->first != parent; ++step) cycle += " -> " + network.name(step->first);
-            throw InvalidInput("the network has a cycle: " + cycle + " -> " + network.name(parent));
+            throw InvalidNode(parent, "the network has a cycle: " + cycle + " -> " + network.name(parent));
         }
     }
     return order;
@@ -54,8 +60,8 @@ namespace detail {
     }
     std::vector<std::string> given;
     for (const Index i : network.parents(child)) given.push_back(network.name(i) + "=" + network.state_name(i, x[i]));
-    throw InvalidInput(concat("the probabilities of ", network.name(child), given.empty() ? "" : " given ",
-                              listed(given), " sum to ", total, ", not 1"));
+    throw InvalidNode(child, concat("the probabilities of ", network.name(child), given.empty() ? "" : " given ",
+                                    listed(given), " sum to ", total, ", not 1"));
 }
 
 inline void rescale_rows(const Model& network, Index child, Rows rows, double* table) {
