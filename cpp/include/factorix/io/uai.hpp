@@ -1,0 +1,187 @@
+// The formats of the UAI inference competitions: models, evidence and marginal-MAP queries.
+// A model is MARKOV or BAYES; the number of variables; their state counts; the number of factors; each scope; and each
+// table, with the last variable of its scope fastest. Variables are numbered from 0, and line breaks mean nothing.
+#pragma once
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <factorix/io/writing.hpp>
+#include <factorix/model/evidence.hpp>
+
+namespace factorix {
+namespace detail {
+
+/// Passes the lines that start with the word "c", which are comments, and returns `in`.
+inline Scanner& past_comments(Scanner& in) {
+    while (in.sees('c') && in.accept("c")) in.skip_line();
+    return in;
+}
+
+inline Index read_uai_variable(Scanner& in, std::size_t num_vars) {
+    const std::uint64_t i = past_comments(in).integer("a variable's number");
+    if (i >= num_vars) in.fail(in.last(), "there is no variable ", i, "; the ", num_vars, " are numbered from 0");
+    return static_cast<Index>(i);
+}
+
+struct UaiScopes {
+    std::vector<Index> members;
+    std::vector<std::size_t> begin{0}, table_sizes;
+    std::size_t total_size = 0;
+};
+
+inline UaiScopes read_uai_scopes(Scanner& in, const VarSet& vars) {
+    UaiScopes scopes;
+    const std::size_t count = past_comments(in).count("the number of factors");
+    std::vector<std::size_t> seen_in(vars.size(), count);
+    for (std::size_t f = 0; f < count; ++f) {
+        const std::size_t arity = past_comments(in).count("the number of variables in a factor");
+        double size = 1;
+        for (std::size_t a = 0; a < arity; ++a) {
+            const Index i = read_uai_variable(in, vars.size());
+            if (std::exchange(seen_in[i], f) == f) in.fail(in.last(), "variable ", i, " appears twice in factor ", f);
+            scopes.members.push_back(i);
+            size *= vars[i].states;
+        }
+        if (size > static_cast<double>(max_table_entries)) {
+            in.fail<TooLarge>(in.last(), "factor ", f, " would have ", size, " entries; the limit is 2^40");
+        }
+        scopes.begin.push_back(scopes.members.size());
+        scopes.table_sizes.push_back(static_cast<std::size_t>(size));
+        scopes.total_size = std::min(scopes.total_size + scopes.table_sizes.back(), in.most_tokens());
+    }
+    return scopes;
+}
+
+/// Reads `cases` evidence cases, which must end the file.
+inline std::vector<Evidence> read_uai_cases(Scanner in, const Topology& model, std::size_t cases) {
+    std::vector<Evidence> found;
+    for (std::size_t k = 0; k < cases; ++k) {
+        Evidence& evidence = found.emplace_back();
+        const std::size_t count = past_comments(in).count("the number of observed variables");
+        std::unordered_map<Index, std::uint64_t> seen;
+        for (std::size_t n = 0; n < count; ++n) {
+            const Index i = read_uai_variable(in, model.num_vars());
+            const std::uint64_t state = past_comments(in).integer("a state");
+            if (state >= model.states(i)) {
+                in.fail(in.last(), "variable ", i, " has no state ", state, "; its ", model.states(i),
+                        " are numbered from 0");
+            }
+            if (seen.emplace(i, state).first->second != state) {
+                in.fail(in.last(), "variable ", i, " is observed in two different states");
+            }
+            evidence.observe(model.var(i), static_cast<State>(state));
+        }
+    }
+    if (!past_comments(in).at_end()) in.expected("the end of the evidence");
+    return found;
+}
+
+/// Whether the first line has a lone number and the second an odd count of them, as when several cases are listed.
+inline bool laid_out_as_cases(Scanner in) {
+    std::size_t on_line[2] = {0, 0}, line = 0;
+    for (std::size_t previous = past_comments(in).next(); !past_comments(in).at_end(); in.word()) {
+        if (in.text().substr(previous, in.last() - previous).find_first_of("\r\n") != std::string_view::npos) ++line;
+        if (line == 2) break;
+        ++on_line[line];
+        previous = in.last();
+    }
+    return on_line[0] == 1 && on_line[1] % 2 == 1;
+}
+
+}  // namespace detail
+
+/// Reads the text of a .uai file. The tables are taken as they stand, BAYES or not.
+inline Model read_uai(std::string_view text, std::string_view name = "<text>", const Progress& progress = {}) {
+    detail::Scanner in(text, name, detail::plain_syntax, progress);
+    if (!past_comments(in).accept("markov") && !in.accept("bayes")) in.expected("MARKOV or BAYES");
+    std::vector<Var> vars(past_comments(in).count("the number of variables"));
+    for (std::size_t i = 0; i < vars.size(); ++i) vars[i] = {i, past_comments(in).state_count()};
+    const auto here = [&] { return in.where(in.last()); };
+    ModelBuilder builder = detail::located(here, [&] { return ModelBuilder(VarSet(std::move(vars))); });
+
+    const detail::UaiScopes scopes = detail::read_uai_scopes(in, builder.vars());
+    builder.reserve(scopes.table_sizes.size(), scopes.members.size(), scopes.total_size);
+    std::vector<double> table;
+    for (std::size_t f = 0; f < scopes.table_sizes.size(); ++f) {
+        const std::size_t size = past_comments(in).count("the length of a table");
+        if (size != scopes.table_sizes[f]) {
+            in.fail(in.last(), "the scope of factor ", f, " needs ", scopes.table_sizes[f], " entries, not ", size);
+        }
+        table.resize(size);
+        for (double& entry : table) entry = past_comments(in).weight();
+        const Span<const Index> scope(scopes.members.data() + scopes.begin[f], scopes.begin[f + 1] - scopes.begin[f]);
+        builder.add_dense(scope, table, ModelBuilder::Fastest::last);
+    }
+    if (!past_comments(in).at_end()) in.expected("the end of the file after the last table");
+    return std::move(builder).build();
+}
+
+/// The text of a .uai file: BAYES for a network, else MARKOV. Variables are numbered by label order, without names.
+inline std::string write_uai(const Model& model, const Progress& progress = {}) {
+    detail::Writer write(progress);
+    write(model.is_network() ? "BAYES\n" : "MARKOV\n", model.num_vars(), '\n');
+    for (Index i = 0; i < model.num_vars(); ++i) write(i == 0 ? "" : " ", model.states(i));
+    write('\n', model.num_factors(), '\n');
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        write(model.scope(f).size());
+        for (const Index i : model.given_scope(f)) write(' ', i);
+        write('\n');
+    }
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        write('\n', table_size(model.vars_at(model.scope(f))), '\n');
+        detail::write_rows(write, model, f, " ");
+    }
+    return std::move(write).text();
+}
+
+/// The cases of a .evid file, of which there is at least one. The file is either one case (a count, then pairs of
+/// variable and state) or a count of cases and then each. Where both readings fit, the layout of its lines decides.
+inline std::vector<Evidence> read_uai_evidence(std::string_view text, const Topology& model,
+                                               std::string_view name = "<text>") {
+    detail::Scanner in(text, name, detail::plain_syntax);
+    if (past_comments(in).at_end()) return {Evidence{}};
+    const auto read = [&](bool several) {
+        detail::Scanner rest = in;
+        const std::size_t cases = several ? rest.count("the number of cases") : 1;
+        std::vector<Evidence> found = detail::read_uai_cases(rest, model, cases);
+        if (found.empty()) found.emplace_back();
+        return found;
+    };
+    const bool several = detail::laid_out_as_cases(in);
+    try {
+        return read(several);
+    } catch (const FormatError& likelier) {
+        try {
+            return read(!several);
+        } catch (const FormatError&) {
+            throw FormatError(likelier);
+        }
+    }
+}
+
+/// The variables of a .query file: their count, then their numbers.
+inline std::vector<Var> read_uai_query(std::string_view text, const Topology& model, std::string_view name = "<text>") {
+    detail::Scanner in(text, name, detail::plain_syntax);
+    std::vector<Var> query(past_comments(in).count("the number of query variables"));
+    std::vector<bool> seen(model.num_vars(), false);
+    for (Var& var : query) {
+        const Index i = detail::read_uai_variable(in, model.num_vars());
+        if (seen[i]) in.fail(in.last(), "variable ", i, " is listed twice");
+        seen[i] = true;
+        var = model.var(i);
+    }
+    if (!past_comments(in).at_end()) in.expected("the end of the query");
+    return query;
+}
+
+/// The text of a .evid file with one case. The format has no place for likelihoods.
+inline std::string write_uai_evidence(const Evidence& evidence, const Topology& model) {
+    if (!evidence.likelihoods.empty()) throw InvalidInput("a .evid file cannot hold soft evidence");
+    const Findings findings = resolve(evidence, model);
+    std::string text = detail::concat(findings.observed.size());
+    for (const auto& [i, state] : findings.observed) text += detail::concat(' ', i, ' ', state);
+    return text + '\n';
+}
+
+}  // namespace factorix

@@ -1,0 +1,175 @@
+// What the writers share: tables in a file's order, numbers that read back exactly, and names that a format can hold.
+#pragma once
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include <factorix/io/scanner.hpp>
+#include <factorix/model/builder.hpp>
+#include <factorix/model/network.hpp>
+
+namespace factorix::detail {
+
+/// The text of a file as it grows.
+class Writer {
+public:
+    explicit Writer(Progress progress) : progress_(std::move(progress)) {}
+
+    template <class... Parts>
+    void operator()(const Parts&... parts) {
+        (append(text_, parts), ...);
+        if (text_.size() >= next_check_) check();
+    }
+
+    template <class Range>
+    void join(const Range& items, std::string_view between) {
+        std::string_view gap;
+        for (const auto& item : items) (*this)(std::exchange(gap, between), item);
+    }
+
+    std::string text() && { return std::move(text_); }
+
+private:
+    void check() {
+        next_check_ = text_.size() + (std::size_t{1} << 20);
+        progress_.report("bytes written", static_cast<double>(text_.size()));
+        MemoryLimit{}.require(2 * static_cast<double>(text_.size()), "the text of the file");
+    }
+
+    Progress progress_;
+    std::string text_;
+    std::size_t next_check_ = std::size_t{1} << 20;
+};
+
+/// Every entry of factor f, along its given scope. A structured factor is expanded, or refused if it is too large.
+inline Buffer<double> entries_of(const Model& model, Index f, ModelBuilder::Fastest fastest) {
+    const std::vector<Var> stored = model.vars_at(model.scope(f));
+    std::vector<Var> wanted = model.vars_at(model.given_scope(f));
+    if (fastest == ModelBuilder::Fastest::last) std::reverse(wanted.begin(), wanted.end());
+    const double* from = model.table(f).data();
+    Buffer<double> expanded;
+    if (model.kind(f) != TableKind::dense) {
+        // Two copies of each entry, and up to 24 characters of text.
+        MemoryLimit{}.require(40 * joint_states(stored),
+                              concat("writing the full table of the ", kind_name(model.kind(f)), " factor ", f));
+        expanded.resize(table_size(stored));
+        expand_table(model.kind(f), model.table(f), stored, expanded.data());
+        from = expanded.data();
+    }
+    Buffer<double> entries(table_size(stored));
+    rearrange(from, stored, entries.data(), wanted);
+    return entries;
+}
+
+/// Writes factor f with the last of its given scope fastest, a line for each run of that variable.
+inline void write_rows(Writer& write, const Model& model, Index f, std::string_view indent) {
+    const Buffer<double> entries = entries_of(model, f, ModelBuilder::Fastest::last);
+    const std::size_t width = model.scope(f).empty() ? 1 : model.states(model.given_scope(f).back());
+    for (std::size_t at = 0; at < entries.size(); at += width) {
+        write(indent);
+        write.join(Span<const double>(&entries[at], width), " ");
+        write('\n');
+    }
+}
+
+inline std::string in_quotes(std::string_view text) {
+    std::string out = "\"";
+    for (const char c : text) {
+        if (c == '"' || c == '\\') out += '\\';
+        out += c;
+    }
+    return out + '"';
+}
+
+/// A distinct identifier (an ASCII letter, then letters, digits and underscores) for each of the distinct `names`.
+/// A name that is one already keeps it, unless it is `reserved`.
+inline std::vector<std::string> identifiers(const std::vector<std::string>& names,
+                                            const std::vector<std::string>& reserved = {}) {
+    const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
+    const auto is_foreign = [&](char c) { return !is_letter(c) && (c < '0' || c > '9') && c != '_'; };
+    std::unordered_set<std::string> taken(names.begin(), names.end());
+    taken.insert(reserved.begin(), reserved.end());
+    std::vector<std::string> ids = names;
+    for (std::size_t k = 0; k < ids.size(); ++k) {
+        std::string& id = ids[k];
+        std::replace_if(id.begin(), id.end(), is_foreign, '_');
+        if (id.empty() || !is_letter(id[0])) id.insert(0, "x");
+        if (id == names[k] && std::find(reserved.begin(), reserved.end(), id) == reserved.end()) continue;
+        while (!taken.insert(id).second) id += concat('_', k);
+    }
+    return ids;
+}
+
+/// The name of every variable and state, numbers standing in for missing ones. Throws if two would read back as one.
+inline Names spelt_names(const Topology& model) {
+    const auto require_distinct = [](const std::vector<std::string>& names, std::string_view of) {
+        std::vector<std::string_view> sorted(names.begin(), names.end());
+        std::sort(sorted.begin(), sorted.end());
+        const auto twin = std::adjacent_find(sorted.begin(), sorted.end());
+        if (twin != sorted.end()) throw InvalidInput(concat("two ", of, " would both be written as ", excerpt(*twin)));
+    };
+    Names names;
+    for (Index i = 0; i < model.num_vars(); ++i) {
+        names.variables.push_back(model.name(i));
+        if (model.name(i).empty()) throw InvalidInput(concat("the name of variable ", model.var(i).label, " is empty"));
+        std::vector<std::string>& states = names.states.emplace_back();
+        for (State s = 0; s < model.states(i); ++s) states.push_back(model.state_name(i, s));
+        require_distinct(states, "states of " + excerpt(model.name(i)));
+    }
+    require_distinct(names.variables, "variables");
+    return names;
+}
+
+/// The factor that would be each variable's conditional table. A variable in just one factor must be its child, so
+/// peeling off such leaves finds the only assignment that there can be. Empty if there is none.
+inline std::vector<Index> own_factors(const Topology& model) {
+    if (model.num_factors() != model.num_vars()) return {};
+    std::vector<Index> own(model.num_vars(), no_index), leaves;
+    std::vector<std::size_t> degree(model.num_vars());
+    std::vector<bool> used(model.num_factors(), false);
+    for (Index i = 0; i < model.num_vars(); ++i) {
+        degree[i] = model.factors_of(i).size();
+        if (degree[i] == 1) leaves.push_back(i);
+    }
+    for (std::size_t k = 0; k < leaves.size(); ++k) {
+        const Span<const Index> factors = model.factors_of(leaves[k]);
+        const Index* f = std::find_if(factors.begin(), factors.end(), [&](Index g) { return !used[g]; });
+        if (f == factors.end()) return {};
+        own[leaves[k]] = *f;
+        used[*f] = true;
+        for (const Index i : model.scope(*f)) {
+            if (--degree[i] == 1) leaves.push_back(i);
+        }
+    }
+    return leaves.size() == own.size() ? own : std::vector<Index>{};
+}
+
+/// The model as a Bayesian network, for the formats that hold nothing else. A plain factor graph, such as one from a
+/// UAI or .fg file, qualifies if its factors are the conditional tables of some network.
+inline Model network_to_write(const Model& model) {
+    if (model.is_network()) return as_network(model, model.names());  // a write may have spoilt a row
+    const auto refuse = [](std::string_view why) {
+        return InvalidInput(concat("this format holds only Bayesian networks, and the model is not one: ", why,
+                                   "; save it as .uai or .fg"));
+    };
+    const std::vector<Index> own = own_factors(model);
+    if (own.size() != model.num_vars() || own.size() != model.num_factors()) {
+        throw refuse("its factors are not one table for each variable given its parents");
+    }
+    ModelBuilder builder(model.vars());
+    for (Index i = 0; i < model.num_vars(); ++i) {
+        std::vector<Index> family = model.given_scope(own[i]).to_vector();
+        std::stable_partition(family.begin(), family.end(), [&](Index j) { return j != i; });
+        const Factor factor = model.factor(own[i]).dense();
+        std::vector<Index> stored = family;
+        std::sort(stored.begin(), stored.end());
+        builder.add_factor(stored, builder.add_table(factor.flat()), family);
+    }
+    try {
+        return as_network(std::move(builder).build(), model.names());
+    } catch (const InvalidInput& error) {
+        throw refuse(error.what());
+    }
+}
+
+}  // namespace factorix::detail
