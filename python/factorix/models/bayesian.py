@@ -1,0 +1,176 @@
+"""Bayesian networks: factor graphs in which factor i is the conditional table of variable i."""
+
+from __future__ import annotations
+
+import graphlib
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import _core
+from ..errors import InvalidInput, InvalidType, UnknownName
+from ..factor import Factor
+from ..graph import FactorGraph
+from ..names import Names, VarLike
+from .arrays import joined, select
+from .family import Family, declared_states
+from .nodes import Node
+from .tables import parents_named_by, read_table
+
+Parents: TypeAlias = Mapping[Any, Any] | Iterable[tuple[Any, Any]]
+States: TypeAlias = Mapping[Any, int | Sequence[Hashable]]
+
+
+class BayesianNetwork(FactorGraph):
+    """A directed acyclic graph of named variables, each with a distribution given its parents.
+
+    Parameters
+    ----------
+    cpds : mapping
+        Each variable's table, by name, in any order. A table is one of:
+
+        - an array with an axis for each parent and then one for the variable, or with one row for each joint state of
+          the parents, the last parent changing fastest;
+        - dictionaries, nested by parent or keyed by tuples of the parents' states, that end in lists of
+          probabilities or in dictionaries from state to probability;
+        - a DataFrame with an index level or a column for each parent and a column for each state; or a DataFrame or
+          Series in long form, with the variable itself as one more level or column;
+        - a `NoisyOr`, a `NoisyMax` or a `Deterministic`.
+    parents : mapping or iterable of pairs, optional
+        Each variable's parents, in the order of its table's axes; or the arcs as (parent, child). A table that names
+        its parents needs no entry.
+    states : mapping, optional
+        Each variable's states. By default they are those that its table's first row names, or else numbers from 0.
+
+    Raises
+    ------
+    InvalidInput
+        For a cycle, a wrong shape, or a row that does not sum to 1 but for rounding. It names the node and the row.
+
+    Examples
+    --------
+    >>> rain = {"no": 0.8, "yes": 0.2}
+    >>> grass = {"no": {"dry": 0.9, "wet": 0.1}, "yes": {"dry": 0.4, "wet": 0.6}}
+    >>> net = fx.BayesianNetwork({"Rain": rain, "Grass": grass}, parents={"Grass": ["Rain"]})
+    >>> fx.infer(net, {"Grass": "wet"}).marginal("Rain").values
+    array([0.4, 0.6])
+    """
+
+    def __init__(self, cpds: Mapping[Any, Any], parents: Parents = (), states: States | None = None) -> None:
+        if not isinstance(cpds, Mapping):
+            raise InvalidType(f"cpds must map each variable's name to its table, not be {type(cpds).__name__}")
+        self._core, self._names = network_of(cpds, parent_lists(parents, cpds), states or {})
+
+    def _keys(self, indices: Iterable[int]) -> list[Hashable]:
+        keys = self._names.keys
+        return [keys[i] for i in indices]
+
+    @property
+    def edges(self) -> list[tuple[Hashable, Hashable]]:
+        """The arcs, as (parent, child)."""
+        keys, scope = self._names.keys, self._core.given_scope
+        return [(keys[parent], key) for i, key in enumerate(keys) for parent in scope(i)[:-1]]
+
+    def parents(self, key: VarLike) -> list[Hashable]:
+        """Return a variable's parents, in the order of its table's axes."""
+        return self._keys(self._core.given_scope(self._names.index(key))[:-1])
+
+    def children(self, key: VarLike) -> list[Hashable]:
+        """Return the variables that have this one as a parent."""
+        i = self._names.index(key)
+        return self._keys(child for child in self._core.factors_of(i) if child != i)
+
+    def topological_order(self) -> list[Hashable]:
+        """Return the variables, each after its parents."""
+        return self._keys(self._core.topological_order())
+
+    def cpd(self, key: VarLike) -> Factor:
+        """Return a variable's table. Its `values` is a view with an axis for each parent, then the variable's own."""
+        return self.factors[self._names.index(key)]
+
+    def do(self, interventions: Mapping[Any, Any]) -> BayesianNetwork:
+        """Return the network in which some variables are set from outside, and so lose their parents.
+
+        Parameters
+        ----------
+        interventions : mapping
+            For each variable its state, or a mapping from states to probabilities to set it at random.
+        """
+        if not isinstance(interventions, Mapping):
+            raise InvalidType(f"interventions must map variables to states, not be {type(interventions).__name__}")
+        names, tables = self._names, []
+        order = np.arange(len(names))
+        for key, setting in interventions.items():
+            i = names.index(key)
+            if order[i] != i:
+                raise InvalidInput(f"{names.key(i)!r} is set twice")
+            order[i] = len(names) + len(tables)
+            row = setting if isinstance(setting, Mapping) else {names.states(i)[names.state(i, setting)]: 1.0}
+            tables.append(read_table(row, Family(names, i, [])))
+        roots = FactorGraph(tables)._core.to_arrays()
+        roots["scope"] = roots["given"] = np.array(names.indices(list(interventions)), dtype=np.uint32)
+        core = _core.Graph.from_arrays(select(joined(self._core.to_arrays(), roots), order))
+        return BayesianNetwork._wrap(core.as_network(*names.as_text()), names)
+
+
+def parent_lists(parents: Parents, variables: Mapping[Any, Any]) -> dict[Hashable, list[Hashable]]:
+    """Return the parents of each child, from a mapping or from arcs."""
+    if not isinstance(parents, Iterable) or isinstance(parents, str):
+        raise InvalidType(f"parents must be a mapping or a list of (parent, child) pairs, not {parents!r}")
+    lists: dict[Hashable, list[Hashable]] = {}
+    if isinstance(parents, Mapping) and not isinstance(parents, Set):  # networkx's edges are both
+        for child, given in parents.items():
+            if isinstance(given, set | frozenset) and len(given) > 1:
+                raise InvalidType(f"the parents of {child!r} must be a list, since their order matters, not a set")
+            single = isinstance(given, str) or not isinstance(given, Iterable)
+            lists[child] = [given] if single or (isinstance(given, tuple) and given in variables) else list(given)
+        return lists
+    if isinstance(parents, set | frozenset):
+        raise InvalidType("the arcs must be a list, since the order of a variable's parents matters, not a set")
+    for arc in parents:
+        if not isinstance(arc, tuple | list) or len(arc) != 2:
+            raise InvalidInput(f"an arc must be a pair (parent, child), not {arc!r}")
+        lists.setdefault(arc[1], []).append(arc[0])
+    return lists
+
+
+def network_of(
+    cpds: Mapping[Any, Any], parents: Mapping[Hashable, list[Hashable]], states: States
+) -> tuple[_core.Graph, Names]:
+    """Return the checked network, whose labels follow the order of `cpds`, and its names."""
+    index = {name: i for i, name in enumerate(cpds)}
+
+    def number(name: Hashable, role: str) -> int:
+        if not isinstance(name, Hashable) or name not in index:
+            hint = _core.suggestion(name, list(map(str, index))) if isinstance(name, str) else ""
+            raise UnknownName(f"{name!r} {role}, but has no table{hint}")
+        return index[name]
+
+    if not isinstance(states, Mapping):
+        raise InvalidType(f"states must map variables to their states, not be {type(states).__name__}")
+    names = Names(np.arange(len(index)), np.zeros(len(index), dtype=np.int64), list(index), [None] * len(index))
+    for name, declared in states.items():
+        Family(names, number(name, "has states"), []).suggest(declared_states(declared, f"states of {name!r}"))
+    for name in parents:
+        number(name, "has parents")
+    arcs = {}
+    for name, table in cpds.items():
+        listed = parents.get(name)
+        if listed is None:
+            listed = table.parents if isinstance(table, Node) else parents_named_by(table, index, name)
+        arcs[index[name]] = above = [number(parent, f"is a parent of {name!r}") for parent in listed]
+        if len(set(above)) < len(above):
+            raise InvalidInput(f"{name!r} has the same parent twice: {listed}")
+    try:
+        order = list(graphlib.TopologicalSorter(arcs).static_order())
+    except graphlib.CycleError as cycle:
+        raise InvalidInput(
+            f"the network has a cycle: {' -> '.join(str(names.key(i)) for i in cycle.args[1])}"
+        ) from None
+    tables, factors = list(cpds.values()), {}
+    for i in order:
+        family = Family(names, i, arcs[i])
+        factors[i] = tables[i].factor(family) if isinstance(tables[i], Node) else read_table(tables[i], family)
+    core = _core.Graph([factors[i]._core for i in range(len(index))], [])
+    return core.as_network(*names.as_text()), names

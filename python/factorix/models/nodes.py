@@ -1,0 +1,190 @@
+"""Nodes of a Bayesian network that are given by a rule instead of a table."""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arguments import floats
+from ..errors import InvalidInput, InvalidType
+from ..factor import Factor
+from .family import Family
+from .tables import distribution, read_table
+
+_AFFIRMATIVE = {"1", "true", "t", "yes", "y", "on", "present"}
+
+
+class Node(ABC):
+    """A rule that stands for a conditional table."""
+
+    @property
+    def parents(self) -> list[Hashable]:
+        """The parents, if the rule names them."""
+        return []
+
+    @abstractmethod
+    def factor(self, family: Family) -> Factor:
+        """Return the table for one node."""
+
+
+def _by_parent(given: Any, family: Family, what: str) -> list[Any]:
+    """Return an item for each parent, from a mapping or from a list in the parents' order."""
+    if isinstance(given, Mapping):
+        if set(given) == set(family.parent_names):
+            return [given[name] for name in family.parent_names]
+    elif isinstance(given, list | tuple | np.ndarray) and len(given) == len(family.parents):
+        return list(given)
+    raise InvalidInput(f"{family.place()} needs {what} for each of its parents {family.parent_names}, not {given!r}")
+
+
+@dataclass(frozen=True)
+class NoisyOr(Node):
+    """A binary node that each binary parent, when on, turns on independently. Its cost is linear in the parents.
+
+    Parameters
+    ----------
+    probabilities : mapping or sequence
+        The chance that each parent alone turns the node on. A mapping also says who the parents are.
+    leak : float
+        The chance that the node is on when every parent is off.
+    on : mapping, optional
+        The state that means "on", for the node or any parent. By default it is the second state, unless the first is
+        spelt 1, true, t, yes, y, on or present. A node that is on in its first state is stored as a full table.
+
+    Examples
+    --------
+    >>> net = fx.BayesianNetwork({"Flu": [0.5, 0.5], "Cold": [0, 1], "Fever": NoisyOr({"Flu": 0.8, "Cold": 0.5})})
+    >>> net.cpd("Fever").values[1, 1]
+    array([0.1, 0.9])
+    """
+
+    probabilities: Mapping[Any, float] | Sequence[float]
+    leak: float = 0.0
+    on: Mapping[Any, Hashable] | None = None
+
+    @property
+    def parents(self) -> list[Hashable]:
+        """The parents, if `probabilities` is a mapping."""
+        return list(self.probabilities) if isinstance(self.probabilities, Mapping) else []
+
+    def _on_state(self, family: Family, i: int) -> int:
+        name, states = family.names.key(i), family.names.states(i)
+        if len(states) != 2:
+            raise InvalidInput(f"{family.place()} is a noisy-OR, but {name!r} has {len(states)} states; use NoisyMax")
+        if self.on is not None and name in self.on:
+            return family.state(i, self.on[name])
+        first, second = (str(state).lower() in _AFFIRMATIVE for state in states)
+        return 0 if first and not second else 1
+
+    def factor(self, family: Family) -> Factor:
+        """Return the table for one node."""
+        family.suggest(2)
+        members = {*family.parent_names, family.name}
+        if self.on is not None and not (isinstance(self.on, Mapping) and members.issuperset(self.on)):
+            raise InvalidInput(f"in {family.place()}, `on` must map it or its parents to states, not be {self.on!r}")
+        chances = floats([self.leak, *_by_parent(self.probabilities, family, "a probability")], family.place())
+        for source, chance in zip(["the leak", *family.parent_names], chances):
+            if chance.ndim or not 0 <= chance <= 1:
+                raise InvalidInput(f"{family.place()} has {chance} for {source}, which is no probability")
+        leak, *fired = np.column_stack([1 - chances, chances])
+        proposals = [
+            [[1, 0], row] if self._on_state(family, i) else [row, [1, 0]] for i, row in zip(family.parents, fired)
+        ]
+        *parents, child = family.vars
+        factor = Factor.noisy_max(parents, child, proposals, leak)
+        if self._on_state(family, family.child):
+            return factor
+        family.check_size()
+        return family.factor(factor.values[..., ::-1])
+
+
+@dataclass(frozen=True)
+class NoisyMax(Node):
+    """A node whose states are grades, lowest first: each parent proposes one independently, and the highest wins.
+
+    Parameters
+    ----------
+    proposals : mapping or sequence
+        For each parent, the table that the node would have if that were its only parent and there were no leak, in
+        any form that `BayesianNetwork` takes. A mapping also says who the parents are.
+    leak : sequence or mapping, optional
+        One more proposal, made whatever the parents are. By default it is the lowest grade.
+    """
+
+    proposals: Mapping[Any, Any] | Sequence[Any]
+    leak: ArrayLike | Mapping[Any, float] | None = None
+
+    @property
+    def parents(self) -> list[Hashable]:
+        """The parents, if `proposals` is a mapping."""
+        return list(self.proposals) if isinstance(self.proposals, Mapping) else []
+
+    def factor(self, family: Family) -> Factor:
+        """Return the table for one node."""
+        given = _by_parent(self.proposals, family, "a table of proposals")
+        alone = [Family(family.names, family.child, [i]) for i in family.parents]
+        blocks = [read_table(table, one).values for table, one in zip(given, alone)]
+        if self.leak is None and not family.count:
+            raise InvalidInput(f"{family.place()} has neither a parent nor a leak")
+        leak = np.eye(1, family.count)[0] if self.leak is None else distribution(self.leak, family)
+        *parents, child = family.vars
+        try:
+            return Factor.noisy_max(parents, child, blocks, leak)
+        except InvalidInput:
+            rows = [(one.place([s]), row) for one, block in zip(alone, blocks) for s, row in enumerate(block)]
+            rows.append((f"the leak of {family.name!r}", leak))
+            place, row = max(rows, key=lambda item: abs(item[1].sum() - 1) if item[1].min() >= 0 else np.inf)
+            raise InvalidInput(f"{place} must be probabilities that sum to 1, not {row.tolist()}") from None
+
+
+@dataclass(frozen=True)
+class Deterministic(Node):
+    """A node whose state is a function of its parents' states.
+
+    Parameters
+    ----------
+    function : callable
+        Called once for each joint state of the parents, with their states in order. Unless the node's states are
+        declared, they are the values that it returns, in the order in which they first appear.
+
+    Examples
+    --------
+    >>> dice = {"A": [1 / 3] * 3, "B": [1 / 3] * 3, "Sum": Deterministic(lambda a, b: a + b)}
+    >>> fx.BayesianNetwork(dice, parents={"Sum": ["A", "B"]}).states("Sum")
+    [0, 1, 2, 3, 4]
+    """
+
+    function: Callable[..., Hashable]
+
+    def factor(self, family: Family) -> Factor:
+        """Return the table for one node."""
+        if not callable(self.function):
+            raise InvalidType(f"{family.place()} needs a function, not {self.function!r}")
+        family.check_size()
+        first_row: dict[Hashable, int] = {}
+        firsts = []
+        for row, states in enumerate(itertools.product(*map(family.names.states, family.parents))):
+            try:
+                value = self.function(*states)
+                firsts.append(first_row.setdefault(value.item() if isinstance(value, np.generic) else value, row))
+            except Exception as error:
+                place = family.place(_unravel(row, family))
+                raise InvalidInput(f"the function for {place} failed: {error!r}") from error
+        family.suggest(list(first_row))
+        family.check_size()
+        numbers = np.zeros(len(firsts), dtype=np.int64)
+        for value, row in first_row.items():
+            numbers[row] = family.state(family.child, value, _unravel(row, family))
+        table = np.zeros((len(firsts), family.count))
+        table[np.arange(len(firsts)), numbers[firsts]] = 1
+        return family.factor(table)
+
+
+def _unravel(row: int, family: Family) -> list[int]:
+    return [int(state) for state in np.unravel_index(row, family.rows)]
