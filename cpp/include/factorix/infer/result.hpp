@@ -59,7 +59,9 @@ public:
     }
 
     /// An interval certain to hold the true log Z; infinite where the method proves nothing.
-    Bounds log_z_bounds() const { return exact() ? Bounds{log_z(), log_z()} : beliefs_->bounds; }
+    Bounds log_z_bounds() const {
+        return exact() && !beliefs_->maximised ? Bounds{log_z(), log_z()} : beliefs_->bounds;
+    }
 
     /// Every variable's marginal, end to end; see `Topology::state_offset`.
     Span<const double> marginals(const Progress& progress = {}) const { return complete(progress)->marginals; }

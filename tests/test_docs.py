@@ -1,0 +1,53 @@
+"""Every Python block in the manual, and every docstring example, runs."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import factorix as fx
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MODULES = [m.name for m in pkgutil.walk_packages(fx.__path__, "factorix.") if not m.name.endswith("__main__")]
+
+
+def blocks(page):
+    """The Python blocks, and the lines of shell blocks that call the command line, in order."""
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        if language == "python":
+            yield language, code
+        elif language in ("sh", "bash"):
+            yield from (("sh", line) for line in code.splitlines() if line.startswith("factorix "))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(blocks(page))], ids=lambda page: page.name)
+def test_a_pages_code_runs_in_order(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "manual"}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, str(page), "exec"), names)
+        else:
+            done = subprocess.run(code, shell=True, capture_output=True, text=True)
+            assert done.returncode == 0, f"{code}\n{done.stderr}"
+
+
+def test_docstring_examples_give_what_they_show(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    outcomes = [doctest.testmod(importlib.import_module(name), extraglobs={"fx": fx, "np": np}) for name in MODULES]
+    assert sum(outcome.attempted for outcome in outcomes) > 0
+    assert not [name for name, outcome in zip(MODULES, outcomes) if outcome.failed]
+
+
+def test_everything_public_has_a_docstring():
+    public = [getattr(fx, name) for name in fx.__all__ if name != "__version__"]
+    members = [m for cls in public if isinstance(cls, type) for name, m in vars(cls).items() if name[0] != "_"]
+    assert not [each for each in public + members if not each.__doc__]
