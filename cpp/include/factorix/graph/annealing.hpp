@@ -1,0 +1,121 @@
+// Simulated annealing on a contraction tree. A move turns ((A B) C) into ((A C) B), which changes one table and two
+// cliques, and is judged by the ratio of their costs. G. Kalachev, P. Panteleev and M.-H. Yung, "Multi-tensor
+// contraction for XEB verification of quantum circuits", 2021.
+#pragma once
+#include <cmath>
+#include <vector>
+
+#include <factorix/graph/contraction_tree.hpp>
+#include <factorix/support/progress.hpp>
+#include <factorix/support/random.hpp>
+
+namespace factorix {
+namespace detail {
+
+class Annealer {
+public:
+    Annealer(const ContractionTree& tree, const Hypergraph& graph, Random random)
+        : tree_(tree), scopes_(tree.size()), vars_(graph.num_vars()), random_(random) {
+        for (Index n = 0; n < tree.size(); ++n) scopes_[n] = tree.scopes[n].to_vector();
+        for (Index v = 0; v < graph.num_vars(); ++v) vars_[v].states = graph.states[v];
+    }
+
+    /// Tries a move at each node that costs at least `least`, and returns the steps that this took.
+    double sweep(double temperature, double least) {
+        work_ = 0;
+        for (Index n = tree_.unit + 1; n < tree_.size(); ++n) {
+            const ContractionTree::Node& node = tree_.nodes[n];
+            if (std::max({cost(n), cost(node.left), cost(node.right)}) >= least) try_move(n, temperature);
+        }
+        return static_cast<double>(work_ + 2 * std::size_t{tree_.size()});
+    }
+
+    double cost() const { return tree_.cost(); }
+    ContractionTree tree() const {
+        const auto scope_of = [&](Index n) { return Span<const Index>(scopes_[n]); };
+        return arranged(tree_, scope_of, static_cast<Index>(vars_.size()));
+    }
+
+private:
+    struct Variable {
+        double states = 0;
+        std::uint64_t needed = 0, seen = 0;  ///< The last move in which it was so.
+    };
+
+    double cost(Index n) const { return ContractionTree::node_cost(tree_.nodes[n].terms, tree_.nodes[n].size); }
+
+    void try_move(Index top, double temperature) {
+        ContractionTree::Node& upper = tree_.nodes[top];
+        const std::uint64_t coins = random_.bits();
+        const bool left = tree_.is_leaf(upper.right) || (!tree_.is_leaf(upper.left) && (coins & 1) != 0);
+        const Index middle = left ? upper.left : upper.right;
+        if (tree_.is_leaf(middle)) return;
+        ContractionTree::Node& lower = tree_.nodes[middle];
+        Index& c = left ? upper.right : upper.left;
+        Index& b = (coins & 2) != 0 ? lower.left : lower.right;
+        const Index a = (coins & 2) != 0 ? lower.right : lower.left;
+
+        // The new table keeps the variables of A and C that B or the top has.
+        const std::uint64_t move = ++moves_;
+        for (const Index v : scopes_[top]) vars_[v].needed = move;
+        for (const Index v : scopes_[b]) vars_[v].needed = move;
+        scope_.resize(scopes_[a].size() + scopes_[c].size());
+        std::size_t kept = 0;
+        double lower_terms = 1, size = 1;
+        for (const Index child : {a, c}) {
+            for (const Index v : scopes_[child]) {
+                Variable& var = vars_[v];
+                const bool fresh = var.seen != move, stays = fresh && var.needed == move;
+                const double factors[] = {1, var.states};  // a look-up, since a branch here cannot be predicted
+                var.seen = move;
+                lower_terms *= factors[fresh];
+                size *= factors[stays];
+                scope_[kept] = v;
+                kept += stays ? 1 : 0;
+            }
+        }
+        double upper_terms = size;
+        for (const Index v : scopes_[b]) {
+            const double factors[] = {1, vars_[v].states};
+            upper_terms *= factors[vars_[v].seen != move];
+        }
+        work_ += 25 + 2 * (scope_.size() + scopes_[b].size());
+
+        const double before = upper.terms + cost(middle);
+        const double after = upper_terms + ContractionTree::node_cost(lower_terms, size);
+        if (after > before && !(after < 64 * before && after < before * std::pow(random_.uniform(), -temperature)))
+            return;
+        std::swap(b, c);
+        scopes_[middle].assign(scope_.data(), scope_.data() + kept);
+        lower.size = size;
+        lower.terms = lower_terms;
+        upper.terms = upper_terms;
+    }
+
+    ContractionTree tree_;  ///< But for its scopes.
+    std::vector<std::vector<Index>> scopes_;
+    std::vector<Variable> vars_;
+    std::vector<Index> scope_;
+    Random random_;
+    std::uint64_t moves_ = 0;
+    std::size_t work_ = 0;
+};
+
+}  // namespace detail
+
+/// The cheaper of `tree`, which is arranged and has no stages, and what about `work` steps of annealing make of it.
+/// A step takes a nanosecond or two.
+inline ContractionTree annealed(ContractionTree tree, const Hypergraph& graph, double work, Random random,
+                                const Progress& progress) {
+    constexpr double hottest = 0.35, negligible = 2e-5;
+    detail::Annealer annealer(tree, graph, random);
+    const double start = tree.cost();
+    for (double done = 0; done < work && !progress.out_of_time();) {
+        done += annealer.sweep(hottest * std::max(0.0, 1 - 1.05 * done / work), negligible * start);
+        progress.report("annealing the tree", done, work);
+    }
+    if (annealer.cost() < start) return annealer.tree();
+    return tree;
+}
+
+}  // namespace factorix
