@@ -187,9 +187,9 @@ def test_too_wide_a_model_is_refused_with_its_needs(side, options):
         fx.infer(grid(side), method="jtree", **options)
 
 
-@pytest.mark.parametrize("share", [0.4, 0.1, 0.03])
+@pytest.mark.parametrize("share", [0.4, 0.12, 0.05])
 def test_less_memory_gives_the_same_answers(share):
-    graph = grid(14)
+    graph = grid(16)
     free = fx.JunctionTree(graph)
     limit = int(share * predicted(free)[1])
     tight = fx.JunctionTree(graph, memory_limit=limit, max_slowdown=1000)

@@ -51,7 +51,11 @@ public:
             offsets_ = factor_offsets(model_);
             if (!options_.memory_limit.allows(32 * static_cast<double>(offsets_.back()))) return;
             factors_.resize(offsets_.back());
-            answer(Goal::factor_beliefs, std::nullopt, factors_, {});
+            try {
+                answer(Goal::factor_beliefs, std::nullopt, factors_, {});
+            } catch (const TooLarge&) {
+                factors_ = {};  // one at a time may fit
+            }
         });
         if (!factors_.empty()) std::copy(factors_.data() + offsets_[f], factors_.data() + offsets_[f + 1], out);
         return !factors_.empty();
