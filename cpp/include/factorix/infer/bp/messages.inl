@@ -32,12 +32,14 @@ template <bool Max, State Columns, class V, class E>
 FACTORIX_INLINE void add_columns(const E* __restrict table, State rows, const V* __restrict n_row, const V* n_column,
                                  V* __restrict out_row, V* __restrict out_column) {
     V weights[Columns], sums[Columns];
+#pragma GCC unroll 4
     for (State c = 0; c < Columns; ++c) {
         weights[c] = n_column[c];
         sums[c] = V{};
     }
     for (State s = 0; s < rows; ++s) {
         V total = out_row[s];
+#pragma GCC unroll 4
         for (State c = 0; c < Columns; ++c) {
             const E entry = table[std::size_t{c} * rows + s];
             total = plus<Max>(total, entry * weights[c]);
@@ -45,6 +47,7 @@ FACTORIX_INLINE void add_columns(const E* __restrict table, State rows, const V*
         }
         out_row[s] = total;
     }
+#pragma GCC unroll 4
     for (State c = 0; c < Columns; ++c) out_column[c] = sums[c];
 }
 

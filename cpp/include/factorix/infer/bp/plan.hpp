@@ -8,6 +8,7 @@
 #include <factorix/graph/colouring.hpp>
 #include <factorix/infer/bp/options.hpp>
 #include <factorix/infer/bp/shape.hpp>
+#include <factorix/infer/bp/weights.hpp>
 
 namespace factorix::detail::bp {
 
@@ -18,6 +19,7 @@ public:
         : model(std::move(source)), options(settings), weights(std::move(factor_weights)) {
         if (model.total_states() >= no_index) throw TooLarge("message passing takes fewer than 2^32 states in all");
         options.memory_limit.require(static_cast<double>(sizeof(Wide) * model.total_states()), "message passing");
+        options.damping = std::max(options.damping, least_damping(model, weights));
         std::vector<Index> core = fold_small_factors();
         if (options.schedule != Schedule::parallel) add_stages(peel(core), true);
         tree_stages = stages.size();

@@ -206,7 +206,7 @@ private:
                 const Wide over = values_[ratios ? 2 * v : v], under = ratios ? values_[2 * v + 1] : Wide(1);
                 T value = 1;
                 if (over.is_zero() || under.is_zero() || !narrow(over / under, value)) value = 1;
-                std::fill_n(&messages_[layout_->message_offset(at, v) * cases_], cases_, value);
+                std::fill_n(&messages_[layout_->message_offset(at, v) * cases_], cases_ * layout_->copies(at), value);
             }
         }
         return true;

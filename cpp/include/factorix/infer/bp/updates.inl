@@ -92,6 +92,7 @@ struct View {
 template <class V>
 FACTORIX_INLINE V total_of(const V* values, State count) {
     V total = values[0];
+#pragma GCC unroll 4
     for (State s = 1; s < count; ++s) total = total + values[s];
     return total;
 }
@@ -99,6 +100,7 @@ FACTORIX_INLINE V total_of(const V* values, State count) {
 template <class V>
 FACTORIX_INLINE void normalise(V* values, State count) {
     const V scale = quotient(one<V>(), total_of(values, count));
+#pragma GCC unroll 4
     for (State s = 0; s < count; ++s) values[s] = values[s] * scale;
 }
 
@@ -108,9 +110,11 @@ FACTORIX_INLINE void send_as(const Shape& shape, const E* table, const V* n, V* 
     if constexpr (K == 0) {
         factor_messages<Max>(shape, table, n, out, work);
     } else {
+#pragma GCC unroll 4
         for (State s = 0; s < K; ++s) {
             out[s] = table[s] * n[K];
             out[K + s] = table[s * K] * n[0];
+#pragma GCC unroll 4
             for (State t = 1; t < K; ++t) {
                 out[s] = plus<Max>(out[s], table[t * K + s] * n[K + t]);
                 out[K + s] = plus<Max>(out[K + s], table[s * K + t] * n[t]);
@@ -175,6 +179,7 @@ auto update_packs(const Pass<T>& pass, const Group& group, std::size_t begin, st
 #pragma GCC unroll 2
         for (std::size_t j = 0, first = 0; j < arity; ++j) {
             const State count = K > 0 ? K : shape.sizes[j];
+#pragma GCC unroll 4
             for (State s = 0; s < count; ++s) {
                 old[first + s] = view.get(read, ends + j * view.width, s);
                 n[first + s] = old[first + s] * inverse[first + s];
@@ -193,12 +198,14 @@ auto update_packs(const Pass<T>& pass, const Group& group, std::size_t begin, st
                 blend(pass, view, pack, at, count, out + first, inverse + first, old + first, belief);
             } else {
                 const V total = total_of(out + first, count);
+#pragma GCC unroll 4
                 for (State s = 0; s < count; ++s) {
                     inverse[first + s] = quotient(total, out[first + s]);
                     belief[s] = belief[s] * out[first + s];
                 }
             }
             normalise(belief, count);
+#pragma GCC unroll 4
             for (State s = 0; s < count; ++s) {
                 change = larger(change, magnitude(real(belief[s]) - real(old[first + s])));
                 view.set(write, at, s, belief[s]);

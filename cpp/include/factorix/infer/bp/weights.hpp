@@ -60,4 +60,15 @@ inline std::vector<double> forest_weights(const Topology& model, std::optional<s
     return weights;
 }
 
+/// The r messages of a factor of weight c < 1 feed back on one another with a gain of up to -(r - 1)(1 - c), and
+/// oscillate if that is below -1. This damping keeps it above -1/2. Pairs need none.
+inline double least_damping(const Topology& model, const std::vector<double>& weights) {
+    double damping = 0;
+    for (Index f = 0; f < weights.size(); ++f) {
+        const double others = static_cast<double>(model.scope(f).size()) - 1;
+        if (others > 1 && weights[f] < 1) damping = std::max(damping, 1 - 1.5 / (1 + others * (1 - weights[f])));
+    }
+    return damping;
+}
+
 }  // namespace factorix::detail::bp

@@ -63,6 +63,12 @@ public:
 
     const Shape& shape(Place at) const { return *groups[at.group].shape; }
 
+    /// In how many lanes a factor is stored: the last of a group fills the spare ones.
+    std::size_t copies(Place at) const {
+        const Group& group = groups[at.group];
+        return at.slot + 1 == group.count ? group.packs * group.lanes - at.slot : 1;
+    }
+
     /// Where value k of a factor's messages is, from the start of the array.
     std::size_t message_offset(Place at, std::size_t k) const {
         const Group& group = groups[at.group];
@@ -182,15 +188,14 @@ private:
     }
 
     void list_picks() {
+        const Classes& stages = plan->stages;
         std::vector<Index> variable_of_end, pick_of_end;
-        for (auto g = static_cast<Index>(core.front().begin); g < groups.size(); ++g) {
-            for (Index slot = 0; slot < groups[g].count; ++slot) {
-                for (const Index i : plan->model.scope(factor({g, slot}))) {
-                    variable_of_end.push_back(i);
-                    pick_of_end.push_back(static_cast<Index>(picks.size()));
-                }
-                picks.push_back({g, slot});
+        for (std::size_t k = stages.starts[plan->tree_stages]; k < stages.items.size(); ++k) {
+            for (const Index i : plan->model.scope(stages.items[k])) {
+                variable_of_end.push_back(i);
+                pick_of_end.push_back(static_cast<Index>(picks.size()));
             }
+            picks.push_back(place(stages.items[k]));
         }
         picks_of = group_by(variable_of_end);
         for (Index& item : picks_of.items) item = pick_of_end[item];

@@ -15,7 +15,6 @@
 #include <vector>
 
 #include <factorix/infer/bp/batch.hpp>
-#include <factorix/infer/bp/weights.hpp>
 
 namespace factorix {
 
