@@ -1,12 +1,11 @@
 cmake_minimum_required(VERSION 3.20)
 project(factorix VERSION 0.1.0 LANGUAGES CXX)
 
-include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 find_package(Threads REQUIRED)
 
 option(FACTORIX_PYTHON "Build the Python extension" ${SKBUILD})
-option(FACTORIX_TESTS "Build the C++ tests and examples" OFF)
+option(FACTORIX_TESTS "Build the C++ tests" OFF)
 
 # The library: headers only.
 add_library(factorix INTERFACE)
@@ -23,10 +22,8 @@ install(EXPORT factorixTargets NAMESPACE factorix:: DESTINATION share/cmake/fact
 install(FILES cpp/cmake/factorixConfig.cmake ${PROJECT_BINARY_DIR}/factorixConfigVersion.cmake
         DESTINATION share/cmake/factorix)
 
-if(FACTORIX_PYTHON OR FACTORIX_TESTS)
-    include(cpp/cmake/methods.cmake)
-endif()
 if(FACTORIX_PYTHON)
+    include(cpp/cmake/methods.cmake)
     add_subdirectory(cpp/bindings)
 endif()
 if(FACTORIX_TESTS)
