@@ -1,0 +1,177 @@
+// Two-level region graphs. An outer region counts once. An inner region is linked to outer regions that contain it,
+// and its counting number corrects for their overlap. In the cluster variation method the inner regions are all the
+// intersections, and  c_b = 1 - (the sum of c over the regions that strictly contain b).
+// J. Yedidia, W. Freeman and Y. Weiss, IEEE Trans. Inf. Theory 51(7), 2005.
+#pragma once
+#include <algorithm>
+#include <iterator>
+#include <vector>
+
+#include <factorix/graph/clusters.hpp>
+#include <factorix/graph/spanning_tree.hpp>
+
+namespace factorix {
+
+struct RegionGraph {
+    IndexLists outer, inner;  ///< The variables of each region, sorted. Every variable is in some outer region.
+    IndexLists parents;       ///< The outer regions that each inner region is linked to.
+    std::vector<double> counting;
+    std::vector<Index> home;  ///< The outer region of each factor; `no_index` for a constant.
+};
+
+namespace detail {
+
+/// Finds, among some sorted sets, those that contain a given one.
+class Containers {
+public:
+    Containers(const IndexLists& sets, Index num_vars) : sets_(sets), sets_of_(sets.transposed(num_vars)) {}
+
+    Span<const Index> of(Index i) const { return sets_of_[i]; }
+
+    /// Calls `visit(k)` in order until it returns true, and returns that k or `no_index`. `set` is not empty.
+    template <class Visit>
+    Index find(Span<const Index> set, const Visit& visit) const {
+        Index rarest = set[0];
+        for (const Index i : set) rarest = of(i).size() < of(rarest).size() ? i : rarest;
+        for (const Index k : of(rarest)) {
+            if (std::includes(sets_[k].begin(), sets_[k].end(), set.begin(), set.end()) && visit(k)) return k;
+        }
+        return no_index;
+    }
+
+    Index first(Span<const Index> set) const {
+        return find(set, [](Index /*k*/) { return true; });
+    }
+
+private:
+    const IndexLists& sets_;
+    IndexLists sets_of_;
+};
+
+/// The sets that no other strictly contains. Of equal sets only the first stays, unless `keep_equal`.
+inline IndexLists maximal_sets(const IndexLists& sets, Index num_vars, bool keep_equal) {
+    const Containers containers(sets, num_vars);
+    IndexLists kept;
+    for (Index k = 0; k < sets.size(); ++k) {
+        const auto beats = [&](Index other) {
+            return sets[other].size() > sets[k].size() || (other < k && !keep_equal);
+        };
+        if (containers.find(sets[k], beats) == no_index) kept.add(sets[k]);
+    }
+    return kept;
+}
+
+inline void assign_homes(RegionGraph& regions, const Hypergraph& graph, const Containers& containers) {
+    std::vector<Index> scope;
+    for (Index f = 0; f < graph.scopes.size(); ++f) {
+        scope.assign(graph.scopes[f].begin(), graph.scopes[f].end());
+        std::sort(scope.begin(), scope.end());
+        regions.home.push_back(scope.empty() ? no_index : containers.first(scope));
+    }
+}
+
+/// The intersections of two or more variables, and every single variable that is shared; the largest first.
+inline IndexLists overlaps(const IndexLists& outer, const Containers& containers, Index num_vars, Effort& effort) {
+    SetTable found;
+    std::vector<Index> set, common, met_by(outer.size(), no_index);
+    for (Index k = 0; k < outer.size() + found.size(); ++k) {
+        const Span<const Index> source = k < outer.size() ? outer[k] : found[k - outer.size()];
+        if (source.size() < 3) continue;
+        set.assign(source.begin(), source.end());
+        const Index busiest = *std::max_element(set.begin(), set.end(), [&](Index a, Index b) {
+            return containers.of(a).size() < containers.of(b).size();
+        });
+        for (const Index i : set) {
+            if (i == busiest) continue;  // a region that shares two variables is met at the other
+            effort.spend(containers.of(i).size() * set.size());
+            for (const Index other : containers.of(i)) {
+                if (std::exchange(met_by[other], k) == k) continue;
+                common.clear();
+                std::set_intersection(set.begin(), set.end(), outer[other].begin(), outer[other].end(),
+                                      std::back_inserter(common));
+                if (common.size() > 1 && common.size() < set.size()) found.add(common);
+            }
+        }
+    }
+    std::vector<Index> sizes;
+    for (Index k = 0; k < found.size(); ++k) sizes.push_back(static_cast<Index>(found[k].size()));
+    const std::vector<Index> by_size = group_by(sizes).items;
+    IndexLists sorted;
+    for (auto k = by_size.rbegin(); k != by_size.rend(); ++k) sorted.add(found[*k]);
+    for (Index i = 0; i < num_vars; ++i) {
+        if (containers.of(i).size() > 1) sorted.add({&i, 1});
+    }
+    return sorted;
+}
+
+}  // namespace detail
+
+/// The Bethe regions: the maximal factors, equal scopes apart, and the single variables that they share.
+inline RegionGraph bethe_regions(const Hypergraph& graph) {
+    RegionGraph regions;
+    regions.outer = detail::maximal_sets(detail::covering_scopes(graph), graph.num_vars(), true);
+    const detail::Containers containers(regions.outer, graph.num_vars());
+    for (Index i = 0; i < graph.num_vars(); ++i) {
+        if (containers.of(i).size() < 2) continue;
+        regions.inner.add({&i, 1});
+        regions.parents.add(containers.of(i));
+        regions.counting.push_back(1 - static_cast<double>(containers.of(i).size()));
+    }
+    detail::assign_homes(regions, graph, containers);
+    // A factor that is itself an outer region goes there, and not to an earlier one of equal scope.
+    std::vector<bool> taken(regions.outer.size());
+    for (Index f = 0; f < graph.scopes.size(); ++f) {
+        Index& home = regions.home[f];
+        if (home == no_index) continue;
+        if (regions.outer[home].size() > graph.scopes[f].size()) continue;
+        home = containers.find(regions.outer[home], [&](Index k) { return !taken[k]; });
+        taken[home] = true;
+    }
+    return regions;
+}
+
+/// The cluster variation method on the maximal sets among `clusters` (each sorted) and the scopes. An intersection
+/// that counts 0 is left out when larger ones already make its outer regions agree on it.
+inline RegionGraph kikuchi_regions(const Hypergraph& graph, const IndexLists& clusters, detail::Effort& effort) {
+    IndexLists candidates = detail::covering_scopes(graph);
+    for (Index k = 0; k < clusters.size(); ++k) {
+        if (!clusters[k].empty()) candidates.add(clusters[k]);
+    }
+    RegionGraph regions;
+    regions.outer = detail::maximal_sets(candidates, graph.num_vars(), false);
+    const detail::Containers outer(regions.outer, graph.num_vars());
+    const IndexLists overlaps = detail::overlaps(regions.outer, outer, graph.num_vars(), effort);
+    const detail::Containers inner(overlaps, graph.num_vars());
+    std::vector<Index> kept_as(overlaps.size(), no_index), parents, above, position(regions.outer.size());
+    for (Index k = 0; k < overlaps.size(); ++k) {
+        parents.clear();
+        above.clear();
+        outer.find(overlaps[k], [&](Index a) { return parents.push_back(a), false; });
+        inner.find(overlaps[k], [&](Index b) {
+            if (kept_as[b] != no_index) above.push_back(kept_as[b]);
+            return b == k;
+        });
+        effort.spend(inner.of(overlaps[k][0]).size() / 4 + 8 * parents.size());
+        double counting = 1 - static_cast<double>(parents.size());
+        for (const Index b : above) counting -= regions.counting[b];
+        if (counting == 0) {
+            for (Index p = 0; p < parents.size(); ++p) position[parents[p]] = p;
+            DisjointSets agreeing(parents.size());
+            std::size_t groups = parents.size();
+            for (const Index b : above) {
+                for (const Index a : regions.parents[b]) {
+                    groups -= agreeing.unite(position[a], position[regions.parents[b][0]]) ? 1 : 0;
+                }
+            }
+            if (groups == 1) continue;
+        }
+        kept_as[k] = regions.inner.size();
+        regions.inner.add(overlaps[k]);
+        regions.parents.add(parents);
+        regions.counting.push_back(counting);
+    }
+    detail::assign_homes(regions, graph, outer);
+    return regions;
+}
+
+}  // namespace factorix

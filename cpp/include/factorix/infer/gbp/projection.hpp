@@ -1,0 +1,134 @@
+// How the entries of a table fall onto those of a table over some of its variables, in the same order.
+// An entry is at  kept[k] + summed[r] + l,  with l within a contiguous run, so the two lists stay short. Most regions
+// are tiny and a sweep visits millions, which is why this does not go through Contraction.
+#pragma once
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include <factorix/model/var.hpp>
+#include <factorix/support/lanes.hpp>
+
+namespace factorix::detail {
+
+class Projection {
+public:
+    /// Each axis is twice its number of states, plus 1 if it is kept.
+    explicit Projection(Span<const Index> axes) {
+        std::size_t a = 0;
+        for (; a < axes.size() && axes[a] % 2 == axes[0] % 2; ++a) run_ *= axes[a] / 2;
+        run_is_kept_ = !axes.empty() && axes[0] % 2 == 1;
+        if (run_ < 8 || (a + 1 == axes.size() && run_ * (axes[a] / 2) <= 16)) a = 0, run_ = 1;
+        for (std::size_t stride = run_; a < axes.size(); stride *= axes[a++] / 2) {
+            std::vector<std::size_t>& offsets = axes[a] % 2 == 1 ? kept_ : summed_;
+            const std::size_t before = offsets.size();
+            for (std::size_t k = before; k < before * (axes[a] / 2); ++k)
+                offsets.push_back(offsets[k - before] + stride);
+        }
+        if (run_ == 1 && kept_.size() <= 4 && summed_.size() <= 8) shape_ = shape(kept_.size(), summed_.size());
+    }
+
+    /// small[k * step] becomes the sum of the entries of `table` that fall on k.
+    FACTORIX_INLINE void sum(const double* table, double* small, std::size_t step) const {
+        apply<Sum>(table, small, step);
+    }
+    /// Each entry of `table` is multiplied by the small[k * step] that it falls on.
+    FACTORIX_INLINE void multiply(double* table, const double* small, std::size_t step) const {
+        apply<Spread<true>>(table, small, step);
+    }
+    void add(double* table, const double* small, std::size_t step) const { apply<Spread<false>>(table, small, step); }
+
+private:
+    static constexpr std::size_t shape(std::size_t kept, std::size_t summed) { return 16 * kept + summed; }
+
+    struct Sum {
+        FACTORIX_INLINE static void scattered(const double* table, double* small, const std::size_t* at,
+                                              std::size_t count) {
+            double even = table[0], odd = 0;
+            std::size_t r = 1;
+            for (; r + 1 < count; r += 2) odd += table[at[r]], even += table[at[r + 1]];
+            *small = r < count ? even + (odd + table[at[r]]) : even + odd;
+        }
+        FACTORIX_INLINE static void summed_run(const double* table, double* small, std::size_t run, bool first) {
+            double parts[4] = {first ? 0 : *small, 0, 0, 0};
+            std::size_t l = 0;
+            for (; l + 4 <= run; l += 4) {
+                for (std::size_t j = 0; j < 4; ++j) parts[j] += table[l + j];
+            }
+            for (; l < run; ++l) parts[0] += table[l];
+            *small = (parts[0] + parts[1]) + (parts[2] + parts[3]);
+        }
+        FACTORIX_INLINE static void kept_run(const double* __restrict table, double* __restrict small, std::size_t step,
+                                             std::size_t run, bool first) {
+            for (std::size_t l = 0; l < run; ++l) small[l * step] = (first ? 0 : small[l * step]) + table[l];
+        }
+    };
+
+    template <bool kMultiply>
+    struct Spread {
+        FACTORIX_INLINE static void put(double& entry, double value) {
+            entry = kMultiply ? entry * value : entry + value;
+        }
+        FACTORIX_INLINE static void scattered(double* table, const double* small, const std::size_t* at,
+                                              std::size_t count) {
+            const double value = *small;
+            for (std::size_t r = 0; r < count; ++r) put(table[at[r]], value);
+        }
+        FACTORIX_INLINE static void summed_run(double* table, const double* small, std::size_t run, bool /*first*/) {
+            const double value = *small;
+            for (std::size_t l = 0; l < run; ++l) put(table[l], value);
+        }
+        FACTORIX_INLINE static void kept_run(double* __restrict table, const double* __restrict small, std::size_t step,
+                                             std::size_t run, bool /*first*/) {
+            for (std::size_t l = 0; l < run; ++l) put(table[l], small[l * step]);
+        }
+    };
+
+    template <class Op, class Table, class Small>
+    FACTORIX_INLINE void scattered(Table* table, Small* small, std::size_t step, std::size_t kept,
+                                   std::size_t summed) const {
+        for (std::size_t k = 0; k < kept; ++k)
+            Op::scattered(table + kept_[k], small + k * step, summed_.data(), summed);
+    }
+
+    template <class Op, class Table, class Small>
+    FACTORIX_INLINE void apply(Table* table, Small* small, std::size_t step) const {
+        switch (shape_) {  // constant counts let the compiler unroll
+            case shape(2, 2):
+                return scattered<Op>(table, small, step, 2, 2);
+            case shape(2, 8):
+                return scattered<Op>(table, small, step, 2, 8);
+            case shape(4, 4):
+                return scattered<Op>(table, small, step, 4, 4);
+            default:
+                if (run_ == 1) return scattered<Op>(table, small, step, kept_.size(), summed_.size());
+        }
+        for (std::size_t k = 0; k < kept_.size(); ++k) {
+            for (const std::size_t r : summed_) {
+                if (run_is_kept_) {
+                    Op::kept_run(table + kept_[k] + r, small + k * run_ * step, step, run_, r == 0);
+                } else {
+                    Op::summed_run(table + kept_[k] + r, small + k * step, run_, r == 0);
+                }
+            }
+        }
+    }
+
+    std::vector<std::size_t> kept_{0}, summed_{0};
+    std::size_t run_ = 1, shape_ = 0;
+    bool run_is_kept_ = false;
+};
+
+/// The axes of a `Projection` from the sorted variables `from` onto their subset `onto`.
+template <class Graph>
+void projection_axes(const Graph& model, Span<const Index> from, Span<const Index> onto, std::vector<Index>& axes) {
+    axes.clear();
+    std::size_t next = 0;
+    for (const Index i : from) {
+        const bool kept = next < onto.size() && onto[next] == i;
+        next += kept ? 1 : 0;
+        if (model.states(i) > 1) axes.push_back(2 * model.states(i) + (kept ? 1 : 0));
+    }
+}
+
+}  // namespace factorix::detail

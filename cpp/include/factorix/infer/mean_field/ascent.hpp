@@ -1,0 +1,238 @@
+// The sweeps of mean field. Variables of one colour share no factor, so they are updated together, tile by tile.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include <factorix/graph/colouring.hpp>
+#include <factorix/model/log_terms.hpp>
+#include <factorix/support/threads.hpp>
+
+namespace factorix::detail {
+
+/// What depends only on the model.
+struct MeanFieldPlan {
+    /// A factor of two variables and no zeros, seen from one of them.
+    struct Pair {
+        std::size_t table, other;  ///< Offsets among the numbers and among the states.
+        State other_states;
+        bool is_fastest;
+    };
+
+    explicit MeanFieldPlan(const Model& model)
+        : logs(log_numbers(model)),
+          colours(group_by(
+              greedy_colouring(model.num_vars(), model.num_factors(), [&](Index i) { return model.factors_of(i); }))) {
+        std::vector<bool> positive(model.num_tables());
+        for (Index t = 0; t < model.num_tables(); ++t) {
+            const double* first = logs.data() + model.table_offset(t);
+            positive[t] = std::count(first, first + model.table_length(t), -infinity) == 0;
+        }
+        pairs.reserve(model.first_edge(model.num_factors()));
+        for (const Index i : colours.items) {
+            for (const Index f : model.factors_of(i)) {
+                const Span<const Index> scope = model.scope(f);
+                if (scope.size() == 2 && positive[model.table_id(f)]) {
+                    const Index j = scope[scope[0] == i ? 1 : 0];
+                    pairs.push_back(
+                        {model.table_offset(model.table_id(f)), model.state_offset(j), model.states(j), scope[0] == i});
+                } else if (scope.size() > 1) {
+                    others.push_back(f);
+                    has_joint_zeros = has_joint_zeros || !positive[model.table_id(f)];
+                }
+                work += static_cast<double>(model.table(f).size());
+            }
+            pair_begin.push_back(pairs.size());
+            other_begin.push_back(others.size());
+        }
+    }
+
+    Buffer<double> logs;
+    Classes colours;
+    /// The factors of each variable, by its position in `colours.items`.
+    std::vector<Pair> pairs;
+    std::vector<Index> others;
+    std::vector<std::size_t> pair_begin{0}, other_begin{0};
+    double work = 0;
+    bool has_joint_zeros = false;  ///< In a factor of two or more variables.
+};
+
+class MeanFieldAscent {
+public:
+    /// `unaries` is from `log_unaries`, with minus infinity for each state that is ruled out.
+    MeanFieldAscent(const Model& model, const MeanFieldPlan& plan, Buffer<double> unaries, std::size_t threads,
+                    const Progress& progress)
+        : beliefs(unaries.size()),
+          model_(model),
+          plan_(plan),
+          unaries_(std::move(unaries)),
+          threads_(plan.work < 5e4 ? 1 : thread_count(threads)),
+          progress_(progress),
+          workspaces_(threads_) {}
+
+    /// Updates every variable once, and returns the largest change.
+    double sweep(bool hard_spin, double damping) {
+        const std::size_t grain =
+            std::clamp<std::size_t>(static_cast<std::size_t>(1e4 * model_.num_vars() / (plan_.work + 1)), 1, 512);
+        for (Workspace& space : workspaces_) space.change = 0;
+        for (std::size_t c = 0; c < plan_.colours.size(); ++c) {
+            const std::size_t first = plan_.colours.starts[c];
+            const auto tile = [&](std::size_t begin, std::size_t end, std::size_t worker) {
+                update(first + begin, first + end, hard_spin, damping, workspaces_[worker]);
+            };
+            parallel_ranges(plan_.colours.starts[c + 1] - first, grain, threads_, tile, progress_);
+        }
+        double change = 0;
+        for (const Workspace& space : workspaces_) change = std::max(change, space.change);
+        return change;
+    }
+
+    /// The entropy plus the expected log score, without the model's constant factors.
+    double bound() {
+        Buffer<double> logs(beliefs.size());
+        log_entries(beliefs.data(), logs.data(), logs.size());
+        double total = 0;
+        for (std::size_t k = 0; k < beliefs.size(); ++k) {
+            if (beliefs[k] > 0) total += beliefs[k] * (unaries_[k] - logs[k]);
+        }
+        std::vector<double> means;
+        for (Index f = 0; f < model_.num_factors(); ++f) {
+            if (model_.scope(f).size() < 2) continue;
+            const Index i = model_.scope(f)[0];
+            means.assign(model_.states(i), 0);
+            expect(f, i, plan_.logs.data(), means.data(), workspaces_[0].weights);
+            const double* belief = &beliefs[model_.state_offset(i)];
+            for (State s = 0; s < means.size(); ++s) total += belief[s] > 0 ? belief[s] * means[s] : 0;
+        }
+        return total;
+    }
+
+    Buffer<double> beliefs;
+    /// What stands for the logarithm of a zero.
+    double forbidden = -infinity;
+
+private:
+    struct alignas(64) Workspace {
+        std::vector<double> fields, weights, sums;
+        double change = 0;
+    };
+
+    /// Adds to `means`, for each state of i, the mean of factor f's `numbers` under the other variables' beliefs.
+    void expect(Index f, Index i, const double* numbers, double* means, std::vector<double>& weights) const {
+        const State states = model_.states(i);
+        weights.resize(model_.table(f).size() / states);
+        weights[0] = 1;
+        std::size_t size = 1, stride = 1;
+        for (const Index j : model_.scope(f)) {
+            if (j == i) {
+                stride = size;
+                continue;
+            }
+            for (State s = model_.states(j); s-- > 0;) {
+                const double belief = beliefs[model_.state_offset(j) + s];
+                for (std::size_t k = 0; k < size; ++k) {  // an underflow must not hide a forbidden entry
+                    weights[s * size + k] = belief > 0 && weights[k] > 0 ? std::max(belief * weights[k], 1e-300) : 0;
+                }
+            }
+            size *= model_.states(j);
+        }
+        const double* entry = numbers + model_.table_offset(model_.table_id(f));
+        for (std::size_t first = 0; first < size; first += stride) {
+            for (State s = 0; s < states; ++s) {
+                double sum = 0;
+                for (std::size_t k = first; k < first + stride; ++k, ++entry) {
+                    sum += weights[k] > 0 ? weights[k] * std::max(*entry, forbidden) : 0;
+                }
+                means[s] += sum;
+            }
+        }
+    }
+
+    void expect(const MeanFieldPlan::Pair& pair, State states, const double* numbers, double* means) const {
+        const double *table = numbers + pair.table, *other = &beliefs[pair.other];
+        if (states == 2 && pair.other_states == 2) {
+            means[0] += table[0] * other[0] + table[pair.is_fastest ? 2 : 1] * other[1];
+            means[1] += table[pair.is_fastest ? 1 : 2] * other[0] + table[3] * other[1];
+        } else if (pair.is_fastest) {
+            for (State t = 0; t < pair.other_states; ++t, table += states) {
+                const double weight = other[t];
+                for (State s = 0; s < states; ++s) means[s] += table[s] * weight;
+            }
+        } else {
+            for (State s = 0; s < states; ++s, table += pair.other_states) {
+                double sum = 0;
+                for (State t = 0; t < pair.other_states; ++t) sum += table[t] * other[t];
+                means[s] += sum;
+            }
+        }
+    }
+
+    /// Adds to `field` the logarithm of the update of the variable at `position`.
+    void add_field(std::size_t position, bool hard_spin, double* field, Workspace& space) const {
+        const Index i = plan_.colours.items[position];
+        const State states = model_.states(i);
+        const double* numbers = hard_spin ? model_.numbers().data() : plan_.logs.data();
+        const std::size_t first_pair = plan_.pair_begin[position], end_pair = plan_.pair_begin[position + 1];
+        const std::size_t first_other = plan_.other_begin[position], end_other = plan_.other_begin[position + 1];
+        if (hard_spin) space.sums.assign((end_pair - first_pair + end_other - first_other) * states, 0);
+        double* means = hard_spin ? space.sums.data() : field;
+        const std::size_t step = hard_spin ? states : 0;
+        for (std::size_t k = first_pair; k < end_pair; ++k, means += step)
+            expect(plan_.pairs[k], states, numbers, means);
+        for (std::size_t k = first_other; k < end_other; ++k, means += step) {
+            expect(plan_.others[k], i, numbers, means, space.weights);
+        }
+        if (!hard_spin) return;
+        log_entries(space.sums.data(), space.sums.data(), space.sums.size());
+        for (std::size_t k = 0; k < space.sums.size(); k += states) {
+            for (State s = 0; s < states; ++s) field[s] += space.sums[k + s];
+        }
+    }
+
+    void update(std::size_t begin, std::size_t end, bool hard_spin, double damping, Workspace& space) {
+        std::size_t size = 0;
+        for (std::size_t p = begin; p < end; ++p) size += model_.states(plan_.colours.items[p]);
+        space.fields.resize(size);
+        double* field = space.fields.data();
+        for (std::size_t p = begin; p < end; ++p) {
+            const Index i = plan_.colours.items[p];
+            const State states = model_.states(i);
+            const double* old = &beliefs[model_.state_offset(i)];
+            for (State s = 0; s < states; ++s) field[s] = unaries_[model_.state_offset(i) + s];
+            add_field(p, hard_spin, field, space);
+            double most = *std::max_element(field, field + states);
+            if (most == -infinity) {  // only by underflow; the belief stays, and the run cannot converge
+                log_entries(old, field, states);
+                most = 0;
+                space.change = 1;
+            }
+            for (State s = 0; s < states; ++s) field[s] -= most;
+            for (State s = 0; damping > 0 && s < states; ++s) {  // a state that had no weight may gain some
+                field[s] = (1 - damping) * field[s] + damping * std::log(old[s] > 0 ? old[s] : 1e-3);
+            }
+            field += states;
+        }
+        exp_entries(space.fields.data(), space.fields.data(), size);
+        field = space.fields.data();
+        double change = space.change;
+        for (std::size_t p = begin; p < end; ++p) {
+            const Index i = plan_.colours.items[p];
+            double* belief = &beliefs[model_.state_offset(i)];
+            scale_to_one(field, model_.states(i));
+            for (State s = 0; s < model_.states(i); ++s, ++field) {
+                change = std::max(change, std::abs(*field - belief[s]));
+                belief[s] = *field;
+            }
+        }
+        space.change = change;
+    }
+
+    const Model& model_;
+    const MeanFieldPlan& plan_;
+    Buffer<double> unaries_;
+    std::size_t threads_;
+    const Progress& progress_;
+    std::vector<Workspace> workspaces_;
+};
+
+}  // namespace factorix::detail

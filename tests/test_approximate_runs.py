@@ -1,0 +1,58 @@
+"""What mean field, TreeEP, GBP and Gibbs all promise about a run."""
+
+import numpy as np
+import pytest
+from approximate import quietly, random_grid, worst_error
+
+import factorix as fx
+
+ITERATIVE = ["mf", "treeep", "gbp"]
+ENDLESS = [f"{name}[tol=0,max_iter=1e9]" for name in ITERATIVE] + ["gibbs[max_iter=1e9]"]
+
+
+@pytest.mark.parametrize("method", ENDLESS)
+def test_a_time_limit_returns_beliefs_that_did_not_converge(method):
+    with pytest.warns(fx.ConvergenceWarning):
+        result = fx.infer(random_grid(6), method=method, time_limit=0.05)
+    np.testing.assert_allclose(result.to_numpy().sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("method", ENDLESS)
+def test_a_listener_can_stop_a_run(method):
+    def interrupt(stage, done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fx.infer(random_grid(6), method=method, progress=interrupt)
+
+
+@pytest.mark.parametrize("method", [*ITERATIVE, "gibbs"])
+def test_threads_do_not_change_the_answer(method):
+    graph = random_grid(130 if method == "gibbs" else 70)
+    one, many = (quietly(graph, method, max_iter=10, threads=threads, seed=3) for threads in (1, 4))
+    assert one.iterations == 10
+    assert worst_error(one, many) == 0
+
+
+@pytest.mark.parametrize("method", ITERATIVE)
+def test_a_warm_start_is_quick_and_forgets_the_old_evidence(method):
+    engine = fx.Engine(random_grid(5), method)
+    cold = engine.infer({12: 0})
+    assert engine.infer({12: 0}, start=cold).iterations <= 3 < cold.iterations
+    for evidence in {12: 1}, {}:
+        warm, again = engine.infer(evidence, start=cold), engine.infer(evidence)
+        assert worst_error(warm, again) < 1e-6
+        assert warm.log_z == pytest.approx(again.log_z, abs=1e-6)
+
+
+def test_gibbs_goes_on_from_earlier_chains():
+    twins = fx.FactorGraph.pairwise(np.ones((2, 2)), [(0, 1)], [[1, 1e-30], [1e-30, 1]])
+    first = quietly(twins, "gibbs", max_iter=5, keep_samples=True, seed=1)
+    engine = fx.Gibbs(twins, max_iter=5, keep_samples=True, seed=2)
+    with pytest.warns(fx.ConvergenceWarning):
+        assert (engine.infer(start=first).samples[0:32] == first.samples[-32:]).all()
+
+
+@pytest.mark.parametrize("method", [*ITERATIVE, "gibbs"])
+def test_a_model_without_variables(method):
+    assert fx.infer(fx.FactorGraph([]), method=method).to_numpy().size == 0
