@@ -1,0 +1,171 @@
+// LC's distribution over one variable i and its neighbours:  Q_i ~ zeta_i prod_{I containing i} f_I phi_{i,I}.
+// It is kept as that product, and a factor is removed by leaving it out, so nothing is lost under a zero.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include <factorix/infer/clamp/cavities.hpp>
+#include <factorix/model/contract.hpp>
+
+namespace factorix::detail {
+
+/// Scales `values` to sum to 1, unless all are 0, and returns their sum before.
+inline double scale_to_one(Span<double> values) {
+    const double total = std::accumulate(values.begin(), values.end(), 0.0);
+    for (double& value : values) value = total > 0 ? value / total : 0;
+    return total;
+}
+
+/// A table seen along one of its axes.
+struct AxisView {
+    std::size_t size = 1, stride = 1, states = 1;
+
+    AxisView(const Model& model, Index f, Index i) : size(model.table(f).size()), states(model.states(i)) {
+        for (const Index* j = model.scope(f).begin(); *j != i; ++j) stride *= model.states(*j);
+    }
+
+    std::size_t rest() const { return size / states; }
+
+    /// Calls `visit(entry, state of the axis, entry of a table without the axis)` for every entry.
+    template <class Visit>
+    void each(const Visit& visit) const {
+        for (std::size_t at = 0, block = 0; at < size; block += stride) {
+            for (std::size_t s = 0; s < states; ++s) {
+                for (std::size_t low = 0; low < stride; ++low) visit(at++, s, block + low);
+            }
+        }
+    }
+};
+
+class Blanket {
+public:
+    /// A factor that links i to other variables.
+    struct Link {
+        Index factor;
+        AxisView axis;
+        std::vector<double> correction;  ///< phi, over the factor's other variables.
+        std::vector<double> corrected;   ///< f phi, scaled.
+        Contraction others;              ///< Q / (f phi), summed onto the factor's variables.
+    };
+
+    /// The cavity distribution starts uniform, and the corrections at 1.
+    Blanket(const Model& model, Index i, Span<const Index> neighbours)
+        : axes_(model.vars_at(neighbours)), own_(model.states(i)) {
+        axes_.push_back(model.var(i));
+        std::vector<Index> linked;
+        for (const Index f : model.factors_of(i)) {
+            if (model.scope(f).size() > 1) {
+                linked.push_back(f);
+                scopes_.push_back(model.vars_at(model.scope(f)));
+            } else {
+                for (State s = 0; s < own_.size(); ++s) own_[s] += std::log(model.table(f)[s]);
+            }
+        }
+        scopes_.push_back(axes_);
+        set_cavity(std::vector<double>(table_size(axes_) / own_.size()));
+        for (std::size_t k = 0; k < linked.size(); ++k) {
+            std::vector<std::vector<Var>> others = scopes_;
+            others.erase(others.begin() + static_cast<std::ptrdiff_t>(k));
+            const AxisView axis(model, linked[k], i);
+            links_.push_back({linked[k], axis, std::vector<double>(axis.rest(), 1.0), std::vector<double>(axis.size),
+                              Contraction(std::move(others), scopes_[k])});
+            refresh(model, k);
+        }
+    }
+
+    const std::vector<Link>& links() const { return links_; }
+    /// The neighbours, and lastly i.
+    const std::vector<Var>& axes() const { return axes_; }
+
+    /// The place of factor f among the links.
+    std::size_t place_of(Index f) const {
+        const auto before = [](const Link& link, Index g) { return link.factor < g; };
+        return static_cast<std::size_t>(std::lower_bound(links_.begin(), links_.end(), f, before) - links_.begin());
+    }
+
+    /// Takes ln zeta over the neighbours.
+    void set_cavity(const std::vector<double>& logs) {
+        base_.clear();
+        for (const double own : own_) {
+            for (const double entry : logs) base_.push_back(entry + own);
+        }
+        weights_from_logs(base_);
+    }
+
+    /// Takes zeta as a product over pairs of neighbours.
+    void set_cavity(const std::vector<PairTable>& pairs) {
+        const Span<const Var> around(axes_.data(), axes_.size() - 1);
+        std::vector<double> logs(table_size(around)), spread(logs.size());
+        for (const auto& [j, k, table] : pairs) {
+            rearrange(table.data(), std::vector<Var>{axes_[j], axes_[k]}, spread.data(), around);
+            for (std::size_t at = 0; at < logs.size(); ++at) logs[at] += spread[at];
+        }
+        set_cavity(logs);
+    }
+
+    /// Multiplies the correction of link k by `ratios`.
+    void correct(const Model& model, std::size_t k, const std::vector<double>& ratios) {
+        std::vector<double>& phi = links_[k].correction;
+        for (std::size_t at = 0; at < phi.size(); ++at) phi[at] *= ratios[at];
+        scale_to_one(phi);
+        refresh(model, k);
+    }
+
+    /// Writes Q / (f phi) for link k, summed onto the factor's variables. `inputs` is a workspace.
+    void sum_others(std::size_t k, std::vector<double>& out, std::vector<const double*>& inputs) const {
+        list_inputs(k, inputs);
+        out.resize(links_[k].axis.size);
+        links_[k].others.run(Semiring::sum, inputs, out.data(), 1);
+    }
+
+    /// Writes Q summed onto some of `axes()` and normalised. Returns its sum before.
+    double belief(std::vector<Var> onto, double* out, const Progress& progress = {}) const {
+        std::vector<const double*> inputs;
+        list_inputs(links_.size(), inputs);
+        const std::size_t size = table_size(onto);
+        Contraction(scopes_, std::move(onto)).run(Semiring::sum, inputs, out, 1, progress);
+        return scale_to_one({out, size});
+    }
+
+    /// Whether a sum of 0 is a true one, because no product of positive entries is small enough to vanish.
+    bool cannot_underflow() const {
+        const auto least = [](const std::vector<double>& table) {
+            double found = 1;
+            for (const double entry : table) found = entry > 0 ? std::min(found, entry) : found;
+            return found;
+        };
+        double product = least(base_);
+        for (const Link& link : links_) product *= least(link.corrected);
+        return product > 1e-150;
+    }
+
+private:
+    void list_inputs(std::size_t skipped, std::vector<const double*>& inputs) const {
+        inputs.clear();
+        for (std::size_t k = 0; k < links_.size(); ++k) {
+            if (k != skipped) inputs.push_back(links_[k].corrected.data());
+        }
+        inputs.push_back(base_.data());
+    }
+
+    void refresh(const Model& model, std::size_t k) {
+        Link& link = links_[k];
+        const Span<const double> table = model.table(link.factor);
+        const double most = *std::max_element(table.begin(), table.end());
+        if (most == 0) throw ImpossibleEvidence();
+        link.axis.each([&](std::size_t at, std::size_t /*s*/, std::size_t rest) {
+            link.corrected[at] = table[at] / most * link.correction[rest];
+        });
+        scale_to_one(link.corrected);
+    }
+
+    std::vector<Var> axes_;
+    std::vector<double> own_;               // the logarithm of the factors on i alone
+    std::vector<double> base_;              // zeta times those factors, over `axes_`
+    std::vector<std::vector<Var>> scopes_;  // of the links, and lastly of the base
+    std::vector<Link> links_;
+};
+
+}  // namespace factorix::detail

@@ -1,0 +1,79 @@
+// A method that another method runs many times, on variants of one model.
+#pragma once
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <factorix/infer/method.hpp>
+#include <factorix/model/builder.hpp>
+
+namespace factorix::detail {
+
+/// The same dense model with table f belonging to factor f alone, so that one factor can change, and so that
+/// `table_offset` lays out factor beliefs too.
+inline Model with_own_tables(const Model& model) {
+    Index own = 0;
+    while (own < model.num_factors() && model.table_id(own) == own) ++own;
+    if (own == model.num_factors() && own == model.num_tables()) return model;
+    ModelBuilder builder(model.vars());
+    for (Index f = 0; f < model.num_factors(); ++f)
+        builder.add_factor(model.scope(f), builder.add_table(model.table(f)));
+    return std::move(builder).build().annotated(model.names(), false);
+}
+
+class InnerMethod {
+public:
+    /// Throws unless `spec` names a method with all the abilities in `needs`.
+    InnerMethod(std::string_view outer, std::string_view spec, unsigned needs, const CommonOptions& common,
+                const Setup& setup)
+        : spec_(spec), registry_(setup.registry), common_(common) {
+        if (registry_ == nullptr) throw InvalidInput(concat(outer, " runs other methods, so it needs a registry"));
+        if ((registry_->find(spec_.name).abilities & needs) == needs) return;
+        std::vector<std::string> able;
+        for (const Method& method : registry_->methods()) {
+            if ((method.abilities & needs) == needs) able.push_back(method.name);
+        }
+        throw Unsupported(concat(outer, " needs ", (needs & gives_log_z) != 0 ? "log Z" : "marginals",
+                                 " from its inner method, which ", spec_.name, " does not give; use one of ",
+                                 listed(able, 40)));
+    }
+
+    /// The same method with some options changed.
+    InnerMethod with(const Settings& settings) const {
+        InnerMethod changed = *this;
+        changed.spec_.settings.update(settings);
+        return changed;
+    }
+
+    SolverPtr plan(const Model& model, const Progress& progress) const {
+        return registry_->plan(model, spec_, Setup{registry_, progress.quiet()}, common_);
+    }
+
+    /// Throws now, rather than in a run, if the options are wrong.
+    void check_options(const Model& model) const { registry_->plan(model, spec_, Setup{registry_, {}, true}, common_); }
+
+    /// A solver for `changed`, which has the topology of `planned`'s model. It keeps that plan where it can.
+    SolverPtr retabled(const Solver& planned, const Model& changed, const Progress& progress) const {
+        const SolverPtr kept = planned.with_tables(changed);
+        return kept ? kept : plan(changed, progress);
+    }
+
+private:
+    MethodSpec spec_;
+    const Registry* registry_;
+    CommonOptions common_;
+};
+
+/// The handle for one run of an inner solver, which keeps to that solver's own time limit too.
+inline Progress for_inner(const Solver& inner, const Progress& outer) {
+    return outer.quiet().within(inner.common().time_limit);
+}
+
+/// libDAI gives an inner method as two options, a name and a list; ours is the one option `method`.
+inline void join_inner_method(Settings& settings, std::string_view name_key, std::string_view options_key) {
+    const auto name = settings.take(name_key), options = settings.take(options_key);
+    if ((!name && !options) || (name && lower_case(*name) == "none")) return;
+    settings.set("method", name.value_or("bp") + Settings(options.value_or("")).text());
+}
+
+}  // namespace factorix::detail

@@ -1,0 +1,254 @@
+// How BP's fixed point moves when the model is pushed:  ln f_I += e g_I(x_I)  and  ln psi_i += e h_i(x_i).
+// With u for the derivative of a log message with respect to e, and t_i = h_i + sum_I u_{I->i},
+//     u_{I->i}(x_i) = E[ g_I + sum_{j in I, j != i} (t_j - u_{I->j}) | x_i ]    under b_I
+//     db_i = b_i (t_i - mean)          db_I = b_I (g_I + sum_j (t_j - u_{I->j}) - mean).
+// Only beliefs appear, and nothing is divided by a table, so zeros are safe. A constant in u changes nothing, so each
+// variable has a coordinate for each possible state but its likeliest: one for a binary variable, none if observed.
+// M. Welling and Y. W. Teh, "Linear response algorithms for approximate inference", Neural Computation 16, 2004.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include <factorix/infer/answers.hpp>
+#include <factorix/support/progress.hpp>
+
+namespace factorix::detail {
+
+struct ResponseOptions {
+    double tol = 1e-9;
+    std::size_t max_iter = 1000;
+    double damping = 0;
+    bool parallel = false;  ///< Whether a sweep reads only the sweep before.
+};
+
+/// The beliefs of all factors, laid out like the numbers of `model`, whose factors own their tables. Empty if the
+/// method lacks one.
+inline Buffer<double> own_factor_beliefs(const Model& model, const Beliefs& beliefs) {
+    Buffer<double> tables(model.numbers().size());
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        if (!beliefs.factor_belief(f, &tables[model.table_offset(f)])) return {};
+    }
+    return tables;
+}
+
+class LinearResponse {
+public:
+    /// Borrows the model, whose factors own their tables, and the beliefs of its variables and factors.
+    LinearResponse(const Model& model, const double* marginals, const double* factor_beliefs)
+        : model_(model), marginals_(marginals), factor_beliefs_(factor_beliefs) {
+        first_coordinate_.reserve(model.num_vars() + 1);
+        for (Index i = 0; i < model.num_vars(); ++i) {
+            const double* belief = marginals + model.state_offset(i);
+            likeliest_.push_back(static_cast<State>(std::max_element(belief, belief + model.states(i)) - belief));
+            first_coordinate_.push_back(static_cast<Index>(state_of_.size()));
+            for (State s = 0; s < model.states(i); ++s) {
+                if (s != likeliest_[i] && belief[s] > 0) state_of_.push_back(s);
+            }
+        }
+        first_coordinate_.push_back(static_cast<Index>(state_of_.size()));
+        first_message_.reserve(model.first_edge(model.num_factors()));
+        for (Index f = 0; f < model.num_factors(); ++f) {
+            for (const Index i : model.scope(f)) {
+                first_message_.push_back(static_cast<Index>(num_messages_));
+                num_messages_ += coordinates(i);
+            }
+        }
+        rows_.reserve(num_messages_);
+        terms_.reserve(num_messages_);
+        for (Index f = 0; f < model.num_factors(); ++f) linearise(f);
+    }
+
+    /// Finds the response to h, laid out like marginals, and g, laid out like the tables; either may be null.
+    /// Returns false if the series does not converge, even damped.
+    bool solve(const double* h, const double* g, const ResponseOptions& options, const Progress& progress) {
+        g_ = g;
+        sources_.assign(num_messages_, 0.0);
+        for (Index f = 0; g != nullptr && f < model_.num_factors(); ++f) push_factor(f);
+        return iterate(h, options, options.damping, progress) ||
+               (options.damping < 0.5 && iterate(h, options, 0.5, progress));
+    }
+
+    /// Writes db_i.
+    void variable_change(Index i, double* out) const {
+        std::fill_n(out, model_.states(i), 0.0);
+        for (Index c = first_coordinate_[i]; c < first_coordinate_[i + 1]; ++c) out[state_of_[c]] = totals_[c];
+        centre(marginals_ + model_.state_offset(i), {out, model_.states(i)});
+    }
+
+    /// Writes db_I.
+    void factor_change(Index f, double* out) const {
+        const std::size_t start = model_.table_offset(f), size = model_.table_length(f);
+        for (std::size_t at = 0; at < size; ++at) out[at] = g_ != nullptr ? g_[start + at] : 0;
+        std::size_t stride = 1;
+        Index edge = model_.first_edge(f);
+        for (const Index i : model_.scope(f)) {
+            const double* message = messages_.data() + first_message_[edge++];
+            for (Index c = first_coordinate_[i]; c < first_coordinate_[i + 1]; ++c) {
+                const double incoming = totals_[c] - *message++;
+                each_entry(size, stride, model_.states(i), state_of_[c], [&](std::size_t at) { out[at] += incoming; });
+            }
+            stride *= model_.states(i);
+        }
+        centre(factor_beliefs_ + start, {out, size});
+    }
+
+private:
+    /// One coordinate of one message. Its terms end at `end`, and start where the row before ends.
+    struct Row {
+        Index message, coordinate;
+        std::size_t end;
+    };
+    struct Term {
+        Index message, coordinate;
+        double weight;
+    };
+
+    Index coordinates(Index i) const { return first_coordinate_[i + 1] - first_coordinate_[i]; }
+
+    /// Visits the entries of a table at which the axis with this stride and number of states is in state s.
+    template <class Visit>
+    static void each_entry(std::size_t size, std::size_t stride, State states, State s, const Visit& visit) {
+        for (std::size_t block = s * stride; block < size; block += stride * states) {
+            for (std::size_t at = block; at < block + stride; ++at) visit(at);
+        }
+    }
+
+    static void centre(const double* belief, Span<double> values) {
+        double mean = 0;
+        for (std::size_t at = 0; at < values.size(); ++at) mean += belief[at] * values[at];
+        for (std::size_t at = 0; at < values.size(); ++at) values[at] = belief[at] * (values[at] - mean);
+    }
+
+    /// Adds `sign` times b_I(x_j | axis a in state s), for each variable j of the factor in turn, to `conditionals_`.
+    void add_conditionals(Index f, std::size_t a, std::size_t stride, State s, double sign) {
+        const Span<const Index> scope = model_.scope(f);
+        const double* belief = factor_beliefs_ + model_.table_offset(f);
+        const std::size_t size = model_.table_length(f);
+        double total = 0;
+        each_entry(size, stride, model_.states(scope[a]), s, [&](std::size_t at) { total += belief[at]; });
+        if (total == 0) return;
+        if (scope.size() == 2) {
+            double* other = conditionals_.data() + (a == 0 ? model_.states(scope[0]) : 0);
+            each_entry(size, stride, model_.states(scope[a]), s,
+                       [&](std::size_t at) { *other++ += sign * (belief[at] / total); });
+            return;
+        }
+        each_entry(size, stride, model_.states(scope[a]), s, [&](std::size_t at) {
+            if (belief[at] == 0) return;
+            const double share = sign * (belief[at] / total);
+            double* first = conditionals_.data();
+            for (const Index j : scope) {
+                first[at % model_.states(j)] += share;
+                at /= model_.states(j);
+                first += model_.states(j);
+            }
+        });
+    }
+
+    void linearise(Index f) {
+        const Span<const Index> scope = model_.scope(f);
+        if (std::count_if(scope.begin(), scope.end(), [&](Index i) { return coordinates(i) > 0; }) < 2) return;
+        const Index* first_message = &first_message_[model_.first_edge(f)];
+        std::size_t states = 0, stride = 1;
+        for (const Index i : scope) states += model_.states(i);
+        for (std::size_t a = 0; a < scope.size(); stride *= model_.states(scope[a++])) {
+            for (Index k = 0; k < coordinates(scope[a]); ++k) {
+                const Index coordinate = first_coordinate_[scope[a]] + k;
+                conditionals_.assign(states, 0.0);
+                add_conditionals(f, a, stride, state_of_[coordinate], 1);
+                add_conditionals(f, a, stride, likeliest_[scope[a]], -1);
+                const double* difference = conditionals_.data();
+                for (std::size_t b = 0; b < scope.size(); difference += model_.states(scope[b++])) {
+                    for (Index l = 0; b != a && l < coordinates(scope[b]); ++l) {
+                        const Index other = first_coordinate_[scope[b]] + l;
+                        terms_.push_back({first_message[b] + l, other, difference[state_of_[other]]});
+                    }
+                }
+                rows_.push_back({first_message[a] + k, coordinate, terms_.size()});
+            }
+        }
+    }
+
+    /// Sets the source of each of the factor's messages to E[g_I | x_i], less its value at the likeliest state.
+    void push_factor(Index f) {
+        const std::size_t start = model_.table_offset(f);
+        std::size_t stride = 1;
+        Index edge = model_.first_edge(f);
+        for (const Index i : model_.scope(f)) {
+            const auto expectation = [&](State s) {
+                double total = 0, sum = 0;
+                each_entry(model_.table_length(f), stride, model_.states(i), s, [&](std::size_t at) {
+                    total += factor_beliefs_[start + at];
+                    sum += factor_beliefs_[start + at] * g_[start + at];
+                });
+                return total > 0 ? sum / total : 0;
+            };
+            const double base = expectation(likeliest_[i]);
+            double* source = sources_.data() + first_message_[edge++];
+            for (Index c = first_coordinate_[i]; c < first_coordinate_[i + 1]; ++c) {
+                *source++ = expectation(state_of_[c]) - base;
+            }
+            stride *= model_.states(i);
+        }
+    }
+
+    void start(const double* h) {
+        messages_ = sources_;
+        totals_.assign(state_of_.size(), 0.0);
+        for (Index i = 0; h != nullptr && i < model_.num_vars(); ++i) {
+            const double* push = h + model_.state_offset(i);
+            for (Index c = first_coordinate_[i]; c < first_coordinate_[i + 1]; ++c) {
+                totals_[c] = push[state_of_[c]] - push[likeliest_[i]];
+            }
+        }
+        const double* source = sources_.data();
+        for (Index f = 0; g_ != nullptr && f < model_.num_factors(); ++f) {
+            for (const Index i : model_.scope(f)) {
+                for (Index c = first_coordinate_[i]; c < first_coordinate_[i + 1]; ++c) totals_[c] += *source++;
+            }
+        }
+    }
+
+    bool iterate(const double* h, const ResponseOptions& options, double damping, const Progress& progress) {
+        constexpr double diverged = 1e12;
+        start(h);
+        std::vector<double> old_totals, old_messages;
+        for (std::size_t sweep = 0; sweep < options.max_iter; ++sweep) {
+            if (options.parallel) {
+                old_totals = totals_;
+                old_messages = messages_;
+            }
+            const double* totals = options.parallel ? old_totals.data() : totals_.data();
+            const double* messages = options.parallel ? old_messages.data() : messages_.data();
+            double largest = 0;
+            const Term* term = terms_.data();
+            for (const Row& row : rows_) {
+                double change = sources_[row.message] - messages[row.message];
+                for (const Term* end = terms_.data() + row.end; term != end; ++term) {
+                    change += term->weight * (totals[term->coordinate] - messages[term->message]);
+                }
+                if (!(std::abs(change) < diverged)) return false;
+                largest = std::max(largest, std::abs(change));
+                change *= 1 - damping;
+                messages_[row.message] += change;
+                totals_[row.coordinate] += change;
+            }
+            if (largest <= options.tol) return true;
+            progress.check();
+            if (progress.out_of_time()) break;
+        }
+        return false;
+    }
+
+    const Model& model_;
+    const double *marginals_, *factor_beliefs_, *g_ = nullptr;
+    std::vector<State> likeliest_, state_of_;
+    std::vector<Index> first_coordinate_, first_message_;
+    std::size_t num_messages_ = 0;
+    std::vector<Row> rows_;
+    std::vector<Term> terms_;
+    std::vector<double> conditionals_, sources_, messages_, totals_;
+};
+
+}  // namespace factorix::detail
