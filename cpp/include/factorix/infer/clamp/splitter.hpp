@@ -195,6 +195,7 @@ private:
         if (!reads_assignment(options_.cost)) return {};
         Settings settings;
         settings.set("burn_in", concat(2 * branch.beliefs->info.iterations));
+        settings.set("max_iter", concat(2 * branch.beliefs->info.iterations + 1));
         settings.set("seed", concat(branch.seed));
         const SolverPtr sampler = gibbs_->with(settings).plan(branch.solver->model(), progress_);
         const BeliefsPtr run = sampler->marginals({branch.findings, std::nullopt, nullptr, progress_});

@@ -78,7 +78,7 @@ public:
           inner_("cbp", options_.method, gives_log_z, common(), setup),
           root_(inner_.plan(own_, setup.progress)) {
         if (!detail::reads_assignment(options_.cost)) return;
-        gibbs_.emplace("cbp", "gibbs[chains=1,max_iter=1,keep_samples=1]", gives_marginals, common(), setup);
+        gibbs_.emplace("cbp", "gibbs[chains=1,keep_samples=1]", gives_marginals, common(), setup);
     }
 
     /// Branches are split a wave at a time, on many threads. The tree grows breadth first, so that a time limit leaves
