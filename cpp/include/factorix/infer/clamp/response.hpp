@@ -98,6 +98,7 @@ private:
     struct Row {
         Index message, coordinate;
         std::size_t end;
+        double belief;  ///< Weighs the change, so that a state that BP is driving to 0 holds nothing up.
     };
     struct Term {
         Index message, coordinate;
@@ -165,7 +166,8 @@ private:
                         terms_.push_back({first_message[b] + l, other, difference[state_of_[other]]});
                     }
                 }
-                rows_.push_back({first_message[a] + k, coordinate, terms_.size()});
+                const double belief = marginals_[model_.state_offset(scope[a]) + state_of_[coordinate]];
+                rows_.push_back({first_message[a] + k, coordinate, terms_.size(), belief});
             }
         }
     }
@@ -228,8 +230,9 @@ private:
                 for (const Term* end = terms_.data() + row.end; term != end; ++term) {
                     change += term->weight * (totals[term->coordinate] - messages[term->message]);
                 }
-                if (!(std::abs(change) < diverged)) return false;
-                largest = std::max(largest, std::abs(change));
+                const double felt = std::abs(change) * row.belief;
+                if (!(felt < diverged)) return false;
+                largest = std::max(largest, felt);
                 change *= 1 - damping;
                 messages_[row.message] += change;
                 totals_[row.coordinate] += change;
