@@ -1,0 +1,193 @@
+"""The default method on models at and beyond the reach of exact inference."""
+
+import json
+import math
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from harness import SHARED, Table, comparison, duration, workloads
+
+import factorix as fx
+
+from . import _toulbar2
+from ._grid_reference import solve_grid
+
+UAI = SHARED / "data" / "uai"
+QUICK = {"CSP/CSP_12", "Promedus/Promedus_11", "ObjectDetection/ObjectDetection_14", "wcsp-MAP/wcsp_15"}
+GLASSES = [(40, 0.5), (40, 1.0), (40, 2.0), (60, 1.0)]  # the side, and the deviation of the couplings
+
+
+def timed(work):
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def instances(quick):
+    """Yield the name, the stem of the solution files, the model and the evidence."""
+    for path in sorted([*UAI.glob("*/*.uai"), *UAI.glob("*/*.uai.gz")]):
+        stem = str(path).removesuffix(".gz")
+        name = f"{path.parent.name}/{Path(stem).stem}"
+        if name in QUICK or not quick:
+            model = fx.load(path)
+            yield name, stem, model, fx.load_evidence(f"{stem}.evid", model) if Path(f"{stem}.evid").exists() else {}
+
+
+def glass(side, coupling):
+    return workloads().ising(workloads().grid_edges(side), coupling, seed=side)
+
+
+def published(stem, task):
+    path = Path(f"{stem}.{task}")
+    return path.read_text().split()[1:] if path.exists() else None
+
+
+def published_marginals(words, model):
+    marginals, at = np.zeros((len(model.vars), max(var.states for var in model.vars))), 1
+    for row, var in zip(marginals, model.vars):
+        row[: var.states] = words[at + 1 : at + 1 + var.states]
+        at += 1 + var.states
+    return marginals
+
+
+def hellinger(result, truth):
+    return np.sqrt(((np.sqrt(result.to_numpy()) - np.sqrt(truth)) ** 2).sum(axis=1) / 2).mean()
+
+
+def sum_cases(quick):
+    """Yield the name, the model, the evidence, the marginals if known, log Z, and how far that may be rounded."""
+    for name, stem, model, evidence in instances(quick):
+        if log_z := published(stem, "PR"):
+            words = published(stem, "MAR")
+            digit = 10.0 ** -len(log_z[0].partition(".")[2])
+            truth = published_marginals(words, model) if words else None
+            yield name, model, evidence, truth, float(log_z[0]) * math.log(10), max(digit, 1e-5) * math.log(10)
+    for side, coupling in GLASSES[1:2] if quick else GLASSES:
+        spins = glass(side, coupling)
+        marginals, log_z = solve_grid(spins.unary, spins.tables)
+        yield f"glass {side}x{side}, J={coupling}", fx.FactorGraph.pairwise(*spins), {}, marginals, log_z, 1e-6
+
+
+def marginals_table(seconds, quick):
+    table = Table(
+        "Marginals and bounds on hard models",
+        f"`fx.infer(model, time_limit={seconds})`. The error is the mean Hellinger distance from the published "
+        "marginals or, for the spin glasses, from those of a boundary matrix product state. BP has its defaults.",
+        ["Instance", "Method", "Time", "Error", "BP's error", "Width of bounds", "log Z within"],
+    )
+    errors = {"published": [], "spin glasses": []}
+    for name, model, evidence, truth, log_z, rounding in sum_cases(quick):
+        result, spent = timed(lambda model=model, evidence=evidence: fx.infer(model, evidence, time_limit=seconds))
+        lower, upper = result.log_z_bounds
+        pair = []
+        if truth is not None:
+            pair = [hellinger(result, truth), hellinger(fx.infer(model, evidence, method="bp"), truth)]
+            errors["spin glasses" if name.startswith("glass") else "published"].append(pair)
+        within = "yes" if lower - rounding <= log_z <= upper + rounding else "NO"
+        table.add(
+            name,
+            result.method,
+            duration(spent),
+            *([f"{e:.2g}" for e in pair] or ["", ""]),
+            f"{upper - lower:.3g}",
+            within,
+        )
+    for kind, pairs in errors.items():
+        ours, bp = np.transpose(pairs)
+        good = f"{np.sum(ours < 1e-3)} of {len(ours)} under 0.001"
+        table.add(f"Mean, {kind}", good, "", f"{ours.mean():.2g}", f"{bp.mean():.2g}", "", "")
+    return table
+
+
+def toulbar2_score(model, evidence, seconds):
+    """The best of toulbar2's two searches, which run at once on a core each."""
+    with tempfile.TemporaryDirectory() as folder:
+        fx.save(model.clamp(evidence), path := Path(folder) / "model.uai")
+        commands = [[sys.executable, _toulbar2.__file__, path, search, str(seconds)] for search in _toulbar2.SEARCHES]
+        runs = [
+            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+            for command in commands
+        ]
+        scores, deadline = [-math.inf], time.monotonic() + seconds + 5
+        for run in runs:
+            try:
+                lines = run.communicate(timeout=max(0.1, deadline - time.monotonic()))[0].splitlines()
+            except subprocess.TimeoutExpired:
+                run.kill()
+                run.wait()
+                continue
+            if run.returncode == 0 and (states := json.loads(lines[-1])):
+                scores.append(model.log_score(dict(enumerate(states)) | evidence))
+    return max(scores)
+
+
+def map_table(seconds, quick):
+    table = Table(
+        "MAP on hard models",
+        f"`fx.most_probable(model, time_limit={seconds})` against the better of toulbar2's tree search and its "
+        "neighbourhood search, both with VAC, each with a core for as long. Where ours is proved optimal, toulbar2 has "
+        "one second to contradict the proof. Scores are natural logarithms.",
+        ["Instance", "Time", "Score", "Gap to bound", f"pytoulbar2 {version('pytoulbar2')}", "At least as good"],
+    )
+    cases = [(name, model, evidence) for name, _, model, evidence in instances(quick)]
+    cases += [] if quick else [("glass 40x40, J=1.0", fx.FactorGraph.pairwise(*glass(40, 1.0)), {})]
+    wins = 0
+    for name, model, evidence in cases:
+        best, spent = timed(
+            lambda model=model, evidence=evidence: fx.most_probable(model, evidence, time_limit=seconds)
+        )
+        theirs = toulbar2_score(model, evidence, 1 if best.optimal else seconds)
+        assert theirs <= best.upper_bound + 1e-6, f"the bound on {name} is wrong"
+        wins += (won := best.log_score >= theirs - 1e-6)
+        gap = "optimal" if best.optimal else f"{best.upper_bound - best.log_score:.3g}"
+        table.add(name, duration(spent), f"{best.log_score:.4f}", gap, f"{theirs:.4f}", "yes" if won else "no")
+    table.add("All", "", "", "", "", f"{wins} of {len(cases)}")
+    return table
+
+
+def images(quick):
+    """Yield a name, the costs of shape (rows, columns, labels), and the weight and the cap of |a - b|."""
+    from PIL import Image
+
+    left, right = (
+        np.asarray(Image.open(SHARED / f"data/vision/tsukuba-im{side}.png").convert("RGB"), float) for side in "LR"
+    )
+    stereo = np.stack([np.abs(left - np.roll(right, d, axis=1)).mean(axis=2).clip(max=30) for d in range(16)], axis=2)
+    yield "Tsukuba, Potts", stereo / 10, 2.0, 1
+    yield "Tsukuba, truncated linear", stereo / 10, 1.0, 2
+    if not quick:
+        noisy = left.mean(axis=2)[:200, :200] / 8 + np.random.default_rng(0).normal(scale=2, size=(200, 200))
+        yield "Denoising, 32 levels", np.minimum((noisy[..., None] - np.arange(32)) ** 2 / 8, 20), 0.6, 5
+
+
+def image_table(quick):
+    from maxflow.fastmin import aexpansion_grid
+
+    table = comparison(
+        "MAP on image grids",
+        f"PyMaxflow {version('PyMaxflow')}",
+        "`fx.most_probable(model)`, building the model included, against alpha-expansion until it stops. Each case "
+        "gives our energy relative to theirs.",
+    )
+    for name, costs, weight, cap in images(quick):
+        rows, columns, labels = costs.shape
+        cells = np.arange(rows * columns).reshape(rows, columns)
+        edges = np.concatenate([np.stack([a[:-1].ravel(), a[1:].ravel()], axis=1) for a in (cells, cells.T)])
+        smooth = fx.Factor.truncated_linear([fx.Var(0, labels), fx.Var(1, labels)], weight, cap)
+        start = time.perf_counter()
+        model = fx.FactorGraph.pairwise(np.exp(-costs.reshape(-1, labels)), edges, smooth)
+        energy, ours = -fx.most_probable(model).log_score, time.perf_counter() - start
+        found, theirs = timed(lambda costs=costs, smooth=smooth: aexpansion_grid(costs, -np.log(smooth.values)))
+        table.compare(f"{name} ({energy / -model.log_score(found.ravel()) - 1:+.2%})", ours, theirs)
+    return table
+
+
+def run(quick: bool) -> list[Table]:
+    warnings.simplefilter("ignore", fx.ConvergenceWarning)
+    seconds = 1 if quick else 10
+    return [marginals_table(seconds, quick), map_table(seconds, quick), image_table(quick)]

@@ -1,0 +1,122 @@
+"""The default method: exact where that fits, and honest where it does not."""
+
+import numpy as np
+import pytest
+from grids import grid_edges, spin_glass
+from hypothesis import given
+from oracle import cases
+
+import factorix as fx
+
+may_not_converge = pytest.mark.filterwarnings("ignore::factorix.ConvergenceWarning")
+TINY = "20kB"  # too little for a junction tree on the grids here, however it is sliced
+
+
+def hellinger(p, q):
+    return np.sqrt(((np.sqrt(p) - np.sqrt(q)) ** 2).sum(axis=1) / 2).mean()
+
+
+@given(cases())
+def test_small_models_are_solved_exactly(case):
+    joint = case.joint
+    if joint.sum() == 0:
+        with pytest.raises(fx.ImpossibleEvidence):
+            fx.infer(case.graph, case.evidence, likelihood=case.likelihood)
+        return
+    result = fx.infer(case.graph, case.evidence, likelihood=case.likelihood)
+    best = fx.most_probable(case.graph, case.evidence, likelihood=case.likelihood)
+    assert (result.method, result.exact, best.optimal) == ("jtree", True, True)
+    assert result.log_z_bounds == pytest.approx([np.log(joint.sum())] * 2)
+    assert result.marginal(*case.variables[:2]).values == pytest.approx(case.marginal(*case.variables[:2]))
+    assert best.log_score == pytest.approx(np.log(joint.max()))
+
+
+def test_an_approximation_is_not_passed_off_as_exact():
+    a, b, c, d = (fx.Var(label, 2) for label in range(4))
+    copy = [[0.9, 0.1], [0.1, 0.9]]
+    model = fx.FactorGraph(
+        [fx.Factor([a], [0.5, 0.5]), fx.Factor([a, b], copy), fx.Factor([a, c], copy), fx.Factor.parity([b, c, d])]
+    )
+    default, loopy = fx.infer(model), fx.infer(model, method="bp")
+    assert (default.marginal(d)[1], default.exact) == (pytest.approx(0.18), True)
+    assert (loopy.marginal(d)[1], loopy.exact) == (pytest.approx(0.5), False)
+
+
+@may_not_converge
+@pytest.mark.parametrize(("states", "coupling", "forbidden"), [(2, 1.0, 0), (2, 3.0, 0), (3, 1.0, 0.05)])
+def test_a_model_too_wide_gets_bounds_and_beats_bp(states, coupling, forbidden):
+    model = spin_glass(17 if states == 2 else 12, coupling, states=states, forbidden=forbidden)
+    evidence = {5: 1}
+    truth, loopy = fx.infer(model, evidence, method="jtree"), fx.infer(model, evidence, method="bp")
+    result = fx.infer(model, evidence, memory_limit=TINY, time_limit=1)
+    lower, upper = result.log_z_bounds
+    assert not result.exact
+    assert -np.inf < lower <= truth.log_z <= upper < np.inf
+    assert lower <= result.log_z <= upper
+    assert hellinger(result.to_numpy(), truth.to_numpy()) < hellinger(loopy.to_numpy(), truth.to_numpy())
+    assert result.marginal(20, 21).values.sum(axis=1) == pytest.approx(result.marginal(20).values, abs=1e-3)
+
+
+@may_not_converge
+@pytest.mark.parametrize("seconds", [1e-6, 0.01, 0.1])
+def test_any_time_limit_gets_valid_answers(seconds):
+    model = spin_glass(60, coupling=1.0)
+    result, best = fx.infer(model, time_limit=seconds), fx.most_probable(model, time_limit=seconds)
+    assert result.to_numpy().sum(axis=1) == pytest.approx(1)
+    assert best.log_score == pytest.approx(model.log_score(best.assignment))
+    assert best.log_score < best.upper_bound < np.inf
+    assert best.log_score < result.log_z_bounds[1] < np.inf
+    assert not (result.exact or best.optimal or best.exact)
+
+
+def test_evidence_can_make_a_wide_model_exact():
+    model = spin_glass(60, coupling=1.0)
+    walls = {i: 0 for i in range(3600) if i // 60 % 6 == 0}
+    assert fx.infer(model, walls).exact
+    assert fx.Engine(model).most_probable(walls).optimal
+
+
+def test_a_batch_on_a_wide_model_falls_back_on_bp():
+    model = spin_glass(60, coupling=0.2)
+    rows = np.full((3, 3600), -1)
+    rows[:, 0] = [0, 1, -1]
+    batch = fx.Engine(model).infer_batch(rows)
+    assert (batch.method, batch.exact) == ("bp", False)
+    assert batch.marginal(1)[1] == pytest.approx(fx.infer(model, {0: 1}, method="bp").marginal(1).values, abs=1e-6)
+
+
+def test_the_map_of_a_noisy_or_with_a_hundred_parents():
+    random = np.random.default_rng(1)
+    parents, child = [fx.Var(label, 2) for label in range(100)], fx.Var(100, 2)
+    priors, strengths = random.uniform(0.01, 0.1, 100), random.uniform(0.2, 0.9, 100)
+    factors = [fx.Factor([var], [1 - p, p]) for var, p in zip(parents, priors)]
+    model = fx.FactorGraph([*factors, fx.Factor.noisy_or(parents, child, strengths, leak=1e-3)])
+    one_cause = np.log1p(-priors).sum() + np.log(priors / (1 - priors) * (1 - 0.999 * (1 - strengths)))
+    ranked = fx.top_assignments(model, 3, {child: 1})
+    assert [best.log_score for best in ranked] == pytest.approx(np.sort(one_cause)[::-1][:3])
+    best = fx.most_probable(model, {child: 1})
+    assert best.optimal
+    assert best.assignment[one_cause.argmax()] == 1
+    assert sum(fx.most_probable(model).assignment.values()) == 0
+
+
+@may_not_converge
+def test_a_marginal_map_too_wide_is_scored_truly():
+    model = spin_glass(14, coupling=1.0)
+    over = [i for i in range(196) if (i + i // 14) % 2 == 0]
+    best = fx.most_probable(model, over=over, memory_limit=TINY, time_limit=2)
+    assert sorted(best.assignment) == over
+    assert best.log_score == pytest.approx(fx.infer(model, best.assignment).log_z)
+    assert best.log_score <= best.upper_bound < np.inf
+    joint = fx.most_probable(model).assignment
+    assert best.log_score >= fx.infer(model, {i: joint[i] for i in over}).log_z - 1e-9
+
+
+def test_a_large_image_stops_near_its_bound():
+    random = np.random.default_rng(0)
+    truth = np.add.outer(np.arange(60) // 20, np.arange(60) // 15).ravel()
+    costs = np.abs(truth[:, None] + random.normal(size=(3600, 1)) - np.arange(8))
+    smooth = fx.Factor.truncated_linear([fx.Var(0, 8), fx.Var(1, 8)], 1.0, 2)
+    best = fx.most_probable(fx.FactorGraph.pairwise(np.exp(-costs), grid_edges(60), smooth), time_limit=100)
+    assert best.upper_bound - best.log_score <= 0.0025 * -best.log_score
+    assert np.mean(best.to_numpy() == truth) > 0.95
