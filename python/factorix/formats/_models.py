@@ -7,6 +7,7 @@ import re
 from .. import _core
 from ..errors import InvalidInput, InvalidType
 from ..graph import FactorGraph
+from ..names import Names
 from ._files import PathLike, name_of, printable, read_bytes, suffix_of, write_bytes
 
 _BY_SUFFIX = {
@@ -35,16 +36,16 @@ def _format_named(name: str, format: str | None) -> str:
     return _BY_SUFFIX[wanted]
 
 
-def wrapped(core: _core.Graph) -> FactorGraph:
+def wrapped(core: _core.Graph, names: Names | None = None) -> FactorGraph:
     """Return a core graph as a `BayesianNetwork` if it is one, and else as a `FactorGraph`."""
     if not core.is_network:
-        return FactorGraph._wrap(core)
+        return FactorGraph._wrap(core, names)
     try:
         from ..models import BayesianNetwork
     except ImportError:
-        return FactorGraph._wrap(core)
+        return FactorGraph._wrap(core, names)
 
-    return BayesianNetwork._wrap(core)
+    return BayesianNetwork._wrap(core, names)
 
 
 def core_of(model: FactorGraph) -> _core.Graph:
