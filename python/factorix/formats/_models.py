@@ -40,10 +40,7 @@ def wrapped(core: _core.Graph, names: Names | None = None) -> FactorGraph:
     """Return a core graph as a `BayesianNetwork` if it is one, and else as a `FactorGraph`."""
     if not core.is_network:
         return FactorGraph._wrap(core, names)
-    try:
-        from ..models import BayesianNetwork
-    except ImportError:
-        return FactorGraph._wrap(core, names)
+    from ..models import BayesianNetwork
 
     return BayesianNetwork._wrap(core, names)
 

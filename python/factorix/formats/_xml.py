@@ -57,13 +57,17 @@ class Element:
     def one(self, tag: str) -> Element:
         return self.optional(tag) or self.fail(f"<{self.tag}> has no <{tag}>")
 
-    @property
-    def text(self) -> str:
+    def _require_only_text(self) -> None:
         if self.children:
             self.children[0].fail(f"<{self.tag}> should hold only text, but has a <{self.children[0].tag}>")
+
+    @property
+    def text(self) -> str:
+        self._require_only_text()
         return "".join(self.pieces).strip(BLANKS)
 
     def numbers(self) -> NDArray[np.float64]:
+        self._require_only_text()
         return _core.read_numbers("".join(self.pieces), self.source, self.line)
 
 
