@@ -1,0 +1,166 @@
+// Fitting tables. Python supplies the E-step, so that the rows may be in memory, in a file or on a cluster.
+#include <factorix/learn/unfolded.hpp>
+
+#include "common.hpp"
+
+namespace factorix::bindings {
+namespace {
+
+using Texts = std::vector<Settings::Item>;
+/// Each factor with its variables, and the pseudo-counts.
+using Tie = std::pair<std::vector<std::pair<Index, std::vector<Index>>>, std::vector<double>>;
+
+template <class Options>
+Options options_of(const Texts& texts) {
+    Settings settings;
+    for (const auto& [key, value] : texts) settings.set(key, value);
+    return read_options<Options>(std::move(settings), "fit");
+}
+
+std::vector<TiedTable> tied_tables(const std::vector<Tie>& ties) {
+    std::vector<TiedTable> tables;
+    for (const auto& [uses, pseudo_counts] : ties) {
+        TiedTable& table = tables.emplace_back(TiedTable{{}, pseudo_counts});
+        for (const auto& [factor, vars] : uses) table.uses.push_back({factor, vars});
+    }
+    return tables;
+}
+
+/// A model and the engine for its E-steps.
+struct Learner {
+    Unfolded unfolded;
+    Expectation engine;
+
+    Learner(const FactorGraph& graph, const std::string& method, const Texts& common)
+        : unfolded(graph.snapshot()), engine(compiled_registry(), method, options_of<CommonOptions>(common)) {}
+};
+
+struct HeldRows {
+    Learner& learner;
+    TrainingSet set;
+    bool pseudo;
+
+    Statistics statistics(const Model& model, const Progress& progress) const {
+        return pseudo ? set.pseudo_statistics(model, learner.engine.common().threads, progress)
+                      : set.statistics(model, learner.engine, progress);
+    }
+};
+
+py::array_t<double> array_of(Span<const double> values) { return copy_to_array(values); }
+
+/// `rows` is a `HeldRows`, or a function from an array of numbers to `Statistics`.
+template <class Fitter>
+void run(Fitter& fitter, const py::object& rows, const py::object& listener) {
+    const HeldRows* held = py::isinstance<HeldRows>(rows) ? &rows.cast<const HeldRows&>() : nullptr;
+    const StatisticsOf statistics = [&](const Model& model, const Progress& progress) {
+        if (held != nullptr) return held->statistics(model, progress);
+        const py::gil_scoped_acquire gil;
+        return rows(array_of(model.numbers())).cast<Statistics>();
+    };
+    released(listener, [&](const Progress& progress) { fitter.run(statistics, progress); });
+}
+
+template <class Fitter>
+py::class_<Fitter> bind_fitter(py::module_& module, const char* name) {
+    return py::class_<Fitter>(module, name)
+        .def("run", run<Fitter>, "rows"_a, "listener"_a)
+        .def("best", [](const Fitter& fitter) { return fitter.best(); });
+}
+
+void bind_statistics(py::module_& module) {
+    const auto save = [](const Statistics& s) {
+        return py::make_tuple(array_of(s.counts), s.log_mass, s.weight, s.observed, s.impossible_row, s.complete,
+                              s.exact, s.has_log_z);
+    };
+    const auto restore = [](const py::tuple& saved) {
+        const auto counts = saved[0].cast<Input<double>>();
+        Statistics s;
+        s.counts.assign(counts.data(), counts.data() + counts.size());
+        std::tie(std::ignore, s.log_mass, s.weight, s.observed, s.impossible_row, s.complete, s.exact, s.has_log_z) =
+            saved.cast<std::tuple<py::object, double, double, std::vector<std::uint8_t>, std::optional<std::size_t>,
+                                  bool, bool, bool>>();
+        return s;
+    };
+    py::class_<Statistics>(module, "Statistics")
+        .def(py::init(restore), "fields"_a)
+        .def_readonly("complete", &Statistics::complete)
+        .def_readonly("weight", &Statistics::weight)
+        .def_readonly("exact", &Statistics::exact)
+        .def("__add__", [](Statistics sum, const Statistics& other) { return sum += other; })
+        .def(py::pickle(save, restore));
+    py::class_<FitResult>(module, "FitResult")
+        .def_readonly("log_likelihood", &FitResult::log_likelihood)
+        .def_readonly("objective", &FitResult::objective)
+        .def_readonly("statistics", &FitResult::statistics)
+        .def_readonly("iterations", &FitResult::iterations)
+        .def_readonly("converged", &FitResult::converged);
+}
+
+void bind_rows(py::module_& module) {
+    py::class_<Learner>(module, "Learner")
+        .def(py::init<const FactorGraph&, const std::string&, const Texts&>(), "graph"_a, "method"_a, "common"_a)
+        .def(
+            "graph", [](const Learner& l, const FitResult& fit) { return FactorGraph(l.unfolded.folded(fit.model)); },
+            "fit"_a);
+    py::class_<HeldRows>(module, "TrainingSet")
+        .def(py::init([](Learner& learner, bool pseudo) {
+                 return HeldRows{learner, TrainingSet(learner.unfolded.model(), pseudo), pseudo};
+             }),
+             "learner"_a, "pseudo"_a, py::keep_alive<1, 2>())
+        .def(
+            "add",
+            [](HeldRows& rows, const HeldCases& held, std::size_t first_row, std::optional<Index> extent) {
+                released(py::none(), [&](const Progress& progress) {
+                    rows.set.add(held.cases, first_row, rows.learner.engine.common().threads, progress, extent);
+                });
+            },
+            "cases"_a, "first_row"_a, "extent"_a = py::none())
+        .def(
+            "carry", [](HeldRows& rows, const Statistics& earlier) { rows.set.add(earlier); }, "earlier"_a)
+        .def("bytes", [](const HeldRows& rows) { return rows.set.bytes(); })
+        .def(
+            "__call__",
+            [](const HeldRows& rows, const Input<double>& numbers) {
+                const Model model(rows.learner.unfolded.model(),
+                                  Buffer<double>(numbers.data(), numbers.data() + numbers.size()));
+                return released(py::none(), [&](const Progress& progress) { return rows.statistics(model, progress); });
+            },
+            "numbers"_a);
+    module.def(
+        "memory_budget", [](const Texts& common) { return options_of<CommonOptions>(common).memory_limit.budget(); },
+        "common"_a);
+}
+
+}  // namespace
+
+void bind_learn(py::module_& module) {
+    bind_statistics(module);
+    bind_rows(module);
+    module.def(
+        "gives_log_z",
+        [](const std::string& method) { return Expectation(compiled_registry(), method, {}).gives_log_z(); },
+        "method"_a);
+    bind_fitter<Em>(module, "Em")
+        .def(py::init([](Learner& learner, const Texts& texts, const std::vector<std::vector<Tie>>& steps,
+                         std::vector<Index> fixed) {
+                 auto options = options_of<EmOptions>(texts);
+                 for (const std::vector<Tie>& step : steps) options.steps.push_back(tied_tables(step));
+                 options.fixed = std::move(fixed);
+                 return new Em(learner.unfolded.model(), learner.unfolded.adapted(std::move(options)), learner.engine);
+             }),
+             "learner"_a, "options"_a, "steps"_a, "fixed"_a, py::keep_alive<1, 2>());
+    bind_fitter<MarkovFitter>(module, "MarkovFitter")
+        .def(py::init([](Learner& learner, const Texts& texts, const std::vector<Tie>& tied, std::vector<Index> fixed,
+                         std::vector<Feature> features) {
+                 auto options = options_of<MarkovOptions>(texts);
+                 options.tied = tied_tables(tied);
+                 options.fixed = std::move(fixed);
+                 options.features = std::move(features);
+                 return new MarkovFitter(learner.unfolded.model(), learner.unfolded.adapted(std::move(options)),
+                                         learner.engine);
+             }),
+             "learner"_a, "options"_a, "tied"_a, "fixed"_a, "features"_a, py::keep_alive<1, 2>())
+        .def("weights", &MarkovFitter::weights);
+}
+
+}  // namespace factorix::bindings

@@ -1,0 +1,69 @@
+// Learning and comparing the arcs of a network.
+#include <factorix/learn/structure.hpp>
+#include <factorix/model/network.hpp>
+
+#include "common.hpp"
+
+namespace factorix::bindings {
+namespace {
+
+using Texts = std::vector<Settings::Item>;
+
+StructureOptions options_of(const Texts& texts) {
+    Settings settings;
+    for (const auto& [key, value] : texts) settings.set(key, value);
+    return read_options<StructureOptions>(std::move(settings), "learn_structure");
+}
+
+FactorGraph learn(const FactorGraph& variables, const HeldCases& held, const Texts& texts, std::vector<Arc> required,
+                  std::vector<Arc> forbidden, std::optional<Index> target, std::optional<Index> root,
+                  const py::object& listener) {
+    StructureOptions options = options_of(texts);
+    options.required = std::move(required);
+    options.forbidden = std::move(forbidden);
+    options.target = target;
+    options.root = root;
+    return released(listener, [&](const Progress& progress) {
+        return FactorGraph(learn_structure(variables, held.cases, options, progress));
+    });
+}
+
+/// The directed edges, and the undirected ones.
+std::pair<std::vector<Arc>, std::vector<Arc>> class_of(const FactorGraph& network) {
+    Parents parents;
+    for (Index i = 0; i < network.num_vars(); ++i) parents.push_back(network.parents(i).to_vector());
+    const Pattern pattern = equivalence_class(parents);
+    std::vector<Arc> directed, undirected;
+    for (Index a = 0; a < pattern.size(); ++a) {
+        for (const Index b : pattern.neighbours(a)) {
+            if (pattern.directed(a, b)) directed.emplace_back(a, b);
+            if (a < b && pattern.undirected(a, b)) undirected.emplace_back(a, b);
+        }
+    }
+    return {directed, undirected};
+}
+
+}  // namespace
+
+void bind_structure(py::module_& module) {
+    module.def("learn_structure", learn, "variables"_a, "cases"_a, "options"_a, "required"_a, "forbidden"_a, "target"_a,
+               "root"_a, "listener"_a);
+    module.def("equivalence_class", class_of, "network"_a);
+    module.def(
+        "structure_score",
+        [](const FactorGraph& network, const HeldCases& held, const Texts& texts) {
+            return released(py::none(),
+                            [&](const Progress&) { return structure_score(network, held.cases, options_of(texts)); });
+        },
+        "network"_a, "cases"_a, "options"_a);
+    module.def(
+        "uniform_network",
+        [](const FactorGraph& variables, const Parents& parents) {
+            const Model network = uniform_network(variables, parents);
+            topological_order(network);
+            return FactorGraph(network);
+        },
+        "variables"_a, "parents"_a);
+}
+
+}  // namespace factorix::bindings

@@ -1,0 +1,177 @@
+// The conditional tables that EM learns, and its M-step:
+//     theta(y | u) = S(y, u) / sum_y' S(y', u),    S = pseudo-counts + the expected counts of every factor tied to
+//     theta.
+// That maximises the expected log likelihood plus the log prior  sum pseudo-count(y, u) ln theta(y | u).
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include <factorix/model/model.hpp>
+
+namespace factorix {
+
+/// One conditional table, and the factors that all become it.
+struct TiedTable {
+    struct Use {
+        Index factor;
+        /// All the factor's variables, in the order of the table's axes: the child first, and fastest.
+        std::vector<Index> vars;
+    };
+    std::vector<Use> uses;
+    /// One for every entry, or one for all; if empty, the fit's own prior applies.
+    std::vector<double> pseudo_counts{};
+    /// The prior leaves alone the entries that are zero at the start.
+    bool keeps_zeros = false;
+};
+
+/// Variable i's table in a network.
+inline TiedTable conditional_of(const Topology& network, Index i) {
+    std::vector<Index> vars{i};
+    vars.insert(vars.end(), network.parents(i).begin(), network.parents(i).end());
+    return {{{i, std::move(vars)}}};
+}
+
+namespace detail {
+
+inline Index checked_factor(const Topology& model, Index f) {
+    if (f < model.num_factors()) return f;
+    throw InvalidInput(concat("there is no factor ", f, " among the model's ", model.num_factors()));
+}
+
+/// Whether each table belongs to one of `factors`.
+inline std::vector<bool> tables_of(const Topology& model, const std::vector<Index>& factors) {
+    std::vector<bool> found(model.num_tables());
+    for (const Index f : factors) found[model.table_id(checked_factor(model, f))] = true;
+    return found;
+}
+
+/// A `TiedTable`, checked and resolved to positions among the model's numbers.
+struct Ties {
+    std::vector<Index> tables;
+    /// For each of `tables`, where each entry of theta lies.
+    std::vector<std::vector<std::size_t>> copies;
+
+    Ties(const Model& model, const TiedTable& tied) {
+        if (tied.uses.empty()) throw InvalidInput("a tied table needs at least one factor");
+        for (const TiedTable::Use& use : tied.uses) {
+            check(model, use, tied.uses.front());
+            add(model, use);
+        }
+    }
+
+private:
+    static void check(const Model& model, const TiedTable::Use& use, const TiedTable::Use& first) {
+        const Span<const Index> scope = model.scope(checked_factor(model, use.factor));
+        if (scope.empty() || !std::is_permutation(scope.begin(), scope.end(), use.vars.begin(), use.vars.end())) {
+            std::vector<std::string> names;
+            for (const Index i : scope) names.push_back(model.name(i));
+            throw InvalidInput(
+                concat("a table for factor ", use.factor, " must list each of its variables once: ", listed(names)));
+        }
+        const auto alike = [&](Index a, Index b) { return model.states(a) == model.states(b); };
+        if (!std::equal(use.vars.begin(), use.vars.end(), first.vars.begin(), first.vars.end(), alike)) {
+            throw InvalidInput(concat("the tables of ", model.name(first.vars[0]), " (factor ", first.factor, ") and ",
+                                      model.name(use.vars[0]), " (factor ", use.factor,
+                                      ") cannot be tied: their state counts differ, axis by axis"));
+        }
+    }
+
+    void add(const Model& model, const TiedTable::Use& use) {
+        const Index table = model.table_id(use.factor);
+        const std::vector<Var> stored = model.vars_at(model.scope(use.factor));
+        std::vector<std::size_t> places{model.table_offset(table)};
+        places.reserve(model.table_length(table));
+        for (const Index i : use.vars) {
+            const std::size_t done = places.size(), stride = stride_in(stored, model.var(i));
+            for (std::size_t k = done; k < done * model.states(i); ++k) places.push_back(places[k - done] + stride);
+        }
+        const auto known = static_cast<std::size_t>(std::find(tables.begin(), tables.end(), table) - tables.begin());
+        if (known == tables.size()) {
+            tables.push_back(table);
+            copies.push_back(std::move(places));
+        } else if (copies[known] != places) {
+            throw InvalidInput(concat("factor ", use.factor, " shares its table, but is tied in another order"));
+        }
+    }
+};
+
+/// Marks the tables of `tied` in `taken`, where none of them may be marked yet.
+inline void claim_tables(const Model& model, const TiedTable& tied, std::vector<bool>& taken) {
+    for (const auto& [f, vars] : tied.uses) {
+        if (!taken[model.table_id(f)]) continue;
+        throw InvalidInput(concat("the table of ", model.name(vars[0]), " (factor ", f,
+                                  ") is to be learnt, but is also fixed or tied elsewhere"));
+    }
+    for (const TiedTable::Use& use : tied.uses) taken[model.table_id(use.factor)] = true;
+}
+
+class Conditional : public Ties {
+public:
+    /// Unless the table has its own, each entry gets the pseudo-count `each` + `spread` / (number of entries).
+    Conditional(const Model& model, const TiedTable& table, double each, double spread)
+        : Ties(model, table), states_(model.states(table.uses[0].vars[0])) {
+        const std::size_t size = copies.front().size(), given = table.pseudo_counts.size();
+        const std::string child = model.name(table.uses.front().vars.front());
+        if (given > 1 && given != size) {
+            throw InvalidInput(concat("the table of ", child, " needs ", size, " pseudo-counts, not ", given));
+        }
+        for (std::size_t k = 0; k < size; ++k) {
+            const double count =
+                given == 0 ? each + spread / static_cast<double>(size) : table.pseudo_counts[k % given];
+            if (!Model::is_weight(count)) throw InvalidInput(concat("a pseudo-count of ", child, " cannot be ", count));
+            open_.push_back(!table.keeps_zeros || model.numbers()[copies.front()[k]] > 0);
+            prior_.push_back(open_.back() ? count : 0);
+        }
+    }
+
+    void maximise(const double* counts, double* numbers) const {
+        assign(numbers, [&](std::size_t k) {
+            double total = prior_[k];
+            for (const auto& copy : copies) total += counts[copy[k]];
+            return total;
+        });
+    }
+
+    double log_prior(const double* numbers) const {
+        double total = 0;
+        for (std::size_t k = 0; k < prior_.size(); ++k) {
+            if (prior_[k] > 0) total += prior_[k] * std::log(numbers[copies.front()[k]]);
+        }
+        return total;
+    }
+
+    /// Replaces each entry x, at position `at` of the numbers, by `change(x, at)`, and rescales each row to sum to 1.
+    template <class Change>
+    void transform(double* numbers, const Change& change) const {
+        const std::vector<std::size_t>& first = copies.front();
+        assign(numbers, [&](std::size_t k) { return open_[k] ? change(numbers[first[k]], first[k]) : 0.0; });
+    }
+
+private:
+    /// Sets every copy to `value(k)`, normalised by row. A row of zeros becomes uniform.
+    template <class Value>
+    void assign(double* numbers, const Value& value) const {
+        std::vector<double> row(states_);
+        for (std::size_t start = 0; start < prior_.size(); start += states_) {
+            double total = 0;
+            for (State s = 0; s < states_; ++s) total += row[s] = value(start + s);
+            if (total == infinity)
+                throw InvalidInput("the weights or pseudo-counts are so large that their sum overflows");
+            if (total == 0) {
+                for (State s = 0; s < states_; ++s) total += row[s] = open_[start + s] ? 1 : 0;
+            }
+            for (const auto& copy : copies) {
+                for (State s = 0; s < states_; ++s) numbers[copy[start + s]] = row[s] / total;
+            }
+        }
+    }
+
+    State states_;
+    std::vector<double> prior_;
+    std::vector<bool> open_;
+};
+
+}  // namespace detail
+}  // namespace factorix

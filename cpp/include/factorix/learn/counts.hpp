@@ -1,0 +1,58 @@
+// Counts how often rows without gaps use each entry of each table.
+#pragma once
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include <factorix/model/cases.hpp>
+#include <factorix/support/threads.hpp>
+
+namespace factorix::detail {
+
+/// The cells of consecutive rows, with a contiguous run for each variable.
+struct RowBlock {
+    std::size_t rows = 0;
+    std::vector<const std::int32_t*> cells;  ///< By variable; -1 is allowed only where the weight is 0.
+    const double* weights = nullptr;
+};
+
+inline void count_factor(const Topology& model, Index f, const RowBlock& block, double* table) {
+    // Neighbouring rows often hit the same entry. With a copy of a small table for each, they do not wait in turn.
+    constexpr std::size_t tile = 1024, ways = 4, small = 512;
+    const std::size_t size = model.table_length(model.table_id(f));
+    const bool spread = size <= small && size * ways < block.rows;
+    double copies[small * ways];
+    if (spread) std::fill_n(copies, size * ways, 0.0);
+    std::uint32_t entry[tile];
+    const auto last = static_cast<std::uint32_t>(size - 1);
+    for (std::size_t first = 0; first < block.rows; first += tile) {
+        const std::size_t count = std::min(tile, block.rows - first);
+        std::fill_n(entry, count, 0U);
+        std::uint32_t stride = 1;
+        for (const Index i : model.scope(f)) {
+            const std::int32_t* cells = block.cells[i] + first;
+            for (std::size_t r = 0; r < count; ++r) entry[r] += stride * static_cast<std::uint32_t>(cells[r]);
+            stride *= model.states(i);
+        }
+        const double* weights = block.weights + first;
+        if (spread) {
+            for (std::size_t r = 0; r < count; ++r) copies[std::min(entry[r], last) * ways + r % ways] += weights[r];
+        } else {
+            for (std::size_t r = 0; r < count; ++r) table[std::min(entry[r], last)] += weights[r];
+        }
+    }
+    for (std::size_t k = 0; spread && k < size * ways; ++k) table[k / ways] += copies[k];
+}
+
+/// Adds the block to `counts`, which is laid out like `Model::numbers()`. Each table is summed by one thread.
+inline void count_rows(const Topology& model, const RowBlock& block, double* counts, std::size_t threads) {
+    std::vector<std::vector<Index>> users(model.num_tables());
+    for (Index f = 0; f < model.num_factors(); ++f) users[model.table_id(f)].push_back(f);
+    parallel_for(users.size(), block.rows * model.num_factors() < 50'000 ? 1 : threads,
+                 [&](std::size_t t, std::size_t) {
+                     for (const Index f : users[t])
+                         count_factor(model, f, block, counts + model.table_offset(static_cast<Index>(t)));
+                 });
+}
+
+}  // namespace factorix::detail

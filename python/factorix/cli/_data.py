@@ -1,0 +1,33 @@
+"""The arguments that the commands which learn from a table share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from ..data import TableFile
+from ._question import stacked
+
+table_options: Any = stacked(
+    click.option(
+        "--header/--no-header", default=None, help="Whether the first row names the columns.  [default: guess]"
+    ),
+    click.option("--delimiter", metavar="CHARACTER", help="Between fields; \\t for a tab.  [default: guess]"),
+    click.option("--encoding", default="utf-8", show_default=True, help="Of the text."),
+    click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
+)
+run_options: Any = stacked(
+    click.option("--time-limit", type=float, metavar="SECONDS", help="Stop with the best model so far."),
+    click.option("--memory-limit", metavar="SIZE", help="Such as 2GB."),
+    click.option("--threads", type=int, help="Most threads to use."),
+    click.option("--seed", type=int, help="Seeds every random choice."),
+)
+output_option: Any = click.option("-o", "--output", metavar="FILE", help="Save the model, in the format of its suffix.")
+
+
+def table_file(path: str, options: dict[str, Any]) -> TableFile:
+    """Return the file as `table_options` describe it, and take those out of `options`."""
+    delimiter = options.pop("delimiter")
+    delimiter = "\t" if delimiter == "\\t" else delimiter
+    return TableFile(path, header=options.pop("header"), delimiter=delimiter, encoding=options.pop("encoding"))

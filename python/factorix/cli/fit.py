@@ -1,0 +1,61 @@
+"""``factorix fit``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from ..errors import Unsupported
+from ..formats import load, save
+from ..graph import FactorGraph
+from ..learning import fit
+from ._data import output_option, run_options, table_file, table_options
+from ._question import json_option, print_json, show_progress, variable
+from ._tables import print_table
+
+
+@click.command("fit")
+@click.argument("path", metavar="MODEL")
+@click.argument("data")
+@output_option
+@table_options
+@click.option("--prior", type=float, metavar="COUNT", help="A pseudo-count for every entry.")
+@click.option("--bdeu", type=float, metavar="SIZE", help="An equivalent sample size, spread over each table.")
+@click.option("--fixed", multiple=True, metavar="TABLE", help="Leave this variable's table (or this factor) as it is.")
+@click.option("--tie", multiple=True, metavar="TABLE,TABLE...", help="Keep these tables equal.")
+@click.option("--em", metavar="FILE", help="One of libDAI's .em files, to be run as libDAI does.")
+@click.option("--method", default="jtree", show_default=True, help="The engine of the E-step.")
+@click.option("--max-iter", type=int, help="Most iterations.")
+@click.option("--tol", type=float, help="Stop at this relative change.")
+@click.option("--restarts", type=int, help="Further starts of EM, from random tables.")
+@click.option("--start", type=click.Choice(["auto", "given", "random"]), help="The tables that EM starts from.")
+@click.option("--objective", type=click.Choice(["likelihood", "pseudo"]), help="For a Markov network.")
+@click.option("--l2", type=float, help="The penalty on a Markov network's weights.")
+@run_options
+@json_option
+def command(
+    path: str, data: str, output: str | None, fixed: list[str], tie: list[str], as_json: bool, **options: Any
+) -> None:
+    """Fit the tables of MODEL to the rows of DATA, a CSV, TSV, ARFF, .tab or Parquet file of any size."""
+    model = load(path)
+    file = table_file(data, options)
+    tied = [_tables(model, group.split(",")) for group in tie]
+    found = fit(model, file, fixed=_tables(model, fixed), tied=tied, progress=show_progress(), **options)
+    if output:
+        save(found.model, output)
+    try:
+        trace = found.log_likelihood.tolist()
+    except Unsupported:
+        trace = []
+    if as_json:
+        how = {name: getattr(found, name) for name in ("method", "exact", "converged", "iterations", "rows")}
+        print_json(how | {"log_likelihood": trace})
+        return
+    print_table(["iteration", "log likelihood"], [[str(k), f"{value:.10g}"] for k, value in enumerate(trace, 1)])
+    click.echo(f"\n{repr(found).strip('<>')}")
+    click.echo(f"Saved to {output}" if output else "Not saved: give -o FILE to keep the model")
+
+
+def _tables(model: FactorGraph, texts: list[str]) -> list[Any]:
+    return [variable(model, text.strip()) for text in texts]

@@ -1,0 +1,137 @@
+"""A table of data, whichever library or file it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from ..errors import InvalidInput, UnknownName
+from .cells import is_missing, real_number
+from .columns import Column, as_column
+
+
+class Table:
+    """Named columns of equal length, as `read_table` returns them. Every function that takes data takes one.
+
+    Attributes
+    ----------
+    positional : bool
+        The columns had no names, and go by their positions.
+    numbered : bool
+        The cells are state numbers, whatever the states are called, with -1 for a missing one.
+    source : str
+        Where the rows came from, for errors.
+    first_row : int
+        The number of the first row in that source.
+    """
+
+    def __init__(
+        self,
+        columns: Mapping[Any, Any],
+        rows: int,
+        *,
+        positional: bool = False,
+        numbered: bool = False,
+        source: str = "",
+        first_row: int = 0,
+    ) -> None:
+        self._columns = dict(columns)
+        self._rows = rows
+        self.positional = positional
+        self.numbered = numbered
+        self.source = source
+        self.first_row = first_row
+
+    @property
+    def columns(self) -> list[Any]:
+        """The names of the columns."""
+        return list(self._columns)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns."""
+        return self._rows, len(self._columns)
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __repr__(self) -> str:
+        return f"<Table of {self._rows} rows: {', '.join(map(str, self._columns))}>"
+
+    def __getitem__(self, name: Hashable) -> NDArray[np.object_]:
+        """Return the cells of a column."""
+        return self.column(name).cells()
+
+    def key(self, name: Hashable) -> Any:
+        """Return the name of the column that is called, or spelt, `name`."""
+        if name in self._columns:
+            return name
+        spellings = {str(key): key for key in self._columns}
+        if str(name) not in spellings:
+            raise UnknownName(f"there is no column {name!r}{_core.suggestion(str(name), list(spellings))}")
+        return spellings[str(name)]
+
+    def raw(self, name: Hashable) -> Any:
+        """Return a column as it was given, if it has not been converted yet."""
+        return self._columns[self.key(name)]
+
+    def column(self, name: Hashable) -> Column:
+        """Return a column as codes and values. It is converted on first use."""
+        key = self.key(name)
+        try:
+            column = self._columns[key] = as_column(self._columns[key])
+        except InvalidInput as error:
+            raise InvalidInput(f"column {key!r}: {error}") from None
+        return column
+
+    def select(self, names: Iterable[Hashable]) -> Table:
+        """Return a table of these columns."""
+        keys = [self.key(name) for name in listed(names)]
+        return self._with({key: self._columns[key] for key in keys}, self._rows, self.first_row)
+
+    def drop(self, names: Iterable[Hashable]) -> Table:
+        """Return a table without these columns."""
+        unwanted = {self.key(name) for name in listed(names)}
+        return self.select([key for key in self._columns if key not in unwanted])
+
+    def take(self, rows: Any) -> Table:
+        """Return the rows that a slice, a mask or an array of positions picks."""
+        picked = np.arange(self._rows)[rows]
+        return self._with({key: self.column(key).take(picked) for key in self._columns}, len(picked), 0)
+
+    def numbers(self, name: Hashable) -> NDArray[np.float64]:
+        """Return a column in which every cell must be a number."""
+        column = self.column(name)
+        values = [None if is_missing(value) else real_number(value) for value in column.values]
+        found: NDArray[np.float64] = np.array([*values, None], dtype=float)[column.codes]
+        if np.isnan(found).any():
+            row = int(np.isnan(found).argmax())
+            raise InvalidInput(f"{self.place(row, name)}: {column.take([row]).cells()[0]!r} is not a number")
+        return found
+
+    def place(self, row: int, name: Hashable) -> str:
+        """Return where a cell is, for an error."""
+        return f"{self.source + ': ' if self.source else ''}row {self.first_row + row}, column {name!r}"
+
+    def _with(self, columns: Mapping[Any, Any], rows: int, first_row: int) -> Table:
+        return Table(
+            columns, rows, positional=self.positional, numbered=self.numbered, source=self.source, first_row=first_row
+        )
+
+
+def listed(names: Any) -> list[Any]:
+    """Return one name, or several, as a list."""
+    return [names] if isinstance(names, str | int) else list(names)
+
+
+def require_distinct(names: Iterable[Hashable], source: str = "") -> None:
+    """Raise if two columns are spelt alike."""
+    seen = set()
+    for name in map(str, names):
+        if name in seen:
+            raise InvalidInput(f"{source + ': ' if source else ''}two columns are called {name!r}")
+        seen.add(name)

@@ -1,0 +1,15 @@
+"""Learning tables and structure from data."""
+
+from .comparing import EquivalenceClass, equivalence_class, structural_hamming_distance
+from .fitting import Fit, fit
+from .structure import learn_structure, structure_score
+
+__all__ = [
+    "EquivalenceClass",
+    "Fit",
+    "equivalence_class",
+    "fit",
+    "learn_structure",
+    "structural_hamming_distance",
+    "structure_score",
+]

@@ -1,0 +1,296 @@
+"""Fitting a model's tables to data."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar, overload
+
+import numpy as np
+
+from .. import _core
+from ..arguments import Floats
+from ..data.census import Bins
+from ..errors import ConvergenceWarning, InvalidInput, InvalidType, Unsupported
+from ..graph import FactorGraph
+from ..models import BayesianNetwork
+from ..options import option_text
+from ..progress import ProgressLike, watched
+from . import tables
+from .libdai import read_em
+from .rows import EStep, Job, Texts, as_source, e_step
+from .sequences import Sequences, is_sequence_model
+from .variables import States, network_with, variables_in
+
+Model = TypeVar("Model")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Generic[Model]):
+    """A fitted model, and how it was obtained.
+
+    Attributes
+    ----------
+    model
+        Of the class that was given, which is itself unchanged.
+    method : str
+        "counting", "em", "likelihood" or "pseudo-likelihood".
+    exact : bool
+        Whether every E-step was.
+    converged, interrupted : bool
+    iterations : int
+        Of the best start.
+    rows : float
+        The sum of the rows' weights.
+    feature_weights : dict
+        The weight of each of a Markov network's `features`.
+    """
+
+    model: Model
+    method: str
+    exact: bool
+    converged: bool
+    interrupted: bool
+    iterations: int
+    rows: float
+    feature_weights: dict[Hashable, float]
+    _traces: tuple[list[float], list[float]]
+    _statistics: _core.Statistics
+    _request: _Request
+
+    @property
+    def log_likelihood(self) -> Floats:
+        """The log likelihood of all the rows after each iteration, or their log pseudo-likelihood if that was fitted."""
+        return self._trace(0)
+
+    @property
+    def objective(self) -> Floats:
+        """What the fit maximises, after each iteration: `log_likelihood` plus the log prior, or less the penalty."""
+        return self._trace(1)
+
+    def _trace(self, which: int) -> Floats:
+        if not self._traces[which]:
+            raise Unsupported(f"method '{self._request.method}' gives no likelihood; 'jtree' and 'bp' do")
+        return np.array(self._traces[which])
+
+    def update(self, data: Any, *, weights: Any = None, progress: ProgressLike = False) -> Fit[Model]:
+        """Return the fit to the earlier rows and these, without reading the earlier ones again.
+
+        That is exact if the earlier rows were complete. Otherwise they keep the expected counts that they last had.
+        """
+        if self.method == "pseudo-likelihood":
+            raise Unsupported("pseudo-likelihood has no sufficient statistics; fit all the rows together")
+        start = self._request.base if self._request.features else self.model
+        return self._request.resumed().run(start, data, weights, progress, self._statistics)
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "interrupted" if self.interrupted else "not converged"
+        score = f", log likelihood {self._traces[0][-1]:.10g}" if self._traces[0] else ""
+        return f"<Fit by {self.method} to {self.rows:.12g} rows: {state} after {self.iterations} iterations{score}>"
+
+
+@overload
+def fit(model: Sequence[Any] | Mapping[Any, Any], data: Any, **options: Any) -> Fit[BayesianNetwork]: ...
+@overload
+def fit(model: Model, data: Any, **options: Any) -> Fit[Model]: ...
+def fit(
+    model: Any,
+    data: Any,
+    *,
+    weights: Any = None,
+    prior: float | Mapping[Any, Any] | None = None,
+    fixed: Any = (),
+    tied: Iterable[Any] = (),
+    features: Mapping[Hashable, Mapping[int, Any]] | None = None,
+    em: str | os.PathLike[str] | None = None,
+    method: str = "jtree",
+    states: States = None,
+    bins: Bins = None,
+    max_states: int | None = None,
+    progress: ProgressLike = False,
+    **options: Any,
+) -> Fit[Any]:
+    """Fit a model's tables to data: by counting where the rows are complete, and by EM where they are not.
+
+    Ctrl-C ends the fit with a warning and returns the best model so far.
+
+    Parameters
+    ----------
+    model : model, or list of (parent, child)
+        A `BayesianNetwork`, `MarkovChain`, `HiddenMarkovModel` or `DynamicBayesianNetwork`; any other `FactorGraph`,
+        which is fitted as a Markov network; or the arcs of a network over the columns of `data`.
+    data : DataFrame, Arrow table, array, mapping of columns, path or Dask DataFrame
+        One case a row. A variable with no column is hidden. A file is read in chunks. For a chain or a hidden Markov
+        model, sequences; for a dynamic network, a table for each sequence, with a row for each step.
+    weights : array_like or column, optional
+        How many times each row, or sequence, counts.
+    prior : float or mapping, optional
+        A pseudo-count for every entry, or those of some variables' tables, as arrays that broadcast to them.
+    fixed : list, optional
+        The tables to leave as they are: variables of a network, or else positions of factors.
+    tied : list, optional
+        Groups of tables to keep equal. A group is a list, or a mapping from each member to the order of its parents
+        (of its variables, in a Markov network).
+    features : mapping, optional
+        Log-linear features of a Markov network, by name. Each maps positions of factors to arrays of their shape, and
+        gets one weight w, which multiplies those factors by ``exp(w * array)``. Nothing else is then fitted.
+    em : path, optional
+        One of libDAI's .em files. The fit then has libDAI's update, start, trace and stopping rule.
+    method : str
+        The engine of the E-step or the gradient, such as ``"bp[damping=0.2]"``.
+    states : mapping, optional
+        With arcs for a model: the states of any variables. Others take those of their columns.
+    bins : int or mapping, optional
+        With arcs: how many bins each column of measurements gets, or a number of bins or cut points by column.
+    max_states : int, optional
+        With arcs: the most values that a column may have. By default, measurements and identifiers are refused.
+    progress : bool or callable
+
+    Other Parameters
+    ----------------
+    bdeu : float
+        An equivalent sample size, spread evenly over the entries of each table as pseudo-counts.
+    max_iter : int, default 500
+    tol : float
+        EM stops at a relative change of 1e-8 in its objective, a Markov network at a gradient of 1e-6 a row.
+    restarts : int, default 0
+        Further starts of EM, from random tables.
+    start : {"auto", "given", "random"}
+        "auto" is the given tables, disturbed only if they hide a hidden variable's states or rule out a row.
+    accelerate : bool, default True
+    objective : {"likelihood", "pseudo"}
+    l2 : float, default 0
+        For a Markov network: what to maximise, less ``l2 / 2`` times the sum of the squared weights.
+    threads, time_limit, memory_limit, seed
+
+    Raises
+    ------
+    UnknownName
+        If a cell is not a state of its variable.
+    ImpossibleEvidence
+        If a fixed table rules out a row.
+
+    Examples
+    --------
+    >>> rows = {"rain": ["no", "no", "no", "yes"], "grass": ["dry", "dry", "wet", "wet"]}
+    >>> fx.fit([("rain", "grass")], rows, prior=1).model.cpd("grass").values.round(2)
+    array([[0.6 , 0.4 ],
+           [0.33, 0.67]])
+    """
+    if not is_sequence_model(model):
+        data = as_source(data)
+    if isinstance(model, list | tuple | set | Mapping):
+        model = network_with(model, variables_in(data, weights, states, bins, max_states))
+    elif not isinstance(model, FactorGraph) and not is_sequence_model(model):
+        raise InvalidType(f"expected a model or a list of arcs, not {type(model).__name__}")
+    elif states is not None or bins is not None or max_states is not None:
+        raise InvalidInput("states, bins and max_states are for a list of arcs; a model has its states already")
+    if prior is not None and not isinstance(prior, Mapping):
+        options, prior = options | {"pseudo_count": prior}, None
+    request = _Request(method, options, prior or {}, fixed, list(tied), features or {}, em, model if features else None)
+    return request.run(model, data, weights, progress)
+
+
+def texts_of(options: Mapping[str, Any]) -> Texts:
+    """Return the options that are not None as the core reads them."""
+    return [(key, option_text(value)) for key, value in options.items() if value is not None]
+
+
+@dataclass(frozen=True)
+class _Request:
+    """All that was asked of a fit but the model and the rows."""
+
+    method: str
+    options: dict[str, Any]
+    priors: Mapping[Any, Any]
+    fixed: Any
+    tied: list[Any]
+    features: Mapping[Hashable, Any]
+    em: str | os.PathLike[str] | None
+    base: Any = field(repr=False)
+
+    def resumed(self) -> _Request:
+        """Return the same request for a model that is fitted already."""
+        return _Request(**self.__dict__ | {"options": self.options | {"start": None, "restarts": None}})
+
+    def run(
+        self, model: Any, data: Any, weights: Any, progress: ProgressLike, earlier: _core.Statistics | None = None
+    ) -> Fit[Any]:
+        sequences = Sequences(model, data, self.method) if is_sequence_model(model) else None
+        graph = sequences.network if sequences else model
+        common = texts_of({key: self.options.get(key) for key in ("threads", "memory_limit", "seed")})
+        pseudo = str(self.options.get("objective")).lower() == "pseudo"
+        job = Job(graph, self.method, common, pseudo, weights)
+        fitter = self._fitter(job, sequences)
+        rows = sequences.e_step(job) if sequences else e_step(job, as_source(data))
+        if earlier is not None:
+            rows = _with_earlier(job, rows, earlier)
+        interrupted = False
+        try:
+            watched(progress, lambda listener: fitter.run(rows, listener))
+        except KeyboardInterrupt:
+            if fitter.best() is None:
+                raise
+            interrupted = True
+        best = fitter.best()
+        assert best is not None
+        self._warn(best, interrupted)
+        fitted = graph._with_core(job.learner.graph(best))
+        if isinstance(fitter, _core.Em):
+            method, weighed = "counting" if best.statistics.complete and self.em is None else "em", {}
+        else:
+            method, weighed = (
+                "pseudo-likelihood" if pseudo else "likelihood",
+                dict(zip(self.features, fitter.weights())),
+            )
+        return Fit(
+            model._from_unrolled(fitted) if sequences else fitted,
+            method,
+            best.statistics.exact,
+            best.converged and not interrupted,
+            interrupted,
+            best.iterations,
+            best.statistics.weight,
+            weighed,
+            (best.log_likelihood, best.objective),
+            best.statistics,
+            self,
+        )
+
+    def _fitter(self, job: Job, sequences: Sequences | None) -> _core.Em | _core.MarkovFitter:
+        graph, fixed, priors = job.model, self.fixed, self.priors
+        if sequences:
+            fixed = [sequences.variable(key) for key in ([fixed] if isinstance(fixed, str) else fixed)]
+            priors = {sequences.variable(key): counts for key, counts in priors.items()}
+        fixed = tables.factor_indices(graph, fixed)
+        if self.em is None and not graph._core.is_network:
+            if priors or self.options.get("pseudo_count") or self.options.get("bdeu"):
+                raise InvalidInput("pseudo-counts are for a Bayesian network; a Markov network takes l2")
+            if self.features and (self.tied or fixed):
+                raise InvalidInput("with features, only their weights are fitted, so no table can be tied or fixed")
+            terms = [tables.feature_terms(graph, *item) for item in self.features.items()]
+            return _core.MarkovFitter(
+                job.learner, texts_of(self.options), tables.ties(graph, self.tied, {}), fixed, terms
+            )
+        if self.features:
+            raise InvalidInput("features are for a Markov network; conditional tables are fitted by EM")
+        if self.em is None:
+            return _core.Em(job.learner, texts_of(self.options), [tables.ties(graph, self.tied, priors)], fixed)
+        if self.tied or priors or self.options.get("pseudo_count") or self.options.get("bdeu"):
+            raise InvalidInput("an .em file gives the ties and the pseudo-counts itself")
+        return _core.Em(job.learner, texts_of({"libdai": True} | self.options), read_em(self.em, graph), fixed)
+
+    def _warn(self, best: _core.FitResult, interrupted: bool) -> None:
+        if interrupted:
+            warnings.warn("the fit was interrupted; this is the best model so far", ConvergenceWarning, stacklevel=4)
+        elif not best.converged and self.options.get("tol") != 0:
+            message = f"the fit had not converged after {best.iterations} iterations; raise max_iter, tol or time_limit"
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+
+def _with_earlier(job: Job, rows: EStep, earlier: _core.Statistics) -> EStep:
+    carried = job.new_set()
+    carried.carry(earlier)
+    return lambda numbers: rows(numbers) + carried(numbers)
