@@ -271,3 +271,16 @@ def test_tables_that_span_the_whole_range(seed):
         assert result.log_z == pytest.approx(expected.log_z, abs=1e-9)
         np.testing.assert_allclose(result.to_numpy(), expected.to_numpy(), atol=1e-10)
         assert engine.most_probable(**ask).log_score == pytest.approx(reference.most_probable(**ask).log_score)
+
+
+@given(cases(most_vars=12))
+def test_cliques_are_maximal_cover_the_factors_and_form_a_junction_tree(case):
+    graph = case.graph
+    cliques, edges = fx._core.clique_tree(graph._core)
+    cliques = [{graph.vars[i] for i in clique} for clique in cliques]
+    assert not any(a <= b for a, b in itertools.permutations(cliques, 2))
+    assert all(any(set(factor.vars) <= clique for clique in cliques) for factor in graph.factors)
+    nodes = [fx.Var(k, 1) for k in range(len(cliques))]
+    assert fx.FactorGraph([fx.Factor([nodes[a], nodes[b]], [[1]]) for a, b in edges], nodes).is_tree()
+    for var in graph.vars:
+        assert sum(var in cliques[a] & cliques[b] for a, b in edges) == sum(var in clique for clique in cliques) - 1
