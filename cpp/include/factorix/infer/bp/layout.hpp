@@ -103,11 +103,21 @@ private:
         std::atomic<bool> fits{true};
         const auto store = [&](std::size_t g, std::size_t /*worker*/) {
             if (fits && !store_group(groups[g], scales[g])) fits = false;
+            groups[g].mild = fits && is_mild(groups[g]);
             if (groups[g].shared) scales[g] = shared_scales.at(groups[g].shape).pow(groups[g].count);
         };
         parallel_for(groups.size(), num_numbers + num_ends > 20000 ? plan->options.threads : 1, store, progress);
         for (const Wide part : scales) scale *= part;
         return fits;
+    }
+
+    bool is_mild(const Group& group) const {
+        const Form form = group.shape->form;
+        if (!std::is_same_v<T, double> || form == Form::ratio || form == Form::sparse || form == Form::noisy_max)
+            return false;
+        const T* first = &tables[group.first_number];
+        const std::size_t count = group.shape->entries * (group.shared ? 1 : group.packs * group.lanes);
+        return std::all_of(first, first + count, [](T entry) { return static_cast<double>(entry) >= least_mild; });
     }
 
     bool store_group(const Group& group, Wide& product) {

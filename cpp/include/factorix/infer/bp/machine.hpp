@@ -77,6 +77,8 @@ private:
         RunInfo info = fresh_info(maximise);
         if (!run->solve(start_of(request), plan_->options.threads, request.progress, info)) return nullptr;
         if (run->refuted(0)) throw ImpossibleEvidence();
+        const std::size_t asked = plan_->options.dtype == Precision::float32 ? sizeof(float) : sizeof(double);
+        if (sizeof(T) > asked) info.diagnostics.emplace_back("widened", 1);
 
         Buffer<double> marginals(model.total_states());
         for (Index i = 0; i < model.num_vars(); ++i) run->marginal(i, 1, &marginals[model.state_offset(i)], 1);

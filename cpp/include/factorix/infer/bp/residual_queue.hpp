@@ -1,6 +1,6 @@
 // The priority queue of the residual schedule. A factor's priority is how far the beliefs of its variables have moved
 // since its own last update, which bounds its residual without computing messages that may never be sent.
-// Priorities are told apart only by their binary exponent, so every operation takes constant time.
+// Priorities are told apart only to within a factor of 16, so every operation takes constant time.
 // G. Elidan, I. McGraw and D. Koller, "Residual belief propagation", UAI 2006.
 // C. Sutton and A. McCallum, "Improved dynamic schedules for belief propagation", UAI 2007.
 #pragma once
@@ -27,8 +27,9 @@ public:
         unlink(item + ranks);
         std::uint64_t bits = 0;
         std::memcpy(&bits, &node.priority, sizeof bits);
-        const auto rank = static_cast<Index>(std::clamp(1023 - static_cast<int>(bits >> 52), 0, int{ranks} - 1));
-        bits = ((bits >> 52) + 1) << 52;
+        const auto magnitude = static_cast<int>(bits >> shift);
+        const auto rank = static_cast<Index>(std::clamp(magnitude_of_one - magnitude, 0, int{ranks} - 1));
+        bits = ((bits >> shift) + 1) << shift;
         std::memcpy(&node.limit, &bits, sizeof bits);
         node.next = rank;
         node.previous = nodes_[rank].previous;
@@ -51,7 +52,9 @@ public:
     }
 
 private:
-    static constexpr Index ranks = 64;
+    static constexpr Index ranks = 32;
+    static constexpr int shift = 54;  // drops a double's fraction and two bits of its exponent
+    static constexpr int magnitude_of_one = 1023 >> (shift - 52);
 
     /// A member of a circular list. The first `ranks` nodes head the lists; an item that is not waiting is alone.
     struct Node {

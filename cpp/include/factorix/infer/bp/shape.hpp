@@ -95,8 +95,9 @@ struct Shape {
         return 4 * std::size_t{states} + 4 + (form == Form::noisy_max ? 2 * (sizes.size() + 2) * sizes.back() : 0);
     }
 
-    /// Roughly, the multiplications in an update.
+    /// Roughly, the time of an update in halves of a nanosecond.
     std::size_t cost() const {
+        if (form == Form::ratio) return 5;
         const std::size_t each = form == Form::band ? reach : form == Form::sparse ? 0 : 1;
         return (4 + each) * states + entries + rows.size();
     }
@@ -114,9 +115,8 @@ inline Wide scaled_numbers(const Model& model, Index f, const Shape& shape, doub
             numbers.emplace_back(table[row * (shape.arity() + 1) - 1]);
     } else if (shape.reach > 0 && kind != TableKind::potts) {
         for (State gap = 0; gap <= shape.reach; ++gap) {
-            const State x[] = {0, gap};
-            const bool occurs = gap < std::max(shape.sizes[0], shape.sizes[1]);
-            numbers.push_back(occurs ? Wide::from_log(truncated_log_entry(kind, table, x)) : Wide());
+            const State x[] = {0, std::min(gap, std::max(shape.sizes[0], shape.sizes[1]) - 1)};
+            numbers.push_back(Wide::from_log(truncated_log_entry(kind, table, x)));
         }
     } else if (kind != TableKind::dense && (shape.form == Form::dense || shape.form == Form::ratio)) {
         const std::vector<Var> axes = model.vars_at(model.scope(f));

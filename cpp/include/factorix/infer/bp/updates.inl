@@ -104,6 +104,32 @@ FACTORIX_INLINE void normalise(V* values, State count) {
     for (State s = 0; s < count; ++s) values[s] = values[s] * scale;
 }
 
+/// Writes the reciprocals of a message that is scaled to sum to 1. Division is the slowest step of an update, so up to
+/// four entries share one where their product is known to be in range.
+template <class V>
+FACTORIX_INLINE void invert(const V* message, State count, bool mild, V* out) {
+    const V total = total_of(message, count);
+    if (mild) {
+        for (; count > 2; message += 4, out += 4, count -= 4) {
+            const V last = count > 3 ? message[3] : one<V>();
+            const V low = message[0] * message[1], high = message[2] * last, all = quotient(total, low * high);
+            out[0] = all * high * message[1];
+            out[1] = all * high * message[0];
+            out[2] = all * low * last;
+            if (count == 3) return;
+            out[3] = all * low * message[2];
+        }
+        if (count == 2) {
+            const V both = quotient(total, message[0] * message[1]);
+            out[0] = both * message[1];
+            out[1] = both * message[0];
+            return;
+        }
+    }
+#pragma GCC unroll 4
+    for (State s = 0; s < count; ++s) out[s] = quotient(total, message[s]);
+}
+
 /// K is the size of a square matrix, or 0 for any shape.
 template <State K, bool Max, class V, class E>
 FACTORIX_INLINE void send_as(const Shape& shape, const E* table, const V* n, V* out, V* work) {
@@ -165,6 +191,7 @@ auto update_packs(const Pass<T>& pass, const Group& group, std::size_t begin, st
     const Shape& shape = *group.shape;
     const std::size_t arity = K > 0 ? 2 : shape.arity(), states = K > 0 ? 2 * K : shape.states;
     const bool blended = K == 0 && !pass.is_plain(group), maximise = pass.maximise, reversed = pass.reversed;
+    const bool mild = std::is_same_v<T, double> && group.mild;
     const T* const read = pass.read;
     T* const write = pass.write;
     V local[K > 0 ? 6 * K : 1];
@@ -197,12 +224,9 @@ auto update_packs(const Pass<T>& pass, const Group& group, std::size_t begin, st
             if (blended) {
                 blend(pass, view, pack, at, count, out + first, inverse + first, old + first, belief);
             } else {
-                const V total = total_of(out + first, count);
+                invert(out + first, count, mild, inverse + first);
 #pragma GCC unroll 4
-                for (State s = 0; s < count; ++s) {
-                    inverse[first + s] = quotient(total, out[first + s]);
-                    belief[s] = belief[s] * out[first + s];
-                }
+                for (State s = 0; s < count; ++s) belief[s] = belief[s] * out[first + s];
             }
             normalise(belief, count);
 #pragma GCC unroll 4

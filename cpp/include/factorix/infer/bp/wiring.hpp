@@ -105,8 +105,8 @@ protected:
     std::deque<Family> families_;
 
 private:
-    static constexpr Index least_sharers = 16;        // fewer are faster with copies, beside other factors
-    static constexpr std::size_t group_cost = 50000;  // some microseconds: the unit of work for a thread
+    static constexpr Index least_sharers = 16;       // fewer are faster with copies, beside other factors
+    static constexpr std::size_t group_cost = 6000;  // a few microseconds: the unit of work for a thread
 
     std::vector<Index> find_families() {
         const Model& model = plan->model;
@@ -144,7 +144,7 @@ private:
         }
         std::size_t cost = 0;
         for (std::size_t k = begin; k < end; ++k) cost += families_[family_of[k]].shape.cost();
-        const bool independent = cost >= 2 * group_cost;
+        const bool independent = cost >= 4 * group_cost;
         has_large_stage = has_large_stage || independent;
         if (independent || phases.empty() || phases.back().independent) {
             phases.push_back({groups.size(), groups.size(), independent});
@@ -172,7 +172,7 @@ private:
             if (shared && family.first_number == unstored) {
                 family.first_number = std::exchange(num_numbers, num_numbers + shape.entries);
             }
-            groups.push_back({&shape, lanes, 0, 0, shared, weighted, first, num_ends,
+            groups.push_back({&shape, lanes, 0, 0, shared, weighted, false, first, num_ends,
                               shared ? family.first_number : num_numbers, num_messages, num_weights});
             phase.end = groups.size();
         }
