@@ -32,13 +32,16 @@ evidence_options: Any = stacked(
     click.option("-e", "observed", multiple=True, metavar="NAME=STATE", help="Observe a variable; may be repeated."),
     click.option("--evidence", "evidence_file", metavar="FILE", help="Read evidence from a file, such as a UAI .evid."),
 )
-method_options: Any = stacked(
-    click.option("--method", default="auto", show_default=True, help="A method and its options: 'bp[damping=0.2]'."),
+run_options: Any = stacked(
     click.option("--aliases", metavar="FILE", help="One of libDAI's alias files."),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Stop with the best answer so far."),
     click.option("--memory-limit", metavar="SIZE", help="Such as 2GB."),
     click.option("--threads", type=int, help="Most threads to use."),
     click.option("--seed", type=int, help="Seeds every random choice."),
+)
+method_options: Any = stacked(
+    click.option("--method", default="auto", show_default=True, help="A method and its options: 'bp[damping=0.2]'."),
+    run_options,
 )
 json_option: Any = click.option("--json", "as_json", is_flag=True, help="Print JSON, in full precision.")
 

@@ -28,12 +28,17 @@ public:
 
     Span<const Index> of(Index i) const { return sets_of_[i]; }
 
-    /// Calls `visit(k)` in order until it returns true, and returns that k or `no_index`. `set` is not empty.
-    template <class Visit>
-    Index find(Span<const Index> set, const Visit& visit) const {
+    /// The sets that hold the rarest variable of `set`, which is not empty.
+    Span<const Index> candidates(Span<const Index> set) const {
         Index rarest = set[0];
         for (const Index i : set) rarest = of(i).size() < of(rarest).size() ? i : rarest;
-        for (const Index k : of(rarest)) {
+        return of(rarest);
+    }
+
+    /// Calls `visit(k)` in order until it returns true, and returns that k or `no_index`.
+    template <class Visit>
+    Index find(Span<const Index> set, const Visit& visit) const {
+        for (const Index k : candidates(set)) {
             if (std::includes(sets_[k].begin(), sets_[k].end(), set.begin(), set.end()) && visit(k)) return k;
         }
         return no_index;
@@ -151,7 +156,7 @@ inline RegionGraph kikuchi_regions(const Hypergraph& graph, const IndexLists& cl
             if (kept_as[b] != no_index) above.push_back(kept_as[b]);
             return b == k;
         });
-        effort.spend(inner.of(overlaps[k][0]).size() / 4 + 8 * parents.size());
+        effort.spend(inner.candidates(overlaps[k]).size() + 8 * parents.size());
         double counting = 1 - static_cast<double>(parents.size());
         for (const Index b : above) counting -= regions.counting[b];
         if (counting == 0) {

@@ -25,9 +25,17 @@ FACTORIX_INLINE Words row_offsets(const GibbsNeighbour* first, const GibbsNeighb
 }
 
 FACTORIX_INLINE Words look_up(const GibbsTables& t, const GibbsSite& site, const State* x, Words chance) {
-    std::uint32_t rows[lanes<State>];
-    store(rows, row_offsets(t.neighbours + site.first_neighbour, t.neighbours + site.end_neighbour, x));
+    const Words offsets = row_offsets(t.neighbours + site.first_neighbour, t.neighbours + site.end_neighbour, x);
     Words state{};
+#if FACTORIX_VECTOR_BYTES > 16 && !defined(__clang__)  // Clang has no shuffle by indices that vary
+    if (site.end - site.first <= 2 * lanes<State>) {
+        const Words low = load(t.thresholds + site.first), high = load(t.thresholds + site.first + lanes<State>);
+        for (State s = 0; s + 1 < site.states; ++s) state -= Words(chance >= __builtin_shuffle(low, high, offsets + s));
+        return state;
+    }
+#endif
+    std::uint32_t rows[lanes<State>];
+    store(rows, offsets);
     for (State s = 0; s + 1 < site.states; ++s) state -= Words(chance >= gather(t.thresholds + site.first + s, rows));
     return state;
 }

@@ -54,6 +54,7 @@ public:
         }
         colour_begin.push_back(tile_begin.size());
         tile_begin.push_back(sites.size());
+        thresholds.resize(thresholds.size() + 2 * kBlockChains);  // a small table is read as two whole vectors
     }
 
     std::vector<GibbsSite> sites;

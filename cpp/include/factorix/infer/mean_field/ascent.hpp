@@ -1,6 +1,8 @@
 // The sweeps of mean field. Variables of one colour share no factor, so they are updated together, tile by tile.
+// Most variables settle long before the slowest, so a sweep skips those whose neighbours have all stood still.
 #pragma once
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <vector>
 
@@ -15,6 +17,7 @@ struct MeanFieldPlan {
     /// A factor of two variables and no zeros, seen from one of them.
     struct Pair {
         std::size_t table, other;  ///< Offsets among the numbers and among the states.
+        Index neighbour;
         State other_states;
         bool is_fastest;
     };
@@ -34,8 +37,8 @@ struct MeanFieldPlan {
                 const Span<const Index> scope = model.scope(f);
                 if (scope.size() == 2 && positive[model.table_id(f)]) {
                     const Index j = scope[scope[0] == i ? 1 : 0];
-                    pairs.push_back(
-                        {model.table_offset(model.table_id(f)), model.state_offset(j), model.states(j), scope[0] == i});
+                    pairs.push_back({model.table_offset(model.table_id(f)), model.state_offset(j), j, model.states(j),
+                                     scope[0] == i});
                 } else if (scope.size() > 1) {
                     others.push_back(f);
                     has_joint_zeros = has_joint_zeros || !positive[model.table_id(f)];
@@ -68,17 +71,29 @@ public:
           unaries_(std::move(unaries)),
           threads_(plan.work < 5e4 ? 1 : thread_count(threads)),
           progress_(progress),
-          workspaces_(threads_) {}
+          workspaces_(threads_),
+          stale_(model.num_vars()) {}
 
-    /// Updates every variable once, and returns the largest change.
-    double sweep(bool hard_spin, double damping) {
+    struct Rule {
+        bool hard_spin;
+        double damping;
+        double negligible;  ///< A change that the neighbours need not hear of.
+    };
+
+    /// Makes the next sweep skip no variable.
+    void wake_all() {
+        for (Index i = 0; i < model_.num_vars(); ++i) wake(i);
+    }
+
+    /// Returns the largest change.
+    double sweep(const Rule& rule) {
         const std::size_t grain =
             std::clamp<std::size_t>(static_cast<std::size_t>(1e4 * model_.num_vars() / (plan_.work + 1)), 1, 512);
         for (Workspace& space : workspaces_) space.change = 0;
         for (std::size_t c = 0; c < plan_.colours.size(); ++c) {
             const std::size_t first = plan_.colours.starts[c];
             const auto tile = [&](std::size_t begin, std::size_t end, std::size_t worker) {
-                update(first + begin, first + end, hard_spin, damping, workspaces_[worker]);
+                update(first + begin, first + end, rule, workspaces_[worker]);
             };
             parallel_ranges(plan_.colours.starts[c + 1] - first, grain, threads_, tile, progress_);
         }
@@ -114,6 +129,7 @@ public:
 private:
     struct alignas(64) Workspace {
         std::vector<double> fields, weights, sums;
+        std::vector<std::size_t> positions;
         double change = 0;
     };
 
@@ -189,17 +205,35 @@ private:
         }
     }
 
-    void update(std::size_t begin, std::size_t end, bool hard_spin, double damping, Workspace& space) {
+    void wake(Index i) { stale_[i].store(true, std::memory_order_relaxed); }
+
+    void wake_neighbours(std::size_t position) {
+        for (std::size_t k = plan_.pair_begin[position]; k < plan_.pair_begin[position + 1]; ++k)
+            wake(plan_.pairs[k].neighbour);
+        for (std::size_t k = plan_.other_begin[position]; k < plan_.other_begin[position + 1]; ++k) {
+            for (const Index j : model_.scope(plan_.others[k])) wake(j);
+        }
+    }
+
+    void update(std::size_t begin, std::size_t end, const Rule& rule, Workspace& space) {
+        const double damping = rule.damping;
         std::size_t size = 0;
-        for (std::size_t p = begin; p < end; ++p) size += model_.states(plan_.colours.items[p]);
+        space.positions.clear();
+        for (std::size_t p = begin; p < end; ++p) {
+            const Index i = plan_.colours.items[p];
+            if (!stale_[i].load(std::memory_order_relaxed)) continue;
+            stale_[i].store(false, std::memory_order_relaxed);
+            space.positions.push_back(p);
+            size += model_.states(i);
+        }
         space.fields.resize(size);
         double* field = space.fields.data();
-        for (std::size_t p = begin; p < end; ++p) {
+        for (const std::size_t p : space.positions) {
             const Index i = plan_.colours.items[p];
             const State states = model_.states(i);
             const double* old = &beliefs[model_.state_offset(i)];
             for (State s = 0; s < states; ++s) field[s] = unaries_[model_.state_offset(i) + s];
-            add_field(p, hard_spin, field, space);
+            add_field(p, rule.hard_spin, field, space);
             double most = *std::max_element(field, field + states);
             if (most == -infinity) {  // only by underflow; the belief stays, and the run cannot converge
                 log_entries(old, field, states);
@@ -214,8 +248,8 @@ private:
         }
         exp_entries(space.fields.data(), space.fields.data(), size);
         field = space.fields.data();
-        double change = space.change;
-        for (std::size_t p = begin; p < end; ++p) {
+        for (const std::size_t p : space.positions) {
+            double change = 0;
             const Index i = plan_.colours.items[p];
             double* belief = &beliefs[model_.state_offset(i)];
             scale_to_one(field, model_.states(i));
@@ -223,8 +257,11 @@ private:
                 change = std::max(change, std::abs(*field - belief[s]));
                 belief[s] = *field;
             }
+            space.change = std::max(space.change, change);
+            if (change < rule.negligible) continue;
+            wake_neighbours(p);
+            if (damping > 0) wake(i);
         }
-        space.change = change;
     }
 
     const Model& model_;
@@ -233,6 +270,7 @@ private:
     std::size_t threads_;
     const Progress& progress_;
     std::vector<Workspace> workspaces_;
+    std::vector<std::atomic<bool>> stale_;
 };
 
 }  // namespace factorix::detail

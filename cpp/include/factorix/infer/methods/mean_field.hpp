@@ -106,9 +106,12 @@ private:
 
     RunInfo iterate(detail::MeanFieldAscent& ascent, bool hard_spin, std::size_t most, const Progress& progress) const {
         RunInfo run{"mf"};
+        bool whole = true;  // only a sweep that skips nothing can end the run
         while (!run.converged && run.iterations < most && !progress.out_of_time()) {
-            run.residuals.push_back(ascent.sweep(hard_spin, options_.damping));
-            run.converged = run.residuals.back() < options_.tol;
+            if (whole) ascent.wake_all();
+            run.residuals.push_back(ascent.sweep({hard_spin, options_.damping, options_.tol / 8}));
+            const bool settled = run.residuals.back() < options_.tol;
+            run.converged = std::exchange(whole, settled) && settled;
             progress.report("sweeps", static_cast<double>(++run.iterations));
         }
         return run;

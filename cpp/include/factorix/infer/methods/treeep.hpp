@@ -104,7 +104,7 @@ public:
         detail::TreePotentials potentials(model(), logs_, *plan_, request.findings);
         const auto* earlier = dynamic_cast<const detail::TreeBeliefs*>(request.start.get());
         const bool warm = earlier != nullptr && earlier->plan == plan_ && !earlier->inverse_stand_ins.empty();
-        Buffer<double> inverses = warm ? earlier->inverse_stand_ins : Buffer<double>(plan_->terms, 1.0);
+        Buffer<double> inverses = warm ? earlier->inverse_stand_ins : Buffer<double>();
         if (warm) potentials.include(inverses);
         const double log_z = detail::log_constant(model()) + potentials.normalise();
 

@@ -33,6 +33,7 @@ struct TreeOperation {
     Message input, second, output;
     std::size_t first_step = 0, end_step = 0;
     std::size_t first_term = 0, end_term = 0;  ///< The steps' tables in the factor's stand-in.
+    std::size_t last_output = 0;
 };
 
 struct OffTreeFactor {
@@ -180,6 +181,7 @@ private:
         } while (node != end && pending_[node].message.width == 0);
         operation.end_step = steps.size();
         operation.end_term = terms;
+        operation.last_output = moving.message.at;
         operations.push_back(operation);
         deliver(node, moving);
         return node;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <factorix/infer/treeep/plan.hpp>
+#include <factorix/infer/treeep/product.hpp>
 #include <factorix/model/log_terms.hpp>
 #include <factorix/support/wide.hpp>
 
@@ -87,6 +88,7 @@ class TreeRun {
     static constexpr bool is_wide = std::is_same_v<T, Wide>;
 
 public:
+    /// `inverses` is empty for a cold start.
     TreeRun(const Model& model, const TreePlan& plan, const Buffer<double>& log_conditionals,
             const Buffer<double>& inverses, double damping)
         : inverse(inverses.begin(), inverses.end()),
@@ -99,6 +101,7 @@ public:
           scratch_(plan.largest_edge),
           messages_(plan.workspace),
           adjoints_(plan.workspace),
+          transposed_(plan.workspace),
           sums_(plan.off_tree.size(), T(1)) {
         for (std::size_t k = 0; k < conditionals_.size(); ++k) {
             if constexpr (is_wide) {
@@ -107,6 +110,7 @@ public:
                 conditionals_[k] = std::exp(log_conditionals[k]);
             }
         }
+        inverse.resize(plan.terms, T(1));
         arrange_tables();
     }
 
@@ -200,76 +204,66 @@ private:
     }
 
     /// Replaces one row of conditionals, and of the stand-in's inverse, given the gradient. Returns the sum of t G.
-    T refit(T* __restrict conditional, T* __restrict inverses, const T* __restrict gradient, std::size_t count) const {
-        T sum(0);
-        for (std::size_t x = 0; x < count; ++x) sum += conditional[x] * inverses[x] * gradient[x];
-        const T scale = sum > T(0) ? T(1) / sum : T(0);
+    FACTORIX_INLINE T refit(T* __restrict conditional, T* __restrict inverses, const T* __restrict gradient,
+                            std::size_t count) const {
+        for (std::size_t x = 0; x < count; ++x) inverses[x] *= conditional[x];  // now the cavity
+        const T sum = dot(inverses, gradient, count);
+        const T scale = sum > T(0) ? T(1 - damping_) / sum : T(0), kept = sum > T(0) ? T(damping_) : T(0);
         for (std::size_t x = 0; x < count; ++x) {
-            const T cavity = conditional[x] * inverses[x];
-            T fitted = cavity * gradient[x] * scale;
-            if (damping_ > 0) fitted = T(1 - damping_) * fitted + T(damping_) * conditional[x];
+            T fitted = inverses[x] * gradient[x] * scale + kept * conditional[x];
             if constexpr (is_wide) {  // on loops of hard constraints the exponent itself can grow exponentially
                 if (fitted > T(0)) fitted = std::max(fitted, Wide::power_of_two(-(std::int64_t{1} << 30)));
             }
             conditional[x] = fitted;
-            inverses[x] = fitted > T(0) ? cavity / fitted : T(0);
+            const T alive = fitted > T(0) ? T(1) : T(0), divisor = fitted > T(0) ? fitted : T(1);
+            inverses[x] = alive * inverses[x] / divisor;
         }
         return sum;
+    }
+
+    FACTORIX_INLINE void divide_out(const TreeStep& step, std::size_t term, std::size_t count,
+                                    T* __restrict cavity) const {
+        const T* conditional = &conditionals_[plan_.edge_begin[step.edge]];
+        for (std::size_t e = 0; e < count; ++e) cavity[e] = conditional[e] * inverse[term + e];
     }
 
     /// K, unless it is 0, is every number of states and the width.
     template <std::size_t K>
     void carry(const TreeOperation& operation) {
         const std::size_t width = K > 0 ? K : operation.input.width;
-        const T *in = &messages_[operation.input.at], *inverses = &inverse[operation.first_term];
-        T* __restrict out = &messages_[operation.output.at];
+        std::size_t in = operation.input.at, out = operation.output.at, term = operation.first_term;
+        T fixed[K * K + 1];
+        T* cavity = K > 0 ? fixed : scratch_.data();
         for (std::size_t k = operation.first_step; k < operation.end_step; ++k) {
             const TreeStep& step = plan_.steps[k];
             const std::size_t from = K > 0 ? K : step.from, to = K > 0 ? K : step.to;
-            const T* conditional = &conditionals_[plan_.edge_begin[step.edge]];
-            for (std::size_t y = 0; y < to; ++y) {
-                T fixed[K + 1];
-                T* __restrict row = K > 0 ? fixed : out + y * width;
-                for (std::size_t d = 0; d < width; ++d) row[d] = T(0);
-                for (std::size_t x = 0; x < from; ++x) {
-                    const T cavity = *conditional++ * *inverses++;
-                    for (std::size_t d = 0; d < width; ++d) row[d] += cavity * in[x * width + d];
-                }
-                for (std::size_t d = 0; d < K; ++d) out[y * K + d] = fixed[d];
-            }
-            in = out;
-            out += to * width;
+            divide_out(step, term, from * to, cavity);
+            multiply_matrices<K, T>({&messages_[out], cavity, &messages_[in], to, from, width, from, 1});
+            in = std::exchange(out, out + to * width);
+            term += from * to;
         }
     }
 
     template <std::size_t K>
     void carry_back(const TreeOperation& operation) {
         const std::size_t width = K > 0 ? K : operation.input.width;
-        std::size_t out = operation.output.at, term = operation.end_term;
-        if (K > 0) out += (operation.end_step - operation.first_step - 1) * K * K;
-        for (std::size_t k = operation.first_step; K == 0 && k + 1 < operation.end_step; ++k)
-            out += plan_.steps[k].to * width;
+        std::size_t out = operation.last_output, term = operation.end_term;
+        T fixed[2][K * K + 1];
+        T *table = K > 0 ? fixed[0] : scratch_.data(), *transposed = K > 0 ? fixed[1] : transposed_.data();
         for (std::size_t k = operation.end_step; k-- > operation.first_step;) {
             const TreeStep& step = plan_.steps[k];
             const std::size_t from = K > 0 ? K : step.from, to = K > 0 ? K : step.to;
             const std::size_t in = k == operation.first_step ? operation.input.at : out - from * width;
             term -= from * to;
-            T fixed_adjoint[K * K + 1], fixed_gradient[K + 1];
-            T* __restrict adjoint = K > 0 ? fixed_adjoint : &adjoints_[in];
-            T* __restrict gradient = K > 0 ? fixed_gradient : scratch_.data();
-            for (std::size_t e = 0; e < from * width; ++e) adjoint[e] = T(0);
-            for (std::size_t y = 0; y < to; ++y) {
-                T *conditional = &conditionals_[plan_.edge_begin[step.edge] + y * from],
-                  *inverses = &inverse[term + y * from];
-                const T* above = &adjoints_[out + y * width];
-                for (std::size_t x = 0; x < from; ++x) {
-                    const T cavity = conditional[x] * inverses[x];
-                    for (std::size_t d = 0; d < width; ++d) adjoint[x * width + d] += cavity * above[d];
-                    gradient[x] = dot(above, &messages_[in + x * width], width);
-                }
-                refit(conditional, inverses, gradient, from);
+            divide_out(step, term, from * to, table);
+            multiply_matrices<K, T>({&adjoints_[in], table, &adjoints_[out], from, to, width, 1, from});
+            for (std::size_t x = 0; x < from; ++x) {
+                for (std::size_t d = 0; d < width; ++d) transposed[d * from + x] = messages_[in + x * width + d];
             }
-            for (std::size_t e = 0; e < K * K; ++e) adjoints_[in + e] = fixed_adjoint[e];
+            multiply_matrices<K, T>({table, &adjoints_[out], transposed, to, width, from, width, 1});  // G
+            T* conditional = &conditionals_[plan_.edge_begin[step.edge]];
+            for (std::size_t e = 0; e < from * to; e += from)
+                refit(conditional + e, &inverse[term + e], table + e, from);
             out = in;
         }
     }
@@ -327,7 +321,7 @@ private:
     const Model& model_;
     const TreePlan& plan_;
     double damping_, log_scale_ = 0;
-    std::vector<T> conditionals_, root_, moved_, scratch_, messages_, adjoints_, sums_, tables_;
+    std::vector<T> conditionals_, root_, moved_, scratch_, messages_, adjoints_, transposed_, sums_, tables_;
 };
 
 }  // namespace factorix::detail
