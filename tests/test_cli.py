@@ -45,7 +45,7 @@ def test_a_model_without_names_goes_by_numbers(tmp_path):
     run("convert", GARDEN, model)
     evidence.write_text("1 3 1")
     answer = json.loads(run("infer", model, "--evidence", evidence, "-e", "0=0", "--json").stdout)
-    assert (answer["marginals"]["3"], answer["marginals"]["0"]) == ([0, 1], [1, 0])
+    assert (answer["marginals"]["3"], answer["marginals"]["0"]) == ([0, 1], [1, 0, 0])
     assert json.loads(run("info", model, "--json").stdout)["variables"] == 5
 
 

@@ -14,7 +14,7 @@ from .batches import BatchResult, MapBatchResult, cases_of
 from .errors import InvalidType
 from .graph import FactorGraph
 from .names import Evidence, Likelihood, VarLike
-from .options import Aliases, describe_options, expand, methods, settings
+from .options import Aliases, describe_options, expand, settings
 from .progress import ProgressLike, watched
 from .results import MapResult, Result
 
@@ -165,7 +165,9 @@ class Engine:
         query : sequence, optional
             The only variables to report.
         """
-        if type(data).__module__.startswith("dask"):
+        from .data.sources import is_dask
+
+        if is_dask(data):
             from .distributed import infer_batch
 
             if likelihood is not None:
@@ -211,9 +213,8 @@ class _NamedEngine(Engine):
     def __init_subclass__(cls, name: str | None = None) -> None:
         if name is not None:
             cls._method = name
-            if name in methods():
-                heading = "\n\nOther Parameters\n----------------\n"
-                cls.__doc__ = inspect.cleandoc(cls.__doc__ or "") + heading + describe_options(name)
+            heading = "\n\nOther Parameters\n----------------\n"
+            cls.__doc__ = inspect.cleandoc(cls.__doc__ or "") + heading + describe_options(name)
 
     def __init__(self, model: FactorGraph, *, progress: ProgressLike = False, **options: Any) -> None:
         self._plan(model, self._method, progress, options)

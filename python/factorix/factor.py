@@ -270,6 +270,18 @@ class Factor:
         own = table.dense() if table.kind == "dense" else _core.structured_factor(table.kind, table.vars, table.flat())
         return Factor._wrap(own, self._names)
 
+    def to_pandas(self) -> Any:
+        """Return the table as a pandas object, labelled by names and states."""
+        from .converters import to_pandas
+
+        return to_pandas(self)
+
+    def to_xarray(self) -> Any:
+        """Return the table as an xarray object, labelled by names and states."""
+        from .converters import to_xarray
+
+        return to_xarray(self)
+
     def _combine(self, operation: str, other: Factor | float, reflected: bool = False) -> Factor:
         if isinstance(other, Real):
             left, right, names = self._core, Factor((), other)._core, self._names

@@ -185,6 +185,24 @@ class FactorGraph:
             raise InvalidInput(f"the assignment has no state for {abridged(missing)}")
         return self._core.log_score([given[i] for i in range(len(given))])
 
+    def to_pgmpy(self) -> Any:
+        """Return the same model for pgmpy."""
+        from .converters import to_pgmpy
+
+        return to_pgmpy(self)
+
+    def to_pyagrum(self) -> Any:
+        """Return the same model for pyAgrum."""
+        from .converters import to_pyagrum
+
+        return to_pyagrum(self)
+
+    def to_networkx(self, **options: Any) -> Any:
+        """Return the model's graph for networkx; see `factorix.to_networkx` for the options."""
+        from .converters import to_networkx
+
+        return to_networkx(self, **options)
+
     def copy(self: Graph) -> Graph:
         """Return a model with tables of its own."""
         return self._with_core(self._core.copy())

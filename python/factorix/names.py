@@ -159,16 +159,17 @@ class Names:
         return isinstance(key, Var) or (all(isinstance(part, Hashable) for part in key) and key in self._by_name)
 
     def state(self, i: int, state: Any) -> int:
-        """Return the number of a state of variable `i`: the one that equals `state`, or else is spelt as it is."""
+        """Return the number of a state of variable `i`: the one that equals `state`, or else as for a cell of data."""
         states = self.states(i)
         if isinstance(state, Hashable):
             if isinstance(states, range) and isinstance(state, np.integer):
                 state = operator.index(state)  # a range finds only Python's own integers without a scan
             if state in states:
                 return states.index(state)
-            spelt = [s for s, name in enumerate(states[:100_000]) if str(name) == str(state)]
-            if len(spelt) == 1:
-                return spelt[0]
+            from .data.cells import StateFinder
+
+            if (found := StateFinder(states)(state)) >= 0:
+                return found
         raise UnknownName(f"{self.key(i)!r} has no state {state!r}; its states are {abridged(states)}")
 
     def observed(self, evidence: Evidence | None) -> list[tuple[int, int]]:

@@ -58,6 +58,18 @@ class Answer(Generic[Core]):
         """Further figures from the method, such as a sampler's ``r_hat`` and ``ess``."""
         return dict(self._core.info.diagnostics)
 
+    def to_pandas(self) -> Any:
+        """Return the answer as a pandas object, labelled by names and states."""
+        from .converters import to_pandas
+
+        return to_pandas(self)
+
+    def to_xarray(self) -> Any:
+        """Return the answer as an xarray object, labelled by names and states."""
+        from .converters import to_xarray
+
+        return to_xarray(self)
+
     def _warn(self, stacklevel: int) -> None:
         message = f"{self.method} stopped after {self.iterations} iterations without converging; do not trust it yet"
         warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel + 1)

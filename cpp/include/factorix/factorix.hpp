@@ -1,6 +1,9 @@
 // All of Factorix. It needs C++17 and the system's threads (-pthread), and nothing else.
 #pragma once
+#include <factorix/infer/clamp/cost_gradient.hpp>
 #include <factorix/infer/registry.hpp>
+#include <factorix/io/files.hpp>
+#include <factorix/learn/fit.hpp>
 #include <factorix/model/absorb.hpp>
 #include <factorix/model/algebra.hpp>
 #include <factorix/model/neighbours.hpp>
