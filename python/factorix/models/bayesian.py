@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,12 +14,13 @@ from ..factor import Factor
 from ..graph import FactorGraph
 from ..names import Names, VarLike
 from .arrays import joined, select
-from .family import Family, declared_states
+from .family import Family, States, declared_states
+from .markov import MarkovNetwork
 from .nodes import Node
+from .separation import Variables, disjoint_sets, keys_at, pairs_at
 from .tables import parents_named_by, read_table
 
 Parents: TypeAlias = Mapping[Any, Any] | Iterable[tuple[Any, Any]]
-States: TypeAlias = Mapping[Any, int | Sequence[Hashable]]
 
 
 class BayesianNetwork(FactorGraph):
@@ -36,6 +37,7 @@ class BayesianNetwork(FactorGraph):
           probabilities or in dictionaries from state to probability;
         - a DataFrame with an index level or a column for each parent and a column for each state; or a DataFrame or
           Series in long form, with the variable itself as one more level or column;
+        - a `Factor` whose last variable stands for this one, such as another network's `cpd`;
         - a `NoisyOr`, a `NoisyMax` or a `Deterministic`.
     parents : mapping or iterable of pairs, optional
         Each variable's parents, in the order of its table's axes; or the arcs as (parent, child). A table that names
@@ -62,28 +64,46 @@ class BayesianNetwork(FactorGraph):
             raise InvalidType(f"cpds must map each variable's name to its table, not be {type(cpds).__name__}")
         self._core, self._names = network_of(cpds, parent_lists(parents, cpds), states or {})
 
-    def _keys(self, indices: Iterable[int]) -> list[Hashable]:
-        keys = self._names.keys
-        return [keys[i] for i in indices]
-
     @property
     def edges(self) -> list[tuple[Hashable, Hashable]]:
         """The arcs, as (parent, child)."""
-        keys, scope = self._names.keys, self._core.given_scope
-        return [(keys[parent], key) for i, key in enumerate(keys) for parent in scope(i)[:-1]]
+        counts, parents = _core.parent_lists(self._core)
+        return pairs_at(self._names, parents, np.repeat(np.arange(len(counts)), counts))
 
     def parents(self, key: VarLike) -> list[Hashable]:
         """Return a variable's parents, in the order of its table's axes."""
-        return self._keys(self._core.given_scope(self._names.index(key))[:-1])
+        return keys_at(self._names, self._core.given_scope(self._names.index(key))[:-1])
 
     def children(self, key: VarLike) -> list[Hashable]:
         """Return the variables that have this one as a parent."""
         i = self._names.index(key)
-        return self._keys(child for child in self._core.factors_of(i) if child != i)
+        return keys_at(self._names, [child for child in self._core.factors_of(i) if child != i])
+
+    def ancestors(self, key: VarLike) -> list[Hashable]:
+        """Return the variables from which a directed path leads to this one."""
+        found = _core.ancestors(self._core, [i := self._names.index(key)])
+        return keys_at(self._names, found[found != i])
+
+    def descendants(self, key: VarLike) -> list[Hashable]:
+        """Return the variables to which a directed path leads from this one."""
+        found = _core.descendants(self._core, [i := self._names.index(key)])
+        return keys_at(self._names, found[found != i])
+
+    def d_separated(self, a: Variables, b: Variables, given: Variables = ()) -> bool:
+        """Return whether the graph alone makes `a` independent of `b` given `given`.
+
+        Each is a variable or a collection of them, and no two may overlap.
+        """
+        first, second, known = disjoint_sets(self._names, a, b, given)
+        return _core.d_separated(self._core, first, second, known)
+
+    def moral_graph(self) -> MarkovNetwork:
+        """Return the same distribution as an undirected network, in which each variable's parents are joined too."""
+        return MarkovNetwork._wrap(self._core.annotated(*self._names.as_text(), False), self._names)
 
     def topological_order(self) -> list[Hashable]:
         """Return the variables, each after its parents."""
-        return self._keys(self._core.topological_order())
+        return keys_at(self._names, self._core.topological_order())
 
     def cpd(self, key: VarLike) -> Factor:
         """Return a variable's table. Its `values` is a view with an axis for each parent, then the variable's own."""

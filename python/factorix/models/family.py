@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from ..errors import InvalidInput, InvalidType, TooLarge, UnknownName
 from ..factor import MOST_AXES, Factor
 from ..names import Names, abridged
 from ..variables import Var
+
+States: TypeAlias = Mapping[Any, int | Sequence[Hashable]]
 
 MOST_ENTRIES = 2**26
 """Of a table that is filled in here, rather than given as an array."""

@@ -30,6 +30,10 @@ def parents_named_by(table: Any, variables: Mapping[Any, int], child: Hashable) 
 
 def read_table(table: Any, family: Family) -> Factor:
     """Return the factor for a table in any of the forms that `BayesianNetwork` lists."""
+    if isinstance(table, Factor) and table.vars:
+        family.suggest(table.states[-1])
+        if table.kind == "noisy_max" and table.shape == (*family.rows, family.count):
+            return table.copy().shared_with(family.vars)
     if is_pandas(table):
         return family.factor(_filled(_frame_rows(table, family), family))
     if isinstance(table, Mapping):

@@ -1,0 +1,66 @@
+// Sampling, and questions about a model's graph, by variable index.
+#include <factorix/graph/maximal_cliques.hpp>
+#include <factorix/infer/sampling.hpp>
+
+#include "common.hpp"
+
+namespace factorix::bindings {
+namespace {
+
+using Indices = const std::vector<Index>&;
+
+py::array_t<Index> members(const VariableMask& mask) {
+    std::vector<Index> found;
+    for (Index i = 0; i < mask.size(); ++i) {
+        if (mask[i] != 0) found.push_back(i);
+    }
+    return to_array(std::move(found));
+}
+
+/// The length of each of `count` lists, and their items end to end.
+template <class List>
+std::pair<py::array_t<Index>, py::array_t<Index>> flattened(Index count, const List& list) {
+    std::vector<Index> lengths, items;
+    for (Index k = 0; k < count; ++k) {
+        lengths.push_back(static_cast<Index>(list(k).size()));
+        items.insert(items.end(), list(k).begin(), list(k).end());
+    }
+    return {to_array(std::move(lengths)), to_array(std::move(items))};
+}
+
+auto flattened(const IndexLists& lists) {
+    return flattened(lists.size(), [&](Index k) { return lists[k]; });
+}
+
+template <class Code>
+py::array draw(const FactorGraph& graph, std::size_t count, const Observed& observed, const Likelihoods& likelihoods,
+               const std::vector<Settings::Item>& options, const py::object& listener) {
+    Settings settings;
+    for (const auto& [key, value] : options) settings.set(key, value);
+    const auto common = read_options<CommonOptions>(settings, "sample");
+    return to_array(released(listener, [&](const Progress& progress) {
+        const Findings findings = checked(Findings{observed, likelihoods}, graph);
+        return sample<Code>(graph.snapshot(), count, findings, compiled_registry(), MethodSpec("jtree"), common,
+                            progress);
+    }));
+}
+
+}  // namespace
+
+void bind_networks(py::module_& module) {
+    using G = const FactorGraph&;
+    module.def("sample8", draw<std::int8_t>);
+    module.def("sample32", draw<std::int32_t>);
+    module.def("ancestors", [](G g, Indices sources) { return members(ancestors(g, sources)); });
+    module.def("descendants", [](G g, Indices sources) { return members(descendants(g, sources)); });
+    module.def("separated", [](G g, Indices a, Indices b, Indices given) { return separated(g, a, b, given); });
+    module.def("d_separated", [](G g, Indices a, Indices b, Indices given) { return d_separated(g, a, b, given); });
+    module.def("parent_lists", [](G g) { return flattened(g.num_vars(), [&](Index i) { return g.parents(i); }); });
+    module.def("neighbour_lists", [](G g) { return flattened(neighbour_lists(g)); });
+    module.def("maximal_cliques", [](G g) {
+        return flattened(released(
+            py::none(), [&](const Progress& progress) { return maximal_cliques(neighbour_lists(g), progress); }));
+    });
+}
+
+}  // namespace factorix::bindings

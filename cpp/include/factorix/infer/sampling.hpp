@@ -1,0 +1,181 @@
+// Independent, exact draws from a model or its posterior.
+// In a network, only the ancestors of the evidence need inference: an exact method draws those. Every other variable
+// is then drawn from its own table given its parents (M. Henrion, UAI 1986), whatever the network's treewidth.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include <factorix/graph/independence.hpp>
+#include <factorix/infer/method.hpp>
+#include <factorix/model/network.hpp>
+#include <factorix/support/random.hpp>
+#include <factorix/support/threads.hpp>
+
+namespace factorix {
+namespace detail {
+
+class ForwardSampler {
+public:
+    static constexpr std::size_t tile = 1024;  // rows drawn together, so that their parents stay in the cache
+
+    /// Nothing unless the model is a network whose rows still sum to 1, which a write to a table may have undone.
+    static std::optional<ForwardSampler> of(const Model& model) {
+        if (!model.is_network()) return std::nullopt;
+        ForwardSampler sampler(model);
+        std::vector<bool> done(model.num_tables());
+        for (Index i = 0; i < model.num_vars(); ++i) {
+            if (!done[model.table_id(i)] && !sampler.accumulate(i)) return std::nullopt;
+            done[model.table_id(i)] = true;
+        }
+        return sampler;
+    }
+
+    /// Draws variable i in `rows` rows, at most a tile. Variable j's states start at `first + j * count`.
+    template <class Code>
+    void draw(Index i, Code* first, std::size_t count, std::size_t rows, Random random) const {
+        const double* table = &cumulative_[model_.table_offset(model_.table_id(i))];
+        const std::size_t states = model_.states(i);
+        Code* out = first + i * count;
+        if (model_.kind(i) == TableKind::noisy_max) {
+            for (std::size_t r = 0; r < rows; ++r) out[r] = invert<Code>(table, states, random.uniform());
+            table += states;
+            for (const Index parent : model_.parents(i)) {
+                const Code* given = first + parent * count;
+                for (std::size_t r = 0; r < rows; ++r) {
+                    out[r] = std::max(out[r], invert<Code>(table + given[r] * states, states, random.uniform()));
+                }
+                table += model_.states(parent) * states;
+            }
+            return;
+        }
+        std::size_t row_start[tile], stride = states;
+        std::fill_n(row_start, rows, 0);
+        for (const Index parent : model_.scope(i)) {
+            if (parent == i) continue;
+            const Code* given = first + parent * count;
+            for (std::size_t r = 0; r < rows; ++r) row_start[r] += given[r] * stride;
+            stride *= model_.states(parent);
+        }
+        const auto fill = [&](auto known) {
+            for (std::size_t r = 0; r < rows; ++r) out[r] = invert<Code>(table + row_start[r], known, random.uniform());
+        };
+        if (states == 2) return fill(std::integral_constant<std::size_t, 2>{});
+        if (states == 3) return fill(std::integral_constant<std::size_t, 3>{});
+        fill(states);
+    }
+
+private:
+    explicit ForwardSampler(const Model& model) : model_(model), cumulative_(model.numbers().size()) {}
+
+    /// The first state whose cumulative probability exceeds u, by a bisection with no branch to mispredict.
+    template <class Code>
+    static Code invert(const double* cumulative, std::size_t states, double u) {
+        std::size_t low = 0;
+        for (; states > 1; states -= states / 2) low += cumulative[low + states / 2 - 1] <= u ? states / 2 : 0;
+        return static_cast<Code>(low);
+    }
+
+    /// Stores the cumulative sums of variable i's rows, each contiguous, and returns whether all of them reach 1.
+    bool accumulate(Index i) {
+        const bool dense = model_.kind(i) == TableKind::dense;
+        if (!dense && model_.kind(i) != TableKind::noisy_max) return false;
+        std::size_t stride = 1;
+        for (const Index* j = model_.scope(i).begin(); dense && *j != i; ++j) stride *= model_.states(*j);
+        const Span<const double> table = model_.table(i);
+        const std::size_t states = model_.states(i);
+        double* out = &cumulative_[model_.table_offset(model_.table_id(i))];
+        for (std::size_t block = 0; block < table.size(); block += stride * states) {
+            for (std::size_t row = block; row < block + stride; ++row, out += states) {
+                double total = 0;
+                for (std::size_t s = 0; s < states; ++s) out[s] = total += table[row + s * stride];
+                if (std::abs(total - 1) > 1e-9) return false;
+                // The last possible state now ends at exactly 1, so no zero after it is ever drawn.
+                for (std::size_t s = 0; s < states; ++s) out[s] /= total;
+            }
+        }
+        return true;
+    }
+
+    Model model_;
+    Buffer<double> cumulative_;
+};
+
+/// The network over `kept`, which are sorted and include their own ancestors, and the findings as it numbers them.
+inline std::pair<Model, Findings> ancestral_part(const Model& network, Span<const Index> kept, Findings findings) {
+    if (kept.size() == network.num_vars()) return {network, std::move(findings)};
+    std::vector<Index> position(network.num_vars()), table(network.num_tables(), no_index), scope, given;
+    for (Index k = 0; k < kept.size(); ++k) position[kept[k]] = k;
+    ModelBuilder builder{VarSet(network.vars_at(kept))};
+    Names names;
+    for (const Index i : kept) {
+        Index& copied = table[network.table_id(i)];
+        if (copied == no_index) copied = builder.add_table(network.table(i), network.kind(i));
+        scope.clear();
+        given.clear();
+        for (const Index j : network.scope(i)) scope.push_back(position[j]);
+        for (const Index j : network.given_scope(i)) given.push_back(position[j]);
+        builder.add_factor(scope, copied, given);
+        names.variables.push_back(network.name(i));
+    }
+    for (auto& observed : findings.observed) observed.first = position[observed.first];
+    for (auto& likelihood : findings.likelihoods) likelihood.first = position[likelihood.first];
+    return {std::move(builder).build().annotated(std::move(names), true), std::move(findings)};
+}
+
+/// The variables that inference must draw: in a network the ancestors of the findings, and otherwise all.
+inline VariableMask posterior_variables(const Model& model, const Findings& findings, bool network) {
+    std::vector<Index> known;
+    for (const auto& observed : findings.observed) known.push_back(observed.first);
+    for (const auto& likelihood : findings.likelihoods) known.push_back(likelihood.first);
+    return network ? ancestors(model, known) : VariableMask(model.num_vars(), 1);
+}
+
+}  // namespace detail
+
+/// `count` draws given `findings`: all of the first variable's states, then all of the second's, and so on. `Code` is
+/// an integer type that holds every state. `exact` names the method, and the options, for what needs inference.
+template <class Code = State>
+Buffer<Code> sample(const Model& model, std::size_t count, const Findings& findings, const Registry& registry,
+                    const MethodSpec& exact, const CommonOptions& common = {}, const Progress& caller = {}) {
+    constexpr std::size_t tile = detail::ForwardSampler::tile;
+    const Progress progress = caller.within(common.time_limit);
+    const std::optional<detail::ForwardSampler> forward = detail::ForwardSampler::of(model);
+    const VariableMask inferred = detail::posterior_variables(model, findings, forward.has_value());
+    std::vector<Index> kept, rest;
+    for (Index i = 0; i < model.num_vars(); ++i) {
+        if (inferred[i] != 0) kept.push_back(i);
+    }
+    for (const Index i : forward ? topological_order(model) : std::vector<Index>{}) {
+        if (inferred[i] == 0) rest.push_back(i);
+    }
+    const std::size_t row_bytes = model.num_vars() * sizeof(Code) + kept.size() * sizeof(State);
+    common.memory_limit.require(static_cast<double>(count) * static_cast<double>(row_bytes), "the sample");
+    std::optional<std::vector<State>> drawn;
+    if (!kept.empty()) {
+        auto [part, known] = detail::ancestral_part(model, kept, findings);
+        const SolverPtr solver = registry.plan(part, exact, {&registry, progress, true}, common);
+        drawn = solver->sample(count, {std::move(known), std::nullopt, nullptr, progress});
+        if (!drawn) throw Unsupported("method '" + exact.name + "' cannot draw exact samples; method 'jtree' can");
+    }
+    Buffer<Code> out(count * model.num_vars());
+    const std::uint64_t seed = Random(common.seed, ~std::uint64_t{0}).bits();  // apart from the method's own streams
+    const auto draw_tile = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
+        progress.report("samples", static_cast<double>(begin), static_cast<double>(count));
+        if (progress.out_of_time()) throw OutOfTime("the time limit ran out before every sample was drawn");
+        for (std::size_t k = 0; k < kept.size(); ++k) {
+            Code* column = &out[kept[k] * count];
+            for (std::size_t r = begin; r < end; ++r) column[r] = static_cast<Code>((*drawn)[r * kept.size() + k]);
+        }
+        for (const Index i : rest) {
+            if (i % 4096 == 4095) progress.check();
+            forward->draw(i, &out[begin], count, end - begin, Random(seed, begin / tile * model.num_vars() + i));
+        }
+    };
+    if (!out.empty()) parallel_ranges(count, tile, common.threads, draw_tile, progress);
+    return out;
+}
+
+}  // namespace factorix
