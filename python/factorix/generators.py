@@ -158,7 +158,9 @@ def potts(
     """Return `MarkovNetwork.potts` with Gaussian couplings and fields. The parameters are as for `ising`."""
     (pairs, n), random = _sized(edges, n), _random(seed, 2)
     fields = _gaussian(random, field, "field", n, whole_number(states, "states", low=1))
-    return MarkovNetwork.potts(pairs, states, mean_coupling + _gaussian(random, coupling, "coupling", len(pairs)), fields)
+    return MarkovNetwork.potts(
+        pairs, states, mean_coupling + _gaussian(random, coupling, "coupling", len(pairs)), fields
+    )
 
 
 def pairwise(
@@ -213,8 +215,9 @@ def parity_code(checks: Any, likelihoods: ArrayLike) -> FactorGraph:
     for wrong in (members < 0) | (members >= len(unary)), repeated:
         if wrong.any():
             raise InvalidInput(f"check {places[wrong.argmax()]} must list different bits from 0 to {len(unary) - 1}")
-    parity = FactorGraph([Factor.parity([])])._core.to_arrays()
-    parity |= {"scope_begin": starts, "scope": members, "given": members, "table_id": np.zeros(len(checks), np.uint32)}
+    degrees, table_id = np.unique(np.diff(starts), return_inverse=True)  # only checks of one shape may share a table
+    parity = FactorGraph([Factor.parity([]) for _ in degrees])._core.to_arrays()
+    parity |= {"scope_begin": starts, "scope": members, "given": members, "table_id": table_id}
     bits = FactorGraph.pairwise(unary, [], [])._core.to_arrays()
     return FactorGraph._wrap(_core.Graph.from_arrays(joined(bits, parity)))
 

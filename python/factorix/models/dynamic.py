@@ -72,7 +72,9 @@ class _UnrolledNames(Names):
         return None if i is None or not 0 <= key[1] < self._length else int(key[1]) * len(self._in_slice) + i
 
     def is_variable(self, key: tuple[Any, ...]) -> bool:
-        return isinstance(key, Var) or (len(key) == 2 and isinstance(key[1], int | np.integer) and key[0] in self._in_slice)
+        return isinstance(key, Var) or (
+            len(key) == 2 and isinstance(key[1], int | np.integer) and key[0] in self._in_slice
+        )
 
 
 class DynamicBayesianNetwork:
@@ -113,9 +115,7 @@ class DynamicBayesianNetwork:
         if unknown := [key for key in arcs if key not in cpds] + [key for key in states or () if key not in names]:
             raise UnknownName(f"{unknown[0]!r} has parents or states, but no table")
         declared = {(name, 0): listed for name, listed in (states or {}).items()}
-        first = BayesianNetwork(
-            {Step(name, 0): cpds[name, 0] for name in names}, _first_slice_arcs(arcs), declared
-        )
+        first = BayesianNetwork({Step(name, 0): cpds[name, 0] for name in names}, _first_slice_arcs(arcs), declared)
         tables = {Step(name, time): cpds.get((name, time)) for time in (0, 1) for name in names}
         for name in names:
             tables[Step(name, 0)], arcs[name, 0] = first.cpd((name, 0)), list(first.parents((name, 0)))

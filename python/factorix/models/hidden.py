@@ -136,7 +136,9 @@ class HiddenMarkovModel:
         logs, paths = self._steps(self._core.viterbi, data, threads, progress)
         return Viterbi(data.per_step(named(self._states, paths)), data.per_sequence(logs))
 
-    def sample(self, length: int, n: int | None = None, *, seed: int | None = None) -> tuple[NDArray[Any], NDArray[Any]]:
+    def sample(
+        self, length: int, n: int | None = None, *, seed: int | None = None
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return random states and their symbols: one sequence of each, or arrays with `n` rows."""
         numbers = sample_steps(self.unroll(length), n, seed)
         return named(self._states, numbers[..., ::2]), named(self._symbols, numbers[..., 1::2])

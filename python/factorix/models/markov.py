@@ -146,7 +146,9 @@ class MarkovNetwork(FactorGraph):
         )
 
     @staticmethod
-    def ising(edges: ArrayLike, coupling: ArrayLike = 1.0, field: ArrayLike = 0.0, *, beta: float = 1.0) -> MarkovNetwork:
+    def ising(
+        edges: ArrayLike, coupling: ArrayLike = 1.0, field: ArrayLike = 0.0, *, beta: float = 1.0
+    ) -> MarkovNetwork:
         """Return spins s, with states -1 and 1, weighted by ``exp(beta * (sum J_ij s_i s_j + sum h_i s_i))``.
 
         Parameters
@@ -264,7 +266,9 @@ class MarkovNetwork(FactorGraph):
             The relative error allowed in each probability.
         """
         if len(self._names) > _MOST_CHECKED:
-            raise TooLarge(f"checking every independence takes at most {_MOST_CHECKED} variables, not {len(self._names)}")
+            raise TooLarge(
+                f"checking every independence takes at most {_MOST_CHECKED} variables, not {len(self._names)}"
+            )
         given = self.joint() if joint is None else joint
         table = floats(given.marginal(self.vars) if isinstance(given, Factor) else given, "the joint")
         shape = tuple(self._names.counts.tolist())
@@ -317,6 +321,8 @@ def _network_of(
         if not 0 <= table.min() <= table.max() < np.inf:
             raise InvalidInput(f"the potentials over {scope} must be finite and not negative; are they energies?")
     variables = {name: Var(label, len(each)) for label, (name, each) in enumerate(known.items())}
-    graph = FactorGraph([Factor([variables[name] for name in scope], table) for scope, table in terms], variables.values())
+    graph = FactorGraph(
+        [Factor([variables[name] for name in scope], table) for scope, table in terms], variables.values()
+    )
     names = Names.of(graph._core, list(known), [None if isinstance(each, range) else each for each in known.values()])
     return with_energy(graph._core, energy).annotated(*names.as_text(), False), names

@@ -30,7 +30,9 @@ class Sequences:
             cells = data[:, 0] if self._shape[1:] == (1,) else data
             self._layout, counts = "flat", integers(lengths, "lengths")
             if counts.ndim != 1 or (counts < 0).any() or counts.sum() != len(cells) or getattr(cells, "ndim", 1) > 1:
-                raise InvalidInput(f"lengths must split one flat sequence: they sum to {counts.sum()}, not {len(cells)}")
+                raise InvalidInput(
+                    f"lengths must split one flat sequence: they sum to {counts.sum()}, not {len(cells)}"
+                )
         elif len(self._shape) == 2:
             if self._shape[0] > 1 and self._shape[1] == 1:
                 raise InvalidInput("a single column could be one sequence or many; flatten it, or give lengths")

@@ -19,7 +19,9 @@ def is_pandas(table: Any) -> bool:
 
 
 def parents_named_by(table: Any, variables: Mapping[Any, int], child: Hashable) -> list[Hashable]:
-    """Return the variables after which a pandas object names levels of its index, or columns of states."""
+    """Return the parents that another network's factor names, or a pandas object in its index or columns."""
+    if isinstance(table, Factor) and table._names is not None and table._names.variables:
+        return list(table.names[:-1])
     if not is_pandas(table):
         return []
     columns = [column for column in getattr(table, "columns", ()) if isinstance(column, str)]

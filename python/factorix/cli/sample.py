@@ -1,0 +1,65 @@
+"""``factorix sample``."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InvalidInput
+from ..formats import load
+from ..formats._files import suffix_of, write_bytes
+from ..models.sampling import draw
+from ..names import Names
+from ._data import run_options
+from ._question import evidence_from, evidence_options, show_progress
+
+_DELIMITERS = {"csv": ",", "tsv": "\t", "txt": ",", "": ","}
+_CELLS_AT_ONCE = 1 << 18
+
+
+def _fields(cells: Iterable[Hashable], delimiter: str) -> list[str]:
+    """Return each cell as it stands in a row. Quoting each state once is far faster than quoting every cell."""
+    fields = []
+    for cell in cells:
+        text = io.StringIO()
+        csv.writer(text, delimiter=delimiter).writerow([cell])
+        fields.append(text.getvalue().removesuffix("\r\n"))
+    return fields
+
+
+def _text(names: Names, numbers: NDArray[Any], delimiter: str) -> Iterator[bytes]:
+    yield (delimiter.join(_fields(names.keys, delimiter)) + "\n").encode()
+    states = (state for i in range(len(names)) for state in names.states(i))
+    fields = np.array(_fields(states, delimiter), dtype=object)
+    step = 1 + _CELLS_AT_ONCE // (len(names) + 1)
+    for first in range(0, numbers.shape[1], step):
+        rows = fields[numbers[:, first : first + step].T + names.offsets[:-1]].tolist()
+        yield ("\n".join(map(delimiter.join, rows)) + "\n").encode()
+
+
+@click.command("sample")
+@click.argument("path", metavar="MODEL")
+@click.option("-n", "--rows", type=int, default=10, show_default=True, help="How many samples.")
+@evidence_options
+@click.option("-o", "--output", metavar="FILE", help="A .csv or .tsv file, perhaps .gz.  [default: CSV on stdout]")
+@run_options
+def command(
+    path: str, rows: int, observed: list[str], evidence_file: str | None, output: str | None, **options: Any
+) -> None:
+    """Print independent, exact samples of MODEL, given any evidence."""
+    delimiter = _DELIMITERS.get(suffix_of(output or ""))
+    if delimiter is None:
+        raise InvalidInput(f"samples are written as .csv or .tsv, not as {output}")
+    model = load(path)
+    numbers = draw(model, rows, evidence_from(model, observed, evidence_file), progress=show_progress(), **options)
+    parts = _text(model._names, numbers, delimiter)
+    if output:
+        write_bytes(output, b"".join(parts))
+    for part in () if output else parts:
+        click.echo(part, nl=False)
