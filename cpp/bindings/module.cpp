@@ -18,7 +18,6 @@ namespace {
 template <class E>
 py::object add_error(py::module_& module, const char* name, const py::tuple& bases, const char* doc) {
     const py::object error = py::register_local_exception<E>(module, name, bases);
-    error.attr("__module__") = "factorix";
     error.attr("__doc__") = doc;
     return error;
 }

@@ -1,18 +1,49 @@
 from __future__ import annotations
 import collections.abc
-from factorix import FactorixError
-from factorix import FileError
-from factorix import FormatError
-from factorix import ImpossibleEvidence
-from factorix import InvalidInput
-from factorix import OutOfTime
-from factorix import TooLarge
-from factorix import UnknownName
-from factorix import Unsupported
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['BatchBeliefs', 'BatchOptima', 'Cases', 'Em', 'Engine', 'ExpectedCounts', 'Factor', 'FactorixError', 'FileError', 'FitResult', 'FormatError', 'Graph', 'ImpossibleEvidence', 'InvalidInput', 'Learner', 'MapResult', 'MarkovFitter', 'NetworkDraft', 'NetworkText', 'OptionInfo', 'OutOfTime', 'Result', 'RunInfo', 'Statistics', 'TooLarge', 'TrainingSet', 'UnknownName', 'Unsupported', 'available_instruction_sets', 'back_propagate', 'dense_factor', 'equivalence_class', 'expected_counts', 'factorize_numbers', 'factorize_objects', 'factorize_text', 'gives_log_z', 'identifiers', 'instruction_set', 'learn_structure', 'linear_state', 'memory_budget', 'method_options', 'method_summaries', 'network_of', 'noisy_or', 'read_aliases', 'read_bif', 'read_fg', 'read_hugin', 'read_numbers', 'read_uai', 'read_uai_evidence', 'read_uai_query', 'recode32', 'recode8', 'require_memory', 'sorted_vars', 'stacked_tables', 'states_at', 'structure_score', 'structured_factor', 'suggestion', 'thread_count', 'uniform_network', 'with_settings', 'write_bif', 'write_fg', 'write_hugin', 'write_uai', 'write_uai_evidence']
+__all__: list[str] = ['BatchBeliefs', 'BatchOptima', 'Cases', 'Chain', 'Em', 'Engine', 'ExpectedCounts', 'Factor', 'FactorixError', 'FileError', 'FitResult', 'FormatError', 'Graph', 'ImpossibleEvidence', 'InvalidInput', 'Learner', 'MapResult', 'MarkovFitter', 'NetworkDraft', 'NetworkText', 'OptionInfo', 'OutOfTime', 'Result', 'RunInfo', 'Statistics', 'TooLarge', 'TrainingSet', 'UnknownName', 'Unsupported', 'ancestors', 'available_instruction_sets', 'back_propagate', 'chain_counts', 'clique_tree', 'd_separated', 'dense_factor', 'descendants', 'equivalence_class', 'expected_counts', 'factorize_numbers', 'factorize_objects', 'factorize_text', 'gives_log_z', 'identifiers', 'instruction_set', 'learn_structure', 'linear_state', 'maximal_cliques', 'memory_budget', 'method_options', 'method_summaries', 'neighbour_lists', 'network_of', 'noisy_or', 'parent_lists', 'read_aliases', 'read_bif', 'read_fg', 'read_hugin', 'read_numbers', 'read_uai', 'read_uai_evidence', 'read_uai_query', 'recode32', 'recode8', 'require_memory', 'sample32', 'sample8', 'separated', 'sorted_vars', 'stacked_tables', 'states_at', 'structure_score', 'structured_factor', 'suggestion', 'thread_count', 'uniform_network', 'with_settings', 'write_bif', 'write_fg', 'write_hugin', 'write_uai', 'write_uai_evidence']
+class FactorixError(Exception):
+    """
+    The base of every error that Factorix raises.
+    """
+class InvalidInput(FactorixError, ValueError):
+    """
+    A model, an option or evidence that makes no sense as given.
+    """
+class UnknownName(InvalidInput, KeyError):
+    """
+    A variable, state, method or option that does not exist.
+    """
+    def __str__(self):
+        """
+        Return str(self).
+        """
+class FormatError(InvalidInput):
+    """
+    A file whose content is broken.
+    """
+class FileError(FactorixError, OSError):
+    """
+    A file that cannot be read or written.
+    """
+class ImpossibleEvidence(FactorixError, ValueError):
+    """
+    No assignment that agrees with the evidence has a positive probability.
+    """
+class TooLarge(FactorixError, MemoryError):
+    """
+    A job that is refused, before allocating, for the memory or the effort that it needs.
+    """
+class Unsupported(FactorixError, NotImplementedError):
+    """
+    A question that the chosen method cannot answer.
+    """
+class OutOfTime(FactorixError, TimeoutError):
+    """
+    The time or the effort allowed ran out before there was any answer worth returning.
+    """
 class Factor:
     def __init__(self, vars: collections.abc.Sequence[tuple[int, int]]) -> None:
         ...
@@ -254,6 +285,17 @@ class Engine:
     @property
     def method(self) -> str:
         ...
+class Chain:
+    def __init__(self, arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], arg2: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]) -> None:
+        ...
+    def filter(self, arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int32], arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64], arg2: typing.SupportsInt | typing.SupportsIndex, arg3: typing.Any) -> tuple[numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64]]:
+        ...
+    def log_likelihood(self, arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int32], arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64], arg2: typing.SupportsInt | typing.SupportsIndex, arg3: typing.Any) -> numpy.typing.NDArray[numpy.float64]:
+        ...
+    def smooth(self, arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int32], arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64], arg2: typing.SupportsInt | typing.SupportsIndex, arg3: typing.Any) -> tuple[numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64]]:
+        ...
+    def viterbi(self, arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.int32], arg1: typing.Annotated[numpy.typing.ArrayLike, numpy.int64], arg2: typing.SupportsInt | typing.SupportsIndex, arg3: typing.Any) -> tuple[numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.int32]]:
+        ...
 class ExpectedCounts:
     def counts(self) -> numpy.typing.NDArray[numpy.float64]:
         ...
@@ -360,13 +402,23 @@ class MarkovFitter:
         ...
     def weights(self) -> list[float]:
         ...
+def ancestors(arg0: Graph, arg1: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex]) -> numpy.typing.NDArray[numpy.uint32]:
+    ...
 def available_instruction_sets() -> list[str]:
     """
     Return the values that FACTORIX_ISA may take here.
     """
 def back_propagate(arg0: Engine, arg1: collections.abc.Sequence[tuple[typing.SupportsInt | typing.SupportsIndex, typing.SupportsInt | typing.SupportsIndex]], arg2: collections.abc.Sequence[tuple[typing.SupportsInt | typing.SupportsIndex, collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex]]], arg3: str, arg4: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex]) -> tuple[float, list[list[float]]]:
     ...
+def chain_counts(initial: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], transition: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], emission: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], symbols: typing.Annotated[numpy.typing.ArrayLike, numpy.int32], offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64], weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, threads: typing.SupportsInt | typing.SupportsIndex, listener: typing.Any) -> tuple[numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64]]:
+    ...
+def clique_tree(arg0: Graph) -> tuple[list[list[int]], list[tuple[int, int]]]:
+    ...
+def d_separated(arg0: Graph, arg1: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex], arg2: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex], arg3: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex]) -> bool:
+    ...
 def dense_factor(vars: collections.abc.Sequence[tuple[int, int]], c_order: collections.abc.Sequence[tuple[int, int]], values: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]) -> Factor:
+    ...
+def descendants(arg0: Graph, arg1: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex]) -> numpy.typing.NDArray[numpy.uint32]:
     ...
 def equivalence_class(network: Graph) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
     ...
@@ -394,15 +446,21 @@ def learn_structure(variables: Graph, cases: Cases, options: collections.abc.Seq
     ...
 def linear_state(vars: collections.abc.Sequence[tuple[int, int]], states: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex]) -> int:
     ...
+def maximal_cliques(arg0: Graph) -> tuple[numpy.typing.NDArray[numpy.uint32], numpy.typing.NDArray[numpy.uint32]]:
+    ...
 def memory_budget(common: collections.abc.Sequence[tuple[str, str]]) -> float:
     ...
 def method_options(arg0: str) -> list[OptionInfo]:
     ...
 def method_summaries() -> list[tuple[str, str]]:
     ...
+def neighbour_lists(arg0: Graph) -> tuple[numpy.typing.NDArray[numpy.uint32], numpy.typing.NDArray[numpy.uint32]]:
+    ...
 def network_of(arg0: Graph) -> Graph:
     ...
 def noisy_or(parents: collections.abc.Sequence[tuple[int, int]], child: tuple[int, int], probabilities: collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex], leak: typing.SupportsFloat | typing.SupportsIndex) -> Factor:
+    ...
+def parent_lists(arg0: Graph) -> tuple[numpy.typing.NDArray[numpy.uint32], numpy.typing.NDArray[numpy.uint32]]:
     ...
 def read_aliases(arg0: str, arg1: str) -> list[tuple[str, str]]:
     ...
@@ -425,6 +483,12 @@ def recode32(codes: typing.Annotated[numpy.typing.ArrayLike, numpy.int32], state
 def recode8(codes: typing.Annotated[numpy.typing.ArrayLike, numpy.int8], states: typing.Annotated[numpy.typing.ArrayLike, numpy.int32], out: numpy.typing.NDArray[numpy.int32]) -> None:
     ...
 def require_memory(arg0: typing.SupportsFloat | typing.SupportsIndex, arg1: str) -> None:
+    ...
+def sample32(arg0: Graph, arg1: typing.SupportsInt | typing.SupportsIndex, arg2: collections.abc.Sequence[tuple[typing.SupportsInt | typing.SupportsIndex, typing.SupportsInt | typing.SupportsIndex]], arg3: collections.abc.Sequence[tuple[typing.SupportsInt | typing.SupportsIndex, collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex]]], arg4: collections.abc.Sequence[tuple[str, str]], arg5: typing.Any) -> numpy.ndarray:
+    ...
+def sample8(arg0: Graph, arg1: typing.SupportsInt | typing.SupportsIndex, arg2: collections.abc.Sequence[tuple[typing.SupportsInt | typing.SupportsIndex, typing.SupportsInt | typing.SupportsIndex]], arg3: collections.abc.Sequence[tuple[typing.SupportsInt | typing.SupportsIndex, collections.abc.Sequence[typing.SupportsFloat | typing.SupportsIndex]]], arg4: collections.abc.Sequence[tuple[str, str]], arg5: typing.Any) -> numpy.ndarray:
+    ...
+def separated(arg0: Graph, arg1: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex], arg2: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex], arg3: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex]) -> bool:
     ...
 def sorted_vars(vars: collections.abc.Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
     ...

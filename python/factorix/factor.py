@@ -214,7 +214,7 @@ class Factor:
 
     def _resolve(self, keys: tuple[Any, ...]) -> list[Var]:
         names = self._own_names()
-        return [names.var(i) for i in names.indices(keys[0] if len(keys) == 1 else keys)]
+        return [names.var(i) for i in names.listed(keys)]
 
     def marginal(self, *vars: VarLike | Iterable[VarLike]) -> Factor:
         """Return the sum over every variable but `vars`, which become the result's axes in that order."""

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, overload
 from numpy.typing import ArrayLike
 
 from . import _core
+from ._core import Graph as CoreGraph
 from .arguments import Floats, floats, integers, position
 from .errors import InvalidInput, InvalidType
 from .factor import Factor
@@ -43,7 +44,7 @@ class FactorGraph:
     array([0.3, 0.7])
     """
 
-    _core: _core.Graph
+    _core: CoreGraph
     _names: Names
 
     def __init__(
@@ -69,13 +70,13 @@ class FactorGraph:
         self._names = known
 
     @classmethod
-    def _wrap(cls: type[Graph], core: _core.Graph, names: Names | None = None) -> Graph:
+    def _wrap(cls: type[Graph], core: CoreGraph, names: Names | None = None) -> Graph:
         """Return a model around a core graph, with these names or else the core's own."""
         graph = cls.__new__(cls)
         graph._core, graph._names = core, Names.of(core) if names is None else names
         return graph
 
-    def _with_core(self: Graph, core: _core.Graph) -> Graph:
+    def _with_core(self: Graph, core: CoreGraph) -> Graph:
         """Return a model of the same class and names around another core graph, such as one with other numbers."""
         twin = self._wrap(core, self._names)
         twin.__dict__ = self.__dict__ | twin.__dict__

@@ -88,7 +88,7 @@ class Names:
     @cached_property
     def keys(self) -> Sequence[Hashable]:
         """What each variable goes by: its name, or else its label."""
-        return self.variables or self.labels.tolist()  # type: ignore[no-any-return]
+        return self.variables or self.labels.tolist()
 
     @cached_property
     def offsets(self) -> Integers:
@@ -153,6 +153,10 @@ class Names:
         ):
             return [self.index(keys)]
         return [self.index(key) for key in keys]
+
+    def listed(self, arguments: tuple[Any, ...]) -> list[int]:
+        """Return the indices of variables that were passed one by one, or as one collection."""
+        return self.indices(arguments[0]) if len(arguments) == 1 else [self.index(key) for key in arguments]
 
     def is_variable(self, key: tuple[Any, ...]) -> bool:
         """Return whether a tuple is one variable, as a `Var` or a name, rather than several."""

@@ -15,7 +15,7 @@ from .factor import Factor
 from .graph import FactorGraph
 from .names import Names, VarLike
 
-Core = TypeVar("Core", _core.Result, _core.MapResult, _core.BatchBeliefs, _core.BatchOptima)
+Core = TypeVar("Core", _core.Result, _core.MapResult, _core.BatchBeliefs, _core.BatchOptima, _core.ExpectedCounts)
 
 
 class Answer(Generic[Core]):
@@ -58,13 +58,13 @@ class Answer(Generic[Core]):
         """Further figures from the method, such as a sampler's ``r_hat`` and ``ess``."""
         return dict(self._core.info.diagnostics)
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self: Any) -> Any:
         """Return the answer as a pandas object, labelled by names and states."""
         from .converters import to_pandas
 
         return to_pandas(self)
 
-    def to_xarray(self) -> Any:
+    def to_xarray(self: Any) -> Any:
         """Return the answer as an xarray object, labelled by names and states."""
         from .converters import to_xarray
 
@@ -161,7 +161,7 @@ class Result(Answer[_core.Result]):
 
     def marginal(self, *vars: VarLike | Iterable[VarLike]) -> Factor:
         """Return the joint marginal of any variables, each a `Var`, a name or a label, with axes in this order."""
-        return Factor._wrap(self._core.marginal(self._names.indices(vars[0] if len(vars) == 1 else vars)), self._names)
+        return Factor._wrap(self._core.marginal(self._names.listed(vars)), self._names)
 
     def factor_marginal(self, index: int) -> Factor:
         """Return the marginal over the variables of ``model.factors[index]``."""

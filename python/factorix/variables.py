@@ -62,7 +62,7 @@ def var_list(variables: Var | Iterable[Var]) -> list[Var]:
     for each in listed:
         if not isinstance(each, Var):
             raise InvalidType(f"expected a Var, not {each!r}")
-    return listed  # type: ignore[return-value]
+    return listed
 
 
 class VarSet(Set[Var]):

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import pkgutil
 import warnings
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from .._core import __version__, instruction_set
 from ..embedding import get_include
 from ..errors import FactorixError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 class _Failure(click.ClickException):
@@ -30,7 +33,7 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **options: Any) -> Any:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)
             return super().main(*args, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -42,7 +45,7 @@ class _Commands(click.Group):
             raise _Failure(str(error) or type(error).__name__) from error
 
 
-def _printing(flag: str, text: Any, help: str) -> Any:
+def _printing(flag: str, text: Callable[[], object], help: str) -> Callable[[Command], Command]:
     """Return an option that prints ``text()`` and exits."""
 
     def show(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:

@@ -6,7 +6,7 @@ import json
 import math
 import sys
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -14,13 +14,13 @@ from ..errors import InvalidInput
 from ..formats import load_evidence
 from ..graph import FactorGraph
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
-def stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def stacked(*decorators: Decorator) -> Decorator:
     """Return one decorator that applies all of these, as if they were written in this order."""
 
-    def apply(command: Command) -> Command:
+    def apply(command: Callable[..., None]) -> Callable[..., None]:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
@@ -28,22 +28,22 @@ def stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
     return apply
 
 
-evidence_options: Any = stacked(
+evidence_options = stacked(
     click.option("-e", "observed", multiple=True, metavar="NAME=STATE", help="Observe a variable; may be repeated."),
     click.option("--evidence", "evidence_file", metavar="FILE", help="Read evidence from a file, such as a UAI .evid."),
 )
-run_options: Any = stacked(
+run_options = stacked(
     click.option("--aliases", metavar="FILE", help="One of libDAI's alias files."),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Stop with the best answer so far."),
     click.option("--memory-limit", metavar="SIZE", help="Such as 2GB."),
     click.option("--threads", type=int, help="Most threads to use."),
     click.option("--seed", type=int, help="Seeds every random choice."),
 )
-method_options: Any = stacked(
+method_options = stacked(
     click.option("--method", default="auto", show_default=True, help="A method and its options: 'bp[damping=0.2]'."),
     run_options,
 )
-json_option: Any = click.option("--json", "as_json", is_flag=True, help="Print JSON, in full precision.")
+json_option = stacked(click.option("--json", "as_json", is_flag=True, help="Print JSON, in full precision."))
 
 
 def variable(model: FactorGraph, text: str) -> Hashable:
