@@ -3,7 +3,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 
 import factorix as fx
 from bp_reference import assert_same_answer, flood, free_energy_estimate, grid, grid_edges, tangle
@@ -71,7 +71,9 @@ def test_every_schedule_reaches_the_fixed_point_of_the_equations(name):
         assert result.converged
         assert not result.exact
         assert result.log_z == pytest.approx(expected.log_z, abs=1e-8)
-        np.testing.assert_allclose(np.concatenate(list(result.marginals().values())), np.concatenate(expected.marginals), atol=1e-8)
+        np.testing.assert_allclose(
+            np.concatenate(list(result.marginals().values())), np.concatenate(expected.marginals), atol=1e-8
+        )
     for f, belief in enumerate(expected.factor_beliefs):
         np.testing.assert_allclose(result.factor_marginal(f).values, belief, atol=1e-8)
 
@@ -85,7 +87,9 @@ def test_a_zero_tolerance_runs_exactly_the_sweeps_asked_for(name, damping):
     for result, reduce in [(engine.infer(), np.sum), (engine.most_probable().max_marginals(), np.max)]:
         assert result.iterations == len(result.residuals) == 3
         expected = flood(graph, 3, damping=damping, reduce=reduce).marginals
-        np.testing.assert_allclose(np.concatenate(list(result.marginals().values())), np.concatenate(expected), atol=1e-12)
+        np.testing.assert_allclose(
+            np.concatenate(list(result.marginals().values())), np.concatenate(expected), atol=1e-12
+        )
     assert fx.BP(graph, tol=0, max_iter=300).infer().iterations == 300
 
 
@@ -98,7 +102,9 @@ def test_a_run_that_is_cut_short_says_so():
 def test_bp_does_not_call_its_answer_on_a_loop_exact():
     a, b, c, d = (fx.Var(i, 2) for i in range(4))
     copy = [[0.9, 0.1], [0.1, 0.9]]
-    result = fx.BP(fx.FactorGraph([fx.Factor([a, b], copy), fx.Factor([a, c], copy), fx.Factor.parity([b, c, d])])).infer()
+    result = fx.BP(
+        fx.FactorGraph([fx.Factor([a, b], copy), fx.Factor([a, c], copy), fx.Factor.parity([b, c, d])])
+    ).infer()
     assert result.marginal(d).values[1] == pytest.approx(0.5)
     assert not result.exact
 
@@ -229,7 +235,9 @@ def test_the_rows_of_libdais_regression_file_are_reproduced(shared):
     folder = shared / "data" / "libdai"
     graph, aliases = fx.load(folder / "testfast.fg"), fx.read_aliases(folder / "aliases.conf")
     exact = fx.Enumeration(graph)
-    rows = re.findall(r"^((?:F|TRW)?[BM]P\w*) +\t(.*)\n((?:# \(.*\n){16})", (folder / "testfast.out").read_text(), re.MULTILINE)
+    rows = re.findall(
+        r"^((?:F|TRW)?[BM]P\w*) +\t(.*)\n((?:# \(.*\n){16})", (folder / "testfast.out").read_text(), re.MULTILINE
+    )
     assert len(rows) > 40
     for name, columns, beliefs in rows:
         result = fx.infer(graph, method=name, aliases=aliases)
@@ -246,3 +254,12 @@ def test_the_rows_of_libdais_regression_file_are_reproduced(shared):
         ours = [of_vars.max(), of_vars.mean(), max(of_factors), np.mean(of_factors), log_z_error]
         np.testing.assert_allclose(ours, np.array(columns.split()[:5], float), rtol=1e-3, err_msg=name)
         np.testing.assert_allclose(marginals.ravel(), np.array(re.findall(r"\d\.\d+e.\d+", beliefs), float), rtol=1e-3)
+
+
+@pytest.mark.parametrize(("dtype", "power", "atol"), [("float64", 150, 1e-9), ("float32", 12, 1e-4)])
+@given(case=cases(forest=True, most_vars=8))
+def test_a_forest_stays_exact_when_its_numbers_span_the_whole_range(case, dtype, power, atol):
+    graph = case._replace(tables=[(scope, table**power) for scope, table in case.tables]).graph
+    assume(case.joint.sum() > 0)
+    result, expected = fx.BP(graph, dtype=dtype).infer(case.evidence), fx.Enumeration(graph).infer(case.evidence)
+    assert_same_answer(result, expected, atol=atol)

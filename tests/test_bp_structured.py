@@ -80,7 +80,9 @@ def test_a_noisy_or_of_a_hundred_parents_is_exact():
 
 def test_a_rare_child_of_a_noisy_or_keeps_its_digits():
     *parents, child = (fx.Var(i, 2) for i in range(101))
-    graph = fx.FactorGraph([fx.Factor.noisy_or(parents, child, [0.5] * 100), *(fx.Factor(v, [1, 1e-30]) for v in parents)])
+    graph = fx.FactorGraph(
+        [fx.Factor.noisy_or(parents, child, [0.5] * 100), *(fx.Factor(v, [1, 1e-30]) for v in parents)]
+    )
     assert fx.BP(graph).infer({child: 1}).log_z == pytest.approx(np.log(100 * 0.5e-30), abs=1e-10)
 
 
@@ -110,3 +112,13 @@ def test_a_code_is_decoded_to_a_codeword_even_beyond_its_threshold(noise):
     word = fx.BP(fx.FactorGraph(factors), max_iter=50).most_probable().to_numpy()
     assert not (word[checks].sum(axis=1) % 2).any()
     assert word.any() == (noise > 0.1)
+
+
+def test_trwbp_bounds_a_loop_through_large_noisy_ors():
+    *parents, first, second = (fx.Var(i, 2) for i in range(42))
+    factors = [fx.Factor.noisy_or(parents, child, [0.3] * 40) for child in (first, second)]
+    graph = fx.FactorGraph(factors + [fx.Factor(var, [0.95, 0.05]) for var in parents])
+    one_silent, both_silent = (0.95 + 0.05 * 0.7) ** 40, (0.95 + 0.05 * 0.7**2) ** 40
+    result = fx.TRWBP(graph).infer({first: 1, second: 1})
+    assert np.log(1 - 2 * one_silent + both_silent) <= result.log_z_bounds[1] < np.inf
+    assert result.to_numpy().shape == (42, 2)

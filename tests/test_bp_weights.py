@@ -13,7 +13,9 @@ def test_fbp_with_unit_weights_is_bp(case):
     assume(case.joint.sum() > 0)
     weights = np.ones(max(1, len(case.tables)))
     fractional = fx.FBP(case.graph, weights=weights, max_iter=50).infer(case.evidence, likelihood=case.likelihood)
-    assert_same_answer(fractional, fx.BP(case.graph, max_iter=50).infer(case.evidence, likelihood=case.likelihood), 1e-12)
+    assert_same_answer(
+        fractional, fx.BP(case.graph, max_iter=50).infer(case.evidence, likelihood=case.likelihood), 1e-12
+    )
 
 
 @pytest.mark.parametrize("graph", [grid(5, 2), grid(5, 3), tangle(3)], ids=["binary", "three", "mixed"])
@@ -68,7 +70,11 @@ def test_sampled_trees_give_the_gap_that_libdai_gives(shared):
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"weights": [1, 1]}, "each of the 8 factors"), ({"weights": 0}, "at least"), ({"weights": 1, "trees": 3}, "both")],
+    [
+        ({"weights": [1, 1]}, "each of the 8 factors"),
+        ({"weights": 0}, "at least"),
+        ({"weights": 1, "trees": 3}, "both"),
+    ],
 )
 def test_unusable_weights_are_refused(options, cause):
     with pytest.raises(fx.InvalidInput, match=cause):

@@ -9,21 +9,6 @@
 
 namespace factorix::detail::bp {
 
-/// Sets `n` to what the variables of factor f tell it, end to end and each up to scale, and `inverse` to the
-/// reciprocals of what it tells them.
-inline void read_cavities(const AnyRun& run, std::size_t lane, Index f, std::vector<Wide>& n,
-                          std::vector<Wide>& inverse) {
-    const Model& model = run.plan().model;
-    std::size_t states = 0;
-    for (const Index i : model.scope(f)) states += model.states(i);
-    n.resize(states);
-    inverse.resize(states);
-    Wide* next = n.data();
-    for (const Index i : model.scope(f)) run.belief(lane, i, std::exchange(next, next + model.states(i)));
-    run.inverse_messages(lane, f, inverse.data());
-    for (std::size_t k = 0; k < states; ++k) n[k] *= inverse[k];
-}
-
 class MessageBeliefs : public Beliefs {
 public:
     /// `likelihood` is that of the soft evidence at the likeliest states.
@@ -47,11 +32,11 @@ public:
         if (scope.size() == 1)
             return std::copy_n(&marginals[model.state_offset(scope[0])], model.states(scope[0]), out), true;
 
-        std::vector<Wide> n, inverse;
-        read_cavities(*run_, 0, f, n, inverse);
+        WideFactor local;
+        local.read(*run_, 0, f);
         const std::vector<Var> axes = model.vars_at(scope);
         std::vector<Wide> belief(table_size(axes));
-        const Wide* cavity = n.data();
+        const Wide* cavity = local.n.data();
         belief[0] = 1;
         for (std::size_t j = 0, size = 1; j < axes.size(); cavity += axes[j].states, size *= axes[j++].states) {
             for (State s = axes[j].states; s-- > 0;) {

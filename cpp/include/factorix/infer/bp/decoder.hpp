@@ -91,27 +91,25 @@ private:
     void condition_on_fixed(Index f, Index i) {
         const Span<const Index> scope = model_.scope(f);
         const double weight = run_.plan().weight(f);
-        read_cavities(run_, lane_, f, n_, inverse_);
+        local_.read(run_, lane_, f);
         std::size_t own = 0, first = 0;
         for (const Index j : scope) {
             if (j == i) own = first;
-            for (State s = 0; x_[j] != unobserved && s < model_.states(j); ++s) n_[first + s] = s == x_[j] ? 1 : 0;
+            for (State s = 0; x_[j] != unobserved && s < model_.states(j); ++s)
+                local_.n[first + s] = s == x_[j] ? 1 : 0;
             first += model_.states(j);
         }
-        out_.resize(n_.size());
         if (scope.size() == 2 && model_.kind(f) == TableKind::dense) {  // one row or column of the table
             const std::size_t rows = model_.states(scope[0]);
             for (State s = 0; s < belief_.size(); ++s) {
                 const Wide entry = model_.table(f)[own == 0 ? x_[scope[1]] * rows + s : s * rows + x_[scope[0]]];
-                out_[own + s] = entry.pow(1 / weight);
+                local_.out[own + s] = entry.pow(1 / weight);
             }
         } else {
-            shape_.describe(model_, f, form_of(model_, f, weight, true));
-            scaled_numbers(model_, f, shape_, weight, numbers_);
-            work_.resize(shape_.workspace());
-            baseline::bp_kernels::factor_messages<true>(shape_, numbers_.data(), n_.data(), out_.data(), work_.data());
+            local_.send<true>(run_.plan(), f);
         }
-        for (State s = 0; s < belief_.size(); ++s) belief_[s] *= (out_[own + s] * inverse_[own + s]).pow(weight);
+        for (State s = 0; s < belief_.size(); ++s)
+            belief_[s] *= (local_.out[own + s] * local_.inverse[own + s]).pow(weight);
     }
 
     std::vector<double> probabilities() {
@@ -129,8 +127,8 @@ private:
     std::size_t lane_;
     const Progress& progress_;
     Assignment x_;
-    Shape shape_;
-    std::vector<Wide> belief_, n_, inverse_, out_, numbers_, work_;
+    WideFactor local_;
+    std::vector<Wide> belief_;
 };
 
 }  // namespace factorix::detail::bp

@@ -43,7 +43,7 @@ public:
     std::size_t tree_stages = 0;  ///< These come first, and lead inwards.
     bool binary_pairwise = true;
     bool has_noisy_max = false;
-    bool rough_maxima = false;  ///< See `maximises_roughly`.
+    bool rough_maxima = false;  ///< See `is_large_noisy_max`.
     bool possible = true;       ///< False if the constant or some variable's prior is all zero.
 
 private:
@@ -60,7 +60,7 @@ private:
                 binary_pairwise = binary_pairwise && scope.size() == 2;
                 if (!model.has_structured() || model.kind(f) != TableKind::noisy_max) continue;
                 has_noisy_max = true;
-                rough_maxima = rough_maxima || maximises_roughly(model, f);
+                rough_maxima = rough_maxima || is_large_noisy_max(model, f);
                 continue;
             }
             Wide* prior = scope.empty() ? &constant : &priors[model.state_offset(scope[0])];

@@ -9,39 +9,10 @@
 #include <utility>
 #include <vector>
 
+#include <factorix/infer/bp/any_run.hpp>
 #include <factorix/infer/bp/sweeper.hpp>
 
 namespace factorix::detail::bp {
-
-/// A run, whatever its number type.
-class AnyRun {
-public:
-    AnyRun() = default;
-    AnyRun(const AnyRun&) = delete;
-    AnyRun& operator=(const AnyRun&) = delete;
-    virtual ~AnyRun() = default;
-
-    virtual const Wiring& wiring() const = 0;
-    const Plan& plan() const { return *wiring().plan; }
-
-    /// Writes the belief of variable i, up to scale.
-    virtual void belief(std::size_t lane, Index i, Wide* out) const = 0;
-    /// Writes the reciprocals of the messages of factor f, which has two or more variables, end to end.
-    virtual void inverse_messages(std::size_t lane, Index f, Wide* out) const = 0;
-    /// The estimate of Z for each case, but for its likelihoods, which count at `likeliest`.
-    virtual std::vector<Wide> partition(std::size_t threads) const = 0;
-    /// The first likeliest state of variable i, and its probability.
-    virtual std::pair<State, double> likeliest(std::size_t lane, Index i) const = 0;
-    /// Writes the probabilities of variable i's states, `stride` apart, for each of the first `count` cases.
-    virtual void marginal(Index i, std::size_t count, double* out, std::size_t stride) const = 0;
-
-    /// Whether the case is known to be impossible.
-    bool refuted(std::size_t lane) const { return ((refuted_ >> lane) & 1U) != 0; }
-    bool converged(std::size_t lane) const { return ((converged_ >> lane) & 1U) != 0; }
-
-protected:
-    unsigned refuted_ = 0, converged_ = 0;  ///< A bit for each case.
-};
 
 template <class T>
 class Run final : public AnyRun {
@@ -90,9 +61,8 @@ public:
         alignas(64) T changes[max_lanes<float>] = {};
         Pass<T> state = pass();
         if (cases_ > 1) state.changes = changes;
-        Sweeper<T> sweeper(*layout_, state, threads, progress);
         const bool warm = start != nullptr && copy_messages(*start);
-        left_range();  // forgets what came before
+        Sweeper<T> sweeper(*layout_, state, threads, progress);
         if (warm) sweeper.absorb();
         if (!in_range_ || !sweeper.run(info)) return false;
         converged_ = info.converged ? ~0U : 0U;
@@ -158,8 +128,14 @@ public:
     std::vector<Wide> partition(std::size_t threads) const override {
         std::vector<Wide> z(cases_, plan().constant * layout_->scale);
         const Progress unlimited;
-        // This pass only reads.
-        Sweeper<T>(*layout_, const_cast<Run*>(this)->pass(), threads, unlimited).multiply_terms(z.data());
+        Sweeper<T> reader(*layout_, const_cast<Run*>(this)->pass(), threads, unlimited);  // it writes to neither array
+        const bool in_range = reader.multiply_terms(z.data());
+        for (std::size_t lane = 0; !in_range && lane < cases_; ++lane) {
+            if (refuted(lane)) continue;
+            WideFactor local;
+            z[lane] = plan().constant;
+            for (const Index f : plan().stages.items) z[lane] *= local.term(*this, lane, f);
+        }
         for (Index i = 0; i < model().num_vars(); ++i) {
             const Wide* prior = &plan().priors[model().state_offset(i)];
             for (std::size_t lane = 0; lane < cases_; ++lane) {

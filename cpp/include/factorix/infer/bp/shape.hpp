@@ -20,11 +20,10 @@ enum class Form : std::uint8_t {
     sparse,     ///< The value of each of `rows`.
 };
 
-/// Maximising a noisy-MAX over its parents is as hard as a knapsack, so up to this size it is done on the full table.
-inline constexpr double most_noisy_entries = 1 << 14;
-
-/// Whether max-product has to maximise over the proposals inside factor f, where it should sum over them.
-inline bool maximises_roughly(const Model& model, Index f) {
+/// Maximising a noisy-MAX over its parents is as hard as a knapsack, so a small one is expanded for that. In a large
+/// one, max-product maximises over the parents' proposals too, where it should sum over them.
+inline bool is_large_noisy_max(const Model& model, Index f) {
+    constexpr double most_noisy_entries = 1 << 14;
     return model.kind(f) == TableKind::noisy_max && joint_states(model.vars_at(model.scope(f))) > most_noisy_entries;
 }
 
@@ -38,7 +37,7 @@ inline Form form_of(const Model& model, Index f, double weight, bool maximise) {
         case TableKind::parity:
             return Form::parity;
         case TableKind::noisy_max:  // its powers have no structure
-            return weight != 1 || (maximise && !maximises_roughly(model, f)) ? Form::dense : Form::noisy_max;
+            return weight != 1 || (maximise && !is_large_noisy_max(model, f)) ? Form::dense : Form::noisy_max;
         case TableKind::sparse:
             return Form::sparse;
         default:

@@ -27,6 +27,7 @@ public:
         pass_.tables = layout.tables.data();
         pass_.weights = layout.weights.data();
         pass_.scratch = scratch_.data();
+        left_range();  // forgets what came before
     }
 
     /// The change at or below which a run has converged. Rounding alone moves beliefs by a few units in the last place.
@@ -55,8 +56,8 @@ public:
             const auto [change, complete] = sweep();
             info.residuals.push_back(undamped(change));
             info.converged = complete && info.residuals.back() <= tolerance();
-            progress_.report("sweeps", static_cast<double>(++info.iterations),
-                             options_.tol == 0 ? static_cast<double>(options_.max_iter) : 0);
+            done_ = ++info.iterations;
+            poll(left_);
             if ((info.converged && options_.tol > 0) || progress_.out_of_time()) break;
         }
         pass_.damping = 0;
@@ -66,14 +67,15 @@ public:
         return in_range();
     }
 
-    /// Multiplies each case's `product` by the factors' part of Z.
-    void multiply_terms(Wide* product) {
+    /// Multiplies each case's `product` by the factors' part of Z. Returns false if that left the range of T.
+    bool multiply_terms(Wide* product) {
         std::vector<Wide> parts(layout_.groups.size() * pass_.cases, Wide(1));
         const Phase all{0, layout_.groups.size(), true};
         each_group(all, [&](const Pass<T>& pass, const Group& group, std::size_t index) {
             return kernel(group).multiply_terms(pass, group, &parts[index * pass.cases]), 0.0;
         });
         for (std::size_t k = 0; k < parts.size(); ++k) product[k % pass_.cases] *= parts[k];
+        return in_range();
     }
 
 private:
@@ -86,15 +88,23 @@ private:
     const Kernels<T>& kernel(const Group& group) const { return *by_lanes_[group.lanes > 1 ? 1 : 0]; }
 
     bool in_range() {
-        if (!std::is_same_v<T, Wide> && left_range()) in_range_ = false;
-        return in_range_;
+        left_ = left_range() || left_;
+        return !left_ || std::is_same_v<T, Wide>;
+    }
+
+    /// The listener may do arithmetic of its own, or clear the flags, so they are saved to `left` first.
+    void poll(bool& left) const {
+        left = left_range() || left;
+        progress_.report("sweeps", static_cast<double>(done_),
+                         options_.tol == 0 ? static_cast<double>(options_.max_iter) : 0);
+        left_range();
     }
 
     void count_work(std::size_t cost) {
         constexpr std::size_t between_checks = 1000000;
         if ((work_ += cost) < between_checks) return;
         work_ = 0;
-        progress_.check();
+        poll(left_);
     }
 
     /// Returns the largest value of `visit(pass, group, its index)`.
@@ -134,17 +144,17 @@ private:
                 const std::size_t share = (worker + k) % threads_, end = start(share + 1);
                 for (std::size_t index = 0; (index = start(share) + shares[share].taken++) < end;) {
                     largest = std::max(largest, visit(pass, layout_.groups[index], index));
-                    if (index % 64 == 0) progress_.check();
+                    if (index % 64 == 0) poll(shares[worker].left_range);
                 }
             }
             shares[worker].largest = largest;
-            if (left_range() && !std::is_same_v<T, Wide>) shares[worker].left_range = true;
+            if (left_range()) shares[worker].left_range = true;
         };
-        parallel_for(threads_, threads_, work, progress_);
+        parallel_for(threads_, threads_, work);
         double largest = 0;
         for (const Share& share : shares) {
             largest = std::max(largest, share.largest);
-            in_range_ = in_range_ && !share.left_range;
+            left_ = left_ || share.left_range;
         }
         return largest;
     }
@@ -228,9 +238,9 @@ private:
     const Progress& progress_;
     Pass<T> pass_;
     const Kernels<T>* by_lanes_[2];
-    std::size_t threads_, scratch_each_, work_ = 0;
+    std::size_t threads_, scratch_each_, work_ = 0, done_ = 0;
     Buffer<T> scratch_, previous_;
-    bool in_range_ = true;
+    bool left_ = false;  // the range of T
     Random random_{options_.seed};
     std::vector<Place> shuffled_;
     std::optional<ResidualQueue> queue_;

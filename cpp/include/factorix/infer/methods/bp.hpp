@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include <factorix/infer/adapters.hpp>
 #include <factorix/infer/bp/batch.hpp>
 
 namespace factorix {
@@ -142,7 +143,9 @@ public:
         : WeightedSolver("fbp", model, options, detail::bp::given_weights(model, options.weights), setup.progress) {}
 };
 
-class TrwbpSolver : public detail::bp::WeightedSolver {
+/// It stands in front of the solver proper, because a large noisy-MAX factor on a loop has to be broken up first: the
+/// powers of such a factor have no structure.
+class TrwbpSolver : public Solver {
 public:
     using Options = TrwbpOptions;
 
@@ -154,16 +157,41 @@ public:
     }
 
     TrwbpSolver(const Model& model, const Options& options, const Setup& setup)
-        : WeightedSolver("trwbp", model, options, weighting(model, options, setup.progress), setup.progress) {}
+        : Solver(model, options), inner_(plan(model, options, setup)) {}
+
+    BeliefsPtr marginals(const Request& request) const override { return inner_->marginals(request); }
+    BeliefsPtr max_marginals(const Request& request) const override { return inner_->max_marginals(request); }
+    std::optional<Optimum> most_probable(const Request& request) const override {
+        return inner_->most_probable(request);
+    }
+    std::optional<BatchBeliefs> batch_marginals(const Cases& cases, const Request& request) const override {
+        return inner_->batch_marginals(cases, request);
+    }
+    std::optional<BatchOptima> batch_most_probable(const Cases& cases, const Request& request) const override {
+        return inner_->batch_most_probable(cases, request);
+    }
+    SolverPtr with_tables(const Model& model) const override { return inner_->with_tables(model); }
 
 private:
-    static detail::bp::Weighting weighting(const Model& model, const Options& options, const Progress& progress) {
-        if (options.weights.empty() && options.trees != 0U) {
-            return {detail::bp::forest_weights(model, options.trees, options.seed, progress), true};
+    static SolverPtr plan(const Model& model, const Options& options, const Setup& setup) {
+        namespace bp = detail::bp;
+        if (!options.weights.empty() && options.trees > 0U) {
+            throw InvalidInput("give option 'weights' or option 'trees', not both");
         }
-        if (options.trees > 0U) throw InvalidInput("give option 'weights' or option 'trees', not both");
-        return detail::bp::given_weights(model, options.weights);
+        bp::Weighting weighting = bp::given_weights(model, options.weights);
+        if (options.weights.empty() && options.trees != 0U) {
+            weighting = {bp::forest_weights(model, options.trees, options.seed, setup.progress), true};
+        }
+        for (Index f = 0; weighting.bounds_z && f < model.num_factors(); ++f) {
+            if (weighting.weights[f] == 1 || !bp::is_large_noisy_max(model, f)) continue;
+            const auto planner = [options](const Model& dense, const Setup& now) { return plan(dense, options, now); };
+            return detail::plan_lowering(model, 0, planner, setup);
+        }
+        return std::make_shared<const bp::WeightedSolver>("trwbp", model, options, std::move(weighting),
+                                                          setup.progress);
     }
+
+    SolverPtr inner_;
 };
 
 namespace detail {
