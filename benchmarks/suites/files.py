@@ -1,0 +1,83 @@
+"""Reading and writing files."""
+
+import gzip
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyagrum as gum
+from harness import SHARED, Table, best_time, comparison, duration, figure
+
+import factorix as fx
+
+PEER = f"pyAgrum {gum.__version__}"
+
+
+def check_agreement(ours, theirs):
+    assert theirs.size() == len(ours.names)
+    for factor in ours.factors:
+        tensor = theirs.cpt(factor.names[-1])
+        table = tensor.toarray().transpose([tensor.names[::-1].index(name) for name in factor.names])
+        np.testing.assert_allclose(table, factor.values, atol=1e-5)
+
+
+def bif_loading(folder, quick):
+    table = comparison(
+        "Loading a BIF file",
+        PEER,
+        "From a path to a model, with the file unpacked beforehand. `child` is left out, since pyAgrum refuses it.",
+    )
+    for source in sorted((SHARED / "data/bn").glob("*.bif*"))[:: 5 if quick else 1]:
+        path = folder / source.name.removesuffix(".gz")
+        if path.stem == "child":
+            continue
+        path.write_bytes(gzip.decompress(source.read_bytes()) if source.suffix == ".gz" else source.read_bytes())
+        check_agreement(fx.load(path), gum.loadBN(str(path)))
+        table.compare(path.stem, best_time(partial(fx.load, path), 0.05), best_time(partial(gum.loadBN, str(path)), 0.1))
+    return table
+
+
+def other_formats(folder, quick):
+    table = comparison(
+        "Other formats, and saving",
+        PEER,
+        "Each library saves a network and loads its own file. Factorix writes every digit; pyAgrum writes about six.",
+    )
+    for name in ["alarm"] if quick else ["alarm", "pigs"]:
+        ours, theirs = fx.load(SHARED / f"data/bn/{name}.bif"), gum.loadBN(str(SHARED / f"data/bn/{name}.bif"))
+        check_agreement(ours, theirs)
+        for suffix in ("bif", "bifxml", "net", "xdsl", "uai"):
+            mine, other = folder / f"ours.{suffix}", str(folder / f"theirs.{suffix}")
+            saving = partial(fx.save, ours, mine), partial(gum.saveBN, theirs, other)
+            table.compare(f"{name}, save .{suffix}", *map(best_time, saving))
+            if suffix != "bif":
+                loading = partial(fx.load, mine), partial(gum.loadBN, other)
+                table.compare(f"{name}, load .{suffix}", *map(best_time, loading))
+    return table
+
+
+def chain(length):
+    """A network in which each variable has three states and depends on the two before it."""
+    rng, variables = np.random.default_rng(0), [fx.Var(i, 3) for i in range(length)]
+    scopes = [variables[max(i - 2, 0) : i + 1] for i in range(length)]
+    return fx.FactorGraph([fx.Factor(scope, rng.dirichlet([1] * 3, [3] * (len(scope) - 1))) for scope in scopes])
+
+
+def growth(folder, quick):
+    sizes = (500, 5_000) if quick else (5_000, 50_000)
+    header = ["Job", *(f"{size:,} variables" for size in sizes), "Growth"]
+    table = Table("Files at ten times the size", "A network with 27 full-precision numbers for each variable.", header)
+    models = [chain(size) for size in sizes]
+    for suffix in ("bif", "xmlbif", "net", "xdsl", "uai", "fg"):
+        paths = [folder / f"{size}.{suffix}" for size in sizes]
+        saving = [best_time(partial(fx.save, model, path), 0.1) for model, path in zip(models, paths)]
+        loading = [best_time(partial(fx.load, path), 0.1) for path in paths]
+        for job, (small, large) in {"save": saving, "load": loading}.items():
+            table.add(f"{job} .{suffix}", duration(small), duration(large), f"{figure(large / small)}x")
+    return table
+
+
+def run(quick):
+    with tempfile.TemporaryDirectory() as folder:
+        return [job(Path(folder), quick) for job in (bif_loading, other_formats, growth)]
