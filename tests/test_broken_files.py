@@ -63,7 +63,7 @@ BROKEN = [
     ("xmlbif", XML.format("<DEFINITION>"), 3, "mismatched tag"),
     ("xmlbif", XML.format("<DEFINITION><FOR>A</FOR><TABLE>\n\nx</TABLE></DEFINITION>"), 5, "found 'x'"),
     ("xmlbif", XML.format("<DEFINITION><FOR>A</FOR><TABLE>1<b>2</b></TABLE></DEFINITION>"), 3, "only text"),
-    ("xmlbif", XML.format("<a>" * 200_000), 3, "nested more than"),
+    ("xmlbif", XML.format("<a>" * 200_000 + "</a>" * 200_000), 3, "nested more than"),
     ("xmlbif", '<!DOCTYPE BIF [<!ENTITY a SYSTEM "absent.txt">]><BIF>&a;</BIF>', 1, "entity 'a'"),
     ("xmlbif", '<!DOCTYPE BIF [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><BIF>&b;</BIF>', 1, "entity 'a'"),
     ("xmlbif", "<html/>", 1, "<html>"),

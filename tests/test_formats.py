@@ -136,8 +136,10 @@ def test_structured_shared_and_absent_factors_are_written_out(format):
     np.testing.assert_allclose(joint(loads(dumps(model, format), format)), joint(model), rtol=1e-14)
 
 
-@given(st.lists(st.from_regex(r"[0-9]{1,9}(\.[0-9]{0,12})?([eE]-?[0-9]{1,2})?", fullmatch=True), min_size=1))
-def test_numbers_are_rounded_correctly(numbers):
+def test_numbers_are_rounded_correctly():
+    rng = np.random.default_rng(0)
+    values = rng.random(3000) * 10.0 ** rng.integers(-4, 17, 3000)
+    numbers = [f"{x:.{k % 19}{'ffe'[k % 3]}}" for k, x in enumerate(values)] + ["1.", "+2", "5e-324", "007"]
     model = loads(f"MARKOV 1 {len(numbers)} 1 1 0 {len(numbers)} {' '.join(numbers)}", "uai")
     assert model.factors[0].flat.tolist() == [float(number) for number in numbers]
 

@@ -57,23 +57,23 @@ void bind_evidence(py::module_& module) {
         "observed"_a, "graph"_a);
 }
 
-/// A place is a line number here.
+/// `line_of` turns a place into its line.
 void bind_draft(py::module_& module) {
     py::class_<NetworkDraft>(module, "NetworkDraft")
-        .def(py::init([](const std::string& name) {
-            return NetworkDraft([name](std::size_t line) { return detail::at_line(name, line); });
+        .def(py::init([](const std::string& name, const py::function& line_of) {
+            return NetworkDraft([=](std::size_t place) { return detail::at_line(name, line_of(place).cast<std::size_t>()); });
         }))
         .def("add_variable", &NetworkDraft::add_variable)
         .def("begin_table", &NetworkDraft::begin_table)
         .def("set_all",
-             [](NetworkDraft& draft, const Input<double>& entries, bool planes, std::size_t line) {
+             [](NetworkDraft& draft, const Input<double>& entries, bool planes, std::size_t place) {
                  draft.set_all(span_of(entries), planes ? NetworkDraft::Order::planes : NetworkDraft::Order::rows,
-                               line);
+                               place);
              })
         .def("set_default", [](NetworkDraft& draft, const Input<double>& row,
-                               std::size_t line) { draft.set_default(span_of(row), line); })
+                               std::size_t place) { draft.set_default(span_of(row), place); })
         .def("set_row", [](NetworkDraft& draft, const Words& states, const Input<double>& row,
-                           std::size_t line) { draft.set_row(states, span_of(row), line); })
+                           std::size_t place) { draft.set_row(states, span_of(row), place); })
         .def("end_table", &NetworkDraft::end_table)
         .def("build", [](NetworkDraft& draft) { return FactorGraph(std::move(draft).build()); });
     module.def("read_numbers", [](std::string_view text, const std::string& name, std::size_t line) {

@@ -57,14 +57,17 @@ def _parse(data: bytes, name: str, format: str, is_utf8: bool) -> FactorGraph:
     if format == "xdsl" or (format in ("bif", "xmlbif") and _STARTS_AS_XML.match(data)):
         from . import _xdsl, _xml, _xmlbif
 
-        root = _xml.parse(data, name, is_utf8=is_utf8)
-        if root.tag not in ("bif", "smile"):
-            root.fail(f"expected <BIF> for XMLBIF or <smile> for XDSL, but found <{root.tag}>")
-        return wrapped((_xdsl if root.tag == "smile" else _xmlbif).read(root))
+        file = _xml.Document(data, name, is_utf8=is_utf8)
+        if file.root.tag not in ("bif", "smile"):
+            file.fail(file.root, f"expected <BIF> for XMLBIF or <smile> for XDSL, but found <{file.root.tag}>")
+        return wrapped((_xdsl if file.root.tag == "smile" else _xmlbif).read(file))
     return wrapped(_READERS["bif" if format == "xmlbif" else format](data, name))
 
 
-def _serialise(core: _core.Graph, format: str) -> bytes:
+def _serialise(model: FactorGraph, format: str) -> bytes:
+    core = core_of(model)
+    if format not in ("fg", "uai") and not core.variable_names():  # some large models spell their names only on demand
+        core = core.annotated(*model._names.as_text(), core.is_network)
     if format in _WRITERS:
         return _WRITERS[format](core)
     from . import _xdsl, _xmlbif
@@ -121,8 +124,8 @@ def save(model: FactorGraph, path: PathLike, *, format: str | None = None) -> No
     FileError
         If the file cannot be written.
     """
-    core, name = core_of(model), name_of(path)
-    write_bytes(name, _serialise(core, _format_named(name, format)))
+    name = name_of(path)
+    write_bytes(name, _serialise(model, _format_named(name, format)))
 
 
 def loads(text: str | bytes, format: str) -> FactorGraph:
@@ -141,4 +144,4 @@ def loads(text: str | bytes, format: str) -> FactorGraph:
 
 def dumps(model: FactorGraph, format: str) -> str:
     """Return the text that `save` would write."""
-    return _serialise(core_of(model), _format_named("", format)).decode()
+    return _serialise(model, _format_named("", format)).decode()

@@ -7,111 +7,111 @@ from __future__ import annotations
 
 import json
 from collections import Counter
+from xml.etree.ElementTree import Element
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
+from ..arguments import Floats
 from . import _xml
 
 _ONLY_CHANCE = "only networks of discrete chance nodes are supported"
 
 
-def read(root: _xml.Element) -> _core.Graph:
-    nodes = root.one("nodes").children
-    draft = _core.NetworkDraft(root.source)
+def read(file: _xml.Document) -> _core.Graph:
+    nodes, draft = file.one(file.root, "nodes"), file.new_draft()
     states: dict[str, list[str]] = {}
     for node in nodes:
-        node_id = node.attribute("id")
+        node_id = node.get("id", "")
         if node.tag not in _TABLES:
-            node.fail(f"{node_id!r} is a node of the kind <{node.tag}>; {_ONLY_CHANCE}")
-        if node.attribute("dynamic"):
-            node.fail(f"{node_id!r} is a temporal node of a dynamic network; unroll the network in GeNIe first")
+            file.fail(node, f"{node_id!r} is a node of the kind <{node.tag}>; {_ONLY_CHANCE}")
+        if node.get("dynamic"):
+            file.fail(node, f"{node_id!r} is a temporal node of a dynamic network; unroll the network in GeNIe first")
         # Nodes whose states are intervals or points need not name them.
-        states[node_id] = [state.attribute("id") or str(s) for s, state in enumerate(node.all("state"))]
-        name = _true_names(node, "factorix_name", [node_id])[0]
-        draft.add_variable(node_id, name, _true_names(node, "factorix_states", states[node_id]), node.line)
-    for dynamic in root.all("dynamic"):
-        if dynamic.children:
-            dynamic.fail("this is a dynamic network, with temporal arcs; unroll it in GeNIe first")
+        states[node_id] = [state.get("id") or str(s) for s, state in enumerate(node.findall("state"))]
+        name = _true_names(file, node, "factorix_name", [node_id])[0]
+        draft.add_variable(node_id, name, _true_names(file, node, "factorix_states", states[node_id]), id(node))
+    for dynamic in file.root.findall("dynamic"):
+        if len(dynamic):
+            file.fail(dynamic, "this is a dynamic network, with temporal arcs; unroll it in GeNIe first")
     for node in nodes:
-        listed = node.optional("parents")
-        family = [node.attribute("id"), *(listed.text.split() if listed else [])]
-        draft.begin_table(family, node.line)  # refuses a table that is too large before it is made
-        entries, line = _TABLES[node.tag](node, [states[member] for member in family])
-        draft.set_all(entries, False, line)
+        listed = file.optional(node, "parents")
+        family = [node.get("id", ""), *([] if listed is None else file.text(listed).split())]
+        draft.begin_table(family, id(node))  # refuses a table that is too large before it is made
+        entries, element = _TABLES[node.tag](file, node, [states[member] for member in family])
+        draft.set_all(entries, False, id(element))
         draft.end_table()
     return draft.build()
 
 
-def _true_names(node: _xml.Element, key: str, ids: list[str]) -> list[str]:
+def _true_names(file: _xml.Document, node: Element, key: str, ids: list[str]) -> list[str]:
     """Return `ids` with the replacements that the property `key` lists."""
-    for element in node.all("property"):
-        if element.attribute("id") != key:
+    for element in node.findall("property"):
+        if element.get("id") != key:
             continue
         try:
-            names = json.loads(element.text)
+            names = json.loads(file.text(element))
             return [str.encode(names.get(each, each)).decode() for each in ids]
         except (ValueError, TypeError, AttributeError, RecursionError):
-            element.fail(f"the property {key} should be a JSON object from identifiers to names")
+            file.fail(element, f"the property {key} should be a JSON object from identifiers to names")
     return ids
 
 
-Table = tuple[NDArray[np.float64], int]
+Table = tuple[Floats, Element]
 
 
-def _listed_table(node: _xml.Element, _states: list[list[str]]) -> Table:
-    element = node.one("probabilities")
-    return element.numbers(), element.line
+def _listed_table(file: _xml.Document, node: Element, _states: list[list[str]]) -> Table:
+    element = file.one(node, "probabilities")
+    return file.numbers(element), element
 
 
-def _deterministic_table(node: _xml.Element, states: list[list[str]]) -> Table:
-    element = node.one("resultingstates")
-    results = element.text.split()
+def _deterministic_table(file: _xml.Document, node: Element, states: list[list[str]]) -> Table:
+    element = file.one(node, "resultingstates")
+    results = file.text(element).split()
     number = {state: s for s, state in enumerate(states[0])}
     rows = int(np.prod([len(each) for each in states[1:]]))
     if len(results) != rows:
-        element.fail(f"{node.attribute('id')!r} needs {rows} resulting states, but has {len(results)}")
+        file.fail(element, f"{node.get('id')!r} needs {rows} resulting states, but has {len(results)}")
     if unknown := [result for result in results if result not in number]:
-        element.fail(f"{node.attribute('id')!r} has no state {unknown[0]!r}")
+        file.fail(element, f"{node.get('id')!r} has no state {unknown[0]!r}")
     table = np.zeros((rows, len(number)))
     table[np.arange(rows), [number[result] for result in results]] = 1
-    return table.ravel(), element.line
+    return table.ravel(), element
 
 
-def _strength_orders(node: _xml.Element, sizes: list[int]) -> list[list[int]]:
+def _strength_orders(file: _xml.Document, node: Element, sizes: list[int]) -> list[list[int]]:
     """Return each parent's states from the strongest to the one that is off."""
-    element = node.optional("strengths")
-    if element is None or not element.text:
+    element = file.optional(node, "strengths")
+    if element is None or not file.text(element):
         return [list(range(size)) for size in sizes]
-    listed = element.numbers()
+    listed = file.numbers(element)
     orders = np.split(listed, np.cumsum(sizes)[:-1])
     if len(listed) != sum(sizes) or any(sorted(order) != list(range(len(order))) for order in orders):
-        element.fail(f"the strengths of {node.attribute('id')!r} must list each state of each parent once")
+        file.fail(element, f"the strengths of {node.get('id')!r} must list each state of each parent once")
     return [order.astype(int).tolist() for order in orders]
 
 
-def _noisy_max_table(node: _xml.Element, states: list[list[str]]) -> Table:
+def _noisy_max_table(file: _xml.Document, node: Element, states: list[list[str]]) -> Table:
     """Expand a node where the leak and each parent propose a state, and the earliest-listed proposal wins."""
     width, sizes = len(states[0]), [len(each) for each in states[1:]]
-    element = node.one("parameters")
-    numbers = element.numbers()
+    element = file.one(node, "parameters")
+    numbers = file.numbers(element)
     if len(numbers) != (needed := (sum(sizes) + 1) * width):
-        element.fail(f"{node.attribute('id')!r} needs {needed} parameters, but has {len(numbers)}")
+        file.fail(element, f"{node.get('id')!r} needs {needed} parameters, but has {len(numbers)}")
     if numbers.max() > 1 + 1e-6:
-        element.fail(f"the parameters of {node.attribute('id')!r} are probabilities, but one is {numbers.max()}")
+        file.fail(element, f"the parameters of {node.get('id')!r} are probabilities, but one is {numbers.max()}")
     proposals = numbers.reshape(-1, width)
     from_here = np.cumsum(proposals[:, ::-1], axis=1)[:, ::-1]
     later = np.column_stack([from_here[:, 1:], np.zeros(len(proposals))])
     # The chances that the earliest proposal so far is y, and that it is after y. No difference is ever taken, so
     # that small probabilities keep their digits.
     equal, after, start = proposals[-1:], later[-1:], 0
-    for order in _strength_orders(node, sizes):
+    for order in _strength_orders(file, node, sizes):
         rows = start + np.argsort(order)
         equal = (equal[:, None] * from_here[rows] + after[:, None] * proposals[rows]).reshape(-1, width)
         after = (after[:, None] * later[rows]).reshape(-1, width)
         start += len(order)
-    return equal.ravel(), element.line
+    return equal.ravel(), element
 
 
 _TABLES = {"cpt": _listed_table, "deterministic": _deterministic_table, "noisymax": _noisy_max_table}

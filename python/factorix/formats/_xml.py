@@ -1,15 +1,15 @@
-"""XML as a small tree that remembers line numbers. Entities are refused, so nothing is fetched or blown up."""
+"""XML by the standard parser. The DTD is cut off first, so that nothing is ever fetched or expanded."""
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import NoReturn
+from xml.etree.ElementTree import Element, ParseError, XMLParser
 from xml.parsers import expat
 
-import numpy as np
-from numpy.typing import NDArray
-
 from .. import _core
+from ..arguments import Floats
 from ..errors import FormatError
 
 DEEPEST = 100
@@ -17,103 +17,118 @@ BLANKS = " \t\r\n"
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 
 # JavaBayes writes the declaration in capitals, and pasting often leaves blank lines before it. XML allows neither.
-_OPENING = re.compile(rb"""(\xef\xbb\xbf)?\s*<\?xml(?:[^>]*?encoding\s*=\s*["']([\w.-]+))?[^>]*>""", re.IGNORECASE)
+_OPENING = re.compile(rb"""\s*<\?xml(?:[^>]{0,200}?encoding\s*=\s*["']([\w.-]+))?[^>]*>""", re.IGNORECASE)
+_MARKS = {b"\xef\xbb": "utf-8-sig", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\r": "&#13;", "\n": "&#10;"})
+_CHUNK = 1 << 22  # Ctrl-C is heard between chunks
 
 
-class Element:
-    """An element of the file `source`. Its tag is in lower case, without a namespace prefix."""
+class _RootFound(Exception):
+    """Stops the parser at the end of the prolog."""
 
-    __slots__ = ("attributes", "children", "line", "pieces", "source", "tag")
 
-    def __init__(self, tag: str, attributes: dict[str, str], source: str, line: int) -> None:
-        self.tag = tag
-        self.attributes = attributes
+class Document:
+    """The tree of the file `source`, with tags in lower case and without namespaces.
+
+    The fast parser keeps no lines. So the place of an element is its `id`, and its line is found only for a message.
+    """
+
+    def __init__(self, data: bytes, source: str, *, is_utf8: bool = False) -> None:
         self.source = source
-        self.line = line
-        self.children: list[Element] = []
-        self.pieces: list[str] = []
+        try:
+            self._body = self._without_dtd(self._as_utf8(data, is_utf8))
+            parser = XMLParser(encoding="utf-8")
+            for start in range(0, len(self._body), _CHUNK):
+                parser.feed(self._body[start : start + _CHUNK])
+            self.root: Element = parser.close()
+        except (ParseError, expat.ExpatError) as error:
+            line = error.position[0] if isinstance(error, ParseError) else error.lineno
+            self._fail_at(line, f"broken XML: {expat.ErrorString(error.code)}")
+        level = [self.root]
+        for _ in range(DEEPEST):
+            for element in level:
+                element.tag = element.tag.rpartition("}")[2].lower()
+            if not (level := [child for element in level for child in element]):
+                return
+        self.fail(level[0], f"elements are nested more than {DEEPEST} deep")
 
-    def fail(self, cause: str) -> NoReturn:
-        raise FormatError(f"{self.source}, line {self.line}: {cause}")
+    def _as_utf8(self, data: bytes, is_utf8: bool) -> bytes:
+        """Return the text without its byte order mark or declaration, either of which tells its encoding."""
+        opening = _OPENING.match(data)
+        declared = opening[1].decode() if opening and opening[1] and not is_utf8 else "utf-8"
+        try:
+            data = data.decode(_MARKS.get(data[:2], declared)).encode()
+        except (LookupError, ValueError) as error:
+            line = 1 + (data.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0)
+            self._fail_at(line, f"the text is not in the encoding that it declares: {error}")
+        opening = _OPENING.match(data)
+        return b"\n" * opening[0].count(b"\n") + data[opening.end() :] if opening else data
 
-    def attribute(self, key: str, default: str = "") -> str:
-        """Return the attribute whose name is `key` in any case."""
-        for name, value in self.attributes.items():
-            if name.lower() == key:
-                return value
-        return default
+    def _without_dtd(self, data: bytes) -> bytes:
+        parser = expat.ParserCreate("utf-8")
 
-    def all(self, *tags: str) -> list[Element]:
-        return [child for child in self.children if child.tag in tags]
+        def entity(name: str, *_: object) -> None:
+            self._fail_at(parser.CurrentLineNumber, f"the entity {name!r} is not allowed; only XML's own entities are")
 
-    def optional(self, tag: str) -> Element | None:
-        found = self.all(tag)
+        def start(*_: object) -> None:
+            nonlocal data
+            data = b"\n" * (parser.CurrentLineNumber - 1) + data[parser.CurrentByteIndex :]
+            raise _RootFound
+
+        parser.EntityDeclHandler, parser.StartElementHandler = entity, start
+        with contextlib.suppress(_RootFound):
+            parser.Parse(data, True)
+        return data
+
+    def _line(self, place: int) -> int:
+        parser, lines = expat.ParserCreate("utf-8"), []
+        parser.StartElementHandler = lambda *_: lines.append(parser.CurrentLineNumber)
+        parser.Parse(self._body, True)
+        return next(line for line, element in zip(lines, self.root.iter()) if id(element) == place)
+
+    def _fail_at(self, line: int, cause: str) -> NoReturn:
+        raise FormatError(f"{self.source}, line {line}: {cause}") from None
+
+    def fail(self, element: Element, cause: str) -> NoReturn:
+        self._fail_at(self._line(id(element)), cause)
+
+    def new_draft(self) -> _core.NetworkDraft:
+        return _core.NetworkDraft(self.source, self._line)
+
+    def optional(self, parent: Element, tag: str) -> Element | None:
+        found = parent.findall(tag)
         if len(found) > 1:
-            found[1].fail(f"<{self.tag}> has a second <{tag}>")
+            self.fail(found[1], f"<{parent.tag}> has a second <{tag}>")
         return found[0] if found else None
 
-    def one(self, tag: str) -> Element:
-        return self.optional(tag) or self.fail(f"<{self.tag}> has no <{tag}>")
+    def one(self, parent: Element, tag: str) -> Element:
+        found = self.optional(parent, tag)
+        return self.fail(parent, f"<{parent.tag}> has no <{tag}>") if found is None else found
 
-    def _require_only_text(self) -> None:
-        if self.children:
-            self.children[0].fail(f"<{self.tag}> should hold only text, but has a <{self.children[0].tag}>")
+    def text(self, element: Element) -> str:
+        if len(element):
+            self.fail(element[0], f"<{element.tag}> should hold only text, but has a <{element[0].tag}>")
+        return (element.text or "").strip(BLANKS)
 
-    @property
-    def text(self) -> str:
-        self._require_only_text()
-        return "".join(self.pieces).strip(BLANKS)
+    def texts(self, parent: Element, *tags: str) -> list[str]:
+        return [self.text(child) for child in parent if child.tag in tags]
 
-    def numbers(self) -> NDArray[np.float64]:
-        self._require_only_text()
-        return _core.read_numbers("".join(self.pieces), self.source, self.line)
+    def numbers(self, element: Element) -> Floats:
+        try:
+            return _core.read_numbers(self.text(element), self.source, 1)
+        except FormatError:
+            if len(element):
+                raise
+        return _core.read_numbers(element.text or "", self.source, self._line(id(element)))  # fails, with its line
 
 
-def parse(data: bytes, source: str, *, is_utf8: bool = False) -> Element:
-    """Return the root element. `is_utf8` overrides the encoding that the file declares."""
-    parser = expat.ParserCreate("utf-8" if is_utf8 else None)
-    document = Element("document", {}, source, 1)
-    stack = [document]
-
-    def refuse(cause: str) -> NoReturn:
-        raise FormatError(f"{source}, line {parser.CurrentLineNumber}: {cause}")
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        if len(stack) > DEEPEST:
-            refuse(f"elements are nested more than {DEEPEST} deep")
-        element = Element(tag.rpartition(":")[2].lower(), attributes, source, parser.CurrentLineNumber)
-        stack[-1].children.append(element)
-        stack.append(element)
-        parser.CharacterDataHandler = element.pieces.append
-
-    def end(_tag: str) -> None:
-        stack.pop()
-        parser.CharacterDataHandler = stack[-1].pieces.append
-
-    def entity(name: str, *_details: object) -> None:
-        refuse(f"the entity {name!r} is not allowed; only XML's own entities are")
-
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.EntityDeclHandler = parser.SkippedEntityHandler = entity
-    # A default in a DTD is copied to every element, which would let a small file fill the memory.
-    parser.specified_attributes = True
-    try:
-        if opening := _OPENING.match(data):
-            declared = "utf-8" if is_utf8 or opening[1] or not opening[2] else opening[2].decode()
-            parser.Parse("\n" * opening[0].count(b"\n") + data[opening.end() :].decode(declared), True)
-        else:
-            parser.Parse(data, True)
-    except FormatError:
-        raise
-    except expat.ExpatError as error:
-        raise FormatError(f"{source}, line {error.lineno}: broken XML: {expat.ErrorString(error.code)}") from None
-    except (LookupError, ValueError) as error:
-        line = 1 + (error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0)
-        raise FormatError(f"{source}, line {line}: the text is not in the encoding it declares: {error}") from None
-    return document.children[0]
+def attribute(element: Element, key: str, default: str = "") -> str:
+    """Return the attribute whose name is `key` in any case."""
+    for name, value in element.items():
+        if name.lower() == key:
+            return value
+    return default
 
 
 def can_hold(text: str) -> bool:

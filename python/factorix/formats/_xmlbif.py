@@ -2,48 +2,54 @@
 
 from __future__ import annotations
 
+from xml.etree.ElementTree import Element
+
 from .. import _core
 from ..errors import InvalidInput
 from . import _xml
 
 
-def read(root: _xml.Element) -> _core.Graph:
-    network = root.one("network")
-    draft = _core.NetworkDraft(root.source)
-    for element in network.children:
+def read(file: _xml.Document) -> _core.Graph:
+    network, draft = file.one(file.root, "network"), file.new_draft()
+    tables = []
+    for element in network:
         if element.tag == "variable":
-            _read_variable(element, draft)
-        elif element.tag not in ("definition", "probability", "name", "property"):
-            element.fail(f"<{element.tag}> is not a part of XMLBIF that is supported")
-    is_new = root.attribute("version") == "0.3"
-    for element in network.all("definition", "probability"):
-        _read_table(element, draft, child_slowest=element.tag == "probability" and not is_new)
+            _read_variable(file, element, draft)
+        elif element.tag in ("definition", "probability"):
+            tables.append(element)
+        elif element.tag not in ("name", "property"):
+            file.fail(element, f"<{element.tag}> is not a part of XMLBIF that is supported")
+    is_new = _xml.attribute(file.root, "version") == "0.3"
+    for element in tables:
+        _read_table(file, element, draft, child_slowest=element.tag == "probability" and not is_new)
     return draft.build()
 
 
-def _read_variable(element: _xml.Element, draft: _core.NetworkDraft) -> None:
-    name = element.one("name").text
-    for kind in (element.attribute("type", "nature"), *(child.text for child in element.all("type"))):
+def _read_variable(file: _xml.Document, element: Element, draft: _core.NetworkDraft) -> None:
+    name = file.text(file.one(element, "name"))
+    for kind in (_xml.attribute(element, "type", "nature"), *file.texts(element, "type")):
         if kind.lower() not in ("nature", "chance", "discrete"):
-            element.fail(f"{name!r} is a {kind} node; only networks of discrete chance nodes are supported")
-    draft.add_variable(name, name, [state.text for state in element.all("outcome", "value")], element.line)
+            file.fail(element, f"{name!r} is a {kind} node; only networks of discrete chance nodes are supported")
+    draft.add_variable(name, name, file.texts(element, "outcome", "value"), id(element))
 
 
-def _read_table(element: _xml.Element, draft: _core.NetworkDraft, *, child_slowest: bool) -> None:
-    draft.begin_table([element.one("for").text, *(parent.text for parent in element.all("given"))], element.line)
-    for part in element.children:
+def _read_table(file: _xml.Document, element: Element, draft: _core.NetworkDraft, *, child_slowest: bool) -> None:
+    draft.begin_table([file.text(file.one(element, "for")), *file.texts(element, "given")], id(element))
+    for part in element:
         if part.tag == "table":
-            draft.set_all(part.numbers(), child_slowest, part.line)
+            draft.set_all(file.numbers(part), child_slowest, id(part))
         elif part.tag == "default":
-            draft.set_default((part.optional("table") or part).numbers(), part.line)
+            draft.set_default(file.numbers(file.one(part, "table") if len(part) else part), id(part))
         elif part.tag == "entry":
-            draft.set_row([state.text for state in part.all("value")], part.one("table").numbers(), part.line)
+            draft.set_row(file.texts(part, "value"), file.numbers(file.one(part, "table")), id(part))
         elif part.tag not in ("for", "given", "property"):
-            part.fail(f"<{part.tag}> is not a part of an XMLBIF table")
+            file.fail(part, f"<{part.tag}> is not a part of an XMLBIF table")
     draft.end_table()
 
 
 def _spelt(name: str) -> str:
+    if name.isalnum():
+        return name
     if not _xml.can_hold(name):
         raise InvalidInput(f"XMLBIF cannot hold the name {name!r}: it has a control character, or a blank at one end")
     return _xml.escape(name)

@@ -72,6 +72,11 @@ class Drawing:
                 links += [f"c{a} -- s{e}", f"s{e} -- c{b}"]
         return self._graph("graph", nodes, links, layered=True, spacing=0.2)
 
+    @property
+    def _edge_length(self) -> float:
+        """In inches. Moving overlapping nodes apart afterwards is slow, so they start far enough apart."""
+        return 1.0 if self.marginals is None else 2.4
+
     @staticmethod
     def _require_drawable(items: int) -> None:
         if items > MOST_ITEMS:
@@ -79,22 +84,22 @@ class Drawing:
 
     def _graph(self, kind: str, nodes: list[str], edges: list[str], *, layered: bool, spacing: float = 0.45) -> str:
         size = len(nodes) + len(edges)
-        if layered and size <= 1500:
+        if layered and size <= 4000:
             layout = f"layout=dot, ranksep={spacing}, nodesep=0.25" + (
                 ", nslimit=2, mclimit=0.3, splines=line" * (size > 400)
             )
-        elif size <= 600:
-            layout = 'layout=neato, overlap=false, sep="+10", pack=true, splines=' + (
-                "true" if size <= 200 else "false"
-            )
+        elif size <= 200:
+            layout = 'layout=neato, overlap=false, sep="+10", pack=true, splines=true'
+        elif size <= 1500:
+            layout = "layout=neato, maxiter=200, pack=true"
         else:
-            layout = "layout=sfdp, overlap=false"
+            layout = f"layout=sfdp, K={self._edge_length}"
         caption = f", label=<{_label(self.caption)}>" if self.caption else ""
         lines = [
             f'graph [{layout}, pad=0.15, outputorder=edgesfirst, fontname=Helvetica, fontsize=10, fontcolor="{_LINE}"{caption}]',
             f'node [shape=box, style="rounded,filled", fillcolor="{_FILL}", color="{_LINE}", fontname=Helvetica, '
             'fontsize=11, width=0.35, height=0.32, margin="0.1,0.05"]',
-            f'edge [color="{_LINE}", arrowsize=0.7]',
+            f'edge [color="{_LINE}", arrowsize=0.7, len={self._edge_length}]',
             *nodes,
             *edges,
         ]

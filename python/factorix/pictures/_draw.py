@@ -11,6 +11,7 @@ from ..formats._files import PathLike
 from ..formats._models import core_of
 from ..graph import FactorGraph
 from ..inference import infer
+from ..models import MarkovNetwork
 from ..names import Evidence
 from ..results import Result
 from ._dot import Drawing
@@ -38,7 +39,7 @@ def draw(
         Ends in ``.svg``, ``.png``, ``.pdf`` or ``.dot``. All but the last need the extra ``factorix[draw]``.
     kind : str, optional
         ``"network"`` for the arcs of a Bayesian network, ``"factor_graph"``, ``"markov"`` for the undirected graph of
-        the variables, or ``"junction_tree"``. The default is the first that fits, or the tree of a `JunctionTree`.
+        the variables, or ``"junction_tree"``. The default follows from the class of `subject`.
     evidence : mapping, optional
         Observed states, which are marked.
     posteriors : bool, optional
@@ -61,7 +62,7 @@ def draw(
         posteriors = evidence is not None and kind != "junction_tree"
     if kind is None and isinstance(subject, JunctionTree) and not posteriors:
         kind = "junction_tree"
-    kind = kind or ("network" if core.is_network else "factor_graph")
+    kind = kind or ("network" if core.is_network else "markov" if isinstance(model, MarkovNetwork) else "factor_graph")
     if kind not in KINDS:
         raise InvalidInput(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
     if posteriors and kind == "junction_tree":
@@ -75,7 +76,7 @@ def draw(
         drawing.marginals = result._core.marginals()
         drawing.caption = "" if result.exact else result._summary()
     if kind == "junction_tree":
-        picture = Picture(drawing.junction_tree(*_cliques(subject if isinstance(subject, JunctionTree) else model)))
+        picture = Picture(drawing.junction_tree(*_core.clique_tree(core)))
     else:
         picture = Picture(getattr(drawing, kind)())
     if path is not None:
@@ -87,9 +88,3 @@ def _result(subject: FactorGraph | Result | Engine, evidence: Evidence | None) -
     if isinstance(subject, Result):
         return subject
     return subject.infer(evidence) if isinstance(subject, Engine) else infer(subject, evidence)
-
-
-def _cliques(subject: FactorGraph | JunctionTree) -> tuple[list[list[int]], list[tuple[int, int]]]:
-    tree = subject if isinstance(subject, JunctionTree) else JunctionTree(subject)
-    names = tree.model._names
-    return [sorted(map(names.index, clique)) for clique in tree.cliques], list(tree.edges)
