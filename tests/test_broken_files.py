@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from networks import BIF, BIF_HEAD, example
 
 import factorix as fx
 from factorix.formats import dumps, loads
+from networks import BIF, BIF_HEAD, example
 
 TABLE = BIF_HEAD + "probability ( C | A ) {\n"
 NODE = 'net {}\nnode A { states = ("x" "y"); }\n'
@@ -107,7 +107,8 @@ def huge_files(n):
     yield "bif", variables + f"probability (v0 | {parents}) {{ default 1 0; }}"
     yield "net", "".join(f"node v{i} {{ states = (a b); }}" for i in range(n)) + f"potential (v0 | {parents}) {{}}"
     nodes = "".join(f'<cpt id="v{i}"><state/><state/></cpt>' for i in range(1, n))
-    child = f'<noisymax id="v0"><state/><state/><parents>{parents}</parents><parameters>{"0 1 " * (2 * n - 1)}</parameters></noisymax>'
+    body = f"<parents>{parents}</parents><parameters>{'0 1 ' * (2 * n - 1)}</parameters>"
+    child = f'<noisymax id="v0"><state/><state/>{body}</noisymax>'
     yield "xdsl", f"<smile><nodes>{child}{nodes}</nodes></smile>"
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from networks import JOINT, assert_same, example, joint, random_network
 
 import factorix as fx
 from factorix import converters
+from networks import JOINT, assert_same, example, joint, random_network
 
 EVIDENCE = {"V2": "s8"}
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from networks import BIF, BIF_HEAD, JOINT, PLANES, ROWS, assert_same, example, joint, random_network
 
 import factorix as fx
 from factorix.formats import dumps, load_evidence_cases, loads, save_evidence
+from networks import BIF, BIF_HEAD, JOINT, PLANES, ROWS, assert_same, example, joint, random_network
 
 NAMED = ["bif", "xmlbif", "net", "xdsl"]
 STATES = {"A": ["a0", "a1"], "B": ["b0", "b1", "b2"], "C": ["c0", "c1"]}

@@ -6,12 +6,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from networks import BIF, JOINT, example, random_network
 
 import factorix as fx
 from factorix.cli import main
 from factorix.pictures import _html, plot_convergence, plot_learning_curve
 from factorix.pictures._picture import graphviz_command
+from networks import BIF, JOINT, example, random_network
 
 needs_graphviz = pytest.mark.skipif(graphviz_command() is None, reason="needs Graphviz")
 MARKUP = ['<b>"x"</b>', "a\\N\\", "&lt; ]]> é"]

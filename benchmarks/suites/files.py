@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pyagrum as gum
-from harness import SHARED, Table, best_time, comparison, duration, figure
 
 import factorix as fx
+from harness import SHARED, Table, best_time, comparison, duration, figure
 
 PEER = f"pyAgrum {gum.__version__}"
 
@@ -34,7 +34,9 @@ def bif_loading(folder, quick):
             continue
         path.write_bytes(gzip.decompress(source.read_bytes()) if source.suffix == ".gz" else source.read_bytes())
         check_agreement(fx.load(path), gum.loadBN(str(path)))
-        table.compare(path.stem, best_time(partial(fx.load, path), 0.05), best_time(partial(gum.loadBN, str(path)), 0.1))
+        table.compare(
+            path.stem, best_time(partial(fx.load, path), 0.05), best_time(partial(gum.loadBN, str(path)), 0.1)
+        )
     return table
 
 

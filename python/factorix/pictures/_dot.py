@@ -16,7 +16,7 @@ MOST_STATES = 12
 MOST_ITEMS = 1_000_000
 _BAR_WIDTH = 64
 _FILL, _OBSERVED_FILL, _LINE = "#eef4fb", "#fdebd3", "#5b6675"
-_TABLE = '<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="{}">{}</TABLE>'
+_TABLE = '<TABLE BORDER="0" CELLSPACING="0" {}>{}</TABLE>'
 
 
 def _label(name: object) -> str:
@@ -31,7 +31,7 @@ def _bar(p: float, colour: str) -> str:
         for width, fill in ((filled, colour), (_BAR_WIDTH - filled, TRACK))
         if width
     )
-    return f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="0" FIXEDSIZE="TRUE" WIDTH="{_BAR_WIDTH}" HEIGHT="9"><TR>{cells}</TR></TABLE>'
+    return _TABLE.format(f'CELLPADDING="0" FIXEDSIZE="TRUE" WIDTH="{_BAR_WIDTH}" HEIGHT="9"', f"<TR>{cells}</TR>")
 
 
 class Drawing:
@@ -93,10 +93,11 @@ class Drawing:
         elif size <= 1500:
             layout = "layout=neato, maxiter=200, pack=true"
         else:
-            layout = f"layout=sfdp, K={self._edge_length}"
+            layout = f"layout=sfdp, K={3 * self._edge_length}"
         caption = f", label=<{_label(self.caption)}>" if self.caption else ""
         lines = [
-            f'graph [{layout}, pad=0.15, outputorder=edgesfirst, fontname=Helvetica, fontsize=10, fontcolor="{_LINE}"{caption}]',
+            f"graph [{layout}, pad=0.15, outputorder=edgesfirst]",
+            f'graph [fontname=Helvetica, fontsize=10, fontcolor="{_LINE}"{caption}]',
             f'node [shape=box, style="rounded,filled", fillcolor="{_FILL}", color="{_LINE}", fontname=Helvetica, '
             'fontsize=11, width=0.35, height=0.32, margin="0.1,0.05"]',
             f'edge [color="{_LINE}", arrowsize=0.7, len={self._edge_length}]',
@@ -133,4 +134,4 @@ class Drawing:
             f'<TD ALIGN="RIGHT"><FONT POINT-SIZE="9">{percent(p)}</FONT></TD></TR>'
             for state, p in rows
         )
-        return _TABLE.format(1, f'<TR><TD COLSPAN="3"><B>{name}</B></TD></TR>{body}')
+        return _TABLE.format('CELLPADDING="1"', f'<TR><TD COLSPAN="3"><B>{name}</B></TD></TR>{body}')

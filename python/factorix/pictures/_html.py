@@ -90,14 +90,19 @@ def result_html(result: Result | MapResult) -> str:
     return _table(caption, _row(["variable", "state", "probability", ""]), rows, len(names) - shown, "variables")
 
 
+def _is_small(model: FactorGraph) -> bool:
+    core = model._core
+    nodes = core.num_vars + (0 if core.is_network else core.num_factors)
+    return 0 < nodes <= MOST_DRAWN and sum(len(core.scope(f)) for f in range(core.num_factors)) <= 4 * MOST_DRAWN
+
+
 def model_html(model: FactorGraph) -> str:
     """Return a model as a graph if it is small and Graphviz is installed, and else as a table of its variables."""
     core, names = model._core, model._names
     caption = f"{as_text(type(model).__name__)}: {len(names):,} variables, {core.num_factors:,} factors"
-    if 0 < len(names) + (0 if core.is_network else core.num_factors) <= MOST_DRAWN and graphviz_command():
-        if sum(len(core.scope(f)) for f in range(core.num_factors)) <= 4 * MOST_DRAWN:
-            svg = draw(model).svg
-            return f'<div><p>{caption}</p><svg style="max-width:100%;height:auto"{svg.partition("<svg")[2]}</div>'
+    if _is_small(model) and graphviz_command():
+        svg = draw(model).svg.partition("<svg")[2]
+        return f'<div><p>{caption}</p><svg style="max-width:100%;height:auto"{svg}</div>'
     rows = []
     for i in range(min(len(names), MOST_ROWS)):
         related = core.given_scope(i)[:-1] if core.is_network else core.markov_blanket(i)
