@@ -67,6 +67,17 @@ def test_marginals_and_slices_match_numpy(f, data):
     np.testing.assert_array_equal(f.reduce({var: var.states - 1 for var in kept}).values, moved[(-1,) * len(kept)])
 
 
+def test_a_large_table_with_many_short_axes():
+    variables = [fx.Var(label, 2 + label % 2) for label in np.random.default_rng(0).permutation(13)]
+    table = np.random.default_rng(1).random([var.states for var in variables])
+    f, g = fx.Factor(variables, table), fx.Factor(variables[::-1], table.T**2)
+    np.testing.assert_array_equal(f.values, table)
+    np.testing.assert_allclose((g / f).log().exp().values, table.T)
+    p = table / table.sum()
+    assert f.entropy() == pytest.approx(-(p * np.log(p)).sum())
+    assert fx.Factor(B, [0, 1, np.inf]).log().flat.tolist() == [-np.inf, 0, np.inf]
+
+
 def test_entrywise_functions_entropy_and_distances():
     f, p, q = fx.Factor([B, A], TABLE), fx.Factor(B, [0.5, 0.5, 0]), fx.Factor(B, [0.25, 0.25, 0.5])
     np.testing.assert_allclose((f**1.5).values, TABLE**1.5)

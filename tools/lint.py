@@ -27,6 +27,7 @@ def tidy(scratch: Path) -> list[list]:
     """Parsing the headers is most of the cost, so the sources that can share a translation unit do."""
     system = [f"-isystem{pybind11.get_include()}", f"-isystem{sysconfig.get_path('include')}"]
     flags = [*FLAGS, *system, f"-I{ROOT}/cpp/tests", "-DFACTORIX_PARTS=", '-DFACTORIX_VERSION=""']
+    flags.append("-Wno-deprecated-declarations")  # a new clang finds some inside an older libstdc++
     core = sources("cpp/include", ".hpp") + [p for p in sources("cpp/tests", ".cpp") if p.stem.endswith("_test")]
     bindings = sources("cpp/bindings", ".cpp")
     units = [including(scratch / "core.cpp", core), including(scratch / "bindings.cpp", bindings)]

@@ -212,7 +212,9 @@ class Factor:
         labels, counts = np.array(sorted(self.vars), dtype=np.int64).reshape(-1, 2).T
         return Names(labels, counts)
 
-    def _resolve(self, keys: tuple[Any, ...]) -> list[Var]:
+    def _resolve(self, keys: tuple[Any, ...]) -> Sequence[Var]:
+        if all(type(key) is Var for key in keys):
+            return keys
         names = self._own_names()
         return [names.var(i) for i in names.listed(keys)]
 
@@ -226,6 +228,10 @@ class Factor:
 
     def reduce(self, evidence: Evidence) -> Factor:
         """Return the slice at the observed states, without those variables. A `Var` that it lacks is ignored."""
+        if self._names is None and all(
+            type(k) is Var and type(s) is int and 0 <= s < k[1] for k, s in evidence.items()
+        ):
+            return Factor._wrap(self._core.reduce(list(evidence.items())))
         names = self._own_names()
         relevant = {key: s for key, s in evidence.items() if not isinstance(key, Var) or names.find(key) is not None}
         observed = [(names.var(i), state) for i, state in names.observed(relevant)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -20,6 +19,7 @@ VarLike: TypeAlias = Hashable
 Evidence: TypeAlias = Mapping[Any, Any]
 Likelihood: TypeAlias = Mapping[Any, ArrayLike | Mapping[Any, float]]
 StateNames: TypeAlias = Sequence[Sequence[Hashable] | None]
+_INTEGERS = int, np.integer
 
 
 def abridged(items: Sequence[Any], most: int = 12) -> str:
@@ -109,32 +109,34 @@ class Names:
 
     def states(self, i: int) -> Sequence[Hashable]:
         """Return the states of variable `i` as declared, or else their numbers."""
-        return (self.state_names and self.state_names[i]) or range(self.counts[i])
+        return (self.state_names and self.state_names[i]) or range(self.counts.item(i))
 
     def find(self, key: VarLike) -> int | None:
         """Return the index of a `Var`, a name or a label, or None. A name wins over a label."""
-        if not isinstance(key, Hashable):
-            raise InvalidType(f"expected a Var, a name or a label, not {key!r}")
         if isinstance(key, Var):
-            i = self._with_label(key.label)
-            if i is not None and self.counts[i] != key.states:
+            i = self._with_label(key[0])
+            if i is not None and self.counts.item(i) != key[1]:
                 raise InvalidInput(f"variable {key.label} has {self.counts[i]} states in the model, not {key.states}")
             return i
-        i = self._by_name.get(key)
-        if i is None and isinstance(key, int | np.integer) and not self._has_numbers_for_names:
+        try:
+            i = self._by_name.get(key)
+        except TypeError:
+            raise InvalidType(f"expected a Var, a name or a label, not {key!r}") from None
+        if i is None and isinstance(key, _INTEGERS) and not self._has_numbers_for_names:
             return self._with_label(int(key))
         return i
 
     @cached_property
     def _has_numbers_for_names(self) -> bool:
         """Then a number that is no name is a mistake, and must not be taken for some other variable's label."""
-        return any(isinstance(name, int | np.integer) for name in self.variables or ())
+        return any(isinstance(name, _INTEGERS) for name in self.variables or ())
 
     def _with_label(self, label: int) -> int | None:
-        if not 0 <= label < 2**63:
-            return None
-        i = label if label < len(self) and self.labels[label] == label else int(self.labels.searchsorted(label))
-        return i if i < len(self) and self.labels[i] == label else None
+        labels = self.labels
+        if 0 <= label < len(labels) and labels.item(label) == label:
+            return label
+        i = int(labels.searchsorted(label)) if 0 <= label < 2**63 else len(labels)
+        return i if i < len(labels) and labels.item(i) == label else None
 
     def index(self, key: VarLike) -> int:
         """Return the index of a `Var`, a name or a label."""
@@ -165,11 +167,9 @@ class Names:
     def state(self, i: int, state: Any) -> int:
         """Return the number of a state of variable `i`: the one that equals `state`, or else as for a cell of data."""
         states = self.states(i)
+        if type(state) in (int, str) and state in states:
+            return states.index(state)
         if isinstance(state, Hashable):
-            if isinstance(states, range) and isinstance(state, np.integer):
-                state = operator.index(state)  # a range finds only Python's own integers without a scan
-            if state in states:
-                return states.index(state)
             from .data.cells import StateFinder
 
             if (found := StateFinder(states)(state)) >= 0:
@@ -191,7 +191,7 @@ class Names:
         for key, state in evidence.items():
             i = self.index(key)
             pairs.append((i, self.state(i, state)))
-            if key not in lookups and len(lookups) < 20_000 and self.counts[i] <= 256:
+            if key not in lookups and len(lookups) < 20_000 and self.counts.item(i) <= 256:
                 lookups[key] = i, {name: s for s, name in enumerate(self.states(i))}
         return pairs
 
@@ -206,7 +206,7 @@ class Names:
             i = self.index(key)
             if isinstance(given, Mapping):
                 by_number = {self.state(i, state): weight for state, weight in given.items()}
-                given = [by_number.get(s, 0.0) for s in range(self.counts[i])]
+                given = [by_number.get(s, 0.0) for s in range(self.counts.item(i))]
             weights = floats(given, f"the likelihood of {key!r}")
             if weights.ndim != 1:
                 raise InvalidInput(f"the likelihood of {key!r} must be one weight a state, not shape {weights.shape}")

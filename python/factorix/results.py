@@ -118,7 +118,7 @@ class Marginals(Mapping[Hashable, Floats]):
 
     def __getitem__(self, key: VarLike) -> Floats:
         i = self._names.index(key)
-        return self._flat[self._names.offsets[i] : self._names.offsets[i + 1]]
+        return self._flat[self._names.offsets.item(i) : self._names.offsets.item(i + 1)]
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._names.keys)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <factorix/model/contract.hpp>
+#include <factorix/model/entrywise.hpp>
 #include <factorix/model/factor.hpp>
 
 namespace factorix {
@@ -25,34 +26,27 @@ inline std::vector<Var> joined_vars(const Factor& a, const Factor& b) {
     return vars;
 }
 
-/// `factor` repeated along those of `vars` that it lacks.
-inline Factor spread(const Factor& factor, const std::vector<Var>& vars) {
-    Factor spare, out(vars);
+/// `factor` itself if its entries are laid out like those of `like`, or else a copy that is, kept in `spare` and
+/// repeated along any variables that `factor` lacks.
+inline const Factor& laid_out_like(const Factor& factor, const Factor& like, Factor& spare) {
     const Factor& from = with_entries(factor, spare);
+    if (from.axes() == like.axes()) return from;
+    Factor out(like.vars(), Factor::Blank{});
     rearrange(from.flat().data(), from.axes(), out.flat().data(), out.axes());
-    return out;
+    return spare = std::move(out);
 }
 
 inline Factor without_nan(Factor factor, const char* operation) {
     const Span<const double> entries = std::as_const(factor).flat();
+    if (!summary_of(entries).has_nan) return factor;
     const double* bad = std::find_if(entries.begin(), entries.end(), [](double x) { return std::isnan(x); });
-    if (bad == entries.end()) return factor;
     throw InvalidInput(concat("the ", operation, " is NaN at linear state ", bad - entries.begin()));
 }
 
-template <class Operation>
-Factor map_entries(const Factor& factor, const char* name, const Operation& operation) {
-    Factor out = spread(factor, factor.vars());
-    for (double& x : out.flat()) x = operation(x);
-    return without_nan(std::move(out), name);
-}
-
-template <class Operation>
-Factor combine(const Factor& a, const Factor& b, const char* name, const Operation& operation) {
-    const std::vector<Var> vars = joined_vars(a, b);
-    Factor out = spread(a, vars);
-    const Factor other = spread(b, vars);
-    std::transform(out.flat().begin(), out.flat().end(), other.flat().begin(), out.flat().begin(), operation);
+inline Factor combine(Entrywise operation, const char* name, const Factor& a, const Factor& b = {}) {
+    Factor spare_a, spare_b, out(joined_vars(a, b), Factor::Blank{});
+    const Factor& second = b.vars().empty() ? with_entries(b, spare_b) : laid_out_like(b, out, spare_b);
+    entrywise(operation, laid_out_like(a, out, spare_a).flat(), second.flat(), out.flat().data());
     return without_nan(std::move(out), name);
 }
 
@@ -61,7 +55,7 @@ inline Factor project(const Factor& factor, std::vector<Var> onto, Semiring semi
     for (const Var var : onto) {
         if (!scope.contains(var)) throw UnknownName(concat("the factor has no variable with label ", var.label));
     }
-    Factor spare, out(std::move(onto));
+    Factor spare, out(std::move(onto), Factor::Blank{});
     const Factor& from = with_entries(factor, spare);
     const double* const input = from.flat().data();
     Contraction({from.axes()}, out.axes()).run(semiring, {&input, 1}, out.flat().data());
@@ -73,7 +67,7 @@ inline Factor project(const Factor& factor, std::vector<Var> onto, Semiring semi
 inline Factor constant(double value) { return Factor(std::vector<Var>{}, {value}); }
 
 inline Factor operator*(const Factor& a, const Factor& b) {
-    Factor spare_a, spare_b, out(detail::joined_vars(a, b));
+    Factor spare_a, spare_b, out(detail::joined_vars(a, b), Factor::Blank{});
     const Factor &left = detail::with_entries(a, spare_a), &right = detail::with_entries(b, spare_b);
     const double* const inputs[] = {left.flat().data(), right.flat().data()};
     Contraction({left.axes(), right.axes()}, out.axes()).run(Semiring::sum, {inputs, 2}, out.flat().data());
@@ -82,25 +76,23 @@ inline Factor operator*(const Factor& a, const Factor& b) {
 
 /// Dividing by zero gives zero, so that a state which is ruled out stays so.
 inline Factor operator/(const Factor& a, const Factor& b) {
-    return detail::combine(a, b, "quotient", [](double x, double y) { return y == 0 ? 0 : x / y; });
+    return detail::combine(detail::Entrywise::quotient, "quotient", a, b);
 }
 inline Factor operator+(const Factor& a, const Factor& b) {
-    return detail::combine(a, b, "sum", [](double x, double y) { return x + y; });
+    return detail::combine(detail::Entrywise::sum, "sum", a, b);
 }
 inline Factor operator-(const Factor& a, const Factor& b) {
-    return detail::combine(a, b, "difference", [](double x, double y) { return x - y; });
+    return detail::combine(detail::Entrywise::difference, "difference", a, b);
 }
 
 /// A zero stays zero under a negative power, as in a quotient.
 inline Factor pow(const Factor& factor, double power) {
-    return detail::map_entries(factor, "power", [=](double x) { return x == 0 && power < 0 ? 0 : std::pow(x, power); });
+    Factor out = factor.dense();
+    for (double& x : out.flat()) x = x == 0 && power < 0 ? 0 : std::pow(x, power);
+    return detail::without_nan(std::move(out), "power");
 }
-inline Factor log(const Factor& factor) {
-    return detail::map_entries(factor, "logarithm", [](double x) { return std::log(x); });
-}
-inline Factor exp(const Factor& factor) {
-    return detail::map_entries(factor, "exponential", [](double x) { return std::exp(x); });
-}
+inline Factor log(const Factor& factor) { return detail::combine(detail::Entrywise::log, "logarithm", factor); }
+inline Factor exp(const Factor& factor) { return detail::combine(detail::Entrywise::exp, "exponential", factor); }
 
 /// The sum over every variable but `onto`, which become the result's variables in that order.
 inline Factor marginal(const Factor& factor, std::vector<Var> onto) {
@@ -121,7 +113,7 @@ inline Factor reduce(const Factor& factor, const std::vector<std::pair<Var, Stat
         kept.erase(std::remove(kept.begin(), kept.end(), var), kept.end());
         x[std::find(factor.axes().begin(), factor.axes().end(), var) - factor.axes().begin()] = state;
     }
-    Factor out(kept);
+    Factor out(kept, Factor::Blank{});
     if (factor.kind() == TableKind::dense) {
         std::size_t start = 0;
         for (std::size_t a = x.size(); a-- > 0;) start = start * factor.axes()[a].states + x[a];
@@ -143,23 +135,21 @@ inline Factor reduce(const Factor& factor, const std::vector<std::pair<Var, Stat
 
 /// Scaled to sum to 1.
 inline Factor normalized(const Factor& factor) {
-    Factor out = detail::spread(factor, factor.vars());
-    const auto [least, most] = std::minmax_element(out.flat().begin(), out.flat().end());
-    const double scale = *most;  // dividing by it first keeps the sum finite
-    if (*least < 0 || !(scale < infinity)) throw InvalidInput("only finite entries, none negative, can be normalised");
-    if (scale == 0) throw ImpossibleEvidence("a factor that is zero everywhere cannot be normalised");
-    double total = 0;
-    for (double& x : out.flat()) total += x /= scale;
-    for (double& x : out.flat()) x /= total;
-    return detail::without_nan(std::move(out), "normalised factor");
+    Factor spare;
+    const Factor& entries = detail::with_entries(factor, spare);
+    const detail::EntrySummary found = detail::summary_of(entries.flat());
+    if (found.has_nan || found.least < 0 || found.most == infinity) {
+        throw InvalidInput("only finite entries, none negative, can be normalised");
+    }
+    if (found.most == 0) throw ImpossibleEvidence("a factor that is zero everywhere cannot be normalised");
+    return found.total < infinity ? entries / constant(found.total) : normalized(entries / constant(found.most));
 }
 
 /// The entropy of the normalised factor, in nats.
 inline double entropy(const Factor& factor) {
-    const Factor p = normalized(factor);
-    double total = 0;
-    for (const double x : p.flat()) total -= x > 0 ? x * std::log(x) : 0;
-    return total;
+    Factor p = normalized(factor);
+    detail::entrywise(detail::Entrywise::surprisal, p.flat(), p.flat(), p.flat().data());
+    return detail::summary_of(p.flat()).total;
 }
 
 enum class Distance : std::uint8_t { l1, linf, total_variation, kl, hellinger };
@@ -183,7 +173,9 @@ inline double distance(Span<const double> p, Span<const double> q, Distance kind
 
 inline double distance(const Factor& p, const Factor& q, Distance kind) {
     if (p.scope() != q.scope()) throw InvalidInput("a distance needs two factors over the same variables");
-    return distance(detail::spread(p, p.vars()).flat(), detail::spread(q, p.vars()).flat(), kind);
+    Factor spare;
+    const Factor first = p.dense();
+    return distance(first.flat(), detail::laid_out_like(q, first, spare).flat(), kind);
 }
 
 }  // namespace factorix

@@ -15,8 +15,16 @@ public:
     Factor() : Factor(std::vector<Var>{}) {}
 
     /// A table of ones.
-    explicit Factor(std::vector<Var> vars) : vars_(std::move(vars)), axes_(sorted(vars_)) {
-        table_->numbers.assign(affordable_size(axes_), 1.0);
+    explicit Factor(std::vector<Var> vars) : Factor(std::move(vars), Blank{}) {
+        std::fill(table_->numbers.begin(), table_->numbers.end(), 1.0);
+    }
+
+    /// A table whose entries the caller must all write.
+    struct Blank {
+        explicit Blank() = default;
+    };
+    Factor(std::vector<Var> vars, Blank /*unset*/) : vars_(std::move(vars)), axes_(sorted(vars_)) {
+        table_->numbers.resize(affordable_size(axes_));
     }
 
     /// `values` has the first of `vars` fastest. It is stored by linear state, the lowest label fastest.
@@ -115,7 +123,7 @@ public:
 
 private:
     struct Table {
-        std::vector<double> numbers;
+        Buffer<double> numbers;
         bool shared = false;
     };
 

@@ -33,14 +33,35 @@ struct StridedAxis {
     std::size_t extent, stride;
 };
 
-inline double* copy_strided(const double* from, const StridedAxis* axes, std::size_t count, double* to) {
+/// Calls `inner(from, to)`, which returns the next `to`, at each joint state of `axes`.
+template <class Inner>
+double* each_offset(const double* from, const StridedAxis* axes, std::size_t count, double* to, const Inner& inner) {
+    if (count == 0) return inner(from, to);
     const auto [extent, stride] = axes[count - 1];
-    if (count == 1) {
-        for (std::size_t i = 0; i < extent; ++i) to[i] = from[i * stride];
-        return to + extent;
-    }
-    for (std::size_t i = 0; i < extent; ++i) to = copy_strided(from + i * stride, axes, count - 1, to);
+    for (std::size_t i = 0; i < extent; ++i) to = each_offset(from + i * stride, axes, count - 1, to, inner);
     return to;
+}
+
+inline void copy_strided(const double* from, const StridedAxis* axes, std::size_t count, double* to) {
+    const StridedAxis first = axes[0];
+    if (first.extent >= 16 || count <= 2) {
+        each_offset(from, axes + 1, count - 1, to, [first](const double* in, double* out) {
+            for (std::size_t i = 0; i < first.extent; ++i) out[i] = in[i * first.stride];
+            return out + first.extent;
+        });
+        return;
+    }
+    // Short axes make short loops, so the first few are run as one, through a list of their offsets.
+    std::size_t offsets[256], length = 1, used = 0;
+    offsets[0] = 0;
+    for (; used < count && length * axes[used].extent <= std::size(offsets); length *= axes[used++].extent) {
+        for (std::size_t i = length; i < length * axes[used].extent; ++i)
+            offsets[i] = offsets[i - length] + axes[used].stride;
+    }
+    each_offset(from, axes + used, count - used, to, [&](const double* in, double* out) {
+        for (std::size_t i = 0; i < length; ++i) out[i] = in[offsets[i]];
+        return out + length;
+    });
 }
 
 }  // namespace detail

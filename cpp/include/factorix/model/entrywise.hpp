@@ -1,0 +1,50 @@
+// Arithmetic on flat arrays, entry by entry, in vector lanes and across threads.
+#pragma once
+#include <vector>
+
+#include <factorix/support/lanes.hpp>
+#include <factorix/support/span.hpp>
+#include <factorix/support/threads.hpp>
+
+namespace factorix::detail {
+
+/// Of x and y. A quotient by zero is zero, and so is the surprisal -x ln x at zero.
+enum class Entrywise : std::uint8_t { quotient, sum, difference, log, exp, surprisal };
+
+struct EntrySummary {
+    double least = infinity, most = -infinity, total = 0;
+    bool has_nan = false;
+};
+
+}  // namespace factorix::detail
+
+#define FACTORIX_KERNELS "factorix/model/entrywise.inl"
+#include <factorix/support/each_isa.inl>
+
+namespace factorix::detail {
+
+inline constexpr std::size_t entries_a_task = std::size_t{1} << 15;
+
+/// out[i] = operation(x[i], y[i]), where a `y` of one entry stands for all. `out` may be `x`.
+inline void entrywise(Entrywise operation, Span<const double> x, Span<const double> y, double* out) {
+    const std::size_t step = y.size() == 1 ? 0 : 1;
+    parallel_ranges(x.size(), entries_a_task, 0, [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
+        FACTORIX_DISPATCH(apply_entrywise)(operation, &x[begin], &y[begin * step], step, out + begin, end - begin);
+    });
+}
+
+inline EntrySummary summary_of(Span<const double> x) {
+    if (x.size() <= entries_a_task) return FACTORIX_DISPATCH(summarise_entries)(x.data(), x.size());
+    std::vector<EntrySummary> parts((x.size() + entries_a_task - 1) / entries_a_task);
+    parallel_ranges(x.size(), entries_a_task, 0, [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
+        parts[begin / entries_a_task] = summary_of({&x[begin], end - begin});
+    });
+    EntrySummary all;
+    for (const EntrySummary& part : parts) {
+        all = {std::min(all.least, part.least), std::max(all.most, part.most), all.total + part.total,
+               all.has_nan || part.has_nan};
+    }
+    return all;
+}
+
+}  // namespace factorix::detail

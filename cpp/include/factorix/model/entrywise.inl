@@ -1,0 +1,36 @@
+// The kernels of entrywise.hpp.
+
+FACTORIX_INLINE Pack<double> entrywise_lanes(Entrywise operation, Pack<double> x, Pack<double> y) {
+    const Pack<double> zero{};
+    if (operation == Entrywise::quotient) return y == zero ? zero : x / y;
+    if (operation == Entrywise::sum) return x + y;
+    if (operation == Entrywise::difference) return x - y;
+    if (operation == Entrywise::exp) return exp_lanes<double>(x);
+    const Pack<double> finite = x < infinity ? log_lanes<double>(x) : x;
+    const Pack<double> logarithm = x < zero ? broadcast(std::numeric_limits<double>::quiet_NaN()) : finite;
+    if (operation == Entrywise::log) return logarithm;
+    return x == zero ? zero : -x * logarithm;
+}
+
+inline void apply_entrywise(Entrywise operation, const double* x, const double* y, std::size_t y_step, double* out,
+                            std::size_t count) {
+    std::size_t i = 0;
+    for (; i + lanes<double> <= count; i += lanes<double>) {
+        store(out + i, entrywise_lanes(operation, load(x + i), y_step == 0 ? broadcast(*y) : load(y + i)));
+    }
+    for (; i < count; ++i) out[i] = entrywise_lanes(operation, broadcast(x[i]), broadcast(y[i * y_step]))[0];
+}
+
+inline EntrySummary summarise_entries(const double* x, std::size_t count) {
+    Pack<double> least = broadcast(infinity), most = -least, total{}, nans{};
+    for (std::size_t i = 0; i < count;) {
+        const bool whole = i + lanes<double> <= count;
+        const Pack<double> entries = whole ? load(x + i) : broadcast(x[i]);
+        least = smaller(entries, least);
+        most = larger(entries, most);
+        nans = entries >= -infinity ? nans : broadcast(1.0);
+        total += whole ? entries : Pack<double>{x[i]};
+        i += whole ? lanes<double> : 1;
+    }
+    return {smallest_lane(least), largest_lane(most), sum_lanes(total), largest_lane(nans) > 0};
+}
