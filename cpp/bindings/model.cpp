@@ -23,7 +23,7 @@ void each_array(FlatModel& flat, const Visit& visit) {
     visit("numbers", flat.numbers);
 }
 
-py::typing::Dict<py::str, py::array> to_arrays(const FactorGraph& graph) {
+py::typing::Dict<py::str, py::array> graph_arrays(const FactorGraph& graph) {
     FlatModel flat = flatten(graph.snapshot());
     py::dict arrays;
     each_array(flat, [&](const char* name, auto& values) { arrays[name] = to_array(std::move(values)); });
@@ -108,7 +108,7 @@ void bind_tables(py::class_<FactorGraph>& graph) {
              [](FactorGraph& g, Index f) {
                  return table_view(g.table(f).data(), g.vars_at(g.scope(f)), g.vars_at(g.given_scope(f)), g.live());
              })
-        .def("to_arrays", to_arrays)
+        .def("to_arrays", graph_arrays)
         .def_static("from_arrays", from_arrays, "arrays"_a)
         .def(
             "with_numbers",
