@@ -13,6 +13,7 @@ import factorix as fx
 
 ROOT = Path(__file__).resolve().parents[1]
 INCLUDE = ROOT / "cpp" / "include"
+COMPILER = os.environ.get("CXX", "c++")
 LAYERS = ["support", "model", "graph", "infer", "learn", "io"]
 
 
@@ -36,11 +37,10 @@ def example(tmp_path_factory):
     """The example program, built with a bare -I on the installed headers."""
     program = tmp_path_factory.mktemp("example") / "marginals"
     source = ROOT / "cpp" / "examples" / "marginals.cpp"
-    run(os.environ.get("CXX", "c++"), "-std=c++17", "-pthread", "-I", fx.get_include(), source, "-o", program)
+    run(COMPILER, "-std=c++17", "-pthread", "-I", fx.get_include(), source, "-o", program)
     return program
 
 
-@pytest.mark.xdist_group("example")
 @pytest.mark.parametrize("public", [False, True])
 def test_a_program_with_only_the_headers_prints_marginals(example, public, request):
     path = request.getfixturevalue("shared") / "data/libdai/alarm.fg" if public else ROOT / "examples/garden.bif"
@@ -65,6 +65,13 @@ def test_a_cmake_project_can_use_the_core(how, tmp_path):
     run("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-G", "Ninja", f"-Dfactorix_DIR={found_in}")
     run("cmake", "--build", tmp_path / "build")
     assert run(tmp_path / "build" / "user") == "3"
+
+
+def test_the_manuals_program_compiles_and_runs(tmp_path):
+    code = re.search(r"```cpp\n(.*?)```", (ROOT / "docs" / "embedding.md").read_text(), re.DOTALL)[1]
+    (tmp_path / "manual.cpp").write_text(code)
+    run(COMPILER, "-std=c++17", "-pthread", "-I", INCLUDE, tmp_path / "manual.cpp", "-o", tmp_path / "manual")
+    assert subprocess.run([tmp_path / "manual"], cwd=ROOT).returncode == 0
 
 
 def test_includes_point_one_way_and_the_core_prints_nothing():

@@ -1,0 +1,42 @@
+site_name: Factorix
+theme: readthedocs
+nav:
+  - index.md
+  - tutorial.md
+  - Models:
+      - models.md
+      - factor-graphs.md
+      - formats.md
+      - pictures.md
+  - Inference:
+      - methods.md
+      - exact.md
+      - belief-propagation.md
+      - loop-corrections.md
+      - hard-models.md
+  - learning.md
+  - Coming from elsewhere:
+      - libdai.md
+      - pgmpy-pyagrum.md
+  - Reference:
+      - command-line.md
+      - embedding.md
+      - performance.md
+      - limits.md
+      - api.md
+  - Project:
+      - architecture.md
+      - contributing.md
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            show_source: false
+            show_submodules: false
+            filters: ["!^_"]
+            inherited_members: false
