@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 import pytest
 from hypothesis import given
-from oracle import Case, cases, random_case
-from test_loop_corrections import assert_exact, grid, may_not_converge, worst_error
 
 import factorix as fx
 from factorix.backprop import back_propagate
+from oracle import Case, cases, random_case
+from test_loop_corrections import assert_exact, grid, may_not_converge, worst_error
 
 COSTS = ["bethe", "variable_entropy", "factor_entropy"]
 COSTS += [f"gibbs_{g}{over}" for g in ("b", "b2", "exp") for over in ("", "_factor")]

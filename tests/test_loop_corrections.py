@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracle import Case, cases
 
 import factorix as fx
+from oracle import Case, cases
 
 may_not_converge = pytest.mark.filterwarnings("ignore::factorix.ConvergenceWarning")
 
