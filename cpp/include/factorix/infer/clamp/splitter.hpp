@@ -44,10 +44,16 @@ public:
         if (*log_z == -infinity) throw ImpossibleEvidence();
         branch.log_z = *log_z;
         branch.exact = branch.beliefs->info.exact || branch.findings.observed.size() == model_.num_vars();
-        branch.factors = own_factor_beliefs(model_, *branch.beliefs);
-        if (branch.factors.size() == model_.numbers().size() || !needs_factors()) return;
+        if (!needs_factors()) return;
+        read_factors(branch);
+        if (branch.factors.size() == model_.numbers().size()) return;
         throw Unsupported(concat("these options of cbp need factor beliefs, which ", branch.beliefs->info.method,
                                  " does not give; use choose=entropy and clamp=variable"));
+    }
+
+    /// Factor beliefs cost more than a run of BP, so only leaves get them unless the choice of a split needs them.
+    void read_factors(Branch& branch) const {
+        if (branch.factors.empty()) branch.factors = own_factor_beliefs(model_, *branch.beliefs);
     }
 
     /// The branch in which the split holds, or the one in which it does not. Nothing if that is impossible.

@@ -105,7 +105,10 @@ public:
                 step.parent = std::move(wide ? open.back() : open.front());
                 wide ? open.pop_back() : open.pop_front();
             }
-            const auto take_step = [&](std::size_t k, std::size_t) { split(splitter, wave[k], root_log_z, progress); };
+            const auto take_step = [&](std::size_t k, std::size_t /*worker*/) {
+                split(splitter, wave[k], root_log_z, progress);
+                for (detail::Branch& leaf : wave[k].leaves) splitter.read_factors(leaf);
+            };
             parallel_for(wave.size(), common().threads, take_step, progress);
             for (Step& step : wave) {
                 out->info.iterations += step.split ? 1 : 0;

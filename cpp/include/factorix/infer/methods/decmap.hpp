@@ -6,19 +6,19 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <tuple>
 #include <vector>
 
+#include <factorix/graph/spanning_tree.hpp>
 #include <factorix/infer/clamp/conditions.hpp>
 #include <factorix/infer/clamp/inner.hpp>
 
 namespace factorix {
 
 struct DecMapOptions : CommonOptions {
-    enum class Guide : std::uint8_t { max, sum };
+    enum class Guide : std::uint8_t { both, max, sum };
 
     std::string method = "bp[damping=0.1,tol=1e-6,max_iter=200]";
-    Guide guide = Guide::max;
+    Guide guide = Guide::both;
     double fraction = 0.1;
     bool warm = true;
     std::size_t max_backtracks = 10000;
@@ -27,7 +27,8 @@ struct DecMapOptions : CommonOptions {
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
         visit("method", method, any_value(), "The method run in each round.");
-        visit("guide", guide, one_of({"max", "sum"}), "Follow max-marginals, where the method has them, or marginals.");
+        visit("guide", guide, one_of({"both", "max", "sum"}),
+              "Follow max-marginals if they converge and otherwise marginals, or always the one or the other.");
         visit("fraction", fraction, between(0, 1), "The share of the free variables to fix in a round; 0 fixes one.");
         visit("warm", warm, any_value(), "Start each round from the one before.");
         visit("max_backtracks", max_backtracks, at_least(0), "Most contradictions to back out of before giving up.");
@@ -95,14 +96,20 @@ private:
 
     /// Runs the inner method. Returns false if it meets a contradiction.
     bool infer(const Findings& findings) {
-        const Request next{findings, std::nullopt, options_.warm ? beliefs_ : nullptr,
-                           for_inner(inner_, request_.progress)};
+        using Guide = DecMapOptions::Guide;
         if (beliefs_ && request_.progress.out_of_time()) return true;  // the last beliefs will have to do
+        const auto from = [&](const BeliefsPtr& start) {
+            return Request{findings, std::nullopt, options_.warm ? start : nullptr,
+                           for_inner(inner_, request_.progress)};
+        };
         try {
-            BeliefsPtr found = options_.guide == DecMapOptions::Guide::max ? inner_.max_marginals(next) : nullptr;
-            if (trail_.empty()) best_.beliefs = found;
-            proved_ = proved_ && found && found->info.exact;
-            beliefs_ = found ? found : inner_.marginals(next);
+            if (options_.guide != Guide::sum) maxima_ = inner_.max_marginals(from(maxima_));
+            const bool usable = maxima_ && (options_.guide == Guide::max || maxima_->info.converged);
+            if (!usable) sums_ = inner_.marginals(from(sums_));
+            if (beliefs_ && request_.progress.out_of_time()) return true;  // this run was cut short
+            if (trail_.empty()) best_.beliefs = maxima_;
+            proved_ = proved_ && usable && maxima_->info.exact;
+            beliefs_ = usable ? maxima_ : sums_;
         } catch (const ImpossibleEvidence&) {
             return false;
         } catch (const OutOfTime&) {
@@ -114,8 +121,22 @@ private:
         return true;
     }
 
-    /// Fixes the variable of least entropy, and with it others whose likeliest state is clear. Tied variables wait for
-    /// a round of their own, because their best states may belong to different assignments.
+    /// The parts into which the fixed variables cut the model.
+    DisjointSets free_parts(const Assignment& x) const {
+        DisjointSets parts(model_.num_vars());
+        for (Index f = 0; f < model_.num_factors(); ++f) {
+            Index first = no_index;
+            for (const Index i : model_.scope(f)) {
+                if (x[i] != unobserved) continue;
+                if (first == no_index) first = i;
+                parts.unite(first, i);
+            }
+        }
+        return parts;
+    }
+
+    /// Fixes the variables of least entropy. One whose best state is tied waits until it comes first in its part of the
+    /// model, because the best states of two such variables may belong to different assignments.
     void decide(const Assignment& x, std::size_t free) {
         const bool hurried = request_.progress.out_of_time();
         if (hurried) best_.info.converged = proved_ = false;
@@ -134,9 +155,12 @@ private:
         const std::size_t count = std::min(ranked.size(), hurried ? free : std::max<std::size_t>(share, 1));
         std::partial_sort(ranked.begin(), ranked.begin() + static_cast<std::ptrdiff_t>(count), ranked.end());
         round_ = trail_.size();
+        DisjointSets parts = free_parts(x);
+        std::vector<bool> entered(x.size());
         for (std::size_t k = 0; k < count; ++k) {
             const Index i = ranked[k].second;
-            if (k == 0 || hurried || !tied(belief(i))) trail_.push_back({i, likeliest(belief(i))});
+            if (!entered[parts.find(i)] || hurried || !tied(belief(i))) trail_.push_back({i, likeliest(belief(i))});
+            entered[parts.find(i)] = true;
         }
         trail_.insert(trail_.end(), certain.begin(), certain.end());
     }
@@ -149,7 +173,7 @@ private:
             while (!refute_last()) {
             }
             round_ = trail_.size() - 1;
-            beliefs_ = nullptr;  // its zeros may rest on choices that are gone
+            beliefs_ = maxima_ = sums_ = nullptr;  // their zeros may rest on choices that are gone
         }
         proved_ = false;
         if (request_.progress.out_of_time()) throw OutOfTime("decmap found no possible assignment in the time allowed");
@@ -187,8 +211,8 @@ private:
     std::vector<Choice> trail_;
     std::size_t round_ = 0;  // where the latest round starts in the trail
     std::size_t backtracks_ = 0;
-    BeliefsPtr beliefs_;
-    bool proved_ = true;  // every choice so far followed exact max-marginals
+    BeliefsPtr maxima_, sums_, beliefs_;  // the latest of each kind, and the one to follow
+    bool proved_ = true;                  // every choice so far followed exact max-marginals
     Optimum best_;
 };
 
