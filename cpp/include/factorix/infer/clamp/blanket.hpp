@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include <factorix/infer/clamp/cavities.hpp>
@@ -46,6 +47,7 @@ public:
         Index factor;
         AxisView axis;
         std::vector<double> correction;  ///< phi, over the factor's other variables.
+        std::vector<double> target;      ///< What the other variables last believed without the factor.
         std::vector<double> corrected;   ///< f phi, scaled.
         Contraction others;              ///< Q / (f phi), summed onto the factor's variables.
     };
@@ -64,13 +66,14 @@ public:
             }
         }
         scopes_.push_back(axes_);
+        safe_ = std::pow(1e-200, 1 / static_cast<double>(scopes_.size() + 1));
         set_cavity(std::vector<double>(table_size(axes_) / own_.size()));
         for (std::size_t k = 0; k < linked.size(); ++k) {
             std::vector<std::vector<Var>> others = scopes_;
             others.erase(others.begin() + static_cast<std::ptrdiff_t>(k));
             const AxisView axis(model, linked[k], i);
-            links_.push_back({linked[k], axis, std::vector<double>(axis.rest(), 1.0), std::vector<double>(axis.size),
-                              Contraction(std::move(others), scopes_[k])});
+            links_.push_back({linked[k], axis, std::vector<double>(axis.rest(), 1.0), std::vector<double>(axis.rest()),
+                              std::vector<double>(axis.size), Contraction(std::move(others), scopes_[k])});
             refresh(model, k);
         }
     }
@@ -92,6 +95,7 @@ public:
             for (const double entry : logs) base_.push_back(entry + own);
         }
         weights_from_logs(base_);
+        note_range(base_);
     }
 
     /// Takes zeta as a product over pairs of neighbours.
@@ -105,12 +109,21 @@ public:
         set_cavity(logs);
     }
 
-    /// Multiplies the correction of link k by `ratios`.
-    void correct(const Model& model, std::size_t k, const std::vector<double>& ratios) {
-        std::vector<double>& phi = links_[k].correction;
-        for (std::size_t at = 0; at < phi.size(); ++at) phi[at] *= ratios[at];
-        scale_to_one(phi);
+    /// Moves the correction of link k so that Q / f, summed over i, goes from `current` to `target`. Returns how much
+    /// the target has changed since the last call.
+    double correct(const Model& model, std::size_t k, const std::vector<double>& current,
+                   const std::vector<double>& target, double damping) {
+        Link& link = links_[k];
+        double change = 0;
+        for (std::size_t at = 0; at < target.size(); ++at) {
+            change = std::max(change, std::abs(target[at] - std::exchange(link.target[at], target[at])));
+            if (current[at] == 0) continue;
+            const double ratio = std::min(target[at] / current[at], 1e100);
+            link.correction[at] *= damping > 0 ? std::pow(ratio, 1 - damping) : ratio;
+        }
+        scale_to_one(link.correction);
         refresh(model, k);
+        return change;
     }
 
     /// Writes Q / (f phi) for link k, summed onto the factor's variables. `inputs` is a workspace.
@@ -129,17 +142,8 @@ public:
         return scale_to_one({out, size});
     }
 
-    /// Whether a sum of 0 is a true one, because no product of positive entries is small enough to vanish.
-    bool cannot_underflow() const {
-        const auto least = [](const std::vector<double>& table) {
-            double found = 1;
-            for (const double entry : table) found = entry > 0 ? std::min(found, entry) : found;
-            return found;
-        };
-        double product = least(base_);
-        for (const Link& link : links_) product *= least(link.corrected);
-        return product > 1e-150;
-    }
+    /// Whether some product of positive entries has ever been so small that a 0 may be an underflow.
+    bool strained() const { return strained_; }
 
 private:
     void list_inputs(std::size_t skipped, std::vector<const double*>& inputs) const {
@@ -148,6 +152,10 @@ private:
             if (k != skipped) inputs.push_back(links_[k].corrected.data());
         }
         inputs.push_back(base_.data());
+    }
+
+    void note_range(const std::vector<double>& table) {
+        for (const double entry : table) strained_ = strained_ || (entry > 0 && entry < safe_);
     }
 
     void refresh(const Model& model, std::size_t k) {
@@ -159,6 +167,7 @@ private:
             link.corrected[at] = table[at] / most * link.correction[rest];
         });
         scale_to_one(link.corrected);
+        note_range(link.corrected);
     }
 
     std::vector<Var> axes_;
@@ -166,6 +175,8 @@ private:
     std::vector<double> base_;              // zeta times those factors, over `axes_`
     std::vector<std::vector<Var>> scopes_;  // of the links, and lastly of the base
     std::vector<Link> links_;
+    double safe_ = 0;  // no product of entries this large can underflow
+    bool strained_ = false;
 };
 
 }  // namespace factorix::detail

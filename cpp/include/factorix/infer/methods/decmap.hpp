@@ -51,7 +51,7 @@ public:
             request_.progress.report("variables fixed", static_cast<double>(x.size() - free), model_.num_vars());
             if (free == 0) best_.log_score = findings.log_score(model_, x.data());
             if (best_.log_score > -infinity) break;
-            if (free > 0 && consistent(x) && infer(findings)) {
+            if (free > 0 && consistent(x) && infer(findings, free)) {
                 decide(x, free);
             } else {
                 back_out();
@@ -95,7 +95,7 @@ private:
     }
 
     /// Runs the inner method. Returns false if it meets a contradiction.
-    bool infer(const Findings& findings) {
+    bool infer(const Findings& findings, std::size_t free) {
         using Guide = DecMapOptions::Guide;
         if (beliefs_ && request_.progress.out_of_time()) return true;  // the last beliefs will have to do
         const auto from = [&](const BeliefsPtr& start) {
@@ -103,8 +103,10 @@ private:
                            for_inner(inner_, request_.progress)};
         };
         try {
-            if (options_.guide != Guide::sum) maxima_ = inner_.max_marginals(from(maxima_));
+            const bool maximise = options_.guide != Guide::sum && free <= retry_at_;
+            maxima_ = maximise ? inner_.max_marginals(from(maxima_)) : nullptr;
             const bool usable = maxima_ && (options_.guide == Guide::max || maxima_->info.converged);
+            if (maximise && !usable) retry_at_ = free / 2;
             if (!usable) sums_ = inner_.marginals(from(sums_));
             if (beliefs_ && request_.progress.out_of_time()) return true;  // this run was cut short
             if (trail_.empty()) best_.beliefs = maxima_;
@@ -209,7 +211,8 @@ private:
     const Request& request_;
     double fraction_;
     std::vector<Choice> trail_;
-    std::size_t round_ = 0;  // where the latest round starts in the trail
+    std::size_t round_ = 0;            // where the latest round starts in the trail
+    std::size_t retry_at_ = no_index;  // max-marginals that failed are tried again with this many variables free
     std::size_t backtracks_ = 0;
     BeliefsPtr maxima_, sums_, beliefs_;  // the latest of each kind, and the one to follow
     bool proved_ = true;                  // every choice so far followed exact max-marginals

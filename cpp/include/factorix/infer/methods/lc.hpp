@@ -36,7 +36,7 @@ struct LcOptions : CommonOptions {
               "Clamp all of a variable's neighbours together, one at a time, in pairs, or not at all.");
         visit("method", method, any_value(), "The method run on cavities. It must give log Z.");
         visit("schedule", schedule, one_of({"sequential", "random"}), "The order of the variables in a sweep.");
-        visit("tol", tol, at_least(0), "Stop when the cavities disagree about no probability by more.");
+        visit("tol", tol, at_least(0), "Stop when no belief changes by more in a sweep.");
         visit("max_iter", max_iter, at_least(0), "Most sweeps; 0 uses the cavities uncorrected.");
         visit("damping", damping, half_open(0, 1), "The weight of the old correction, in logarithms.");
         visit("max_states", max_states, at_least(1), "Most joint states of a variable and its neighbours.");
@@ -47,6 +47,10 @@ namespace detail {
 
 class LcBeliefs : public Beliefs {
 public:
+    struct OutOfRange : Unsupported {
+        using Unsupported::Unsupported;
+    };
+
     LcBeliefs(Model model, const std::vector<std::vector<Index>>& neighbours, const Progress& progress)
         : model_(std::move(model)) {
         blankets_.reserve(model_.num_vars());
@@ -59,30 +63,30 @@ public:
 
     Blanket& blanket(Index i) { return blankets_[i]; }
 
-    /// Updates each correction of variable i. Returns the largest disagreement met, or change in i's belief.
+    /// Updates each correction of variable i. Returns the largest change in i's belief or in a target.
     double update(Index i, double damping) {
         Blanket& own = blankets_[i];
         double largest = 0;
+        if (own.links().empty() && info.iterations == 0)
+            own.belief({model_.var(i)}, &marginals[model_.state_offset(i)]);
         for (std::size_t k = 0; k < own.links().size(); ++k) {
             const Blanket::Link& link = own.links()[k];
             others_view(i, link);
             cut(own, k, link.axis, current_);
             if (k == 0) largest = watch_belief(i, link);
-            for (std::size_t at = 0; at < target_.size(); ++at) {
-                if (current_[at] > 0) largest = std::max(largest, std::abs(target_[at] - current_[at]));
-                const double ratio = current_[at] > 0 ? std::min(target_[at] / current_[at], 1e100) : 1;
-                target_[at] = damping > 0 ? std::pow(ratio, 1 - damping) : ratio;
-            }
-            own.correct(model_, k, target_);
+            largest = std::max(largest, own.correct(model_, k, current_, target_, damping));
         }
         return largest;
     }
 
     void finish(const Progress& progress) {
+        Buffer<double> last(marginals.size());
         for (Index i = 0; i < model_.num_vars(); ++i) {
             progress.check();
-            check_sum(i, blankets_[i].belief({model_.var(i)}, &marginals[model_.state_offset(i)], progress));
+            check_sum(i, blankets_[i].belief({model_.var(i)}, &last[model_.state_offset(i)], progress));
         }
+        marginals = std::move(last);
+        finished_ = true;
     }
 
     /// Q_i covers any set that holds i and otherwise only its neighbours.
@@ -90,8 +94,7 @@ public:
         const std::vector<Var> axes = model_.vars_at(vars);
         for (const Index i : vars) {
             if (!VarSet(blankets_[i].axes()).contains(VarSet(axes))) continue;
-            blankets_[i].belief(axes, out, progress);
-            return true;
+            return finished_ && blankets_[i].belief(axes, out, progress) > 0;
         }
         return false;
     }
@@ -138,15 +141,18 @@ private:
 
     void check_sum(Index i, double total) const {
         if (total > 1e-280) return;
-        if (blankets_[i].cannot_underflow()) throw ImpossibleEvidence();
-        throw Unsupported(concat("lc's weights around the variable with label ", model_.var(i).label,
-                                 " left the range of float64; try damping, or method 'cbp'"));
+        if (std::none_of(blankets_.begin(), blankets_.end(), [](const Blanket& one) { return one.strained(); })) {
+            throw ImpossibleEvidence();
+        }
+        throw OutOfRange(concat("lc's weights around the variable with label ", model_.var(i).label,
+                                " leave the range of float64; use method 'cbp' or 'bp'"));
     }
 
     Model model_;
     std::vector<Blanket> blankets_;
     std::vector<double> table_, current_, target_, belief_;
     std::vector<const double*> inputs_;
+    bool finished_ = false;
 };
 
 }  // namespace detail
@@ -192,11 +198,16 @@ public:
         std::iota(order.begin(), order.end(), 0);
         Random random(common().seed);
         out->info.method = "lc";
-        detail::sweep_until_settled(order.size(), options_, progress, out->info, [&](std::size_t k) {
-            if (k == 0 && options_.schedule == Options::Schedule::random) random.shuffle(order);
-            return out->update(order[k], options_.damping);
-        });
-        out->finish(progress);
+        try {
+            detail::sweep_until_settled(order.size(), options_, progress, out->info, [&](std::size_t k) {
+                if (k == 0 && options_.schedule == Options::Schedule::random) random.shuffle(order);
+                return out->update(order[k], options_.damping);
+            });
+            out->finish(progress);
+        } catch (const detail::LcBeliefs::OutOfRange&) {
+            if (out->info.iterations == 0) throw;
+            out->info.converged = false;  // the corrections diverged; the last beliefs that could be formed stand
+        }
         out->info.converged = out->info.converged && complete;
         return out;
     }
