@@ -111,7 +111,8 @@ def test_hugin_states_fall_back_on_positions_and_a_potential_without_data_is_uni
     assert model.factors[0].values == pytest.approx([1 / 3] * 3)
 
 
-def test_bif_names_with_spaces_need_no_quotes():
+def test_names_that_other_writers_leave_unquoted_are_read():
+    assert loads("node A { states = (<7.5 >=7.5 ); } potential (A) {}", "net").states("A") == ["<7.5", ">=7.5"]
     model = loads(re.sub(r"\bA\b", "wind speed", BIF).replace("a0", "very low"), "bif")
     assert model.states("wind speed") == ["very low", "a1"]
 

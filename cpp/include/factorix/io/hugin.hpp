@@ -65,6 +65,16 @@ private:
 
     std::string read_name(std::string_view what) { return std::string(in_.text_token(what, spare_)); }
 
+    /// pyAgrum leaves states unquoted, even such as >=7.5.
+    std::string read_state() {
+        const std::size_t start = in_.next();
+        if (in_.sees('"')) return read_name("a state");
+        const std::size_t end = std::min(in_.text().find_first_of(" \t\r\n,();{}\"", start), in_.text().size());
+        if (end == start) in_.expected("a state or ')'");
+        in_.seek(end);
+        return std::string(in_.text().substr(start, end - start));
+    }
+
     void refuse_other_kinds(std::size_t place) {
         for (const char* kind : {"continuous", "decision", "utility", "function", "temporal", "class", "instance"}) {
             if (!in_.accept(kind)) continue;
@@ -84,7 +94,7 @@ private:
         read_attributes([&](std::string_view key) {
             if (key == "states") {
                 in_.expect('(');
-                for (states.clear(); !in_.accept(')');) states.push_back(read_name("a state or ')'"));
+                for (states.clear(); !in_.accept(')');) states.push_back(read_state());
             } else if (key == "factorix_name") {
                 name = read_name("a name");
             } else {
