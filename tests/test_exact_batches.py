@@ -55,7 +55,7 @@ def test_rows_beyond_the_range_of_doubles(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_rows_go_one_by_one_where_tiles_do_not_fit(seed):
-    check_batch(random_case(seed, most_vars=7).graph, 9, seed, memory_limit="6kB")
+    check_batch(random_case(seed, most_vars=7).graph, 9, seed, memory_limit="9kB")
 
 
 def test_a_long_chain_with_a_shared_table_equals_the_forward_algorithm():

@@ -8,8 +8,47 @@ import pytest
 
 import factorix as fx
 
-NETWORKS = ["alarm", "andes", "asia", "barley", "cancer", "child", "diabetes", "earthquake", "hailfinder", "hepar2", "insurance", "link", "mildew", "munin", "munin1", "munin2", "munin3", "munin4", "pathfinder", "pigs", "sachs", "survey", "water", "win95pts"]
-INSTANCES = ["Alchemy_11", "CSP_12", "DBN_11", "Grids_11", "Grids_12", "Grids_18", "ObjectDetection_11", "Pedigree_11", "Promedus_11", "Promedus_19", "Segmentation_14", "linkage_13", "linkage_24"]
+NETWORKS = [
+    "alarm",
+    "andes",
+    "asia",
+    "barley",
+    "cancer",
+    "child",
+    "diabetes",
+    "earthquake",
+    "hailfinder",
+    "hepar2",
+    "insurance",
+    "link",
+    "mildew",
+    "munin",
+    "munin1",
+    "munin2",
+    "munin3",
+    "munin4",
+    "pathfinder",
+    "pigs",
+    "sachs",
+    "survey",
+    "water",
+    "win95pts",
+]
+INSTANCES = [
+    "Alchemy_11",
+    "CSP_12",
+    "DBN_11",
+    "Grids_11",
+    "Grids_12",
+    "Grids_18",
+    "ObjectDetection_11",
+    "Pedigree_11",
+    "Promedus_11",
+    "Promedus_19",
+    "Segmentation_14",
+    "linkage_13",
+    "linkage_24",
+]
 
 
 @pytest.mark.parametrize("name", NETWORKS)

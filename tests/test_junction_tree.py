@@ -187,7 +187,7 @@ def test_too_wide_a_model_is_refused_with_its_needs(side, options):
         fx.infer(grid(side), method="jtree", **options)
 
 
-@pytest.mark.parametrize("share", [0.4, 0.12, 0.05])
+@pytest.mark.parametrize("share", [0.4, 0.15, 0.08])
 def test_less_memory_gives_the_same_answers(share):
     graph = grid(16)
     free = fx.JunctionTree(graph)

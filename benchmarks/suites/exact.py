@@ -9,8 +9,44 @@ import factorix as fx
 from exact_peers import agree, agrum_queries, all_marginals, compiled, instance_path, problem
 from harness import Table, best_time, comparison, workloads
 
-NETWORKS = ["cancer", "earthquake", "survey", "asia", "sachs", "child", "alarm", "insurance", "hailfinder", "hepar2", "win95pts", "pathfinder", "andes", "pigs", "mildew", "diabetes", "water", "barley", "munin", "munin2", "munin3", "munin4"]
-COMPILED = ["cancer", "earthquake", "survey", "asia", "sachs", "child", "alarm", "insurance", "hailfinder", "hepar2", "pathfinder", "mildew"]
+NETWORKS = [
+    "cancer",
+    "earthquake",
+    "survey",
+    "asia",
+    "sachs",
+    "child",
+    "alarm",
+    "insurance",
+    "hailfinder",
+    "hepar2",
+    "win95pts",
+    "pathfinder",
+    "andes",
+    "pigs",
+    "mildew",
+    "diabetes",
+    "water",
+    "barley",
+    "munin",
+    "munin2",
+    "munin3",
+    "munin4",
+]
+COMPILED = [
+    "cancer",
+    "earthquake",
+    "survey",
+    "asia",
+    "sachs",
+    "child",
+    "alarm",
+    "insurance",
+    "hailfinder",
+    "hepar2",
+    "pathfinder",
+    "mildew",
+]
 # Seconds for libDAI's junction tree, on a machine whose yardstick is 0.1 s.
 LIBDAI = {
     "Alchemy_11": 4.4,
@@ -61,12 +97,12 @@ def repeated_queries(names: list[str]) -> list[Table]:
         evidence = [{i: int(state) for i, state in enumerate(row) if state >= 0} for row in data[:30]]
         conditions = [[variables[i][state] for i, state in seen.items()] for seen in evidence]
         engine = fx.JunctionTree(model)
-        for row, (seen, condition) in enumerate(zip(evidence, conditions, strict=True)):
+        for seen, condition in zip(evidence, conditions, strict=True):
             program.compute_conditioned(*condition)
             expected = [program.result_for_rv(variable) for variable in variables]
             agree(engine.infer(seen).to_numpy(), expected)
         together = engine.infer_batch(data)
-        agree([together.marginal(var)[row] for var in model.vars], expected)
+        agree([together.marginal(var)[len(evidence) - 1] for var in model.vars], expected)
         del together
 
         def ours(engine: fx.JunctionTree = engine, evidence: list = evidence) -> None:

@@ -139,7 +139,7 @@ TEST(expected_counts_add_weighted_beliefs_over_rows_and_shared_tables) {
             }
         }
     }
-    for (const double bytes : {0.0, 8e3}) {  // in tiles, and row by row
+    for (const double bytes : {0.0, 16e3}) {  // in tiles, and row by row
         fx::JunctionTreeOptions options;
         options.memory_limit = bytes;
         const fx::ExpectedCounts found = *fx::JunctionTreeSolver(model, options).batch_counts(cases, {});

@@ -2,7 +2,8 @@
 // cliques, and is judged by the ratio of their costs. G. Kalachev, P. Panteleev and M.-H. Yung, "Multi-tensor
 // contraction for XEB verification of quantum circuits", 2021.
 #pragma once
-#include <cmath>
+#include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include <factorix/graph/contraction_tree.hpp>
@@ -41,6 +42,13 @@ private:
         double states = 0;
         std::uint64_t needed = 0, seen = 0;  ///< The last move in which it was so.
     };
+
+    /// Within 0.09, and the same on every platform: the bits of a double are nearly its logarithm.
+    static double rough_log2(double x) {
+        std::int64_t bits = 0;
+        std::memcpy(&bits, &x, sizeof bits);
+        return static_cast<double>(bits) * 0x1p-52 - 1023;
+    }
 
     double cost(Index n) const { return ContractionTree::node_cost(tree_.nodes[n].terms, tree_.nodes[n].size); }
 
@@ -83,8 +91,7 @@ private:
 
         const double before = upper.terms + cost(middle);
         const double after = upper_terms + ContractionTree::node_cost(lower_terms, size);
-        if (after > before && !(after < 64 * before && after < before * std::pow(random_.uniform(), -temperature)))
-            return;
+        if (after > before && rough_log2(after / before) > -temperature * rough_log2(random_.uniform())) return;
         std::swap(b, c);
         scopes_[middle].assign(scope_.data(), scope_.data() + kept);
         lower.size = size;

@@ -24,7 +24,7 @@ struct ContractionTree {
 
     /// The hypergraph's scopes, then a `unit` leaf with an empty one, which any nodes may share, then the others.
     /// Children come before parents, and the root, whose scope is empty, is last.
-    std::vector<Node> nodes;
+    detail::LongVector<Node> nodes;
     IndexLists scopes;
     Index unit = 0;
 
@@ -182,8 +182,8 @@ private:
     const Hypergraph& graph_;
     Span<const Index> stages_;
     ContractionTree tree_;
-    std::vector<Variable> vars_;
-    std::vector<Index> heads_, next_, bucket_, scope_;
+    LongVector<Variable> vars_;
+    LongVector<Index> heads_, next_, bucket_, scope_;
     std::size_t mark_ = 0;
     Index stage_ = 0;
 };
@@ -200,7 +200,7 @@ inline ContractionTree contraction_tree(const Hypergraph& graph, Span<const Inde
 /// first, so that few tables wait at a time, and in each the variables that go last change fastest.
 template <class ScopeOf>
 ContractionTree arranged(const ContractionTree& tree, const ScopeOf& scope_of, Index num_vars) {
-    std::vector<Index> sequence, pending{tree.root()}, renamed(tree.size()), last_holder(num_vars);
+    detail::LongVector<Index> sequence, pending{tree.root()}, renamed(tree.size()), last_holder(num_vars);
     sequence.reserve(tree.size() - tree.unit);
     while (!pending.empty()) {
         const ContractionTree::Node& node = tree.nodes[sequence.emplace_back(pending.back())];

@@ -33,7 +33,7 @@ public:
             return flip(b, a);
         }
         if (2 * ++hashed_ > words_.size()) {
-            std::vector<std::uint64_t> old(4 * words_.size());
+            LongVector<std::uint64_t> old(4 * words_.size());
             old.swap(words_);
             for (const std::uint64_t edge : old) {
                 if (edge != 0) words_[slot(edge)] = edge;
@@ -59,7 +59,7 @@ private:
     }
 
     std::size_t row_words_, hashed_ = 0;
-    std::vector<std::uint64_t> words_;
+    LongVector<std::uint64_t> words_;
 };
 
 class EliminationGraph {
@@ -222,9 +222,9 @@ private:
         touched_.push_back(v);
     }
 
-    std::vector<Vertex> vertices_;
+    LongVector<Vertex> vertices_;
     EdgeSet edges_;
-    std::vector<Index> lists_, clique_, touched_;
+    LongVector<Index> lists_, clique_, touched_;
     std::size_t work_ = 0;
 };
 

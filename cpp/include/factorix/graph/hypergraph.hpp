@@ -5,9 +5,39 @@
 #include <vector>
 
 #include <factorix/model/var.hpp>
+#include <factorix/support/memory.hpp>
 #include <factorix/support/span.hpp>
 
 namespace factorix {
+
+namespace detail {
+
+/// Allocates like `std::vector` while small, and like `Buffer`, in huge pages, once large.
+template <class T>
+struct GrowingAllocator {
+    using value_type = T;
+
+    GrowingAllocator() = default;
+    template <class U>
+    GrowingAllocator(const GrowingAllocator<U>& /*other*/) {}
+
+    T* allocate(std::size_t count) {
+        return BufferAllocator<T>::is_huge(count) ? BufferAllocator<T>().allocate(count)
+                                                  : std::allocator<T>().allocate(count);
+    }
+    void deallocate(T* memory, std::size_t count) {
+        if (BufferAllocator<T>::is_huge(count)) return BufferAllocator<T>().deallocate(memory, count);
+        std::allocator<T>().deallocate(memory, count);
+    }
+    bool operator==(const GrowingAllocator& /*other*/) const { return true; }
+    bool operator!=(const GrowingAllocator& /*other*/) const { return false; }
+};
+
+/// A vector with an item for each variable or node. Planning a million of them is otherwise bound by page faults.
+template <class T>
+using LongVector = std::vector<T, GrowingAllocator<T>>;
+
+}  // namespace detail
 
 /// Lists of indices, end to end.
 class IndexLists {
@@ -46,8 +76,8 @@ public:
     }
 
 private:
-    std::vector<std::size_t> ends_;
-    std::vector<Index> items_;
+    detail::LongVector<std::size_t> ends_;
+    detail::LongVector<Index> items_;
 };
 
 struct Hypergraph {

@@ -18,6 +18,9 @@ public:
         if (cases.rows > 0) general_ = planner.general(cases.rows, allowance_);
         const auto threads = static_cast<double>(thread_count(allowance_.threads));
         tiled_ = general_.program && options.memory_limit.allows(threads * Tiles::bytes(*general_.program->circuit));
+        // Evidence can cut a model so well that a plan for each row beats even a tile's share of the circuit.
+        const double share = tiled_ ? general_.program->circuit->operations / 4 : 0;
+        if (share > 1e4 * model.num_factors()) tiled_ = share < price_of_row(0) + price_of_row(cases.rows - 1);
         if (!tiled_) rest_.resize(cases.rows);
         std::iota(rest_.begin(), rest_.end(), 0);
     }
@@ -83,30 +86,45 @@ public:
 private:
     Tiles tiles() const { return {model_, *general_.program, cases_, allowance_}; }
 
+    double price_of_row(std::size_t row) const {
+        try {
+            const Plan plan(model_, {Goal::marginals, false, cases_.findings(model_, row)}, options_,
+                            allowance_.progress);
+            return plan.cost.operations + plan.planning;
+        } catch (const ImpossibleEvidence&) {
+            return infinity;  // which tells nothing about the others
+        }
+    }
+
     /// Plans `question` for each row's findings and calls `solve(row, answers)`, with null for an impossible row.
     template <class Solve>
     void each_row(const Question& question, Span<const std::size_t> rows, const Solve& solve) const {
-        // Small runs go side by side, each with a share of the memory; a large one takes every thread.
+        // Small runs go side by side, each within its share of the memory. Large ones wait, and take every thread.
         const std::size_t threads = thread_count(allowance_.threads);
-        const bool side_by_side =
-            general_.plan && general_.plan->fits() && general_.plan->cost.bytes < 1e8 &&
-            options_.memory_limit.allows(4 * general_.plan->cost.bytes * static_cast<double>(threads));
-        const Allowance inner{side_by_side ? 1 : allowance_.threads, allowance_.progress.quiet(), true};
+        const double small = std::min(1e8, options_.memory_limit.budget() / static_cast<double>(threads));
         std::vector<Buffer<double>> memory(threads);
+        std::vector<std::uint8_t> waits(rows.size());
         const auto one_row = [&](std::size_t k, std::size_t worker) {
             allowance_.check();
             allowance_.progress.report("rows", static_cast<double>(rows[k]), static_cast<double>(cases_.rows));
+            const Allowance inner{waits[k] != 0 ? allowance_.threads : 1, allowance_.progress.quiet(), true};
             Question own = question;
             own.findings = cases_.findings(model_, rows[k]);
             try {
                 const Plan plan(model_, std::move(own), options_, inner.progress);
+                plan.require_fit();
+                if (plan.cost.bytes > small && std::exchange(waits[k], 1) == 0) return;
                 DenseAnswers answers(model_, plan, plan.question.findings, inner, memory[worker]);
                 solve(rows[k], &answers);
             } catch (const ImpossibleEvidence&) {
                 solve(rows[k], nullptr);
             }
         };
-        parallel_for(rows.size(), side_by_side ? allowance_.threads : 1, one_row, allowance_.progress);
+        parallel_for(rows.size(), allowance_.threads, one_row, allowance_.progress);
+        memory.resize(1);
+        for (std::size_t k = 0; k < rows.size(); ++k) {
+            if (waits[k] != 0) one_row(k, 0);
+        }
     }
 
     const Model& model_;

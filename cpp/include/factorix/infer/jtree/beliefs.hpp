@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <factorix/infer/jtree/dense_answers.hpp>
+#include <factorix/model/contract.hpp>
 
 namespace factorix::detail::jtree {
 
@@ -24,6 +25,7 @@ public:
     ExactBeliefs(Model model, const JunctionTreeOptions& options, Findings findings, bool max)
         : model_(std::move(model)), options_(options), findings_(std::move(findings)), max_(max) {
         info = exact_run();
+        maximised = max;
         marginals.resize(model_.total_states());
     }
 
@@ -37,6 +39,7 @@ public:
     }
 
     bool joint(Span<const Index> vars, double* out, const Progress& progress) const override {
+        if (joint_within_factor(vars, out)) return true;
         try {
             answer(Goal::joint, vars.to_vector(), {out, table_size(model_.vars_at(vars))}, progress);
         } catch (const TooLarge&) {
@@ -62,6 +65,25 @@ public:
     }
 
 private:
+    /// One run gives the beliefs of all factors, so that asking for every edge of a chain is not quadratic.
+    bool joint_within_factor(Span<const Index> vars, double* out) const {
+        const auto fewer = [&](Index a, Index b) { return model_.factors_of(a).size() < model_.factors_of(b).size(); };
+        for (const Index f : model_.factors_of(*std::min_element(vars.begin(), vars.end(), fewer))) {
+            const Span<const Index> scope = model_.scope(f);
+            const auto held = [&](Index i) { return std::find(scope.begin(), scope.end(), i) != scope.end(); };
+            if (!std::all_of(vars.begin(), vars.end(), held)) continue;
+            Buffer<double> belief(model_.table(f).size());
+            if (!factor_belief(f, belief.data())) return false;
+            const double* const input = belief.data();
+            const std::vector<Var> axes = model_.vars_at(vars);
+            Contraction({model_.vars_at(scope)}, axes)
+                .run(max_ ? Semiring::max : Semiring::sum, {&input, 1}, out, options_.threads);
+            normalise({out, table_size(axes)});
+            return true;
+        }
+        return false;
+    }
+
     double answer(Goal goal, std::optional<std::vector<Index>> vars, Span<double> out, const Progress& progress) const {
         return answer_once(model_, {goal, max_, findings_, std::move(vars)}, options_, {options_.threads, progress},
                            out);

@@ -154,8 +154,8 @@ private:
     const Findings& findings_;
     Allowance allowance_;
     CliqueMaker cliques_;
-    std::vector<double> exponents_;  ///< The power of two that was taken out of each node's value.
-    std::vector<std::size_t> belief_at_;
+    LongVector<double> exponents_;  ///< The power of two that was taken out of each node's value.
+    LongVector<std::size_t> belief_at_;
     double* memory_ = nullptr;
     Domains narrowed_;
     Leaves leaves_;

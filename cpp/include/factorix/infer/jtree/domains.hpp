@@ -82,8 +82,8 @@ private:
         std::size_t first;
         State count, all;
     };
-    std::vector<State> states_;
-    std::vector<Range> ranges_;
+    LongVector<State> states_;
+    LongVector<Range> ranges_;
 };
 
 /// Finds the states that have a positive entry in one table. It skips what can tell nothing new, so that a table with

@@ -111,7 +111,7 @@ private:
         return {nullptr, first, exponent};
     }
 
-    std::vector<Where> where_;
+    LongVector<Where> where_;
     Buffer<double> copies_;
     double exponent_ = 0;
 };

@@ -36,12 +36,27 @@ public:
         if (!find_tree(options, search, 0.1 * options.effort * runs, most_work * std::max(options.effort, 1.0))) return;
         count_leaves(model);
         fit(options, search);
-        rescaled = rescaled_nodes(tree);
-        // A circuit takes a factor as its second operand.
-        const auto is_table = [&](Index n) { return n < problem.factors.size() || n == tree.unit; };
-        for (ContractionTree::Node& node : tree.nodes) {
-            if (node.left != no_index && is_table(node.left)) std::swap(node.left, node.right);
-        }
+        progress.check();
+        finish();
+    }
+
+    /// Whether the tree of this plan suits another question as it is.
+    bool lends_to(const Question& other) const {
+        const auto plain = [](const Question& q) { return !q.vars && q.goal != Goal::any_findings; };
+        return fits_ && sliced.empty() && plain(question) && plain(other) && question.same_findings(other);
+    }
+
+    /// A plan with the tree of `lender`.
+    Plan(const Model& model, Question asked, const JunctionTreeOptions& options, const Progress& progress,
+         const Plan& lender)
+        : question(std::move(asked)),
+          problem(lender.problem),
+          tree(lender.tree),
+          planning(lender.planning),
+          limit_(lender.limit_) {
+        count_leaves(model);
+        fit(options, progress.within(0.3 * progress.seconds_left()));
+        finish();
     }
 
     bool fits() const { return fits_; }
@@ -57,8 +72,18 @@ public:
     }
 
 private:
-    static constexpr double most_sliced_operations = 5e11;  // some minutes
+    static constexpr double most_unsliced_operations = 3e10;  // times the slowdown, some minutes
+    static constexpr double plenty = 4e7;  // entries; beyond that, recomputing is no slower than touching new memory
     static constexpr double hopeless_cost = 0x1p46, operations_per_step = 2.5;
+
+    void finish() {
+        rescaled = rescaled_nodes(tree);
+        // A circuit takes a factor as its second operand.
+        const auto is_table = [&](Index n) { return n < problem.factors.size() || n == tree.unit; };
+        for (ContractionTree::Node& node : tree.nodes) {
+            if (node.left != no_index && is_table(node.left)) std::swap(node.left, node.right);
+        }
+    }
 
     bool find_tree(const JunctionTreeOptions& options, const Progress& progress, double effort, double most_work) {
         const Hypergraph& graph = problem.graph;
@@ -73,7 +98,9 @@ private:
         const EliminationOrder order = elimination_order(graph, ordering, progress);
         cost = {order.entries, 8 * std::exp2(std::min(order.bits, 900.0) - 1), order.bits - 1};
         if (order.given_up) return false;
+        progress.check();
         tree = arranged(contraction_tree(graph, order.order, stages), graph.num_vars());
+        progress.check();
 
         // Rounds of doubling length, so that the effort follows the cost as it falls.
         double spent = order.work, round = 300.0 * tree.size();
@@ -104,7 +131,7 @@ private:
         return most;
     }
 
-    /// Memory outside the schedule: copies of leaves (at worst all, as logarithms) and the beliefs.
+    /// Memory outside the schedule: copies of leaves (at worst all, as logarithms), beliefs, and the plan itself.
     void count_leaves(const Model& model) {
         double shared = 0, beliefs = 0;
         for (Index n = 0; n < tree.unit; ++n) {
@@ -115,6 +142,7 @@ private:
                 beliefs += static_cast<double>(model.table(problem.factors[n]).size());
         }
         other_entries_ += std::min(shared, static_cast<double>(model.numbers().size())) + 2 * beliefs;
+        other_entries_ += 32.0 * tree.size();
     }
 
     void choose_targets() {
@@ -171,7 +199,8 @@ private:
     bool try_schedule(double room) {
         schedule = Schedule(tree, targets, room);
         cost.operations = schedule.operations * static_cast<double>(slices);
-        cost.bytes = 8 * (static_cast<double>(schedule.entries) + other_entries_);
+        const auto entries = static_cast<double>(schedule.entries);
+        cost.bytes = 8 * (entries + std::min(entries / 4, 8e4) + other_entries_);  // the second is for packed tiles
         fits_ = limit_.allows(cost.bytes);
         return fits_;
     }
@@ -182,10 +211,17 @@ private:
         cost = {tree.cost(), 16 * largest_step(), std::log2(widest)};
         if (cost.operations > 0x1p58) return;
         choose_targets();
-        if (try_schedule(infinity) || options.max_slowdown == 1) return;
+        try_schedule(infinity);
+        if (options.max_slowdown == 1) return;
+        if (const auto all = static_cast<double>(schedule.entries); fits_ && all > 2 * plenty) {
+            const double room = std::max(plenty, std::sqrt(2 * all * largest_step()));
+            if (2 * room < all && !(try_schedule(room) && static_cast<double>(schedule.entries) < all / 2))
+                try_schedule(infinity);
+        }
+        if (fits_) return;
         const Cost whole = cost;
         const double room = limit_.budget() / 8 - other_entries_, unsliced = tree.cost();
-        const double affordable = std::min(options.max_slowdown * whole.operations, most_sliced_operations);
+        const double affordable = options.max_slowdown * std::min(whole.operations, most_unsliced_operations);
         while (room > 0 && whole.operations * (tree.cost() * static_cast<double>(slices) / unsliced) <= affordable) {
             progress.check();
             if (largest_step() < room) {

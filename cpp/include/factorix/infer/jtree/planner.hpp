@@ -49,21 +49,25 @@ public:
 
     /// A plan for this very question; the last one is kept.
     PlanPtr special(const Question& question, const Progress& progress) {
-        if (PlanPtr last = history().last; last && last->question == question) return last;
-        PlanPtr plan = std::make_shared<const Plan>(model_, question, options_, progress);
+        const PlanPtr last = history().last;
+        if (last && last->question == question) return last;
+        PlanPtr plan = last && last->lends_to(question)
+                           ? std::make_shared<const Plan>(model_, question, options_, progress, *last)
+                           : std::make_shared<const Plan>(model_, question, options_, progress);
         const std::lock_guard lock(mutex_);
         history_.last = plan;
         if (!question.vars) history_.last_price = plan->cost.operations + plan->planning;
         return plan;
     }
 
-    /// The general plan if it suits a question for marginals or a MAP, and otherwise one of the question's own.
-    std::pair<General, PlanPtr> route(const Question& question, const Allowance& allowance) {
+    /// The general plan if it suits a question for marginals or a MAP; if it is empty, ask for a `special` one.
+    General route(const Question& question, const Allowance& allowance) {
         History past;
         {
             const std::lock_guard lock(mutex_);
-            const bool repeat = history_.last && history_.last->question == question;
-            if (repeat && !history_.planned && ++history_.repeats < 8) return {{}, history_.last};
+            const bool repeat =
+                history_.last && (history_.last->question == question || history_.last->lends_to(question));
+            if (repeat && !history_.planned && ++history_.repeats < 8) return {};
             if (!question.vars) history_.questions += repeat ? 2 : 1;
             if (question.vars && history_.questions < 64) history_.questions += 0.25;
             past = history_;
@@ -74,10 +78,9 @@ public:
         const General& ready = past.general;
         const double price = question.max && !ready.prefers_circuit() ? infinity : ready.operations();
         const double simplifying = 200.0 * model_.num_factors();
-        if (price < simplifying || (!question.vars && price <= 2 * past.last_price)) return {ready, nullptr};
-        PlanPtr plan = special(question, allowance.progress);
-        if (price < plan->cost.operations) return {ready, nullptr};
-        return {{}, std::move(plan)};
+        if (price == infinity) return {};
+        if (price < simplifying || (!question.vars && price <= 2 * past.last_price)) return ready;
+        return price < special(question, allowance.progress)->cost.operations ? ready : General();
     }
 
     /// Counts `cases` more questions, and returns as much of the general plan as those so far justify.

@@ -28,9 +28,12 @@ struct Question {
 
     /// Whether some variables are summed out and the others maximised.
     bool mixed() const { return goal == Goal::assignment && vars; }
+    bool same_findings(const Question& other) const {
+        return findings.observed == other.findings.observed && findings.likelihoods == other.findings.likelihoods;
+    }
     bool operator==(const Question& other) const {
         return goal == other.goal && max == other.max && vars == other.vars && needs_log_z == other.needs_log_z &&
-               findings.observed == other.findings.observed && findings.likelihoods == other.findings.likelihoods;
+               same_findings(other);
     }
 };
 

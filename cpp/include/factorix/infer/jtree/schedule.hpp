@@ -102,12 +102,12 @@ struct Step {
 
 class Schedule {
 public:
-    std::vector<Step> steps;
+    LongVector<Step> steps;
     std::size_t first_down = 0;  ///< The steps before this one are the way up.
     Index root_slot = 0;
-    std::vector<std::size_t> places;  ///< Of the slots.
-    std::size_t entries = 0;          ///< In the whole block.
-    double operations = 0;            ///< A third of the tree's cost for each pass over it.
+    LongVector<std::size_t> places;  ///< Of the slots.
+    std::size_t entries = 0;         ///< In the whole block.
+    double operations = 0;           ///< A third of the tree's cost for each pass over it.
 
     Schedule() = default;
 
@@ -128,8 +128,8 @@ private:
             Index value = no_index, derivative = no_index, parent = no_index;
             bool derived = false, needed = false;  ///< Whether the way down wants its derivative, and its value.
         };
-        std::vector<Work> work = std::vector<Work>(tree.size());
-        std::vector<std::size_t> sizes{};
+        LongVector<Work> work = LongVector<Work>(tree.size());
+        LongVector<std::size_t> sizes{};
 
         void write(double room) {
             schedule.steps.reserve(4 * std::size_t{tree.size() - tree.unit} + targets.nodes.size());
@@ -229,11 +229,11 @@ private:
     };
 
     /// A slot lives from the step that writes it to the last that reads it. Small ones are not worth sharing.
-    void place(const std::vector<std::size_t>& sizes) {
+    void place(const LongVector<std::size_t>& sizes) {
         constexpr std::size_t small = 32;
         // The padding keeps tables whose sizes are powers of two from meeting in the same cache sets.
         const auto padded = [&](Index slot) { return (sizes[slot] + 7) / 8 * 8 + (sizes[slot] >= 2048 ? 72 : 0); };
-        std::vector<std::size_t> last_read(sizes.size());
+        LongVector<std::size_t> last_read(sizes.size());
         for (std::size_t k = 0; k < steps.size(); ++k) {
             for (const Index slot : {steps[k].x.slot, steps[k].y.slot}) {
                 if (slot != no_index) last_read[slot] = k;

@@ -50,14 +50,13 @@ public:
         const Question question{Goal::assignment, true, request.findings, request.query};
         Optimum best;
         best.assignment.resize(model().num_vars());
-        const auto [general, special] =
-            request.query ? std::pair(General(), PlanPtr()) : planner_.route(question, allowance(request));
+        const General general = request.query ? General() : planner_.route(question, allowance(request));
         Workspace workspace(planner_);
         if (auto run = collect(general, question, workspace)) {
             run->decode(1, [&](Index i, std::size_t /*row*/, State state) { best.assignment[i] = state; });
             best.log_score = run->log_z[0];
         } else {
-            const PlanPtr plan = special ? special : planner_.special(question, request.progress);
+            const PlanPtr plan = planner_.special(question, request.progress);
             best.log_score = dense(*plan, request, workspace).best(best.assignment.data());
         }
         if (request.query) {
@@ -135,8 +134,8 @@ private:
     }
 
     BeliefsPtr beliefs(const Request& request, bool max) const {
-        Question question{Goal::marginals, max, request.findings, request.query};
-        const auto [general, special] = planner_.route(question, allowance(request));
+        const Question question{Goal::marginals, max, request.findings, request.query};
+        const General general = planner_.route(question, allowance(request));
         Workspace workspace(planner_);
         auto run = collect(general, question, workspace);
         auto out = std::make_shared<detail::jtree::ExactBeliefs>(model(), options_, question.findings, max);
@@ -145,7 +144,7 @@ private:
             if (!max) out->known_log_z = run->log_z[0];
             return out;
         }
-        const PlanPtr plan = special ? special : max ? planner_.special(question, request.progress) : general.plan;
+        const PlanPtr plan = general.plan && !max ? general.plan : planner_.special(question, request.progress);
         const double log_z = dense(*plan, request, workspace).beliefs(out->marginals);
         if (!max && plan->problem.gives_log_z) out->known_log_z = log_z;
         if (plan->question.vars) {

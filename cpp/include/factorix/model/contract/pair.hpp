@@ -73,8 +73,8 @@ public:
         if (tiles < 2 * grain) return run_tiles(ring, x, y, out, 0, tiles, allowance);
 
         // Threads share out the rows; where those are few, they share out the terms, each into a table of its own.
-        const bool by_terms = tiling.outer_rows < 8 && tiling.outer_terms >= 8;
-        const std::size_t parts = by_terms ? std::min({std::size_t{8}, tiles / grain}) : 1;
+        const bool by_terms = tiling.outer_rows < 4 && tiling.outer_terms >= 8;
+        const std::size_t parts = by_terms ? std::min(tiles / grain, std::size_t{tiling.out_size > 2048 ? 2U : 8U}) : 1;
         const std::size_t rows_each = by_terms ? 1 : std::max(grain / tiling.outer_terms, tiling.outer_rows / 64 + 1);
         Buffer<double> partial((parts - 1) * tiling.out_size);
         std::atomic<int> raised{0};

@@ -1,0 +1,59 @@
+// The cliques of a junction tree, for people to look at, and its slices, for other processes to solve.
+#include <factorix/graph/cliques.hpp>
+#include <factorix/infer/engine.hpp>
+#include <factorix/infer/jtree/plan.hpp>
+#include <factorix/model/lowering.hpp>
+
+#include "common.hpp"
+
+namespace factorix::bindings {
+namespace {
+
+using Over = std::optional<std::vector<Index>>;
+
+std::vector<Index> sliced_vars(const Engine& engine, const Observed& observed, const Likelihoods& likelihoods, bool max,
+                               const Over& over, double max_slowdown) {
+    return released(py::none(), [&](const Progress& progress) {
+        using detail::jtree::Goal;
+        Request request{{observed, likelihoods}, over, nullptr, progress};
+        const SolverPtr solver = engine.prepare(request);
+        const detail::jtree::Plan plan(lowered(solver->model(), max && !over),
+                                       {max ? Goal::assignment : Goal::marginals, max, request.findings, request.query},
+                                       {solver->common(), Heuristic::search, 1, max_slowdown}, request.progress);
+        plan.require_fit();
+        return plan.sliced;
+    });
+}
+
+detail::Asked asked_of(const Engine& engine, const Observed& observed, const Likelihoods& likelihoods) {
+    Request request{{observed, likelihoods}, std::nullopt, nullptr, {}};
+    SolverPtr solver = engine.prepare(request);
+    return {std::move(solver), std::move(request.findings), &compiled_registry()};
+}
+
+}  // namespace
+
+void bind_junction_tree(py::module_& module) {
+    module.def("clique_tree", [](const FactorGraph& graph) {
+        const OrderOptions options{Heuristic::search, 10, 2e7, 256};
+        const CliqueTree tree = released(
+            py::none(), [&](const Progress& progress) { return clique_tree(hypergraph_of(graph), options, progress); });
+        return std::pair(tree.cliques, tree.edges);
+    });
+    module.def("sliced_vars", sliced_vars);
+    module.def("exact_result", [](const Engine& engine, const Observed& observed, const Likelihoods& likelihoods,
+                                  const Input<double>& marginals, double log_z) {
+        const auto beliefs = std::make_shared<Beliefs>();
+        beliefs->info = {"jtree", true, true, 1};
+        beliefs->marginals.assign(marginals.data(), marginals.data() + marginals.size());
+        beliefs->known_log_z = log_z;
+        return Result(asked_of(engine, observed, likelihoods), beliefs);
+    });
+    module.def("exact_optimum", [](const Engine& engine, const Observed& observed, const Likelihoods& likelihoods,
+                                   const Input<State>& states, double log_score, bool marginal_map) {
+        Optimum best{{"jtree", true, true, 1}, span_of(states).to_vector(), log_score, log_score, true, nullptr};
+        return MapResult(asked_of(engine, observed, likelihoods), std::move(best), marginal_map);
+    });
+}
+
+}  // namespace factorix::bindings
