@@ -107,10 +107,10 @@ inline void claim_tables(const Model& model, const TiedTable& tied, std::vector<
     for (const TiedTable::Use& use : tied.uses) taken[model.table_id(use.factor)] = true;
 }
 
-class Conditional : public Ties {
+class ConditionalTable : public Ties {
 public:
     /// Unless the table has its own, each entry gets the pseudo-count `each` + `spread` / (number of entries).
-    Conditional(const Model& model, const TiedTable& table, double each, double spread)
+    ConditionalTable(const Model& model, const TiedTable& table, double each, double spread)
         : Ties(model, table), states_(model.states(table.uses[0].vars[0])) {
         const std::size_t size = copies.front().size(), given = table.pseudo_counts.size();
         const std::string child = model.name(table.uses.front().vars.front());

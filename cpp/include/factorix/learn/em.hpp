@@ -95,7 +95,7 @@ private:
         Statistics statistics;
         double log_likelihood = 0, objective = 0;
     };
-    using Step = std::vector<detail::Conditional>;
+    using Step = std::vector<detail::ConditionalTable>;
 
     void plan_steps() {
         const std::vector<std::vector<TiedTable>>& steps = options_.steps;
@@ -133,7 +133,7 @@ private:
         Buffer<double> numbers = model.numbers();
         const auto chosen = [&](Index t) { return tables.empty() || tables[t]; };
         for (const Step& step : steps_) {
-            for (const detail::Conditional& table : step) {
+            for (const detail::ConditionalTable& table : step) {
                 if (std::any_of(table.tables.begin(), table.tables.end(), chosen))
                     table.transform(numbers.data(), change);
             }
@@ -172,7 +172,8 @@ private:
         }
         point.objective = point.log_likelihood;
         for (const Step& step : steps_) {
-            for (const detail::Conditional& table : step) point.objective += table.log_prior(model.numbers().data());
+            for (const detail::ConditionalTable& table : step)
+                point.objective += table.log_prior(model.numbers().data());
         }
         return point;
     }
@@ -180,7 +181,8 @@ private:
     static Model maximised(const Step& step, const Point& point) {
         if (point.statistics.impossible_row) point.statistics.require_possible(point.model);
         Buffer<double> numbers = point.model.numbers();
-        for (const detail::Conditional& table : step) table.maximise(point.statistics.counts.data(), numbers.data());
+        for (const detail::ConditionalTable& table : step)
+            table.maximise(point.statistics.counts.data(), numbers.data());
         return {point.model, std::move(numbers)};
     }
 

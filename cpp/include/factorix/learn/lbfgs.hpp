@@ -11,7 +11,7 @@
 
 namespace factorix::detail {
 
-struct Evaluation {
+struct LbfgsPoint {
     std::vector<double> x, gradient;
     /// Empty where only the gradient can be had.
     std::optional<double> value;
@@ -19,13 +19,13 @@ struct Evaluation {
 
 class Lbfgs {
 public:
-    using Objective = std::function<Evaluation(std::vector<double>)>;
+    using Objective = std::function<LbfgsPoint(std::vector<double>)>;
 
     /// `scales` estimates the inverse curvature along each axis.
-    Lbfgs(Objective objective, Evaluation start, std::vector<double> scales)
+    Lbfgs(Objective objective, LbfgsPoint start, std::vector<double> scales)
         : objective_(std::move(objective)), point_(std::move(start)), scales_(std::move(scales)) {}
 
-    const Evaluation& point() const { return point_; }
+    const LbfgsPoint& point() const { return point_; }
 
     /// Moves to a better point, which is the last that was evaluated. Returns false if there is none along the way.
     bool step() {
@@ -81,7 +81,7 @@ private:
         const double slope = dot(way, point_.gradient);
         double length = std::min(1.0, longest_move / largest(way));
         for (int tries = 0; slope > 0 && tries < 20; ++tries, length *= 0.4) {
-            Evaluation next = objective_(sum(point_.x, length, way));
+            LbfgsPoint next = objective_(sum(point_.x, length, way));
             if (!(next.value > *point_.value + 1e-4 * length * slope)) continue;
             Change change{sum(next.x, -1, point_.x), sum(point_.gradient, -1, next.gradient), 0};
             change.curvature = dot(change.moved, change.flattened);
@@ -96,14 +96,14 @@ private:
     /// Plain ascent, whose rate shrinks whenever the gradient turns back, so that noise in it averages out.
     bool blind_step() {
         const Vector way = scaled(point_.gradient, 1);
-        Evaluation next = objective_(sum(point_.x, std::min(rate_, 1 / largest(way)), way));
+        LbfgsPoint next = objective_(sum(point_.x, std::min(rate_, 1 / largest(way)), way));
         rate_ *= dot(way, next.gradient) < 0 ? 0.7 : 1.05;
         point_ = std::move(next);
         return true;
     }
 
     Objective objective_;
-    Evaluation point_;
+    LbfgsPoint point_;
     Vector scales_;
     std::deque<Change> history_;
     double rate_ = 0.25;

@@ -74,7 +74,7 @@ public:
         const auto objective = [&](std::vector<double> weights) {
             return evaluate(std::move(weights), rows, progress);
         };
-        detail::Evaluation start = objective(weights_);
+        detail::LbfgsPoint start = objective(weights_);
         if (break_symmetry()) start = objective(weights_);
         last_.statistics.require_possible(last_.model);
         std::vector<double> scales = variances_;
@@ -201,7 +201,7 @@ private:
         }
     }
 
-    detail::Evaluation evaluate(std::vector<double> weights, const StatisticsOf& rows, const Progress& progress) {
+    detail::LbfgsPoint evaluate(std::vector<double> weights, const StatisticsOf& rows, const Progress& progress) {
         Buffer<double> numbers(log_base_.begin(), log_base_.end());
         for (std::size_t j = 0; j < weights.size(); ++j) {
             for (const auto& [at, value] : terms_[j]) numbers[at] += weights[j] * value;
@@ -230,7 +230,7 @@ private:
             statistics.exact = statistics.exact && whole.exact;
             statistics.has_log_z = statistics.has_log_z && whole.has_log_z;
         }
-        detail::Evaluation found{std::move(weights), {}, last_.log_likelihood};
+        detail::LbfgsPoint found{std::move(weights), {}, last_.log_likelihood};
         for (std::size_t j = 0; j < found.x.size(); ++j) {
             double slope = -options_.l2 * found.x[j];
             for (const auto& [at, value] : terms_[j]) slope += value * slopes[at];
@@ -242,7 +242,7 @@ private:
     }
 
     /// `point` is the last that was evaluated.
-    void record(const detail::Evaluation& point) {
+    void record(const detail::LbfgsPoint& point) {
         FitResult& fit = best_ ? *best_ : best_.emplace();
         fit.model = last_.model;
         fit.statistics = last_.statistics;

@@ -29,21 +29,21 @@ inline Observations checked_observations(const Topology& variables, const Cases&
     return data;
 }
 
-inline Parents search(const Observations& data, const StructureOptions& options, const Constraints& rules,
-                      const Parents& start, const Progress& progress) {
+inline Parents search_arcs(const Observations& data, const StructureOptions& options, const ArcConstraints& rules,
+                           const Parents& start, const Progress& progress) {
     const bool tree =
         options.method == StructureOptions::Method::chow_liu || options.method == StructureOptions::Method::tan;
     return tree ? learn_tree(data, options, rules, progress) : HillClimber(data, options, rules, progress).run(start);
 }
 
-inline Parents structural_em(const Observations& data, StructureOptions options, const Constraints& rules,
+inline Parents structural_em(const Observations& data, StructureOptions options, const ArcConstraints& rules,
                              const Progress& progress) {
-    Completion completion(data, options.seed, options.threads);
+    RowCompletion completion(data, options.seed, options.threads);
     Parents parents = rules.required();
     for (std::size_t round = 0; round < options.rounds; ++round, ++options.seed) {
         progress.report("rounds of structural EM", static_cast<double>(round), static_cast<double>(options.rounds));
         if (round > 0) completion.redraw(parents, progress);
-        const Parents found = search(completion.observations(), options, rules, parents, progress.quiet());
+        const Parents found = search_arcs(completion.observations(), options, rules, parents, progress.quiet());
         if (std::exchange(parents, found) == found || progress.out_of_time()) break;
     }
     return parents;
@@ -61,12 +61,12 @@ inline Model learn_structure(const Topology& variables, const Cases& cases, Stru
     if (options.target && *options.target >= variables.num_vars()) throw UnknownName("the target does not exist");
     const Progress timed = progress.within(options.time_limit);
     const detail::Observations data = detail::checked_observations(variables, cases);
-    const detail::Constraints rules(variables, options);
+    const detail::ArcConstraints rules(variables, options);
     if (options.method == StructureOptions::Method::pc) {
         return uniform_network(variables, detail::Pc(data, options, rules, timed).run());
     }
     if (data.has_gaps()) return uniform_network(variables, detail::structural_em(data, options, rules, timed));
-    return uniform_network(variables, detail::search(data, options, rules, rules.required(), timed));
+    return uniform_network(variables, detail::search_arcs(data, options, rules, rules.required(), timed));
 }
 
 /// The score of a network's arcs on rows without gaps.
@@ -74,11 +74,11 @@ inline double structure_score(const Topology& network, const Cases& cases, const
     if (!network.is_network()) throw InvalidInput("only a Bayesian network has a structure to score");
     const detail::Observations data = detail::checked_observations(network, cases);
     if (data.has_gaps()) throw InvalidInput("a structure is scored on rows without missing cells");
-    const detail::Scorer scorer(data, options.score, checked(options).equivalent_sample_size);
-    detail::Tally tally(data);
+    const detail::FamilyScorer scorer(data, options.score, checked(options).equivalent_sample_size);
+    detail::FamilyCounter counter(data);
     double total = 0;
     for (Index i = 0; i < network.num_vars(); ++i)
-        total += scorer.family(i, network.parents(i).to_vector(), {}, tally).score;
+        total += scorer.family(i, network.parents(i).to_vector(), {}, counter).score;
     return total;
 }
 

@@ -21,7 +21,10 @@ namespace factorix {
 class Expectation {
 public:
     Expectation(const Registry& registry, std::string method, const CommonOptions& common)
-        : registry_(registry), method_(std::move(method)), common_(common) {}
+        : registry_(registry),
+          method_(std::move(method)),
+          common_(common),
+          abilities_(registry.find(MethodSpec(method_).name).abilities) {}
 
     const CommonOptions& common() const { return common_; }
 
@@ -47,9 +50,7 @@ public:
         return found;
     }
 
-    bool gives_log_z() const {
-        return (registry_.find(MethodSpec(method_).name).abilities & factorix::gives_log_z) != 0;
-    }
+    bool gives_log_z() const { return (abilities_ & factorix::gives_log_z) != 0; }
 
     /// The factors of `model` within its first `extent` variables, and all its tables.
     static Model leading_part(const Model& model, Index extent) {
@@ -86,6 +87,7 @@ private:
     const Registry& registry_;
     std::string method_;
     CommonOptions common_;
+    unsigned abilities_;
     std::mutex mutex_;
     std::map<Index, Plan> plans_;
 };

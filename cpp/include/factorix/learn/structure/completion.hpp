@@ -33,9 +33,9 @@ inline Model uniform_network(const Topology& variables, const Parents& parents) 
 
 namespace detail {
 
-class Completion {
+class RowCompletion {
 public:
-    Completion(const Observations& data, std::uint64_t seed, std::size_t threads)
+    RowCompletion(const Observations& data, std::uint64_t seed, std::size_t threads)
         : data_(data),
           seed_(seed),
           threads_(threads),
@@ -80,7 +80,7 @@ private:
         Buffer<double> counts(network.numbers().size(), 0.0), numbers(counts.size());
         count_rows(network, block, counts.data(), threads_);
         for (Index i = 0; i < data_.num_vars(); ++i) {
-            Conditional(network, conditional_of(network, i), 0, static_cast<double>(copies_))
+            ConditionalTable(network, conditional_of(network, i), 0, static_cast<double>(copies_))
                 .maximise(counts.data(), numbers.data());
         }
         return {network, std::move(numbers)};

@@ -16,13 +16,14 @@ namespace factorix::detail {
 
 class HillClimber {
 public:
-    HillClimber(const Observations& data, const StructureOptions& options, const Constraints& rules, Progress progress)
+    HillClimber(const Observations& data, const StructureOptions& options, const ArcConstraints& rules,
+                Progress progress)
         : options_(options),
           rules_(rules),
           progress_(std::move(progress)),
           scorer_(data, options.score, options.equivalent_sample_size),
           cache_(scorer_, rules),
-          tally_(data),
+          counter_(data),
           noise_(1e-11 * (data.total() + 1) * data.num_vars()) {}
 
     /// `start` respects the constraints.
@@ -57,9 +58,9 @@ private:
 
     ScoredGraph scored(const Parents& parents) {
         std::vector<FamilyPtr> families(parents.size());
-        std::vector<Tally> tallies(thread_count(options_.threads), tally_);
+        std::vector<FamilyCounter> counters(thread_count(options_.threads), counter_);
         const auto score = [&](std::size_t i, std::size_t worker) {
-            families[i] = cache_(static_cast<Index>(i), parents[i], tallies[worker]);
+            families[i] = cache_(static_cast<Index>(i), parents[i], counters[worker]);
         };
         parallel_for(parents.size(), options_.threads, score, progress_);
         return ScoredGraph(std::move(families));
@@ -73,7 +74,7 @@ private:
         } else {
             parents.insert(place, parent);
         }
-        graph.replace(child, cache_(child, parents, tally_));
+        graph.replace(child, cache_(child, parents, counter_));
     }
 
     bool is_barred(Index parent, Index child) const {
@@ -91,7 +92,7 @@ private:
             least = move.gain + noise_;
         };
         for (Index child = 0; child < graph.size(); ++child) {
-            const Family& family = graph.family(child);
+            const ScoredFamily& family = graph.family(child);
             for (std::size_t k = 0; k < family.parents.size(); ++k) {
                 const Index parent = family.parents[k];
                 const double dropped = family.dropping[k], reversed = dropped + graph.family(parent).adding[child];
@@ -140,7 +141,7 @@ private:
         for (const Index parent : graph.parents(child)) {
             if (bar) barred_.emplace_back(parent, child);
         }
-        graph.replace(child, cache_(child, rules_.required()[child], tally_));
+        graph.replace(child, cache_(child, rules_.required()[child], counter_));
     }
 
     /// Either bars one arc and clears both its ends, or clears a whole neighbourhood and bars about half of its arcs.
@@ -161,11 +162,11 @@ private:
     }
 
     const StructureOptions& options_;
-    const Constraints& rules_;
+    const ArcConstraints& rules_;
     Progress progress_;
-    Scorer scorer_;
+    FamilyScorer scorer_;
     FamilyCache cache_;
-    Tally tally_;
+    FamilyCounter counter_;
     /// Gains this close are equal but for rounding.
     double noise_;
     std::vector<Arc> barred_;

@@ -97,9 +97,9 @@ private:
 };
 
 /// One thread's workspace for counting. Counts are not yet multiplied by the rows' `unit`.
-class Tally {
+class FamilyCounter {
 public:
-    explicit Tally(const Observations& data) : data_(data) {}
+    explicit FamilyCounter(const Observations& data) : data_(data) {}
 
     /// Sorts the rows by the joint state of the child, which is fastest, and the parents. It leaves out those with a
     /// gap.

@@ -47,9 +47,9 @@ struct StructureOptions : CommonOptions {
 
 namespace detail {
 
-class Constraints {
+class ArcConstraints {
 public:
-    Constraints(const Topology& variables, const StructureOptions& options)
+    ArcConstraints(const Topology& variables, const StructureOptions& options)
         : size_(variables.num_vars()),
           max_parents_(options.max_parents.value_or(size_)),
           required_(size_),

@@ -18,14 +18,15 @@ namespace factorix::detail {
 
 /// ln p for the independence of x and each of `others`, given `given`.
 inline std::vector<double> independence_tests(const Observations& data, StructureOptions::Test test, Index x,
-                                              Span<const Index> given, Span<const Index> others, Tally& tally) {
+                                              Span<const Index> given, Span<const Index> others,
+                                              FamilyCounter& counter) {
     std::vector<double> statistics(others.size(), 0.0), degrees(others.size(), 0.0), rows, columns;
     const std::size_t width = data.width();
     const auto occupied = [](const std::vector<double>& sums) {
         return static_cast<double>(sums.size()) - static_cast<double>(std::count(sums.begin(), sums.end(), 0.0));
     };
-    tally.sort(x, given);
-    tally.each_stratum(others, [&](const double* all) {
+    counter.sort(x, given);
+    counter.each_stratum(others, [&](const double* all) {
         for (std::size_t k = 0; k < others.size(); ++k) {
             const double* counts = all + data.variables().state_offset(others[k]);
             rows.assign(data.states(x), 0.0);
@@ -57,7 +58,7 @@ inline std::vector<double> independence_tests(const Observations& data, Structur
 
 class Pc {
 public:
-    Pc(const Observations& data, const StructureOptions& options, const Constraints& rules, const Progress& progress)
+    Pc(const Observations& data, const StructureOptions& options, const ArcConstraints& rules, const Progress& progress)
         : data_(data),
           options_(options),
           rules_(rules),
@@ -103,10 +104,10 @@ private:
     }
 
     void thin(std::size_t level) {
-        std::vector<Tally> tallies(thread_count(options_.threads), Tally(data_));
+        std::vector<FamilyCounter> counters(thread_count(options_.threads), FamilyCounter(data_));
         const auto test = [&](std::size_t x, std::size_t worker) {
             progress_.report("PC levels", static_cast<double>(level));
-            test_around(static_cast<Index>(x), level, tallies[worker]);
+            test_around(static_cast<Index>(x), level, counters[worker]);
         };
         parallel_for(data_.num_vars(), options_.threads, test, progress_);
         for (Index a = 0; a < data_.num_vars(); ++a) {
@@ -117,7 +118,7 @@ private:
     }
 
     /// Tests x against each of its neighbours, given each set of `level` others.
-    void test_around(Index x, std::size_t level, Tally& tally) {
+    void test_around(Index x, std::size_t level, FamilyCounter& counter) {
         const std::vector<Index>& around = neighbours_[x];
         if (around.size() <= level) return;
         std::vector<std::uint8_t> chosen(around.size(), 0);
@@ -130,7 +131,7 @@ private:
             others.clear();
             for (std::size_t k = 0; k < around.size(); ++k) (chosen[k] != 0 ? given : others).push_back(around[k]);
             if (data_.joint_states(given) * data_.states(x) > data_.most_entries()) continue;
-            const std::vector<double> log_p = independence_tests(data_, options_.test, x, given, others, tally);
+            const std::vector<double> log_p = independence_tests(data_, options_.test, x, given, others, counter);
             for (std::size_t k = 0; k < others.size(); ++k) {
                 if (log_p[k] > weakest_[x][others[k]].log_p + 1e-9) weakest_[x][others[k]] = {log_p[k], given};
             }
@@ -176,7 +177,7 @@ private:
 
     const Observations& data_;
     const StructureOptions& options_;
-    const Constraints& rules_;
+    const ArcConstraints& rules_;
     Progress progress_;
     Parents neighbours_;
     /// [x][y] is written only by the thread that tests around x.

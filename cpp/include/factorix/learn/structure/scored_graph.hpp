@@ -11,15 +11,15 @@
 
 namespace factorix::detail {
 
-using FamilyPtr = std::shared_ptr<const Family>;
+using FamilyPtr = std::shared_ptr<const ScoredFamily>;
 
 /// Scores each family once. Different threads may ask about different children.
 class FamilyCache {
 public:
-    FamilyCache(const Scorer& scorer, const Constraints& rules)
+    FamilyCache(const FamilyScorer& scorer, const ArcConstraints& rules)
         : scorer_(scorer), rules_(rules), known_(scorer.data().num_vars()) {}
 
-    FamilyPtr operator()(Index child, const std::vector<Index>& parents, Tally& tally) {
+    FamilyPtr operator()(Index child, const std::vector<Index>& parents, FamilyCounter& counter) {
         auto& known = known_[child];
         if (const auto found = known.find(parents); found != known.end()) return found->second;
         if (known.size() * known_.size() * (known_.size() + 32) > most_numbers) known.clear();
@@ -28,14 +28,15 @@ public:
             if (rules_.allows(z, child) && !std::binary_search(parents.begin(), parents.end(), z))
                 candidates.push_back(z);
         }
-        return known[parents] = std::make_shared<const Family>(scorer_.family(child, parents, candidates, tally));
+        return known[parents] =
+                   std::make_shared<const ScoredFamily>(scorer_.family(child, parents, candidates, counter));
     }
 
 private:
     static constexpr std::size_t most_numbers = std::size_t{1} << 26;
 
-    const Scorer& scorer_;
-    const Constraints& rules_;
+    const FamilyScorer& scorer_;
+    const ArcConstraints& rules_;
     std::vector<std::map<std::vector<Index>, FamilyPtr>> known_;
 };
 
@@ -49,7 +50,7 @@ public:
     }
 
     Index size() const { return static_cast<Index>(families_.size()); }
-    const Family& family(Index i) const { return *families_[i]; }
+    const ScoredFamily& family(Index i) const { return *families_[i]; }
     const std::vector<Index>& parents(Index i) const { return families_[i]->parents; }
 
     double score() const {

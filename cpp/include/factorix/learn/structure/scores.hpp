@@ -19,7 +19,7 @@ enum class Score : std::uint8_t { bic, aic, bdeu, k2, likelihood };
 namespace detail {
 
 /// The score of one child with its parents, and how it changes with one parent more or less.
-struct Family {
+struct ScoredFamily {
     std::vector<Index> parents;  ///< Sorted.
     double score = 0;
     std::vector<double> adding;    ///< By variable; minus infinity where it is not allowed.
@@ -27,9 +27,9 @@ struct Family {
     double best_adding = -infinity;
 };
 
-class Scorer {
+class FamilyScorer {
 public:
-    Scorer(const Observations& data, Score kind, double equivalent_size)
+    FamilyScorer(const Observations& data, Score kind, double equivalent_size)
         : data_(data), kind_(kind), equivalent_size_(equivalent_size) {
         if (is_bayesian() || !data.weights().empty()) return;
         n_log_n_.resize(std::min<std::size_t>(data.rows(), 1 << 16) + 1);
@@ -39,25 +39,26 @@ public:
     const Observations& data() const { return data_; }
 
     /// `candidates` are the variables that may become parents too.
-    Family family(Index child, std::vector<Index> parents, std::vector<Index> candidates, Tally& tally) const {
+    ScoredFamily family(Index child, std::vector<Index> parents, std::vector<Index> candidates,
+                        FamilyCounter& counter) const {
         const State r = data_.states(child);
         const double q = data_.joint_states(parents);
         if (q * r > 1 << 26) {
             throw TooLarge(concat("the table of ", data_.variables().name(child), " given its ", parents.size(),
                                   " parents would have ", q * r, " entries; structure learning allows 2^26"));
         }
-        tally.sort(child, parents);
-        Family found{
-            std::move(parents), table_score(tally.family(), r), std::vector<double>(data_.num_vars(), -infinity), {}};
+        counter.sort(child, parents);
+        ScoredFamily found{
+            std::move(parents), table_score(counter.family(), r), std::vector<double>(data_.num_vars(), -infinity), {}};
         std::size_t stride = r;
         for (const Index parent : found.parents) {
-            found.dropping.push_back(table_score(summed_out(tally.family(), stride, data_.states(parent)), r) -
+            found.dropping.push_back(table_score(summed_out(counter.family(), stride, data_.states(parent)), r) -
                                      found.score);
             stride *= data_.states(parent);
         }
         const auto too_large = [&](Index z) { return q * r * data_.states(z) > data_.most_entries(); };
         candidates.erase(std::remove_if(candidates.begin(), candidates.end(), too_large), candidates.end());
-        if (!candidates.empty()) score_additions(found, r, q, candidates, tally);
+        if (!candidates.empty()) score_additions(found, r, q, candidates, counter);
         return found;
     }
 
@@ -123,7 +124,8 @@ private:
         return sums;
     }
 
-    void score_additions(Family& family, State r, double q, const std::vector<Index>& candidates, Tally& tally) const {
+    void score_additions(ScoredFamily& family, State r, double q, const std::vector<Index>& candidates,
+                         FamilyCounter& counter) const {
         std::vector<Prior> priors;
         const double penalty_each = penalty(q, r);
         for (const Index z : candidates) {
@@ -131,7 +133,7 @@ private:
             family.adding[z] = -penalty_each * data_.states(z) - family.score;
         }
         const std::size_t width = data_.width();
-        tally.each_stratum(candidates, [&](const double* counts) {
+        counter.each_stratum(candidates, [&](const double* counts) {
             for (std::size_t c = 0; c < candidates.size(); ++c) {
                 const double* own = counts + data_.variables().state_offset(candidates[c]);
                 double score = 0;

@@ -16,15 +16,15 @@ namespace factorix::detail {
 /// Every pair but those with the class, the most informative first.
 inline std::vector<NodePair> pairs_by_information(const Observations& data, const Parents& base, Index target,
                                                   std::size_t threads, const Progress& progress) {
-    const Scorer scorer(data, Score::likelihood, 1);
-    std::vector<Tally> tallies(thread_count(threads), Tally(data));
+    const FamilyScorer scorer(data, Score::likelihood, 1);
+    std::vector<FamilyCounter> counters(thread_count(threads), FamilyCounter(data));
     std::vector<std::vector<double>> information(data.num_vars());
     const auto measure = [&](std::size_t b, std::size_t worker) {
         std::vector<Index> earlier;
         for (Index a = 0; a < b && b != target; ++a) {
             if (a != target) earlier.push_back(a);
         }
-        information[b] = scorer.family(static_cast<Index>(b), base[b], earlier, tallies[worker]).adding;
+        information[b] = scorer.family(static_cast<Index>(b), base[b], earlier, counters[worker]).adding;
         for (double& value : information[b])
             value = std::round(value / data.total() * 1e11);  // rounding is no preference
     };
@@ -44,7 +44,7 @@ inline std::vector<NodePair> pairs_by_information(const Observations& data, cons
 /// A forest that grows only by edges that leave it a root from which every arc is allowed.
 class DirectableForest {
 public:
-    DirectableForest(Index size, const Constraints& rules)
+    DirectableForest(Index size, const ArcConstraints& rules)
         : rules_(rules), components_(size), can_be_root_(size, true), closed_(size) {}
 
     /// Lets node i take no parent.
@@ -81,13 +81,13 @@ public:
 private:
     bool allows(Index parent, Index child) const { return rules_.allows(parent, child) && !closed_[child]; }
 
-    const Constraints& rules_;
+    const ArcConstraints& rules_;
     DisjointSets components_;
     std::vector<bool> can_be_root_, closed_;
     std::vector<NodePair> edges_;
 };
 
-inline Parents learn_tree(const Observations& data, const StructureOptions& options, const Constraints& rules,
+inline Parents learn_tree(const Observations& data, const StructureOptions& options, const ArcConstraints& rules,
                           const Progress& progress) {
     const Index size = data.num_vars(), target = options.target.value_or(no_index);
     Parents parents(size);

@@ -1,0 +1,192 @@
+"""Learning: EM, counting, structure search and Baum-Welch, each beside a peer on the same rows."""
+
+import logging
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from harness import SHARED, Table, best_time, comparison, duration, figure
+
+import factorix as fx
+from factorix.learning import structural_hamming_distance, structure_score
+
+
+def load(name):
+    return fx.load(next((SHARED / "data/bn").glob(f"{name}.bif*")))
+
+
+def sampled(model, rows, missing=0.0):
+    frame = fx.sample(model, rows, seed=0)
+    return frame.mask(np.random.default_rng(0).random(frame.shape) < missing) if missing else frame
+
+
+def timed(work):
+    start = time.perf_counter()
+    answer = work()
+    return time.perf_counter() - start, answer
+
+
+def agrum_network(model):
+    import pyagrum as gum
+
+    network = gum.BayesNet()
+    for name in model.topological_order():
+        network.add(gum.LabelizedVariable(name, name, model.states(name)))
+        for parent in reversed(model.parents(name)):
+            network.addArc(parent, name)
+        network.cpt(name).fillWith(model.cpd(name).values.ravel().tolist())
+    return network
+
+
+def em(quick):
+    import pyagrum as gum
+
+    rows = 1000 if quick else 10_000
+    table = comparison(
+        "One EM iteration",
+        f"pyAgrum {gum.__version__}",
+        "Alarm with 20% of cells missing, from the same start, with a pseudo-count of 1. Our time is a whole call of "
+        "`fit` with `max_iter=1`: reading the frame, planning, the update, and scoring its result. pyAgrum's leaves "
+        "out reading the frame. Our tables reach at least the likelihood of pyAgrum's.",
+    )
+    truth = load("alarm")
+    frame = sampled(truth, rows, 0.2)
+    start = fx.fit(truth, frame[:50], prior=1, max_iter=1, tol=0).model
+    initial = agrum_network(start)
+    learner = gum.BNLearner(frame.astype(object).fillna("?"), initial, ["?"])
+    learner.useSmoothingPrior(1)
+    learner.useEMWithDiffCriterion(1e-12, 0)
+    learner.EMsetMaxIter(1)
+    theirs, learnt = timed(lambda: learner.learnParameters(initial))
+    peer = start.copy()
+    for name in peer.topological_order():
+        order = [list(reversed(learnt.cpt(name).names)).index(v) for v in [*peer.parents(name), name]]
+        peer.cpd(name).values[...] = learnt.cpt(name).toarray().transpose(order)
+
+    def ours():
+        return fx.fit(start, frame, prior=1, max_iter=1, tol=0)
+
+    gap = ours().log_likelihood[-1] - fx.JunctionTree(peer).infer_batch(frame).log_z.sum()
+    assert gap > -1e-3, gap
+    table.compare(f"alarm, {rows:,} rows", best_time(ours), theirs / learner.EMnbrIterations())
+    return table
+
+
+def em_beside_batch(quick):
+    table = Table(
+        "An EM iteration beside a batch of queries",
+        "The same rows, with 20% of cells missing, as an array of state numbers. The batch is all marginals through a "
+        "planned junction tree. An iteration is the time that five more of them add to a fit with default acceleration.",
+        ["Network", "Rows", "EM iteration", "infer_batch", "Ratio"],
+    )
+    sizes = {"asia": 10_000, "alarm": 10_000, "insurance": 10_000, "hailfinder": 10_000, "hepar2": 10_000}
+    sizes |= {"win95pts": 10_000, "pathfinder": 2000, "andes": 200, "pigs": 200, "water": 200, "mildew": 50}
+    for name, rows in list(sizes.items())[: 5 if quick else None]:
+        model = load(name)
+        cells = np.column_stack([column.cat.codes for _, column in sampled(model, rows, 0.2).items()]).astype(np.int32)
+        engine = fx.JunctionTree(model)
+        engine.infer_batch(cells)
+        batch = best_time(lambda: engine.infer_batch(cells))  # noqa: B023
+        short, long = (best_time(lambda: fx.fit(model, cells, max_iter=n, tol=0)) for n in (1, 6))  # noqa: B023
+        table.add(name, f"{rows:,}", duration((long - short) / 5), duration(batch), figure((long - short) / 5 / batch))
+    return table
+
+
+def counting(quick):
+    import pgmpy
+    from pgmpy.models import DiscreteBayesianNetwork
+
+    logging.getLogger("pgmpy").setLevel(logging.ERROR)
+    rows = 200_000 if quick else 1_000_000
+    table = comparison(
+        "Counting", f"pgmpy {pgmpy.__version__}", "Maximum likelihood for alarm from a pandas DataFrame; the tables agree."
+    )
+    model = load("alarm")
+    frame = sampled(model, rows)
+    codes = pd.DataFrame({name: column.cat.codes.astype(np.int64) for name, column in frame.items()})
+    numbered = fx.fit(model.edges, codes).model
+    forms = [("categories", model, frame), ("strings", model, frame.astype("str")), ("integers", numbered, codes)]
+    for form, network, data in forms:
+        with warnings.catch_warnings(action="ignore"):
+            theirs, peer = min(
+                (timed(lambda: DiscreteBayesianNetwork(model.edges).fit(data)) for _ in range(2)),  # noqa: B023
+                key=lambda run: run[0],
+            )
+        fitted = fx.fit(network, data).model
+        for cpd in peer.get_cpds():
+            order = [*fitted.parents(cpd.variable), cpd.variable]
+            picks = [[fitted.states(v).index(s) for s in cpd.state_names[v]] for v in order]
+            expected = cpd.values.transpose([cpd.variables.index(v) for v in order])
+            np.testing.assert_allclose(fitted.cpd(cpd.variable).values[np.ix_(*picks)], expected, atol=1e-9)
+        table.compare(f"{rows:,} rows of {form}", best_time(lambda: fx.fit(network, data)), theirs)  # noqa: B023
+    return table
+
+
+def structure(quick):
+    import pyagrum as gum
+
+    table = comparison(
+        "Structure search",
+        f"pyAgrum {gum.__version__}",
+        "BIC on 10,000 rows, beside pyAgrum's greedy hill climbing on the better of one and two threads. Our time "
+        "includes reading the frame and fitting the tables; pyAgrum's is `learnDAG` alone.",
+    )
+    quality = Table(
+        "The structures found",
+        "For the same runs: BIC less that of the true graph, then the edges of the skeleton that are missing or extra.",
+        ["Network", "Default search", "Plain hill climbing", "pyAgrum"],
+    )
+    for name in ["alarm", "hepar2"] if quick else ["alarm", "insurance", "hepar2", "andes"]:
+        truth = load(name)
+        frame = sampled(truth, 10_000)
+        runs = []
+        for threads in [2] if name == "andes" else [1, 2, 1, 2]:
+            learner = gum.BNLearner(frame, agrum_network(truth))
+            learner.useGreedyHillClimbing()
+            learner.useScoreBIC()
+            learner.useNoPrior()
+            learner.setNumberOfThreads(threads)
+            runs.append(timed(learner.learnDAG))
+        theirs, dag = min(runs, key=lambda run: run[0])
+        peer = fx.fit([(learner.nameFromId(a), learner.nameFromId(b)) for a, b in dag.arcs()], frame).model
+        found = [fx.learn_structure(frame, method) for method in ("tabu", "hill-climbing")] + [peer]
+        gaps = [structure_score(network, frame) - structure_score(truth, frame) for network in found]
+        errors = [structural_hamming_distance(network, truth, skeleton=True) for network in found]
+        quality.add(name, *(f"{gap:+,.0f}; {wrong}" for gap, wrong in zip(gaps, errors)))
+        for label, method in (("plain hill climbing", "hill-climbing"), ("default search", "tabu")):
+            table.compare(f"{name}, {label}", best_time(lambda: fx.learn_structure(frame, method)), theirs)  # noqa: B023
+    return [table, quality]
+
+
+def baum_welch(quick):
+    import hmmlearn
+    from hmmlearn.hmm import CategoricalHMM
+
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    table = comparison(
+        "Baum-Welch",
+        f"hmmlearn {hmmlearn.__version__}",
+        'Five plain iterations from the same start, with `implementation="scaling"`; the tables agree.',
+    )
+    rng = np.random.default_rng(0)
+    shapes = [(16, 20, [200] * 1000), (4, 6, rng.integers(5, 400, 1000).tolist()), (8, 20, [200_000]), (64, 50, [100] * 200)]
+    for states, symbols, lengths in shapes[: 2 if quick else None]:
+        tables = [rng.dirichlet(np.ones(width), rows) for width, rows in [(states, ()), (states, states), (symbols, states)]]
+        cells = rng.integers(symbols, size=sum(lengths))
+        sequences = np.split(cells, np.cumsum(lengths)[:-1])
+        peer = CategoricalHMM(states, n_features=symbols, n_iter=5, tol=-np.inf, init_params="", implementation="scaling")
+        peer.startprob_, peer.transmat_, peer.emissionprob_ = (each.copy() for each in tables)
+        theirs, _ = timed(lambda: peer.fit(cells[:, None], lengths))  # noqa: B023
+
+        def ours(tables=tables, sequences=sequences):
+            return fx.fit(fx.HiddenMarkovModel(*tables), sequences, max_iter=5, tol=0, accelerate=False)
+
+        np.testing.assert_allclose(ours().model.transition, peer.transmat_, atol=1e-9)
+        case = f"{states} states, {symbols} symbols, {len(lengths):,} sequences of about {sum(lengths) // len(lengths):,}"
+        table.compare(case, best_time(ours), theirs)
+    return table
+
+
+def run(quick):
+    return [em(quick), em_beside_batch(quick), counting(quick), *structure(quick), baum_welch(quick)]

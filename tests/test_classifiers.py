@@ -1,0 +1,105 @@
+"""The classifiers, and public tables from file to held-out accuracy in Python and on the command line."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from learning import draw, joint, random_network
+
+import factorix as fx
+from factorix.cli import main
+from factorix.data import read_table
+
+pytest.importorskip("pyarrow")
+
+
+def rows(count=600, missing=0.0):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=count)
+    X = np.where(rng.random((count, 4)) < 0.6, y[:, None], rng.integers(3, size=(count, 4)))
+    return np.where(rng.random(X.shape) < missing, np.nan, X) if missing else X, np.array(["c", "a", "b"])[y]
+
+
+def test_naive_bayes_agrees_with_scikit_learn():
+    X, y = rows()
+    prior = (np.unique(y, return_counts=True)[1] + 1) / (len(y) + 3)
+    theirs = pytest.importorskip("sklearn.naive_bayes").CategoricalNB(class_prior=prior).fit(X, y)
+    ours = pickle.loads(pickle.dumps(fx.NaiveBayes().fit(X + 5, y)))
+    np.testing.assert_allclose(ours.predict_proba(X + 5), theirs.predict_proba(X))
+    assert ours.classes_.tolist() == theirs.classes_.tolist()
+    assert ours.score(X + 5, y) == pytest.approx(theirs.score(X, y))
+
+
+@pytest.mark.parametrize("make", [fx.NaiveBayes, fx.NetworkClassifier, lambda: fx.NetworkClassifier("tabu")])
+def test_they_work_in_a_grid_search_with_missing_values(make):
+    selection = pytest.importorskip("sklearn.model_selection")
+    search = selection.GridSearchCV(make(), {"prior": [0.5, 2]}, cv=2, scoring="neg_log_loss", error_score="raise")
+    X, y = rows(missing=0.2)
+    assert (search.fit(X, y).predict(X) == y).mean() > 0.75
+
+
+def test_a_given_network_predicts_by_its_posterior_with_or_without_a_fit():
+    rng = np.random.default_rng(3)
+    network = random_network(rng, 4)
+    cases, table, target = draw(network, 30, rng, 0.3)[:, :-1], joint(network), network._names.keys[-1]
+    posteriors = [table[tuple(slice(None) if c < 0 else c for c in row)].reshape(-1, table.shape[-1]).sum(0) for row in cases]
+    expected = [p / p.sum() for p in posteriors]
+    classifier = fx.NetworkClassifier(network, target)
+    np.testing.assert_allclose(classifier.predict_proba(cases), expected)
+    many = draw(network, 100_000, rng)
+    np.testing.assert_allclose(classifier.fit(many[:, :-1], many[:, -1]).predict_proba(cases), expected, atol=0.05)
+
+
+def test_an_unseen_value_counts_as_missing_and_an_unseen_class_as_a_miss():
+    classifier = fx.NaiveBayes(target="y").fit({"x": ["u", "v", "v"], "y": [1, 0, 0]})
+    with pytest.warns(UserWarning, match="row 0, column 'x': 'w'"):
+        assert classifier.predict_proba({"x": ["w"]})[0] == pytest.approx([0.6, 0.4])
+    assert classifier.score({"x": ["v", "v", "v"], "y": [0, 7, None]}) == 0.5
+    with pytest.raises(fx.FactorixError, match="not fitted"):
+        fx.NaiveBayes().predict({"x": ["u"]})
+
+
+TABLES = [
+    ("house-votes-84.data", "Class", [], 0.9),
+    ("agaricus-lepiota.data.gz", "edibility", [], 0.99),
+    ("nursery.data.gz", 8, [], 0.9),
+    ("sachs.interventional.txt", "Akt", [], 0.75),
+    ("titanic-train.csv", "Survived", ["PassengerId", "Name", "Ticket", "Cabin"], 0.72),
+    ("soybean.arff.gz", "class", [], 0.85),
+]
+
+
+@pytest.mark.parametrize(("name", "target", "drop", "least"), TABLES)
+@pytest.mark.filterwarnings("ignore:values that the classifier")
+def test_public_tables_go_from_file_to_accuracy(shared, tmp_path, name, target, drop, least):
+    path = shared / "data/tables" / name
+    table = read_table(path).drop(drop)
+    held = np.arange(len(table)) % 5 == 0
+    assert fx.NetworkClassifier(target=target, bins=4).fit(table.take(~held)).score(table.take(held)) > least
+    out = str(tmp_path / "net.bif")
+    dropping = [f"--drop={column}" for column in drop]
+    learnt = run("learn", path, "--target", target, "--holdout", 0.2, "--bins", 4, "-o", out, *dropping)
+    assert learnt["accuracy"] > least - 0.1
+    assert sorted(map(list, fx.load(out).edges)) == sorted(learnt["edges"])
+    assert run("fit", out, path, "--prior", 1, "--tol", 1e-5)["rows"] == len(table)
+
+
+def run(*arguments):
+    result = CliRunner().invoke(main, [*map(str, arguments), "--json"])
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def test_the_commands_learn_fit_and_refuse(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.csv").write_text("x;y;n\nNA;01;30\nNone;02;10\n;02;1\n")
+    assert run("learn", "a.csv", "--weights", "n", "--forbid", "x", "y", "-o", "a.bif")["edges"] == [["y", "x"]]
+    assert run("fit", "a.bif", "a.csv", "--weights", "n", "-o", "b.bif")["method"] == "em"
+    assert fx.load("b.bif").cpd("y").values == pytest.approx([30 / 41, 11 / 41])
+    assert "log likelihood" in CliRunner().invoke(main, ["fit", "a.bif", "a.csv"]).output
+    assert "parents" in CliRunner().invoke(main, ["learn", "a.csv"]).output
+    for arguments, message in [(["--drop", "z"], "no column 'z'"), (["--holdout", "0.5"], "--target"), (["--bins", "x=2"], "not a number")]:
+        result = CliRunner().invoke(main, ["learn", "a.csv", *arguments])
+        assert (result.exit_code, message in result.stderr) == (2, True)

@@ -1,0 +1,75 @@
+"""A real local cluster of worker processes gives the answers of one process."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+from learning import assert_same_tables, draw, random_network
+
+import factorix as fx
+
+pd = pytest.importorskip("pandas")
+dd = pytest.importorskip("dask.dataframe")
+distributed = pytest.importorskip("distributed")
+
+RNG = np.random.default_rng(0)
+MODEL = random_network(RNG, 7)
+ROWS = draw(MODEL, 4000, RNG, 0.2)
+FRAME = pd.DataFrame(np.where(ROWS < 0, np.nan, ROWS), columns=MODEL._names.keys).assign(w=RNG.random(4000))
+OPTIONS = {"weights": "w", "start": "random", "prior": 1, "max_iter": 6, "tol": 0}
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster, distributed.Client(cluster) as client:
+        yield client
+
+
+def plans_made():
+    from factorix.distributed import _cached
+
+    return _cached.cache_info().misses
+
+
+def test_a_fit_equals_that_of_one_process_and_each_worker_plans_once(client):
+    before = client.run(plans_made)
+    fit, alone = fx.fit(MODEL, dd.from_pandas(FRAME, npartitions=18), **OPTIONS), fx.fit(MODEL, FRAME, **OPTIONS)
+    assert_same_tables(fit.model, alone.model)
+    np.testing.assert_allclose(fit.log_likelihood, alone.log_likelihood)
+    assert {count - before[worker] for worker, count in client.run(plans_made).items()} in ({1}, {0, 1})
+
+
+def test_states_are_found_across_partitions(client):
+    frame = pd.DataFrame({"a": ["y", "y", "x", "z"], "b": [1, 1, 2, 2]})
+    model = fx.fit([("b", "a")], dd.from_pandas(frame, npartitions=2)).model
+    assert (model.states("a"), model.cpd("a").values.tolist()) == (["x", "y", "z"], [[0, 1, 0], [0.5, 0, 0.5]])
+
+
+def test_a_batch_equals_that_of_one_process(client):
+    engine, cases = fx.JunctionTree(MODEL), FRAME.drop(columns="w")
+    found, alone = engine.infer_batch(dd.from_pandas(cases, npartitions=3), query=["v2"]).compute(), engine.infer_batch(cases)
+    assert found.index.equals(cases.index)
+    np.testing.assert_allclose(found["log_z"], alone.log_z, atol=1e-12)
+    np.testing.assert_allclose(found.filter(like="v2="), alone.marginal("v2"))
+
+
+def test_a_bad_cell_names_its_partition(client):
+    with pytest.raises(fx.UnknownName, match="partition 1: row 0, column 'v0'"):
+        fx.fit(MODEL, dd.from_pandas(pd.DataFrame({"v0": [0, 9]}), npartitions=2))
+
+
+def test_a_worker_killed_in_the_middle_changes_nothing(client):
+    process_of, killed = client.run(os.getpid), []
+
+    def kill_one(stage, done, total):
+        if done >= 2 and not killed:
+            busiest = max(client.has_what().items(), key=lambda item: len(item[1]))[0]
+            killed.append(done)
+            os.kill(process_of[busiest], signal.SIGKILL)
+
+    options = OPTIONS | {"max_iter": 12}
+    fit = fx.fit(MODEL, dd.from_pandas(FRAME, npartitions=6), progress=kill_one, **options)
+    assert killed[0] < 12
+    assert_same_tables(fit.model, fx.fit(MODEL, FRAME, **options).model)

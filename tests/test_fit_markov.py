@@ -1,0 +1,102 @@
+"""Fitting Markov networks: at the optimum, the model's moments are the data's."""
+
+import numpy as np
+import pytest
+from learning import assert_same_tables, draw, expectation, family_counts, joint
+
+import factorix as fx
+
+EDGES = np.array([[0, 1], [2, 1], [2, 3], [3, 0]])
+SPINS = np.array([[1.0, -1], [-1, 1]])
+
+
+def loop(rng, states=2):
+    return fx.FactorGraph.pairwise(rng.uniform(0.5, 2, (4, states)), EDGES, rng.uniform(0.5, 2, (4, states, states)))
+
+
+def flat(tables=None, states=2):
+    return fx.FactorGraph.pairwise(np.ones((4, states)), EDGES, np.ones((4, states, states)) if tables is None else tables)
+
+
+def pseudo_likelihood(model, rows):
+    table = joint(model)
+    return sum(np.log(table / table.sum(axis=i, keepdims=True))[tuple(rows.T)].sum() for i in range(table.ndim))
+
+
+@pytest.mark.parametrize(("missing", "l2"), [(0, 0), (0, 5), (0.3, 0), (0.3, 5)])
+def test_the_gradient_of_the_penalised_likelihood_vanishes(missing, l2):
+    rng = np.random.default_rng(0)
+    rows = draw(loop(rng, 3), 2000, rng, missing)
+    fit = fx.fit(flat(states=3), rows, l2=l2)
+    log_likelihood, counts = expectation(fit.model, rows)
+    for factor, surplus in zip(fit.model.factors, family_counts(fit.model, counts - 2000 * joint(fit.model))):
+        np.testing.assert_allclose(surplus, l2 * np.log(factor.values), atol=2e-3)
+    assert fit.log_likelihood[-1] == pytest.approx(log_likelihood)
+    assert (np.diff(fit.objective) > 0).all()
+
+
+def test_pseudo_likelihood_is_maximised_and_finds_the_model():
+    rng = np.random.default_rng(1)
+    truth = loop(rng)
+    rows = draw(truth, 50_000, rng)
+    fit = fx.fit(flat(), rows, objective="pseudo")
+    assert fit.log_likelihood[-1] == pytest.approx(pseudo_likelihood(fit.model, rows))
+    assert fit.log_likelihood[-1] >= pseudo_likelihood(fx.fit(flat(), rows).model, rows)
+    np.testing.assert_allclose(joint(fit.model), joint(truth), atol=0.005)
+    rows[7, 2] = -1
+    with pytest.raises(fx.InvalidInput, match="row 7 has no state for 2"):
+        fx.fit(flat(), rows, objective="pseudo")
+
+
+@pytest.mark.parametrize("options", [{}, {"objective": "pseudo"}, {"method": "gibbs", "max_iter": 40, "tol": 0}])
+def test_tied_log_linear_weights_are_recovered(options):
+    field, lopsided = np.array([0.0, 1]), np.array([[0.0, 1], [0, 0]])
+    tables = np.exp(np.array([0.4 * SPINS] * 4))
+    tables[1] *= np.exp(0.7 * lopsided)
+    truth = fx.FactorGraph.pairwise(np.exp([-0.3 * field] * 4), EDGES, tables)
+    features = {"h": dict.fromkeys(range(4), field), "J": dict.fromkeys(range(4, 8), SPINS), "K": {5: lopsided}}
+    fit = fx.fit(flat(), draw(truth, 100_000, np.random.default_rng(0)), features=features, **options)
+    assert fit.feature_weights == pytest.approx({"h": -0.3, "J": 0.4, "K": 0.7}, abs=0.04)
+
+
+def test_shared_tied_and_potts_tables_keep_their_form():
+    a, b = fx.Var(0, 3), fx.Var(1, 3)
+    truth = flat(np.array([[3.0, 1, 1], [1, 3, 1], [1, 1, 3]]), 3)
+    rows = draw(truth, 20_000, np.random.default_rng(0))
+    shared = fx.fit(flat(np.ones((3, 3)), 3), rows, fixed=range(4)).model
+    assert_same_tables(fx.fit(flat(states=3), rows, fixed=range(4), tied=[range(4, 8)]).model, shared, 1e-4)
+    assert shared.factors[0].values.tolist() == [1, 1, 1]
+    potts = fx.fit(flat(fx.Factor.potts([a, b], 1, 1), 3), rows, fixed=range(4)).model.factors[6]
+    assert potts.kind == "potts"
+    assert potts.values[0, 0] / potts.values[0, 1] == pytest.approx(3, rel=0.03)
+
+
+def test_bp_gives_the_gradient_and_is_exact_on_a_tree():
+    rng = np.random.default_rng(0)
+    rows, tree = draw(loop(rng), 500, rng), fx.FactorGraph.pairwise(np.ones((4, 2)), EDGES[:3], np.ones((3, 2, 2)))
+    assert_same_tables(fx.fit(tree, rows, method="bp", l2=1).model, fx.fit(tree, rows, l2=1).model, 1e-4)
+
+
+def test_a_hidden_variable_is_put_to_use():
+    star = np.array([[0, 1], [0, 2], [0, 3]])
+    truth = fx.FactorGraph.pairwise(np.ones((4, 2)), star, np.exp([SPINS] * 3))
+    rows = draw(truth, 2000, np.random.default_rng(0))
+    rows[:, 0] = -1
+    fit = fx.fit(fx.FactorGraph.pairwise(np.ones((4, 2)), star, np.ones((3, 2, 2))), rows)
+    assert fit.log_likelihood[-1] >= expectation(truth, rows)[0]
+
+
+def test_an_update_equals_a_fit_to_all_the_rows():
+    rng = np.random.default_rng(0)
+    rows = draw(loop(rng), 600, rng)
+    assert_same_tables(fx.fit(flat(), rows[:50], l2=2).update(rows[50:]).model, fx.fit(flat(), rows, l2=2).model, 1e-3)
+
+
+def test_a_zero_stays_and_a_row_that_meets_it_is_an_error():
+    model = flat(np.array([[1.0, 1], [1, 0]]))
+    rows = draw(model, 300, np.random.default_rng(0))
+    assert fx.fit(model, rows).model.factors[4].values[1, 1] == 0
+    rows[5] = 1
+    for objective in ("likelihood", "pseudo"):
+        with pytest.raises(fx.ImpossibleEvidence, match="row 5 |0=1, 1=1"):
+            fx.fit(model, rows, objective=objective)
