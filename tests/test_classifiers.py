@@ -6,11 +6,11 @@ import pickle
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from learning import draw, joint, random_network
 
 import factorix as fx
 from factorix.cli import main
 from factorix.data import read_table
+from learning import draw, joint, random_network
 
 pytest.importorskip("pyarrow")
 
@@ -44,7 +44,9 @@ def test_a_given_network_predicts_by_its_posterior_with_or_without_a_fit():
     rng = np.random.default_rng(3)
     network = random_network(rng, 4)
     cases, table, target = draw(network, 30, rng, 0.3)[:, :-1], joint(network), network._names.keys[-1]
-    posteriors = [table[tuple(slice(None) if c < 0 else c for c in row)].reshape(-1, table.shape[-1]).sum(0) for row in cases]
+    posteriors = [
+        table[tuple(slice(None) if c < 0 else c for c in row)].reshape(-1, table.shape[-1]).sum(0) for row in cases
+    ]
     expected = [p / p.sum() for p in posteriors]
     classifier = fx.NetworkClassifier(network, target)
     np.testing.assert_allclose(classifier.predict_proba(cases), expected)
@@ -100,6 +102,10 @@ def test_the_commands_learn_fit_and_refuse(tmp_path, monkeypatch):
     assert fx.load("b.bif").cpd("y").values == pytest.approx([30 / 41, 11 / 41])
     assert "log likelihood" in CliRunner().invoke(main, ["fit", "a.bif", "a.csv"]).output
     assert "parents" in CliRunner().invoke(main, ["learn", "a.csv"]).output
-    for arguments, message in [(["--drop", "z"], "no column 'z'"), (["--holdout", "0.5"], "--target"), (["--bins", "x=2"], "not a number")]:
+    for arguments, message in [
+        (["--drop", "z"], "no column 'z'"),
+        (["--holdout", "0.5"], "--target"),
+        (["--bins", "x=2"], "not a number"),
+    ]:
         result = CliRunner().invoke(main, ["learn", "a.csv", *arguments])
         assert (result.exit_code, message in result.stderr) == (2, True)

@@ -5,9 +5,9 @@ import signal
 
 import numpy as np
 import pytest
-from learning import assert_same_tables, draw, random_network
 
 import factorix as fx
+from learning import assert_same_tables, draw, random_network
 
 pd = pytest.importorskip("pandas")
 dd = pytest.importorskip("dask.dataframe")
@@ -23,7 +23,10 @@ OPTIONS = {"weights": "w", "start": "random", "prior": 1, "max_iter": 6, "tol": 
 @pytest.fixture(scope="module")
 def client():
     settings = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "silence_logs": 50}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster, distributed.Client(cluster) as client:
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        distributed.Client(cluster) as client,
+    ):
         yield client
 
 
@@ -49,7 +52,10 @@ def test_states_are_found_across_partitions(client):
 
 def test_a_batch_equals_that_of_one_process(client):
     engine, cases = fx.JunctionTree(MODEL), FRAME.drop(columns="w")
-    found, alone = engine.infer_batch(dd.from_pandas(cases, npartitions=3), query=["v2"]).compute(), engine.infer_batch(cases)
+    found, alone = (
+        engine.infer_batch(dd.from_pandas(cases, npartitions=3), query=["v2"]).compute(),
+        engine.infer_batch(cases),
+    )
     assert found.index.equals(cases.index)
     np.testing.assert_allclose(found["log_z"], alone.log_z, atol=1e-12)
     np.testing.assert_allclose(found.filter(like="v2="), alone.marginal("v2"))

@@ -196,5 +196,6 @@ def test_a_model_remembers_its_bins_through_a_file(suffix, tmp_path):
 
 
 def test_arrays_and_lists_need_no_other_library():
-    code = "import sys, factorix as fx; fx.learn_structure({'a': [1, 2]}); assert not {'pandas', 'pyarrow'} & {*sys.modules}"
+    code = "import sys, factorix as fx; fx.learn_structure({'a': [1, 2]})\n"
+    code += "assert not {'pandas', 'pyarrow'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -5,11 +5,11 @@ import re
 
 import numpy as np
 import pytest
-from learning import assert_same_tables, draw, expectation, family_counts, joint, normalised, random_network
 
 import factorix as fx
 from factorix.data import TableFile
 from factorix.models import Deterministic, NoisyOr
+from learning import assert_same_tables, draw, expectation, family_counts, joint, normalised, random_network
 
 AB = fx.BayesianNetwork({"A": [0.3, 0.7], "B": [[0.8, 0.2], [0.4, 0.6]]}, {"B": ["A"]})
 
@@ -94,7 +94,12 @@ def test_a_parent_state_never_seen_gets_a_uniform_row():
 
 def test_tied_tables_pool_their_counts_in_their_own_orders_and_fixed_ones_stay():
     rng = np.random.default_rng(0)
-    tables = {"a": [0.4, 0.6], "b": [0.2, 0.3, 0.5], "x": rng.dirichlet([1, 1], (2, 3)), "y": rng.dirichlet([1, 1], (3, 2))}
+    tables = {
+        "a": [0.4, 0.6],
+        "b": [0.2, 0.3, 0.5],
+        "x": rng.dirichlet([1, 1], (2, 3)),
+        "y": rng.dirichlet([1, 1], (3, 2)),
+    }
     model = fx.BayesianNetwork(tables, {"x": ["a", "b"], "y": ["b", "a"]})
     rows, prior = draw(model, 200, rng, 0.2), rng.random((3, 2, 2))
     fit = fx.fit(model, rows, tied=[{"x": None, "y": ["a", "b"]}], prior={"y": prior}, fixed="b", max_iter=1, tol=0)
@@ -244,7 +249,8 @@ def test_libdai_s_regression_output_is_reproduced(shared, tmp_path, model, data,
         np.testing.assert_allclose(ours.flat, theirs.flat, atol=1e-11)
 
 
-STEPS = "2\n\n1\nCondProbEstimation [target_dim=2,total_dim=2]\n1\n0 0\n\n1\nCondProbEstimation [target_dim=2,total_dim=4]\n1\n1 1 0\n"
+STEPS = "2\n\n1\nCondProbEstimation [target_dim=2,total_dim=2]\n1\n0 0\n\n"
+STEPS += "1\nCondProbEstimation [target_dim=2,total_dim=4]\n1\n1 1 0\n"
 
 
 def test_each_maximisation_step_of_an_em_file_has_its_own_e_step(tmp_path):

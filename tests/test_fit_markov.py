@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from learning import assert_same_tables, draw, expectation, family_counts, joint
 
 import factorix as fx
+from learning import assert_same_tables, draw, expectation, family_counts, joint
 
 EDGES = np.array([[0, 1], [2, 1], [2, 3], [3, 0]])
 SPINS = np.array([[1.0, -1], [-1, 1]])
@@ -15,7 +15,9 @@ def loop(rng, states=2):
 
 
 def flat(tables=None, states=2):
-    return fx.FactorGraph.pairwise(np.ones((4, states)), EDGES, np.ones((4, states, states)) if tables is None else tables)
+    return fx.FactorGraph.pairwise(
+        np.ones((4, states)), EDGES, np.ones((4, states, states)) if tables is None else tables
+    )
 
 
 def pseudo_likelihood(model, rows):

@@ -9,10 +9,10 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
-from learning import draw, random_network
 
 import factorix as fx
 from factorix.learning import equivalence_class, structural_hamming_distance, structure_score
+from learning import draw, random_network
 
 METHODS = ["tabu", "hill-climbing", "chow-liu", "pc"]
 
@@ -116,7 +116,9 @@ def test_the_equivalence_class_has_the_arrows_that_all_its_members_share():
 
 def test_the_distance_counts_missing_extra_and_misdirected_edges():
     data = {name: [0] for name in "abcd"}
-    collider, chain = (fx.fit(arcs, data).model for arcs in ([("a", "b"), ("c", "b")], [("a", "b"), ("b", "c"), ("c", "d")]))
+    collider, chain = (
+        fx.fit(arcs, data).model for arcs in ([("a", "b"), ("c", "b")], [("a", "b"), ("b", "c"), ("c", "d")])
+    )
     assert structural_hamming_distance(collider, chain) == 3
     assert structural_hamming_distance(collider, chain, skeleton=True) == 1
 
@@ -135,7 +137,9 @@ def test_pc_drops_an_edge_exactly_at_scipy_s_p_value(test, size):
     a, b = rng.integers(size, size=(2, 600))
     table = np.histogram2d(a, b, size)[0]
     p = stats.chi2_contingency(table, correction=False, lambda_="log-likelihood" if test == "g2" else None).pvalue
-    edges = [len(fx.learn_structure({"a": a, "b": b}, "pc", test=test, alpha=p * k).edges) for k in (1 - 1e-8, 1 + 1e-8)]
+    edges = [
+        len(fx.learn_structure({"a": a, "b": b}, "pc", test=test, alpha=p * k).edges) for k in (1 - 1e-8, 1 + 1e-8)
+    ]
     assert edges == [0, 1]
 
 

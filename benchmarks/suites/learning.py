@@ -6,10 +6,10 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from harness import SHARED, Table, best_time, comparison, duration, figure
 
 import factorix as fx
 from factorix.learning import structural_hamming_distance, structure_score
+from harness import SHARED, Table, best_time, comparison, duration, figure
 
 
 def load(name):
@@ -77,7 +77,7 @@ def em_beside_batch(quick):
     table = Table(
         "An EM iteration beside a batch of queries",
         "The same rows, with 20% of cells missing, as an array of state numbers. The batch is all marginals through a "
-        "planned junction tree. An iteration is the time that five more of them add to a fit with default acceleration.",
+        "planned junction tree. An iteration is a fifth of what five more add to a fit, with default acceleration.",
         ["Network", "Rows", "EM iteration", "infer_batch", "Ratio"],
     )
     sizes = {"asia": 10_000, "alarm": 10_000, "insurance": 10_000, "hailfinder": 10_000, "hepar2": 10_000}
@@ -100,7 +100,9 @@ def counting(quick):
     logging.getLogger("pgmpy").setLevel(logging.ERROR)
     rows = 200_000 if quick else 1_000_000
     table = comparison(
-        "Counting", f"pgmpy {pgmpy.__version__}", "Maximum likelihood for alarm from a pandas DataFrame; the tables agree."
+        "Counting",
+        f"pgmpy {pgmpy.__version__}",
+        "Maximum likelihood for alarm from a pandas DataFrame; the tables agree.",
     )
     model = load("alarm")
     frame = sampled(model, rows)
@@ -170,20 +172,31 @@ def baum_welch(quick):
         'Five plain iterations from the same start, with `implementation="scaling"`; the tables agree.',
     )
     rng = np.random.default_rng(0)
-    shapes = [(16, 20, [200] * 1000), (4, 6, rng.integers(5, 400, 1000).tolist()), (8, 20, [200_000]), (64, 50, [100] * 200)]
+    shapes = [
+        (16, 20, [200] * 1000),
+        (4, 6, rng.integers(5, 400, 1000).tolist()),
+        (8, 20, [200_000]),
+        (64, 50, [100] * 200),
+    ]
     for states, symbols, lengths in shapes[: 2 if quick else None]:
-        tables = [rng.dirichlet(np.ones(width), rows) for width, rows in [(states, ()), (states, states), (symbols, states)]]
+        tables = [
+            rng.dirichlet(np.ones(width), rows) for width, rows in [(states, ()), (states, states), (symbols, states)]
+        ]
         cells = rng.integers(symbols, size=sum(lengths))
         sequences = np.split(cells, np.cumsum(lengths)[:-1])
-        peer = CategoricalHMM(states, n_features=symbols, n_iter=5, tol=-np.inf, init_params="", implementation="scaling")
+        peer = CategoricalHMM(
+            states, n_features=symbols, n_iter=5, tol=-np.inf, init_params="", implementation="scaling"
+        )
         peer.startprob_, peer.transmat_, peer.emissionprob_ = (each.copy() for each in tables)
         theirs, _ = timed(lambda: peer.fit(cells[:, None], lengths))  # noqa: B023
 
         def ours(tables=tables, sequences=sequences):
-            return fx.fit(fx.HiddenMarkovModel(*tables), sequences, max_iter=5, tol=0, accelerate=False)
+            return fx.fit(fx.HiddenMarkovModel(*tables[1:], tables[0]), sequences, max_iter=5, tol=0, accelerate=False)
 
         np.testing.assert_allclose(ours().model.transition, peer.transmat_, atol=1e-9)
-        case = f"{states} states, {symbols} symbols, {len(lengths):,} sequences of about {sum(lengths) // len(lengths):,}"
+        case = (
+            f"{states} states, {symbols} symbols, {len(lengths):,} sequences of about {sum(lengths) // len(lengths):,}"
+        )
         table.compare(case, best_time(ours), theirs)
     return table
 

@@ -67,27 +67,30 @@ py::class_<Fitter> bind_fitter(py::module_& module, const char* name) {
         .def("best", [](const Fitter& fitter) { return fitter.best(); });
 }
 
+Statistics statistics_of(const Input<double>& counts, double log_mass, double weight,
+                         std::vector<std::uint8_t> observed, std::optional<std::size_t> impossible_row, bool complete,
+                         bool exact, bool has_log_z) {
+    Statistics s;
+    s.counts.assign(counts.data(), counts.data() + counts.size());
+    std::tie(s.log_mass, s.weight, s.observed, s.impossible_row, s.complete, s.exact, s.has_log_z) =
+        std::tie(log_mass, weight, observed, impossible_row, complete, exact, has_log_z);
+    return s;
+}
+
 void bind_statistics(py::module_& module) {
-    const auto save = [](const Statistics& s) {
-        return py::make_tuple(array_of(s.counts), s.log_mass, s.weight, s.observed, s.impossible_row, s.complete,
-                              s.exact, s.has_log_z);
-    };
-    const auto restore = [](const py::tuple& saved) {
-        const auto counts = saved[0].cast<Input<double>>();
-        Statistics s;
-        s.counts.assign(counts.data(), counts.data() + counts.size());
-        std::tie(std::ignore, s.log_mass, s.weight, s.observed, s.impossible_row, s.complete, s.exact, s.has_log_z) =
-            saved.cast<std::tuple<py::object, double, double, std::vector<std::uint8_t>, std::optional<std::size_t>,
-                                  bool, bool, bool>>();
-        return s;
-    };
     py::class_<Statistics>(module, "Statistics")
-        .def(py::init(restore), "fields"_a)
+        .def(py::init(&statistics_of), "counts"_a, "log_mass"_a = 0.0, "weight"_a = 0.0, "observed"_a = py::list(),
+             "impossible_row"_a = py::none(), "complete"_a = true, "exact"_a = true, "has_log_z"_a = true)
+        .def_readwrite("impossible_row", &Statistics::impossible_row)
         .def_readonly("complete", &Statistics::complete)
         .def_readonly("weight", &Statistics::weight)
         .def_readonly("exact", &Statistics::exact)
         .def("__add__", [](Statistics sum, const Statistics& other) { return sum += other; })
-        .def(py::pickle(save, restore));
+        .def("__reduce__", [](const Statistics& s) {
+            return py::make_tuple(py::type::of<Statistics>(),
+                                  py::make_tuple(array_of(s.counts), s.log_mass, s.weight, s.observed, s.impossible_row,
+                                                 s.complete, s.exact, s.has_log_z));
+        });
     py::class_<FitResult>(module, "FitResult")
         .def_readonly("log_likelihood", &FitResult::log_likelihood)
         .def_readonly("objective", &FitResult::objective)

@@ -59,9 +59,7 @@ class _Classifier:
             target = self.target if self.target is not None else _free_name(y, features)
             if target in features:
                 raise InvalidInput(f"y is given, but X has a column {target!r} too")
-            table = _named(
-                {name: table.column(name) for name in features} | {target: _labels(y, len(table))}, len(table)
-            )
+            table = _named({name: table.raw(name) for name in features} | {target: _labels(y, len(table))}, len(table))
         self._adopt(self._learn(table, target, sample_weight), target)
         self._features = features
         self.n_features_in_ = len(features)
@@ -93,10 +91,12 @@ class _Classifier:
     def _evidence(self, X: Any) -> Encoded:
         """Return the state numbers of the rows, with the class and any unknown values unobserved."""
         table, names = _named(X), self.network_._names
+        if table.positional and table.shape[1] == len(self._features) + 1 and self.target_ in table.columns:
+            table = table.drop([self.target_])
         if table.positional:
             if table.shape[1] != len(self._features):
                 raise InvalidInput(f"X has {table.shape[1]} features, but the classifier has {len(self._features)}")
-            table = _named({name: table.column(k) for name, k in zip(self._features, table.columns)}, len(table))
+            table = _named({name: table.raw(k) for name, k in zip(self._features, table.columns)}, len(table))
         table = table.select([name for name in table.columns if str(name) != str(self.target_)])
         encoder = Encoder(table, names, ignore_others=True, lenient=True)
         if encoder.others and not encoder.variables:
@@ -283,10 +283,10 @@ class NetworkClassifier(_Classifier):
     def _learn(self, table: Table, target: Hashable, weights: ArrayLike | None) -> FactorGraph:
         options = {"weights": weights, "prior": self.prior, **(self.options or {})}
         if isinstance(self.network, FactorGraph):
-            if table.positional or all(isinstance(name, int) for name in table.columns if name != target):
+            if all(isinstance(name, int) for name in table.columns if name != target):
                 features = [key for key in self.network._names.keys if key != self._own_target()]
                 if len(features) + 1 == table.shape[1] and table.columns[-1] == target:
-                    table = _named(dict(zip([*features, target], map(table.column, table.columns))), len(table))
+                    table = _named(dict(zip([*features, target], map(table.raw, table.columns))), len(table))
             return fit(
                 self.network, table, **options | ({} if self.network._core.is_network else {"prior": None})
             ).model

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from .. import _core
 from ..errors import InvalidInput, UnknownName
+from ..names import Names, abridged
 from .bins import cut_points
 from .cells import MISSING, UNKNOWN, StateFinder, real_number, whole_number
 from .columns import Column
 from .files import TableFile
 from .sources import as_table
 from .table import Table
-from ..names import Names, abridged
 
 
 @dataclass(frozen=True)

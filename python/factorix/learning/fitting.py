@@ -21,7 +21,7 @@ from ..progress import ProgressLike, watched
 from . import tables
 from .libdai import read_em
 from .rows import EStep, Job, Texts, as_source, e_step
-from .sequences import Sequences, is_sequence_model
+from .sequences import SequenceModel, Unrolled
 from .variables import States, network_with, variables_in
 
 Model = TypeVar("Model")
@@ -62,7 +62,7 @@ class Fit(Generic[Model]):
 
     @property
     def log_likelihood(self) -> Floats:
-        """The log likelihood of all the rows after each iteration, or their log pseudo-likelihood if that was fitted."""
+        """The log likelihood of all the rows after each iteration; their log pseudo-likelihood if that was fitted."""
         return self._trace(0)
 
     @property
@@ -75,7 +75,9 @@ class Fit(Generic[Model]):
             raise Unsupported(f"method '{self._request.method}' gives no likelihood; 'jtree' and 'bp' do")
         return np.array(self._traces[which])
 
-    def update(self, data: Any, *, weights: Any = None, progress: ProgressLike = False) -> Fit[Model]:
+    def update(
+        self, data: Any, *, weights: Any = None, lengths: Any = None, progress: ProgressLike = False
+    ) -> Fit[Model]:
         """Return the fit to the earlier rows and these, without reading the earlier ones again.
 
         That is exact if the earlier rows were complete. Otherwise they keep the expected counts that they last had.
@@ -83,7 +85,7 @@ class Fit(Generic[Model]):
         if self.method == "pseudo-likelihood":
             raise Unsupported("pseudo-likelihood has no sufficient statistics; fit all the rows together")
         start = self._request.base if self._request.features else self.model
-        return self._request.resumed().run(start, data, weights, progress, self._statistics)
+        return self._request.resumed().run(start, data, weights, lengths, progress, self._statistics)
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "interrupted" if self.interrupted else "not converged"
@@ -100,6 +102,7 @@ def fit(
     data: Any,
     *,
     weights: Any = None,
+    lengths: Any = None,
     prior: float | Mapping[Any, Any] | None = None,
     fixed: Any = (),
     tied: Iterable[Any] = (),
@@ -126,10 +129,13 @@ def fit(
         model, sequences; for a dynamic network, a table for each sequence, with a row for each step.
     weights : array_like or column, optional
         How many times each row, or sequence, counts.
+    lengths : array_like, optional
+        Those of the sequences, if `data` holds them end to end.
     prior : float or mapping, optional
         A pseudo-count for every entry, or those of some variables' tables, as arrays that broadcast to them.
     fixed : list, optional
-        The tables to leave as they are: variables of a network, or else positions of factors.
+        The tables to leave as they are: variables of a network; "initial", "transition" or "emission"; or else
+        positions of factors.
     tied : list, optional
         Groups of tables to keep equal. A group is a list, or a mapping from each member to the order of its parents
         (of its variables, in a Markov network).
@@ -155,8 +161,9 @@ def fit(
     max_iter : int, default 500
     tol : float
         EM stops at a relative change of 1e-8 in its objective, a Markov network at a gradient of 1e-6 a row.
-    restarts : int, default 0
-        Further starts of EM, from random tables.
+    restarts : int
+        Further starts of EM, from random tables with the given zeros. By default none, or 4 if the given tables had
+        to be disturbed for a hidden variable.
     start : {"auto", "given", "random"}
         "auto" is the given tables, disturbed only if they hide a hidden variable's states or rule out a row.
     accelerate : bool, default True
@@ -179,18 +186,18 @@ def fit(
     array([[0.6 , 0.4 ],
            [0.33, 0.67]])
     """
-    if not is_sequence_model(model):
+    if not isinstance(model, SequenceModel):
         data = as_source(data)
     if isinstance(model, list | tuple | set | Mapping):
         model = network_with(model, variables_in(data, weights, states, bins, max_states))
-    elif not isinstance(model, FactorGraph) and not is_sequence_model(model):
+    elif not isinstance(model, FactorGraph) and not isinstance(model, SequenceModel):
         raise InvalidType(f"expected a model or a list of arcs, not {type(model).__name__}")
     elif states is not None or bins is not None or max_states is not None:
         raise InvalidInput("states, bins and max_states are for a list of arcs; a model has its states already")
     if prior is not None and not isinstance(prior, Mapping):
         options, prior = options | {"pseudo_count": prior}, None
     request = _Request(method, options, prior or {}, fixed, list(tied), features or {}, em, model if features else None)
-    return request.run(model, data, weights, progress)
+    return request.run(model, data, weights, lengths, progress)
 
 
 def texts_of(options: Mapping[str, Any]) -> Texts:
@@ -216,9 +223,17 @@ class _Request:
         return _Request(**self.__dict__ | {"options": self.options | {"start": None, "restarts": None}})
 
     def run(
-        self, model: Any, data: Any, weights: Any, progress: ProgressLike, earlier: _core.Statistics | None = None
+        self,
+        model: Any,
+        data: Any,
+        weights: Any,
+        lengths: Any,
+        progress: ProgressLike,
+        earlier: _core.Statistics | None = None,
     ) -> Fit[Any]:
-        sequences = Sequences(model, data, self.method) if is_sequence_model(model) else None
+        sequences = Unrolled(model, data, lengths, self.method) if isinstance(model, SequenceModel) else None
+        if lengths is not None and not sequences:
+            raise InvalidInput("lengths are for the sequences of a chain, a hidden Markov model or a dynamic network")
         graph = sequences.network if sequences else model
         common = texts_of({key: self.options.get(key) for key in ("threads", "memory_limit", "seed")})
         pseudo = str(self.options.get("objective")).lower() == "pseudo"
@@ -259,11 +274,13 @@ class _Request:
             self,
         )
 
-    def _fitter(self, job: Job, sequences: Sequences | None) -> _core.Em | _core.MarkovFitter:
+    def _fitter(self, job: Job, sequences: Unrolled | None) -> _core.Em | _core.MarkovFitter:
         graph, fixed, priors = job.model, self.fixed, self.priors
         if sequences:
-            fixed = [sequences.variable(key) for key in ([fixed] if isinstance(fixed, str) else fixed)]
-            priors = {sequences.variable(key): counts for key, counts in priors.items()}
+            fixed = [
+                each for key in ([fixed] if isinstance(fixed, str) else fixed) for each in sequences.variables(key)
+            ]
+            priors = {each: counts for key, counts in priors.items() for each in sequences.variables(key)}
         fixed = tables.factor_indices(graph, fixed)
         if self.em is None and not graph._core.is_network:
             if priors or self.options.get("pseudo_count") or self.options.get("bdeu"):

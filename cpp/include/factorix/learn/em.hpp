@@ -30,7 +30,7 @@ struct EmOptions : CommonOptions {
     double bdeu = 0;
     std::optional<std::size_t> max_iter;
     std::optional<double> tol;
-    std::size_t restarts = 0;
+    std::optional<std::size_t> restarts;
     bool accelerate = true;
     Start start = Start::automatic;
     bool libdai = false;
@@ -49,7 +49,8 @@ struct EmOptions : CommonOptions {
         visit("bdeu", bdeu, half_open(0, infinity), "An equivalent sample size, spread evenly over each table.");
         visit("max_iter", max_iter, at_least(1), "Most iterations of each start: 500, or 30 for libDAI's EM.");
         visit("tol", tol, at_least(0), "Stop at this relative change in the objective: 1e-8, or 0.01 for libDAI's EM.");
-        visit("restarts", restarts, at_least(0), "Further starts from random tables; the best is kept.");
+        visit("restarts", restarts, at_least(0),
+              "Further, random starts: none, or 4 if the given tables are symmetric.");
         visit("accelerate", accelerate, any_value(), "Extrapolate, wherever that does not lower the objective.");
         visit("start", start, one_of({"auto", "given", "random"}), "The tables of the first start.");
         visit("libdai", libdai, any_value(), "Use libDAI's plain update, start, trace and stopping rule.");
@@ -70,16 +71,18 @@ public:
         progress_ = progress;
         clock_ = Progress().within(options_.time_limit);
         if (options_.libdai) return run_libdai();
-        for (std::size_t start = 0; start <= options_.restarts && (start == 0 || !clock_.out_of_time()); ++start) {
-            Random random(options_.seed, start);
-            const bool drawn = start > 0 || options_.start == EmOptions::Start::random;
-            climb(drawn ? evaluate(randomised(random)) : first_point(random));
-            if (current_->statistics.complete) break;
-            if (options_.restarts > 0 && current_->objective.empty()) {
-                throw Unsupported("restarts are compared by likelihood, which " + options_.method + " cannot give");
-            }
-            earlier_ = best();
+        climb(first_point());
+        if (current_->statistics.complete) return;
+        if (options_.restarts > 0U && current_->objective.empty()) {
+            throw Unsupported("restarts are compared by likelihood, which " + options_.method + " cannot give");
+        }
+        // One disturbance may well fall back to where it came from, as when it makes a hidden chain alternate.
+        const bool unsure = !symmetric_.empty() && !current_->objective.empty() && options_.tol != 0.0;
+        for (std::size_t start = 1; start <= options_.restarts.value_or(unsure ? 4 : 0) && !clock_.out_of_time();
+             ++start) {
+            earlier_ = std::optional(best());
             current_.reset();
+            climb(evaluate(options_.restarts ? drawn(start) : disturbed(start)));
         }
     }
 
@@ -141,20 +144,37 @@ private:
         return {model, std::move(numbers)};
     }
 
-    Model randomised(Random& random) const {
-        return transformed(given_, [&](double, std::size_t) { return 0.05 - std::log(1 - random.uniform()); });
+    static double random_weight(Random& random) { return 0.05 - std::log(1 - random.uniform()); }
+
+    /// Random tables. They keep the given zeros, unless the given tables are to be ignored.
+    Model drawn(std::size_t start) const {
+        Random random(options_.seed, start);
+        const bool afresh = options_.start == EmOptions::Start::random;
+        return transformed(given_, [&](double x, std::size_t) { return x > 0 || afresh ? random_weight(random) : 0; });
     }
 
-    Point first_point(Random& random) {
+    /// The given tables with the symmetric ones disturbed. In every other start, hidden states tend to persist.
+    Model disturbed(std::size_t start) const {
+        Random random(options_.seed, start);
+        const auto change = [&](double x, std::size_t at) {
+            return x * (random_weight(random) + (start % 2 == 0 && persistent_[at] ? 4 : 0));
+        };
+        return transformed(given_, change, symmetric_);
+    }
+
+    Point first_point() {
+        if (options_.start == EmOptions::Start::random) return evaluate(drawn(0));
         Point point = evaluate(given_);
         if (options_.start == EmOptions::Start::given || point.statistics.complete) return point;
-        Model model = given_;
-        if (point.statistics.impossible_row) model = transformed(model, [](double x, std::size_t) { return x + 1e-3; });
-        const std::vector<bool> stuck = detail::symmetric_tables(model, point.statistics.observed, children_);
-        if (std::find(stuck.begin(), stuck.end(), true) != stuck.end()) {
-            model = transformed(model, [&](double x, std::size_t) { return x * (0.2 + random.uniform()); }, stuck);
+        if (point.statistics.impossible_row)
+            given_ = transformed(given_, [](double x, std::size_t) { return x + 1e-3; });
+        std::vector<bool> stuck = detail::symmetric_tables(given_, point.statistics.observed, children_);
+        if (std::find(stuck.begin(), stuck.end(), true) == stuck.end()) {
+            return point.statistics.impossible_row ? evaluate(given_) : point;
         }
-        return model.same_numbers(given_) ? point : evaluate(model);
+        symmetric_ = std::move(stuck);
+        persistent_ = detail::persistent_entries(given_, point.statistics.observed, children_);
+        return evaluate(disturbed(0));
     }
 
     Point evaluate(const Model& model) {
@@ -259,7 +279,8 @@ private:
             rr += r * r;
             vv += v * v;
         }
-        const double a = vv > 0 ? std::min(std::sqrt(rr / vv), longest) : 1;
+        // A ladder of lengths keeps rounding errors in v from growing into a different path.
+        const double a = vv > 0 ? std::min(std::exp2(std::round(2 * std::log2(rr / vv)) / 4), longest) : 1;
         if (a <= 1) return std::nullopt;
         Point jump = evaluate(transformed(last, [&](double plain, std::size_t k) {
             const auto [r, v] = differences(k);
@@ -294,6 +315,8 @@ private:
     Expectation& engine_;
     std::vector<Step> steps_;
     std::vector<Index> children_;
+    /// The tables that had to be disturbed, empty if none, and their `persistent_entries`.
+    std::vector<bool> symmetric_, persistent_;
     /// Z is 1 whatever the fit does.
     bool normalised_ = false;
 

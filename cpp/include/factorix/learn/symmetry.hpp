@@ -50,4 +50,23 @@ inline std::vector<bool> symmetric_tables(const Model& model, const std::vector<
     return found;
 }
 
+/// Whether each of the model's numbers is for a hidden child that takes the same state as a hidden parent.
+inline std::vector<bool> persistent_entries(const Model& model, const std::vector<std::uint8_t>& observed,
+                                            const std::vector<Index>& child) {
+    std::vector<bool> found(model.numbers().size());
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        if (child[f] == no_index || observed[child[f]] != 0) continue;
+        const std::vector<Var> axes = model.vars_at(model.scope(f));
+        const Var own = model.var(child[f]);
+        for (const Index i : model.scope(f)) {
+            if (i == child[f] || observed[i] != 0 || model.states(i) != own.states) continue;
+            const std::size_t a = stride_in(axes, own), b = stride_in(axes, model.var(i));
+            for (std::size_t k = 0; k < model.table(f).size(); ++k) {
+                if (k / a % own.states == k / b % own.states) found[model.table_offset(model.table_id(f)) + k] = true;
+            }
+        }
+    }
+    return found;
+}
+
 }  // namespace factorix::detail
