@@ -83,6 +83,8 @@ def test_the_other_instruction_sets_agree_too(isa):
     ("transition", "emission", "symbols"),
     [
         (np.eye(2), [[0.9, 0.1], [0.1, 0.9]], [0] * 900 + [1] * 1000),
+        (np.eye(2), [[0.9, 0.1], [0.1, 0.9]], [0] * 900 + [1] * 800 + [0] * 900),
+        (np.eye(2), [[0.9, 0.1], [0.1, 0.9]], [0] * 900 + [1] * 100),
         ([[0.5, 0.5], [0, 1]], [[0.5, 0.5], [1, 0]], [0] * 1500 + [1]),
         ([[0.5, 0.5], [0, 1]], [[0.5, 0.5], [1, 0]], [1] + [0] * 1500),
         ([[1, 1e-300], [1e-320, 1]], [[1, 1e-300], [1e-310, 1]], [0, 1, 1, 1, 0, 1, 0, 0, 0]),
@@ -192,3 +194,16 @@ def test_sequences_are_drawn_as_often_as_their_likelihood_says():
     )
     assert np.exp(chain.log_likelihood(["", "bab", "a", ""])) == pytest.approx([1, 0.24, 0.7, 1])
     assert np.exp(chain.log_likelihood("b?b")) == pytest.approx(0.24 + 0.012)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_tables_of_any_range_and_sequences_full_of_surprises(seed):
+    random = np.random.default_rng(seed)
+    k, spread = random.choice([2, 3, 6, 11]), random.choice([1, 30, 150, 320], 3)
+    tables = [random_rows(random, *shape, zeros) for shape, zeros in [((k, k), 0.6), ((k, 3), 0), ((1, k), 0.3)]]
+    tables[0] = np.triu(tables[0]) + np.eye(k) if seed % 2 else tables[0]
+    for table, digits in zip(tables, spread):
+        table *= np.where(table == table.max(1, keepdims=True), 1, 10.0 ** -random.uniform(0, digits, table.shape))
+        table /= table.sum(1, keepdims=True)
+    symbols = np.repeat(random.integers(3, size=5), random.integers(1, 120, 5))
+    check(fx.HiddenMarkovModel(tables[0], tables[1] + 1e-322, tables[2][0]), symbols)

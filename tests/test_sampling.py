@@ -3,13 +3,13 @@ import sys
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from oracle import random_case
-from test_bayesian_network import random_network
 
 import factorix as fx
 from factorix import generators
 from factorix.cli import main
 from factorix.models import NoisyMax
+from oracle import random_case
+from test_bayesian_network import random_network
 
 ROWS = 40_000
 

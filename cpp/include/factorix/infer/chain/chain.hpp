@@ -87,6 +87,7 @@ public:
             for (std::size_t n = cuts[block]; n < cuts[block + 1]; ++n) {
                 if (data[n].empty()) continue;
                 progress.check();
+                check_symbols(data[n]);
                 Runner::grow(rows, data[n].size() * k);
                 out.log_likelihood[n] = runner.sum(data[n], {rows.data(), true, true});
                 if (out.log_likelihood[n] == -infinity) continue;
@@ -119,8 +120,8 @@ private:
         return {initial, transition, emission};
     }
 
-    static void add(double weight, const double* from, std::size_t count, double* to) {
-        for (std::size_t at = 0; at < count; ++at) to[at] += weight * from[at];
+    void add(double weight, const double* from, std::size_t count, double* to) const {
+        tables_.kernels->add(weight, from, count, to);
     }
 
     /// `sums` holds the initial counts, then [from][to], then [symbol + 1][state].
@@ -134,17 +135,27 @@ private:
         }
     }
 
-    /// Checks the sequences, and cuts them into at most `most` blocks of about equal work, none too small for a thread.
+    void check_symbols(Span<const std::int32_t> symbols) const {
+        std::int32_t outside = 0;
+        const auto count = static_cast<std::uint32_t>(tables_.symbols);
+        const auto check = [&](std::int32_t y) { outside |= static_cast<std::uint32_t>(y) + 1 > count ? 1 : 0; };
+        constexpr std::size_t run = 16;  // a fixed length, which compilers put in lanes
+        std::size_t t = 0;
+        for (; t + run <= symbols.size(); t += run) {
+            for (std::size_t at = 0; at < run; ++at) check(symbols[t + at]);
+        }
+        std::for_each(symbols.begin() + t, symbols.end(), check);
+        if (outside != 0) throw InvalidInput(detail::concat("symbols must be from -1 to ", count - 1));
+    }
+
+    /// Checks the offsets, and cuts the sequences into at most `most` blocks of about equal work, none too small for a
+    /// thread.
     std::vector<std::size_t> blocks(const Sequences& data, std::size_t most) const {
         const auto& offsets = data.offsets;
         if (offsets.empty() || offsets[0] != 0 || !std::is_sorted(offsets.begin(), offsets.end()) ||
             data.start(data.size()) != data.symbols.size()) {
             throw InvalidInput("the sequences' offsets must rise from 0 to the number of symbols");
         }
-        std::uint32_t outside = 0;
-        const auto symbols = static_cast<std::uint32_t>(tables_.symbols);
-        for (const std::int32_t y : data.symbols) outside |= static_cast<std::uint32_t>(y) + 1 > symbols ? 1 : 0;
-        if (outside != 0) throw InvalidInput(detail::concat("symbols must be from -1 to ", symbols - 1));
         const std::size_t least = std::max(data.symbols.size() / most, tables_.stretch() / 16) + 1;
         std::vector<std::size_t> cuts{0};
         for (std::size_t n = 1; n <= data.size(); ++n) {
@@ -165,6 +176,7 @@ private:
             progress.report("sequences", static_cast<double>(cuts[block]), static_cast<double>(data.size()));
             for (std::size_t n = cuts[block]; n < cuts[block + 1]; ++n) {
                 T* steps = out.steps.data() + data.start(n) * width;
+                check_symbols(data[n]);
                 if (!data[n].empty()) out.log_probability[n] = run(runners[worker], n, steps);
                 if (out.log_probability[n] == -infinity) std::fill_n(steps, data[n].size() * width, T{});
             }

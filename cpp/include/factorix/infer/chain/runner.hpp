@@ -1,8 +1,10 @@
 // One thread's passes along one sequence after another.
 //
 // The forward-backward passes run in doubles. A state whose probability underflows may matter later, as in a
-// left-to-right model that meets a surprise; so a sequence is run again in Wide numbers whenever that cannot be ruled
-// out. It can be if nothing underflowed, or if every state was given, at every step, far more than was lost.
+// left-to-right model that meets a surprise; so a sequence is run again in Wide numbers unless that can be ruled out:
+//  - An underflow is harmless if every state was given, at every step, far more than was lost.
+//  - Where states can die away, they are held at a floor instead. Each step's sum is convex in the floor; so if a floor
+//    2^100 times higher changes no sum by a bit, the floor itself has changed none by more than 2^-100 of a bit.
 #pragma once
 #include <algorithm>
 #include <cfenv>
@@ -26,7 +28,7 @@ struct Wanted {
 class Runner {
 public:
     Runner(const Tables& tables, const Progress& progress)
-        : tables_(tables), progress_(progress), vectors_(2 * tables.width + 2 * max_lanes<double>) {}
+        : tables_(tables), progress_(progress), vectors_(2 * tables.width + 2 * max_lanes<double>, 0.0) {}
 
     /// [from][to], padded to the tables' width.
     const Buffer<double>& pairs() const { return pairs_; }
@@ -79,17 +81,31 @@ private:
         return std::fetestexcept(watched);
     }
 
-    std::optional<double> sum_in_doubles(Symbols symbols, const Wanted& wanted) {
+    /// Nothing if a fault of range may have mattered.
+    std::optional<Pass> forward(Symbols symbols, const Wanted& wanted, double floor) {
         Pass pass = start(symbols);
         for (std::size_t i = 0; i < pass.states; ++i) pass.carried[i] *= high_sum;
         if (wanted.smooth) grow(scales_, symbols.size());
         pass.rows = wanted.rows;
         pass.scales = wanted.smooth ? scales_.data() : nullptr;
+        pass.floor = floor;
         int faults = 0;
         for (std::size_t t = 0; t < symbols.size() && pass.sum > 0; t += stretch_) {
             faults |= run(tables_.kernels->forward, pass, t, symbols.size());
             const bool harmless = pass.sum > 0 && pass.least_carried > 0x1p-950 * pass.largest_scale;
             if ((faults & FE_OVERFLOW) != 0 || (faults != 0 && !harmless)) return std::nullopt;
+        }
+        return pass;
+    }
+
+    std::optional<double> sum_in_doubles(Symbols symbols, const Wanted& wanted) {
+        constexpr double floor = 0x1p-600;
+        const std::optional<Pass> done = forward(symbols, wanted, tables_.mixing ? 0 : floor);
+        if (!done) return std::nullopt;
+        Pass pass = *done;
+        if (pass.lifted) {
+            const std::optional<Pass> higher = forward(symbols, {}, floor * 0x1p100);
+            if (!higher || higher->digest != pass.digest) return std::nullopt;
         }
         if (pass.sum == 0) return -infinity;
         const double log_likelihood = std::log(pass.sum / high_sum) - pass.log_scale;

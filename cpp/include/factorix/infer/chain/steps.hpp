@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include <factorix/support/lanes.hpp>
 #include <factorix/support/progress.hpp>
@@ -14,6 +15,9 @@ namespace factorix::detail::chain {
 /// Forward messages are scaled up to `high_sum` whenever their sum falls below `low_sum`. That is seldom, which keeps
 /// the sum and the division off the path from one step to the next, and it leaves room below for tiny entries.
 inline constexpr double low_sum = 0x1p100, high_sum = 0x1p400;
+/// A backward message this small carries under 2^-400 of the posterior. It is dropped before it turns subnormal and
+/// slow.
+inline constexpr double negligible = 0x1p-800;
 
 /// A pass along one sequence, which a kernel takes a stretch at a time. Tables and vectors are padded to `width`.
 struct Pass {
@@ -32,6 +36,16 @@ struct Pass {
     double sum = 1;  ///< Of the last message; 0 once the sequence is impossible.
     double log_scale = 0, largest_scale = 1, least_carried = infinity;
 
+    double floor = 0;          ///< If set, what is carried forward is either zero or raised to at least this.
+    bool lifted = false;       ///< Whether anything has been.
+    std::uint64_t digest = 0;  ///< With a floor: of the sums at all steps.
+
+    void remember(double step_sum) {
+        std::uint64_t bits = 0;
+        std::memcpy(&bits, &step_sum, sizeof bits);
+        digest = digest * 0x9e3779b97f4a7c15 + bits;
+    }
+
     const double* emitted(std::size_t step) const {
         return emission + static_cast<std::size_t>(symbols[step] + 1) * width;
     }
@@ -41,6 +55,7 @@ using Kernel = void (*)(Pass&, std::size_t begin, std::size_t end);
 struct Kernels {
     std::size_t lanes;
     Kernel forward, backward, viterbi;
+    void (*add)(double weight, const double* from, std::size_t count, double* to);
 };
 
 }  // namespace factorix::detail::chain

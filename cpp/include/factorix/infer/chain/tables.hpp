@@ -24,7 +24,8 @@ struct Tables {
           initial(width, 0.0),
           forward(width * width, 1.0),
           backward(width * width, 0.0),
-          emission((symbols + 1) * width, 0.0) {
+          emission((symbols + 1) * width, 0.0),
+          mixing(*std::min_element(transition.begin(), transition.end()) > 0x1p-600) {
         for (std::size_t i = 0; i < states; ++i) {
             initial[i] = start[i];
             emission[i] = 1;
@@ -51,6 +52,7 @@ struct Tables {
     const Kernels* kernels;
     std::size_t width;
     Buffer<double> initial, forward, backward, emission;
+    bool mixing;  ///< Every state leads to every other, so that none can die away.
 };
 
 /// The transitions that are possible. Models that need `Wide` numbers tend to have few.
