@@ -25,6 +25,7 @@ def infer(
     query: Variables | None = None,
     method: str = "auto",
     start: Result | None = None,
+    client: Any = None,
     **options: Any,
 ) -> Result:
     """Return the marginals and log Z of a model.
@@ -41,6 +42,8 @@ def infer(
         By default exact where that fits, and otherwise the best approximation at hand; the result says which.
     start : Result, optional
         An earlier result to start from, for a method that iterates.
+    client : dask.distributed.Client, optional
+        Solves the junction tree's slices on this cluster; `memory_limit` then applies to each task.
     **options
         `time_limit`, `memory_limit`, `threads`, `seed`, `progress`, `aliases`, and the method's own; see `Engine`.
 
@@ -56,6 +59,10 @@ def infer(
     >>> fx.infer(graph, {b: 0}).marginal(a).values
     array([0.25, 0.75])
     """
+    if client is not None:
+        from .slices import Slices
+
+        return Slices(client, model, evidence, likelihood, method, options).infer()
     return _OneOff(model, method, **options).infer(evidence, likelihood=likelihood, query=query, start=start)
 
 
@@ -66,6 +73,7 @@ def most_probable(
     likelihood: Likelihood | None = None,
     over: Variables | None = None,
     method: str = "auto",
+    client: Any = None,
     **options: Any,
 ) -> MapResult:
     """Return the most probable assignment: of all variables, or of those in `over` with the rest summed out.
@@ -79,6 +87,10 @@ def most_probable(
     >>> fx.most_probable(graph).assignment, fx.most_probable(graph, over=[a]).assignment
     ({0: 0, 1: 0}, {0: 1})
     """
+    if client is not None:
+        from .slices import Slices
+
+        return Slices(client, model, evidence, likelihood, method, options).most_probable(over)
     return _OneOff(model, method, **options).most_probable(evidence, likelihood=likelihood, over=over)
 
 
