@@ -38,7 +38,7 @@ inline bool suits_lanes(const Plan& plan, std::size_t rows) {
     const double ends = plan.model.first_edge(plan.model.num_factors());
     const double states = static_cast<double>(plan.model.total_states());
     const double bytes = 64 * (states + ends * states / std::max<Index>(1, plan.model.num_vars()));
-    return plan.possible && rows > 2 && bytes < 2e8 &&
+    return rows > 2 && bytes < 2e8 &&
            plan.options.memory_limit.allows(bytes * static_cast<double>(thread_count(plan.options.threads)));
 }
 

@@ -1,6 +1,7 @@
 // A plan laid out in memory for one number type, with the tables copied in the order that a sweep reads them.
 #pragma once
 #include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -53,6 +54,13 @@ public:
         for (State s = 0; s < plan->model.states(i); ++s) out[s] = belief[s * stride];
     }
 
+    /// The prior of a state, as `read_belief` would give it.
+    Wide prior(Index i, State s) const {
+        if (!packing.ratios) return priors[belief_offset(i) + s];
+        if (std::isinf(static_cast<double>(priors[i]))) return s;
+        return s == 0 ? Wide(1) : priors[i];
+    }
+
     /// Sets the belief of variable i from `values`, which are not all zero. Returns false if T cannot hold it.
     bool write_belief(T* beliefs, std::size_t stride, Index i, const Wide* values) const {
         T* belief = beliefs + belief_offset(i) * stride;
@@ -70,20 +78,31 @@ public:
     Buffer<Index> ends;
     Buffer<T> tables, priors;
     Buffer<Real<T>> weights;
-    Wide scale = 1;         ///< What the tables were divided by, in all.
+    /// What the priors and the tables were divided by, in all. Either is zero if nothing is possible.
+    Wide prior_scale = 1, table_scale = 1;
     bool in_range = false;  ///< If not, the layout is empty, and a wider one is needed.
 
 private:
     bool store_priors(const Progress& progress) {
+        constexpr std::size_t grain = 8192;
         const Model& model = plan->model;
+        Buffer<Wide> folded = folded_priors(model);
         priors.resize(belief_offset(model.num_vars()));
+        std::vector<Wide> scales(model.num_vars() / grain + 1, Wide(1));
         std::atomic<bool> fits{true};
         const auto store = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
+            Wide product = 1;
             for (auto i = static_cast<Index>(begin); i < end; ++i) {
-                if (!write_belief(priors.data(), 1, i, &plan->priors[model.state_offset(i)])) fits = false;
+                Wide* prior = &folded[model.state_offset(i)];
+                const Wide total = std::accumulate(prior, prior + model.states(i), Wide());
+                product *= packing.ratios ? prior[prior[0].is_zero() ? 1 : 0] : total;
+                if (total.is_zero()) prior[0] = 1;  // the scale of zero is what tells
+                if (!write_belief(priors.data(), 1, i, prior)) fits = false;
             }
+            scales[begin / grain] = product;
         };
-        parallel_ranges(model.num_vars(), 8192, plan->options.threads, store, progress);
+        parallel_ranges(model.num_vars(), grain, plan->options.threads, store, progress);
+        prior_scale = std::accumulate(scales.begin(), scales.end(), folded.back(), std::multiplies<>());
         return fits;
     }
 
@@ -107,7 +126,7 @@ private:
             if (groups[g].shared) scales[g] = shared_scales.at(groups[g].shape).pow(groups[g].count);
         };
         parallel_for(groups.size(), num_numbers + num_ends > 20000 ? plan->options.threads : 1, store, progress);
-        for (const Wide part : scales) scale *= part;
+        for (const Wide part : scales) table_scale *= part;
         return fits;
     }
 

@@ -14,7 +14,7 @@ class Machine {
 public:
     Machine(std::string name, std::shared_ptr<const Plan> plan, const Progress& progress)
         : name_(std::move(name)), plan_(std::move(plan)) {
-        if (plan_->possible) first_that_works(true, false, progress, [](const auto& /*layout*/) { return true; });
+        first_that_works(true, false, progress, [](const auto& /*layout*/) { return true; });
     }
 
     const std::string& name() const { return name_; }
@@ -26,7 +26,6 @@ public:
     }
 
     std::shared_ptr<MessageBeliefs> beliefs(const Request& request, bool maximise) const {
-        if (!plan_->possible) throw ImpossibleEvidence();
         std::shared_ptr<MessageBeliefs> answer;
         first_that_works(true, maximise, request.progress, [&](const auto& layout) {
             answer = try_run(layout, request, maximise);

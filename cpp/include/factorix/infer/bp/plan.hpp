@@ -1,4 +1,4 @@
-// The part of a message-passing plan that is the same for every number type: the priors and the order of updates.
+// The part of a message-passing plan that is the same for every number type: the order of updates.
 // Factors of one variable are folded into its prior. Tree-shaped parts are peeled off, leaves first: one pass inwards
 // and one outwards settle them, however deep they are. Only the loopy core that remains is iterated.
 #pragma once
@@ -20,7 +20,7 @@ public:
         if (model.total_states() >= no_index) throw TooLarge("message passing takes fewer than 2^32 states in all");
         options.memory_limit.require(static_cast<double>(sizeof(Wide) * model.total_states()), "message passing");
         options.damping = std::max(options.damping, least_damping(model, weights));
-        std::vector<Index> core = fold_small_factors();
+        std::vector<Index> core = survey();
         if (options.schedule != Schedule::parallel) add_stages(peel(core), true);
         tree_stages = stages.size();
         add_stages(core, options.schedule == Schedule::sequential);
@@ -36,45 +36,26 @@ public:
     Model model;
     BpOptions options;
     std::vector<double> weights;
-    Buffer<Wide> priors;  ///< For each state, the product of the factors over its variable alone.
-    Wide constant = 1;    ///< The product of the factors over no variable.
-    /// The other factors in the order of their updates. Those of one stage share no variable.
+    /// The factors of two or more variables, in the order of their updates. Those of one stage share no variable.
     Classes stages;
     std::size_t tree_stages = 0;  ///< These come first, and lead inwards.
     bool binary_pairwise = true;
     bool has_noisy_max = false;
     bool rough_maxima = false;  ///< See `is_large_noisy_max`.
-    bool possible = true;       ///< False if the constant or some variable's prior is all zero.
 
 private:
-    /// Returns the factors of two or more variables.
-    std::vector<Index> fold_small_factors() {
-        priors.assign(model.total_states(), Wide(1));
+    /// Returns the factors of two or more variables, and notes what kinds there are.
+    std::vector<Index> survey() {
         for (const Var var : model.vars()) binary_pairwise = binary_pairwise && var.states == 2;
         std::vector<Index> linking;
         linking.reserve(model.num_factors());
         for (Index f = 0; f < model.num_factors(); ++f) {
-            const Span<const Index> scope = model.scope(f);
-            if (scope.size() > 1) {
-                linking.push_back(f);
-                binary_pairwise = binary_pairwise && scope.size() == 2;
-                if (!model.has_structured() || model.kind(f) != TableKind::noisy_max) continue;
-                has_noisy_max = true;
-                rough_maxima = rough_maxima || is_large_noisy_max(model, f);
-                continue;
-            }
-            Wide* prior = scope.empty() ? &constant : &priors[model.state_offset(scope[0])];
-            const bool dense = model.kind(f) == TableKind::dense;
-            for (State s = 0; s < (scope.empty() ? 1 : model.states(scope[0])); ++s) {
-                const State x[] = {s, 0};
-                prior[s] *=
-                    dense ? model.table(f)[s] : table_entry(model.kind(f), model.table(f), model.vars_at(scope), x);
-            }
-        }
-        possible = !constant.is_zero();
-        for (Index i = 0; i < model.num_vars() && possible; ++i) {
-            const Wide* prior = &priors[model.state_offset(i)];
-            possible = std::any_of(prior, prior + model.states(i), [](Wide p) { return !p.is_zero(); });
+            if (model.scope(f).size() < 2) continue;
+            linking.push_back(f);
+            binary_pairwise = binary_pairwise && model.scope(f).size() == 2;
+            if (!model.has_structured() || model.kind(f) != TableKind::noisy_max) continue;
+            has_noisy_max = true;
+            rough_maxima = rough_maxima || is_large_noisy_max(model, f);
         }
         return linking;
     }
@@ -122,5 +103,21 @@ private:
         for (const Index k : colours.items) stages.items.push_back(factors[k]);
     }
 };
+
+/// For each state, the product of the factors over its variable alone; and last, that of the factors over none.
+inline Buffer<Wide> folded_priors(const Model& model) {
+    Buffer<Wide> priors(model.total_states() + 1, Wide(1));
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        const Span<const Index> scope = model.scope(f);
+        if (scope.size() > 1) continue;
+        Wide* prior = scope.empty() ? &priors.back() : &priors[model.state_offset(scope[0])];
+        const bool dense = model.kind(f) == TableKind::dense;
+        for (State s = 0; s < (scope.empty() ? 1 : model.states(scope[0])); ++s) {
+            const State x[] = {s, 0};
+            prior[s] *= dense ? model.table(f)[s] : table_entry(model.kind(f), model.table(f), model.vars_at(scope), x);
+        }
+    }
+    return priors;
+}
 
 }  // namespace factorix::detail::bp

@@ -58,7 +58,7 @@ inline void satisfy_parities(const Model& model, const std::vector<double>& beli
 /// Makes `x` possible, keeping to it and then to `beliefs` where there is a choice.
 inline void make_possible(const Model& model, const Findings& findings, std::vector<double> beliefs, Assignment& x,
                           const Progress& progress) {
-    constexpr double first_steps = 1e6, most_steps = 2e9;
+    constexpr std::uint64_t first_steps = 1000000, most_steps = 2000000000;
     Assignment solved = x;
     satisfy_parities(model, beliefs, solved, progress);
     const auto agrees = [&](const auto& seen) { return solved[seen.first] == seen.second; };
@@ -73,8 +73,8 @@ inline void make_possible(const Model& model, const Findings& findings, std::vec
     PossibleSearch search(scores);
     // Past the deadline there is a moment's grace, since the sweeps may have used all the time.
     const Progress graced = progress.out_of_time() ? Progress().within(0.05) : progress;
-    for (double steps = first_steps; steps < most_steps && !graced.out_of_time(); steps *= 2) {
-        if (const std::optional<Assignment> found = search.run(beliefs, steps, graced)) {
+    for (std::uint64_t steps = first_steps; steps < most_steps && !graced.out_of_time(); steps *= 2) {
+        if (const std::optional<Assignment> found = search.run(beliefs, static_cast<double>(steps), graced)) {
             std::copy_n(found->begin(), x.size(), x.begin());
             return;
         }

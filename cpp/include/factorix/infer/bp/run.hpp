@@ -32,6 +32,7 @@ public:
             }
         }
         std::fill(messages_.begin(), messages_.end(), T(1));
+        if ((layout_->prior_scale * layout_->table_scale).is_zero()) refuted_ = ~0U;
     }
 
     void observe(std::size_t lane, Index i, State state) {
@@ -58,6 +59,8 @@ public:
 
     /// Passes messages, from those of `start` if it is not null. Returns false if the numbers left the range of T.
     bool solve(const AnyRun* start, std::size_t threads, const Progress& progress, RunInfo& info) {
+        const unsigned all = (1U << cases_) - 1;
+        if ((refuted_ & all) == all && in_range_) return true;
         alignas(64) T changes[max_lanes<float>] = {};
         Pass<T> state = pass();
         if (cases_ > 1) state.changes = changes;
@@ -126,21 +129,20 @@ public:
     }
 
     std::vector<Wide> partition(std::size_t threads) const override {
-        std::vector<Wide> z(cases_, plan().constant * layout_->scale);
+        std::vector<Wide> z(cases_, layout_->prior_scale * layout_->table_scale);
         const Progress unlimited;
         Sweeper<T> reader(*layout_, const_cast<Run*>(this)->pass(), threads, unlimited);  // it writes to neither array
         const bool in_range = reader.multiply_terms(z.data());
         for (std::size_t lane = 0; !in_range && lane < cases_; ++lane) {
             if (refuted(lane)) continue;
             WideFactor local;
-            z[lane] = plan().constant;
+            z[lane] = layout_->prior_scale;
             for (const Index f : plan().stages.items) z[lane] *= local.term(*this, lane, f);
         }
         for (Index i = 0; i < model().num_vars(); ++i) {
-            const Wide* prior = &plan().priors[model().state_offset(i)];
             for (std::size_t lane = 0; lane < cases_; ++lane) {
                 const auto [state, probability] = likeliest(lane, i);
-                z[lane] *= refuted(lane) ? Wide() : prior[state] / probability;
+                z[lane] *= refuted(lane) ? Wide() : layout_->prior(i, state) / probability;
             }
         }
         return z;

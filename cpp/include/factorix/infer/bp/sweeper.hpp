@@ -102,7 +102,8 @@ private:
 
     void count_work(std::size_t cost) {
         constexpr std::size_t between_checks = 1000000;
-        if ((work_ += cost) < between_checks) return;
+        work_ += cost;
+        if (work_ < between_checks) return;
         work_ = 0;
         poll(left_);
     }

@@ -47,8 +47,8 @@ inline std::vector<double> forest_weights(const Topology& model, std::optional<s
         progress.report("spanning forests", static_cast<double>(forests));
         if (forests < sampled.value_or(balanced)) random.shuffle(factors);
         if (forests >= sampled.value_or(0)) {
-            std::vector<Index> counts;
-            for (const Index f : factors) counts.push_back(uses[f]);
+            std::vector<Index> counts(factors);
+            for (Index& count : counts) count = uses[count];
             std::vector<Index> sorted = group_by(counts).items;
             for (Index& k : sorted) k = factors[k];
             factors = std::move(sorted);
