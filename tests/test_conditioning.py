@@ -58,6 +58,14 @@ def test_cbp_stops_below_the_least_gradient():
     assert fx.CBP(grid(4), min_gradient=100).infer().iterations == 0
 
 
+def test_cbp_keeps_to_its_memory_limit():
+    assert fx.CBP(grid(5), memory_limit="400kB").infer().log_z == pytest.approx(
+        fx.CBP(grid(5)).infer().log_z, abs=1e-12
+    )
+    with pytest.raises(fx.TooLarge, match="open branches"):
+        fx.CBP(grid(8), max_levels=50, memory_limit="200kB").infer()
+
+
 def test_cbp_runs_over_other_methods():
     graph = grid(4)
     assert worst_error(graph, "cbp[method=mf,choose=entropy,max_levels=8]") < worst_error(graph, "mf") / 2
@@ -143,6 +151,22 @@ def test_decimation_backs_out_of_a_contradiction():
     assert fx.DecMAP(graph).most_probable().assignment[switch] == 0
     with pytest.raises(fx.OutOfTime, match="max_backtracks"):
         fx.DecMAP(graph, max_backtracks=0).most_probable()
+
+
+def test_decimation_settles_ties_in_separate_parts_together():
+    pairs = colouring(2000, [[i, i + 1] for i in range(0, 2000, 2)], 2)
+    best = fx.DecMAP(pairs).most_probable()
+    assert best.log_score == 0
+    assert best.iterations < 200
+
+
+def test_decimation_turns_to_marginals_where_max_product_oscillates():
+    couplings = np.random.default_rng(0).normal(0, 0.6, 15)[:, None, None] * np.array([[1, -1], [-1, 1]])
+    unary = np.random.default_rng(1).uniform(0.8, 1.2, (6, 2))
+    graph = fx.FactorGraph.pairwise(unary, list(itertools.combinations(range(6), 2)), np.exp(couplings))
+    with pytest.warns(fx.ConvergenceWarning):
+        fx.DecMAP(graph, guide="max").most_probable()
+    assert fx.DecMAP(graph).most_probable().converged
 
 
 def test_decimation_proves_that_no_colouring_exists():

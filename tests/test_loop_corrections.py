@@ -94,6 +94,30 @@ def test_mr_is_exact_on_a_single_loop(cavity, seed):
     assert_exact(loop_case(seed, spins=True), method="mr", cavity=cavity)
 
 
+@may_not_converge
+@pytest.mark.parametrize(("method", "spins"), [("mr", True), ("mr[cavity=clamping]", True), ("lc", False)])
+@pytest.mark.parametrize("power", [5, 20])
+def test_a_strongly_coupled_loop_is_exact_or_marked_unconverged(method, spins, power):
+    converged = 0
+    for seed in range(120):
+        case = loop_case(seed, spins=spins)
+        case = case._replace(tables=[(scope, table**power) for scope, table in case.tables])
+        if (
+            case.joint.sum() > 0
+            and fx.Engine(case.graph, method).infer(case.evidence, likelihood=case.likelihood).converged
+        ):
+            converged += assert_exact(case, atol=1e-5, method=method).converged
+    assert converged > 80
+
+
+@pytest.mark.parametrize("method", ["lc[method=jtree]", "cbp[max_levels=30]"])
+def test_structured_factors_are_taken(method):
+    v = [fx.Var(i, 2) for i in range(12)]
+    factors = [fx.Factor([var], [1, 1 + i / 4]) for i, var in enumerate(v)]
+    factors += [fx.Factor.parity(v), fx.Factor.potts(v[:2], 3), fx.Factor.noisy_or(v[1:3], v[3], [0.6, 0.7], 0.1)]
+    assert worst_error(fx.FactorGraph(factors), method) < 1e-7
+
+
 def test_mr_merges_factors_on_one_pair():
     random = np.random.default_rng(1)
     tables = [(scope, random.uniform(0.2, 3, (2, 2))) for scope in ([0, 1], [1, 0], [1, 2], [2, 0], [0, 2])]

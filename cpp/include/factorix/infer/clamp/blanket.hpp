@@ -3,21 +3,13 @@
 #pragma once
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 #include <vector>
 
 #include <factorix/infer/clamp/cavities.hpp>
 #include <factorix/model/contract.hpp>
 
-namespace factorix::detail {
-
-/// Scales `values` to sum to 1, unless all are 0, and returns their sum before.
-inline double scale_to_one(Span<double> values) {
-    const double total = std::accumulate(values.begin(), values.end(), 0.0);
-    for (double& value : values) value = total > 0 ? value / total : 0;
-    return total;
-}
+namespace factorix::detail::clamp {
 
 /// A table seen along one of its axes.
 struct AxisView {
@@ -134,11 +126,11 @@ public:
     }
 
     /// Writes Q summed onto some of `axes()` and normalised. Returns its sum before.
-    double belief(std::vector<Var> onto, double* out, const Progress& progress = {}) const {
+    double belief(const std::vector<Var>& onto, double* out, const Progress& progress = {}) const {
         std::vector<const double*> inputs;
         list_inputs(links_.size(), inputs);
         const std::size_t size = table_size(onto);
-        Contraction(scopes_, std::move(onto)).run(Semiring::sum, inputs, out, 1, progress);
+        Contraction(scopes_, onto).run(Semiring::sum, inputs, out, 1, progress);
         return scale_to_one({out, size});
     }
 
@@ -179,4 +171,4 @@ private:
     bool strained_ = false;
 };
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::clamp

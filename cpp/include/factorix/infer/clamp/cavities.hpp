@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include <factorix/infer/batch.hpp>
@@ -15,13 +16,20 @@
 #include <factorix/model/neighbours.hpp>
 #include <factorix/support/threads.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::clamp {
 
 /// Turns logarithms into weights whose largest is 1. Throws `ImpossibleEvidence` if every weight is 0.
 inline void weights_from_logs(Span<double> values) {
     const double most = *std::max_element(values.begin(), values.end());
     if (most == -infinity) throw ImpossibleEvidence();
     for (double& value : values) value = std::exp(value - most);
+}
+
+/// Scales `values` to sum to 1, unless all are 0, and returns their sum before.
+inline double scale_to_one(Span<double> values) {
+    const double total = std::accumulate(values.begin(), values.end(), 0.0);
+    for (double& value : values) value = total > 0 ? value / total : 0;
+    return total;
 }
 
 /// The logarithm of an unnormalised distribution of two neighbours, given by their places; the first is fastest.
@@ -196,4 +204,4 @@ bool each_cavity(const Model& model, const std::vector<std::vector<Index>>& neig
     return complete;
 }
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::clamp

@@ -39,7 +39,7 @@ struct CbpOptions : CommonOptions {
         visit("recursion", recursion, one_of({"fixed", "log_z", "belief_change"}),
               "Go to full depth, or stop at branches of little weight, or at splits that change little.");
         visit("recursion_tol", recursion_tol, at_least(0), "What counts as little in the recursion rule.");
-        visit("cost", cost, detail::belief_cost_names(), "The function of the beliefs that guides the choice.");
+        visit("cost", cost, detail::clamp::belief_cost_names(), "The function of the beliefs that guides the choice.");
         visit("min_gradient", min_gradient, at_least(0), "Do not split where the chosen gradient is smaller.");
         visit("gradient_tol", gradient_tol, at_least(0), "The tolerance of back-propagation.");
         visit("gradient_max_iter", gradient_max_iter, at_least(1), "Most sweeps of back-propagation.");
@@ -48,12 +48,12 @@ struct CbpOptions : CommonOptions {
               "Whether a sweep of back-propagation reads its own updates.");
     }
 
-    detail::ResponseOptions response() const {
+    detail::clamp::ResponseOptions response() const {
         return {gradient_tol, gradient_max_iter, gradient_damping, gradient_schedule == Schedule::parallel};
     }
 };
 
-namespace detail {
+namespace detail::clamp {
 
 inline std::vector<Respelling> cbp_respellings() {
     return {{"rec_tol", "recursion_tol"},
@@ -128,5 +128,5 @@ inline void translate_cbp(Settings& settings) {
     }
 }
 
-}  // namespace detail
+}  // namespace detail::clamp
 }  // namespace factorix

@@ -6,7 +6,7 @@
 
 #include <factorix/model/evidence.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::clamp {
 
 /// In nats, with 0 ln 0 = 0.
 inline double entropy(Span<const double> belief) {
@@ -36,4 +36,4 @@ inline bool rule_out(Findings& findings, const Topology& model, Index i, State s
     return left > 0;
 }
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::clamp

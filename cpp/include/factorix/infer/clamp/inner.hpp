@@ -7,7 +7,7 @@
 #include <factorix/infer/method.hpp>
 #include <factorix/model/builder.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::clamp {
 
 /// The same dense model with table f belonging to factor f alone, so that one factor can change, and so that
 /// `table_offset` lays out factor beliefs too.
@@ -76,4 +76,4 @@ inline void join_inner_method(Settings& settings, std::string_view name_key, std
     settings.set("method", name.value_or("bp") + Settings(options.value_or("")).text());
 }
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::clamp

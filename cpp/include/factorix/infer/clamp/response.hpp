@@ -13,7 +13,7 @@
 #include <factorix/infer/answers.hpp>
 #include <factorix/support/progress.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::clamp {
 
 struct ResponseOptions {
     double tol = 1e-9;
@@ -254,4 +254,4 @@ private:
     std::vector<double> conditionals_, sources_, messages_, totals_;
 };
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::clamp

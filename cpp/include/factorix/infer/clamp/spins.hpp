@@ -15,7 +15,7 @@
 
 #include <factorix/infer/clamp/cavities.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::clamp {
 
 /// Moves the fields out of a positive 2x2 table of logarithms, leaving a pure coupling.
 inline void extract_fields(std::array<double, 4>& logs, double* first, double* second) {
@@ -96,6 +96,9 @@ public:
         spin.covariances[j * spin.links.size() + k] = spin.covariances[k * spin.links.size() + j] = value;
     }
 
+    /// Where the search for q starts. The equations have false roots too, so the cavity's own estimate is best.
+    void set_start(Index i, std::size_t j, Pair distribution) { spins_[i].links[j].cavity = distribution; }
+
     /// Forms every belief from the starting point.
     void start(const Progress& progress) {
         for (Spin& spin : spins_) {
@@ -108,23 +111,27 @@ public:
     double update(Index i, double damping) {
         Spin& spin = spins_[i];
         const Pair before = spin.belief;
-        double change = 0;
+        double change = 0, excess = 0;
         for (Link& link : spin.links) {
             const Pair& target = spins_[link.neighbour].links[link.twin].without;
-            const Pair next = clipped({target[0] + link.correction, target[1] - link.correction});
+            const Pair wanted{target[0] + link.correction, target[1] - link.correction}, next = clipped(wanted);
+            excess = std::max(excess, std::abs(wanted[0] - next[0]));
             change = std::max(change, std::abs(next[1] - link.cavity[1]));
             for (State x = 0; x < 2; ++x) link.cavity[x] = damping * link.cavity[x] + (1 - damping) * next[x];
         }
         publish(spin);
+        spin.sound = spin.sound && excess < slack;
         return 2 * std::max(change, std::abs(spin.belief[1] - before[1]));
     }
 
     Pair belief(Index i) const { return clipped(spins_[i].belief); }
 
-    /// False where the expansion has broken down: a normaliser is not positive, or a belief lies outside [0, 1].
-    bool sound(Index i) const { return spins_[i].sound && std::min(spins_[i].belief[0], spins_[i].belief[1]) > -1e-9; }
+    /// False where the expansion has broken down: a normaliser is not positive, or a probability is outside [0, 1].
+    bool sound(Index i) const { return spins_[i].sound && std::min(spins_[i].belief[0], spins_[i].belief[1]) > -slack; }
 
 private:
+    static constexpr double slack = 1e-7;
+
     struct Link {
         Index neighbour;
         std::size_t twin;           // this link's place among the neighbour's
@@ -246,4 +253,4 @@ private:
     std::vector<Pair> ratios_, logs_, tails_, sums_;
 };
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::clamp

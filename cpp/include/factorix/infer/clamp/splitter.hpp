@@ -9,7 +9,7 @@
 #include <factorix/infer/clamp/inner.hpp>
 #include <factorix/support/random.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::clamp {
 
 /// A set of conditions, and the inner method's answer under them.
 struct Branch : FixedPoint {
@@ -216,4 +216,4 @@ private:
     Progress progress_;
 };
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::clamp

@@ -6,7 +6,7 @@
 #include <factorix/infer/answers.hpp>
 #include <factorix/support/progress.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::clamp {
 
 /// Repeats sweeps of `update(k)`, for k below `count`, until the largest change that they return is within
 /// `options.tol`. With a tolerance of 0 it does all `options.max_iter` sweeps.
@@ -28,4 +28,4 @@ void sweep_until_settled(std::size_t count, const Options& options, const Progre
     }
 }
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::clamp

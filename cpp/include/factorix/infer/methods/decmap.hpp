@@ -35,7 +35,7 @@ struct DecMapOptions : CommonOptions {
     }
 };
 
-namespace detail {
+namespace detail::clamp {
 
 class Decimation {
 public:
@@ -219,7 +219,7 @@ private:
     Optimum best_;
 };
 
-}  // namespace detail
+}  // namespace detail::clamp
 
 class DecMapSolver : public Solver {
 public:
@@ -237,17 +237,17 @@ public:
     DecMapSolver(Model model, Options options, const Setup& setup)
         : Solver(std::move(model), options),
           options_(std::move(options)),
-          inner_(detail::InnerMethod("decmap", options_.method, gives_marginals, common(), setup)
+          inner_(detail::clamp::InnerMethod("decmap", options_.method, gives_marginals, common(), setup)
                      .plan(this->model(), setup.progress)) {}
 
     std::optional<Optimum> most_probable(const Request& request) const override {
         if (request.query) throw Unsupported("decmap cannot sum variables out of a MAP; use method 'auto' or 'jtree'");
-        return detail::Decimation(model(), *inner_, options_, request).run();
+        return detail::clamp::Decimation(model(), *inner_, options_, request).run();
     }
 
     /// All the mass is on the assignment found, whose log score is a lower bound on log Z.
     BeliefsPtr marginals(const Request& request) const override {
-        const Optimum best = detail::Decimation(model(), *inner_, options_, request).run();
+        const Optimum best = detail::clamp::Decimation(model(), *inner_, options_, request).run();
         auto out = std::make_shared<Beliefs>();
         out->info = best.info;
         out->info.exact = false;
@@ -266,7 +266,7 @@ private:
             if (!settings.has("guide")) settings.set("guide", maximises ? "max" : "sum");
             settings.set("iaopts", inner.text());
         }
-        detail::join_inner_method(settings, "ianame", "iaopts");
+        detail::clamp::join_inner_method(settings, "ianame", "iaopts");
     }
 
     Options options_;

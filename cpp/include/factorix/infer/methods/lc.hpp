@@ -7,6 +7,7 @@
 // J. Mooij and H. Kappen, "Loop corrections for approximate inference on factor graphs", JMLR 8, 2007.
 #pragma once
 #include <memory>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -43,7 +44,7 @@ struct LcOptions : CommonOptions {
     }
 };
 
-namespace detail {
+namespace detail::clamp {
 
 class LcBeliefs : public Beliefs {
 public:
@@ -155,7 +156,7 @@ private:
     bool finished_ = false;
 };
 
-}  // namespace detail
+}  // namespace detail::clamp
 
 class LcSolver : public Solver {
 public:
@@ -170,7 +171,7 @@ public:
                  {"reinit"},
                  {"cavainame"},
                  {"cavaiopts"}},
-                [](Settings& settings) { detail::join_inner_method(settings, "cavainame", "cavaiopts"); }};
+                [](Settings& settings) { detail::clamp::join_inner_method(settings, "cavainame", "cavaiopts"); }};
     }
 
     LcSolver(Model model, Options options, const Setup& setup)
@@ -182,29 +183,30 @@ public:
 
     BeliefsPtr marginals(const Request& request) const override {
         const Progress& progress = request.progress;
-        const Model rest = detail::with_own_tables(absorb(model(), request.findings));
-        const auto neighbours = detail::neighbour_lists(rest);
+        const Model rest = detail::clamp::with_own_tables(absorb(model(), request.findings));
+        const auto neighbours = detail::clamp::neighbour_lists(rest);
         check_model(rest, neighbours);
-        auto out = std::make_shared<detail::LcBeliefs>(rest, neighbours, progress);
-        const auto estimate = [&](Index i, detail::Cavity& cavity) {
+        auto out = std::make_shared<detail::clamp::LcBeliefs>(rest, neighbours, progress);
+        const auto estimate = [&](Index i, detail::clamp::Cavity& cavity) {
             if (options_.cavity == Options::Cavity::full) return out->blanket(i).set_cavity(cavity.joint());
             const bool cheap = options_.cavity == Options::Cavity::pair;
             out->blanket(i).set_cavity(cheap ? cavity.cheap_pairs() : cavity.exact_pairs());
         };
-        const bool complete = options_.cavity == Options::Cavity::uniform ||
-                              detail::each_cavity(rest, neighbours, 1, inner_, common().threads, progress, estimate);
+        const bool complete =
+            options_.cavity == Options::Cavity::uniform ||
+            detail::clamp::each_cavity(rest, neighbours, 1, inner_, common().threads, progress, estimate);
 
         std::vector<Index> order(rest.num_vars());
         std::iota(order.begin(), order.end(), 0);
         Random random(common().seed);
         out->info.method = "lc";
         try {
-            detail::sweep_until_settled(order.size(), options_, progress, out->info, [&](std::size_t k) {
+            detail::clamp::sweep_until_settled(order.size(), options_, progress, out->info, [&](std::size_t k) {
                 if (k == 0 && options_.schedule == Options::Schedule::random) random.shuffle(order);
                 return out->update(order[k], options_.damping);
             });
             out->finish(progress);
-        } catch (const detail::LcBeliefs::OutOfRange&) {
+        } catch (const detail::clamp::LcBeliefs::OutOfRange&) {
             if (out->info.iterations == 0) throw;
             out->info.converged = false;  // the corrections diverged; the last beliefs that could be formed stand
         }
@@ -230,7 +232,7 @@ private:
     }
 
     Options options_;
-    detail::InnerMethod inner_;
+    detail::clamp::InnerMethod inner_;
 };
 
 namespace detail {

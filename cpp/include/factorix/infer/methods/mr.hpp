@@ -60,22 +60,22 @@ public:
 
     BeliefsPtr marginals(const Request& request) const override {
         const Progress& progress = request.progress;
-        const Model ising = detail::ising_form(absorb(model(), request.findings));
-        const auto neighbours = detail::neighbour_lists(ising);
+        const Model ising = detail::clamp::ising_form(absorb(model(), request.findings));
+        const auto neighbours = detail::clamp::neighbour_lists(ising);
         check_degrees(neighbours);
-        detail::SpinEquations equations(ising, options_.updates == Options::Updates::linear);
-        const bool complete = detail::each_cavity(ising, neighbours, 2, inner_, common().threads, progress,
-                                                  [&](Index i, detail::Cavity& cavity) {
-                                                      if (options_.cavity == Options::Cavity::response) {
-                                                          respond(i, cavity, equations, progress);
-                                                      } else {
-                                                          clamp_pairs(i, cavity, equations);
-                                                      }
-                                                  });
+        detail::clamp::SpinEquations equations(ising, options_.updates == Options::Updates::linear);
+        const bool complete = detail::clamp::each_cavity(ising, neighbours, 2, inner_, common().threads, progress,
+                                                         [&](Index i, detail::clamp::Cavity& cavity) {
+                                                             if (options_.cavity == Options::Cavity::response) {
+                                                                 respond(i, cavity, equations, progress);
+                                                             } else {
+                                                                 clamp_pairs(i, cavity, equations);
+                                                             }
+                                                         });
         auto out = std::make_shared<Beliefs>();
         out->info.method = "mr";
         equations.start(progress);
-        detail::sweep_until_settled(ising.num_vars(), options_, progress, out->info, [&](std::size_t i) {
+        detail::clamp::sweep_until_settled(ising.num_vars(), options_, progress, out->info, [&](std::size_t i) {
             return equations.update(static_cast<Index>(i), options_.damping);
         });
         bool sound = true;
@@ -126,15 +126,20 @@ private:
     }
 
     /// The covariance of j and k is the derivative of k's belief with respect to a field on j.
-    void respond(Index i, detail::Cavity& cavity, detail::SpinEquations& equations, const Progress& progress) const {
+    void respond(Index i, detail::clamp::Cavity& cavity, detail::clamp::SpinEquations& equations,
+                 const Progress& progress) const {
         const BeliefsPtr beliefs = cavity.beliefs();
-        const Buffer<double> tables = detail::own_factor_beliefs(cavity.model(), *beliefs);
+        const Buffer<double> tables = detail::clamp::own_factor_beliefs(cavity.model(), *beliefs);
         if (tables.empty()) {
             throw Unsupported(detail::concat("linear response needs BP's factor beliefs, which ", beliefs->info.method,
                                              " does not give; use cavity=clamping"));
         }
-        detail::LinearResponse response(cavity.model(), beliefs->marginals.data(), tables.data());
+        detail::clamp::LinearResponse response(cavity.model(), beliefs->marginals.data(), tables.data());
         const Span<const Index> around = cavity.neighbours();
+        for (std::size_t j = 0; j < around.size(); ++j) {
+            const double* belief = &beliefs->marginals[model().state_offset(around[j])];
+            equations.set_start(i, j, {belief[0], belief[1]});
+        }
         std::vector<double> field(model().total_states());
         for (std::size_t j = 0; j + 1 < around.size(); ++j) {
             double& push = field[model().state_offset(around[j]) + 1];
@@ -149,16 +154,18 @@ private:
         }
     }
 
-    static void clamp_pairs(Index i, detail::Cavity& cavity, detail::SpinEquations& equations) {
+    static void clamp_pairs(Index i, detail::clamp::Cavity& cavity, detail::clamp::SpinEquations& equations) {
         for (auto& [j, k, table] : cavity.exact_pairs()) {
-            detail::weights_from_logs(table);
-            const double total = table[0] + table[1] + table[2] + table[3];
-            equations.set_covariance(i, j, k, (table[0] * table[3] - table[1] * table[2]) / (total * total));
+            detail::clamp::weights_from_logs(table);
+            detail::clamp::scale_to_one(table);
+            equations.set_covariance(i, j, k, table[0] * table[3] - table[1] * table[2]);
+            equations.set_start(i, j, {table[0] + table[2], table[1] + table[3]});
+            equations.set_start(i, k, {table[0] + table[1], table[2] + table[3]});
         }
     }
 
     Options options_;
-    detail::InnerMethod inner_;
+    detail::clamp::InnerMethod inner_;
 };
 
 namespace detail {
