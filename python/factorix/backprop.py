@@ -54,9 +54,8 @@ def back_propagate(
 
     Examples
     --------
-    >>> from factorix.backprop import back_propagate
     >>> coin = fx.FactorGraph([fx.Factor([fx.Var(0, 2)], [1, 3])])
-    >>> back_propagate(coin, "gibbs_b", assignment={0: 1})
+    >>> fx.back_propagate(coin, "gibbs_b", assignment={0: 1})
     (0.75, [array([-0.1875,  0.1875])])
     """
     engine = BP(model, **options)
