@@ -74,8 +74,8 @@ def test_every_schedule_reaches_the_fixed_point_of_the_equations(name):
         np.testing.assert_allclose(
             np.concatenate(list(result.marginals().values())), np.concatenate(expected.marginals), atol=1e-8
         )
-    for f, belief in enumerate(expected.factor_beliefs):
-        np.testing.assert_allclose(result.factor_marginal(f).values, belief, atol=1e-8)
+        for f, belief in enumerate(expected.factor_beliefs):
+            assert np.abs(result.factor_marginal(f).values - belief).max() < 1e-8
 
 
 @unconverged
@@ -192,6 +192,7 @@ def test_a_warm_start_needs_one_sweep_and_forgets_old_evidence(name):
     cold = fx.BP(graph, tol=1e-13).infer()
     assert engine.infer(start=engine.infer()).iterations == 1
     assert engine.infer(start=cold).iterations == 1
+    assert fx.BP(graph, schedule="parallel").infer(start=cold).iterations == 1
     assert_same_answer(engine.infer(start=engine.infer({0: 1, 7: 0})), cold)
     assert_same_answer(engine.infer({3: 1}, start=cold), engine.infer({3: 1}))
 
@@ -263,3 +264,16 @@ def test_a_forest_stays_exact_when_its_numbers_span_the_whole_range(case, dtype,
     assume(case.joint.sum() > 0)
     result, expected = fx.BP(graph, dtype=dtype).infer(case.evidence), fx.Enumeration(graph).infer(case.evidence)
     assert_same_answer(result, expected, atol=atol)
+
+
+@pytest.mark.parametrize(("dtype", "atol"), [("float64", 1e-9), ("float32", 1e-4)])
+@pytest.mark.parametrize("seed", range(20))
+def test_a_binary_tree_is_exact_under_extreme_fields(seed, dtype, atol):
+    random = np.random.default_rng(seed)
+    reach = 7 if dtype == "float32" else 75
+    unary = 10 ** random.uniform(-2 * reach, 2 * reach, (9, 2))
+    tables = np.exp(random.normal(size=(8, 2, 2))) * 10 ** random.uniform(-reach / 3, reach / 3, (8, 2, 1))
+    graph = fx.FactorGraph.pairwise(unary, [(random.integers(i), i) for i in range(1, 9)], tables)
+    result, expected = fx.BP(graph, dtype=dtype).infer({4: 1}), fx.Enumeration(graph).infer({4: 1})
+    assert_same_answer(result, expected, atol=atol)
+    np.testing.assert_allclose(result.factor_marginal(12).values, expected.factor_marginal(12).values, atol=atol)

@@ -32,6 +32,8 @@ public:
         if (scope.size() == 1)
             return std::copy_n(&marginals[model.state_offset(scope[0])], model.states(scope[0]), out), true;
 
+        if (small_belief(f, out)) return true;
+
         WideFactor local;
         local.read(*run_, 0, f);
         const std::vector<Var> axes = model.vars_at(scope);
@@ -92,6 +94,40 @@ public:
 
 private:
     static constexpr std::size_t most_expanded = 1 << 14;
+
+    /// The belief of a small, dense, unweighted factor in doubles, without allocating. Returns false for any other,
+    /// or if the numbers are too far apart for that.
+    bool small_belief(Index f, double* out) const {
+        constexpr std::size_t most_states = 16;  // so at most 8 cavities differ from 1, and products stay in range
+        constexpr double least_cavity = 1e-30, least_total = 1e-200;
+        const Model& model = run_->plan().model;
+        std::size_t states = 0;
+        for (const Index i : model.scope(f)) states += model.states(i);
+        if (states > most_states || model.kind(f) != TableKind::dense || run_->plan().weight(f) != 1) return false;
+        Wide inverse[most_states], belief[most_states];
+        run_->inverse_messages(0, f, inverse);
+        const Wide* next = inverse;
+        std::size_t size = 1;
+        out[0] = 1;
+        for (const Index i : model.scope(f)) {
+            const State count = model.states(i);
+            run_->belief(0, i, belief);
+            for (State s = 0; s < count; ++s) belief[s] *= *next++;
+            const Wide top = *std::max_element(belief, belief + count);
+            for (State s = count; s-- > 0;) {
+                const double cavity = belief[s].is_zero() ? 0 : static_cast<double>(belief[s] / top);
+                if (cavity < least_cavity && !belief[s].is_zero()) return false;
+                for (std::size_t k = 0; k < size; ++k) out[s * size + k] = out[k] * cavity;
+            }
+            size *= count;
+        }
+        const double* table = model.table(f).data();
+        double total = 0;
+        for (std::size_t k = 0; k < size; ++k) total += out[k] *= table[k];
+        if (total < least_total || std::isinf(total)) return false;
+        for (std::size_t k = 0; k < size; ++k) out[k] /= total;
+        return true;
+    }
 
     std::unique_ptr<const AnyRun> run_;
     bool maximised_;

@@ -1,5 +1,6 @@
 // A plan laid out in memory for one number type, with the tables copied in the order that a sweep reads them.
 #pragma once
+#include <array>
 #include <atomic>
 #include <functional>
 #include <map>
@@ -54,6 +55,13 @@ public:
         for (State s = 0; s < plan->model.states(i); ++s) out[s] = belief[s * stride];
     }
 
+    /// What the odds that are stored for the messages of factor f must be multiplied by, to give the true ones.
+    std::array<Wide, 2> fields(Index f) const {
+        if (!splits()) return {1, 1};
+        const Split split(plan->model, f);
+        return {Wide(split.fields[0]).pow(1 / plan->weight(f)), Wide(split.fields[1]).pow(1 / plan->weight(f))};
+    }
+
     /// The prior of a state, as `read_belief` would give it.
     Wide prior(Index i, State s) const {
         if (!packing.ratios) return priors[belief_offset(i) + s];
@@ -87,6 +95,13 @@ private:
         constexpr std::size_t grain = 8192;
         const Model& model = plan->model;
         Buffer<Wide> folded = folded_priors(model);
+        for (std::size_t k = 0; splits() && k < factors.size(); ++k) {
+            const Split split(model, factors[k]);
+            if (split.coupling == 0) return false;
+            for (std::size_t j = 0; j < 2; ++j) {
+                if (split.fields[j] != 1) folded[model.state_offset(model.scope(factors[k])[j]) + 1] *= split.fields[j];
+            }
+        }
         priors.resize(belief_offset(model.num_vars()));
         std::vector<Wide> scales(model.num_vars() / grain + 1, Wide(1));
         std::atomic<bool> fits{true};
@@ -168,6 +183,14 @@ private:
         if constexpr (!std::is_same_v<T, Wide>) {
             const double low = packing.ratios ? 1 / most_table_ratio<T> : std::numeric_limits<T>::min();
             const double high = packing.ratios ? most_table_ratio<T> : 2;
+            if (splits()) {
+                const Split split(model, f);
+                const double weight = plan->weight(f);
+                const double coupling = weight == 1 ? split.coupling : std::pow(split.coupling, 1 / weight);
+                if (coupling < low || coupling > high) return false;
+                *out = static_cast<T>(coupling);
+                return product *= split.scale, true;
+            }
             if (model.kind(f) == TableKind::dense && plan->weight(f) == 1) {  // the usual case, without Wide
                 const Span<const double> table = model.table(f);
                 const double top = packing.ratios ? table[0] : *std::max_element(table.begin(), table.end());

@@ -110,9 +110,10 @@ public:
         const Place at = layout_->place(f);
         const T* values = &messages_[layout_->message_offset(at, 0) * cases_ + lane];
         const std::size_t stride = layout_->groups[at.group].lanes * cases_;
+        const std::array<Wide, 2> fields = layout_->fields(f);
         for (std::size_t k = 0; k < layout_->shape(at).states; ++k) {
             const Wide value = values[k * stride];
-            if (layout_->packing.ratios) *out++ = value;
+            if (layout_->packing.ratios) *out++ = value * fields[k];
             *out++ = layout_->packing.ratios ? Wide(1) : value;
         }
     }
@@ -134,10 +135,7 @@ public:
         Sweeper<T> reader(*layout_, const_cast<Run*>(this)->pass(), threads, unlimited);  // it writes to neither array
         const bool in_range = reader.multiply_terms(z.data());
         for (std::size_t lane = 0; !in_range && lane < cases_; ++lane) {
-            if (refuted(lane)) continue;
-            WideFactor local;
-            z[lane] = layout_->prior_scale;
-            for (const Index f : plan().stages.items) z[lane] *= local.term(*this, lane, f);
+            if (!refuted(lane)) z[lane] = layout_->prior_scale * wide_terms(lane);
         }
         for (Index i = 0; i < model().num_vars(); ++i) {
             for (std::size_t lane = 0; lane < cases_; ++lane) {
@@ -150,6 +148,19 @@ public:
 
 private:
     const Model& model() const { return layout_->plan->model; }
+
+    /// The factors' part of Z, less the fields that the priors hold.
+    Wide wide_terms(std::size_t lane) const {
+        WideFactor local;
+        Wide product = 1;
+        for (const Index f : plan().stages.items) {
+            product *= local.term(*this, lane, f);
+            for (std::size_t j = 0; layout_->splits() && j < 2; ++j) {
+                if (likeliest(lane, model().scope(f)[j]).first == 1) product = product / Split(model(), f).fields[j];
+            }
+        }
+        return product;
+    }
 
     void refute(std::size_t lane) { refuted_ |= 1U << lane; }
 
@@ -164,13 +175,11 @@ private:
 
     /// Gives every case the core's messages from the single case of `start`. Returns false if its model differs.
     bool copy_messages(const AnyRun& start) {
-        if (&start.wiring() == layout_.get()) {
+        if (&start.wiring() == layout_.get() && cases_ == 1) {
             const Buffer<T>& source = static_cast<const Run&>(start).messages_;
-            if (cases_ == 1) {
-                const std::size_t skipped = layout_->tree_messages;
-                std::copy(source.data() + skipped, source.data() + source.size(), messages_.data() + skipped);
-                return true;
-            }
+            const std::size_t skipped = layout_->tree_messages;
+            std::copy(source.data() + skipped, source.data() + source.size(), messages_.data() + skipped);
+            return true;
         }
         const Model& other = start.plan().model;
         if (!other.same_topology(model()) && !same_scopes(other)) return false;
@@ -180,8 +189,10 @@ private:
             const bool ratios = layout_->packing.ratios;
             values_.resize(ratios ? 4 : layout_->shape(at).states);
             start.inverse_messages(0, stages.items[k], values_.data());
+            const std::array<Wide, 2> fields = layout_->fields(stages.items[k]);
             for (std::size_t v = 0; v < layout_->shape(at).states; ++v) {
-                const Wide over = values_[ratios ? 2 * v : v], under = ratios ? values_[2 * v + 1] : Wide(1);
+                const Wide over = values_[ratios ? 2 * v : v],
+                           under = ratios ? values_[2 * v + 1] * fields[v] : Wide(1);
                 T value = 1;
                 if (over.is_zero() || under.is_zero() || !narrow(over / under, value)) value = 1;
                 std::fill_n(&messages_[layout_->message_offset(at, v) * cases_], cases_ * layout_->copies(at), value);

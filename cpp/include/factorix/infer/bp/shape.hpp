@@ -12,7 +12,7 @@ namespace factorix::detail::bp {
 
 enum class Form : std::uint8_t {
     dense,      ///< Every entry, the first axis fastest.
-    ratio,      ///< A positive 2x2 table over its first entry, which is left out.
+    ratio,      ///< A positive 2x2 table over its first entry, which is left out; or its coupling alone.
     band,       ///< The values for |a - b| = 0, 1, ..., reach - 1, then the value beyond.
     geometric,  ///< A band whose values are the powers of one number.
     parity,     ///< As in the model.
@@ -102,6 +102,32 @@ struct Shape {
     }
 
     auto key() const { return std::tie(form, reach, sizes, rows); }
+};
+
+/// A positive 2x2 table as scale * fields[0]^a * fields[1]^b * coupling^[a != b].
+struct Split {
+    double scale = 0, coupling = 0;
+    double fields[2] = {1, 1};
+
+    /// The coupling is zero if the table has a zero, or too wide a range.
+    Split(const Model& model, Index f) {
+        const double* entries = model.table(f).data();
+        double expanded[4];
+        if (model.kind(f) != TableKind::dense) {
+            const Var axes[] = {{0, 2}, {1, 2}};
+            expand_table(model.kind(f), model.table(f), {axes, 2}, expanded);
+            entries = expanded;
+        }
+        const auto [least, most] = std::minmax({entries[0], entries[1], entries[2], entries[3]});
+        if (!std::isnormal(least) || least < most * 1e-60) return;
+        scale = entries[0];
+        const double first = entries[1] / scale, second = entries[2] / scale;
+        coupling = first;
+        if (entries[0] == entries[3] && entries[1] == entries[2]) return;
+        coupling = std::sqrt(first * (entries[2] / entries[3]));
+        fields[0] = first / coupling;
+        fields[1] = second / coupling;
+    }
 };
 
 /// Sets `numbers` to those of (factor f / scale)^(1 / weight) in the given shape, and returns the scale.

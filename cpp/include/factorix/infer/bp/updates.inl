@@ -38,8 +38,6 @@ __attribute__((noinline)) V raised(V base, R exponent) {
 /// Where the packs of a group find their variables, messages and tables.
 template <class V, class T>
 struct View {
-    using Weight = decltype(real(V{}));
-
     FACTORIX_INLINE View(const Pass<T>& pass, const Group& group)
         : ends(pass.ends + group.first_end),
           messages(reinterpret_cast<V*>(pass.messages + group.first_message * pass.cases)),
@@ -68,17 +66,19 @@ struct View {
         }
     }
 
-    FACTORIX_INLINE Weight weight(std::size_t pack) const {
+    /// A number of each factor of a pack, such as a weight.
+    template <class Number>
+    FACTORIX_INLINE auto lanes_at(const Number* numbers) const {
         if constexpr (is_scalar<V, T>) {
-            return weights[pack];
+            return *numbers;
         } else {
-            return width == 1 ? broadcast(weights[pack]) : load(weights + pack * width);
+            return width == 1 ? broadcast(*numbers) : load(numbers);
         }
     }
 
     /// `value` to the power of the pack's weight.
     FACTORIX_INLINE V weighted(V value, std::size_t pack) const {
-        return weights != nullptr ? raised<T>(value, weight(pack)) : value;
+        return weights != nullptr ? raised<T>(value, lanes_at(weights + pack * width)) : value;
     }
 
     const Index* ends;
@@ -240,14 +240,18 @@ auto update_packs(const Pass<T>& pass, const Group& group, std::size_t begin, st
     return change;
 }
 
+/// The entries of a 2x2 table whose first is 1.
+template <class V>
+struct Ratios {
+    V f10, f01, f11;
+};
+
 template <class V, class T>
-FACTORIX_INLINE V ratio_entry(const View<V, T>& view, std::size_t pack, std::size_t entry) {
-    if constexpr (is_scalar<V, T>) {
-        return view.tables[3 * pack + entry];
-    } else {
-        const T* number = view.tables + (3 * pack + entry) * view.width;
-        return view.width == 1 ? broadcast(*number) : load(number);
-    }
+FACTORIX_INLINE Ratios<V> ratios_of(const View<V, T>& view, std::size_t pack) {
+    const T* table = view.tables + pack * view.table_step;
+    const V first = view.lanes_at(table);
+    if (view.table_step == view.width) return {first, first, one<V>()};
+    return {first, view.lanes_at(table + view.width), view.lanes_at(table + 2 * view.width)};
 }
 
 /// The same for binary variables, where a belief or a message is the odds of state 1. The change is a quarter of a
@@ -264,7 +268,7 @@ V update_ratios(const Pass<T>& pass, const Group& group, std::size_t begin, std:
         const std::size_t pack = reversed ? begin + end - 1 - step : step;
         const Index* at[] = {view.ends + 2 * pack * view.width, view.ends + (2 * pack + 1) * view.width};
         V* message = view.messages + 2 * pack;
-        const V f10 = ratio_entry(view, pack, 0), f01 = ratio_entry(view, pack, 1), f11 = ratio_entry(view, pack, 2);
+        const auto [f10, f01, f11] = ratios_of(view, pack);
         V odds[] = {view.get(read, at[0], 0), view.get(read, at[1], 0)};
         // The other variable's cavity is (its message, its odds), up to scale.
         const V m0 = message[0], m1 = message[1], b0 = smaller(odds[0], certain), b1 = smaller(odds[1], certain);
@@ -376,8 +380,8 @@ FACTORIX_INLINE V ratio_term(const View<V, T>& view, const T* beliefs, std::size
         n[j][0] = message * scale;
         n[j][1] = capped * scale;
     }
-    return (n[0][0] + ratio_entry(view, pack, 0) * n[0][1]) * n[1][0] +
-           (ratio_entry(view, pack, 1) * n[0][0] + ratio_entry(view, pack, 2) * n[0][1]) * n[1][1];
+    const auto [f10, f01, f11] = ratios_of(view, pack);
+    return (n[0][0] + f10 * n[0][1]) * n[1][0] + (f01 * n[0][0] + f11 * n[0][1]) * n[1][1];
 }
 
 /// Multiplies in the factors' part of Z: for each, (Z_I prod_j m_j(x*_j))^c, where x* is the first likeliest state.

@@ -34,7 +34,7 @@ class Wiring {
 public:
     Wiring(std::shared_ptr<const Plan> source, Packing how, Index lanes) : plan(std::move(source)), packing(how) {
         const Classes& stages = plan->stages;
-        factors.assign(stages.items.begin(), stages.items.end());
+        factors = stages.items;
         std::vector<Index> family_of = find_families();
         for (std::size_t stage = 0; stage < stages.size(); ++stage) {
             const bool in_tree = stage < plan->tree_stages;
@@ -45,6 +45,10 @@ public:
         }
         if (plan->picks_factors() && !core.empty()) list_picks();
     }
+
+    /// Whether the fields of each 2x2 table go into the priors, which leaves one number to store and to read. Uniform
+    /// messages then stand for those fields, so it is not for schedules whose every sweep others may want to reproduce.
+    bool splits() const { return packing.ratios && plan->options.schedule == Schedule::coloured; }
 
     /// Where variable i starts among the beliefs; i may be the number of variables.
     std::size_t belief_offset(Index i) const { return packing.ratios ? i : plan->model.state_offset(i); }
@@ -80,7 +84,7 @@ public:
     Packing packing;
     std::vector<Group> groups;
     std::vector<Phase> tree, core;
-    Buffer<Index> factors;  ///< Group after group.
+    Span<const Index> factors;  ///< Group after group.
     std::size_t num_ends = 0, num_numbers = 0, num_messages = 0, num_weights = 0;
     std::size_t tree_messages = 0;  ///< The messages of the tree-shaped parts come first.
     std::size_t scratch = 0;        ///< The values of workspace for each lane.
@@ -123,6 +127,7 @@ private:
             const Index f = next.example = factors[k];
             const double weight = plan->weight(f);
             next.shape.describe(model, f, packing.ratios ? Form::ratio : form_of(model, f, weight, packing.maximise));
+            if (splits()) next.shape.entries = 1;
             const bool shared = !users.empty() && users[model.table_id(f)] >= least_sharers;
             next.table = shared ? model.table_id(f) : no_index;
             next.weight = shared || weight == 1 ? weight : 0;
@@ -137,10 +142,11 @@ private:
     void add_stage(std::size_t begin, std::size_t end, std::vector<Index>& family_of, Index lanes,
                    std::vector<Phase>& phases) {
         if (!std::is_sorted(&family_of[begin], &family_of[begin] + (end - begin))) {
+            if (regrouped_.empty()) factors = regrouped_ = factors.to_vector();
             std::vector<std::pair<Index, Index>> sorted;
             for (std::size_t k = begin; k < end; ++k) sorted.emplace_back(family_of[k], factors[k]);
             std::sort(sorted.begin(), sorted.end());
-            for (std::size_t k = begin; k < end; ++k) std::tie(family_of[k], factors[k]) = sorted[k - begin];
+            for (std::size_t k = begin; k < end; ++k) std::tie(family_of[k], regrouped_[k]) = sorted[k - begin];
         }
         std::size_t cost = 0;
         for (std::size_t k = begin; k < end; ++k) cost += families_[family_of[k]].shape.cost();
@@ -201,6 +207,7 @@ private:
         for (Index& item : picks_of.items) item = pick_of_end[item];
     }
 
+    std::vector<Index> regrouped_;  // `factors`, where their order is not the plan's
     mutable std::once_flag placed_;
     mutable std::vector<Place> places_;
 };
