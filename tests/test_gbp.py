@@ -111,3 +111,13 @@ def test_bad_regions_are_refused():
 def test_auto_regions_stay_small_on_a_dense_graph():
     graph = fx.FactorGraph.pairwise(np.ones((30, 2)), list(itertools.combinations(range(30), 2)), [[1, 1.02], [1, 1]])
     assert worst_error(fx.infer(graph, method="gbp"), fx.infer(graph, method="bp")) < 1e-7
+
+
+@pytest.mark.parametrize("temperature", [1.0, 1.5, 1.8])
+def test_a_cold_ferromagnet_reaches_its_ordered_phase(temperature):
+    index = np.arange(36).reshape(6, 6)
+    pairs = [pair for axis in (0, 1) for pair in zip(index.flat, np.roll(index, 1, axis).flat)]
+    bond = np.exp(np.array([[1, -1], [-1, 1]]) / temperature)
+    result = fx.infer(fx.FactorGraph.pairwise(np.exp([[-1e-4, 1e-4]] * 36), pairs, bond), method="gbp")
+    onsager = (1 - np.sinh(2 / temperature) ** -4) ** (1 / 8)
+    assert result.marginal(0).values @ [-1, 1] == pytest.approx(onsager, abs=2e-3)

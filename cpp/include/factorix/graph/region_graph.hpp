@@ -9,6 +9,7 @@
 
 #include <factorix/graph/clusters.hpp>
 #include <factorix/graph/spanning_tree.hpp>
+#include <factorix/support/memory.hpp>
 
 namespace factorix {
 
@@ -39,7 +40,7 @@ public:
     template <class Visit>
     Index find(Span<const Index> set, const Visit& visit) const {
         for (const Index k : candidates(set)) {
-            if (std::includes(sets_[k].begin(), sets_[k].end(), set.begin(), set.end()) && visit(k)) return k;
+            if (contains(sets_[k], set) && visit(k)) return k;
         }
         return no_index;
     }
@@ -49,19 +50,27 @@ public:
     }
 
 private:
+    static bool contains(Span<const Index> whole, Span<const Index> part) {
+        if (whole.size() < part.size()) return false;
+        if (whole.size() < 32) return std::includes(whole.begin(), whole.end(), part.begin(), part.end());
+        return std::all_of(part.begin(), part.end(), [&](Index i) { return std::binary_search(whole.begin(), whole.end(), i); });
+    }
+
     const IndexLists& sets_;
     IndexLists sets_of_;
 };
 
 /// The sets that no other strictly contains. Of equal sets only the first stays, unless `keep_equal`.
-inline IndexLists maximal_sets(const IndexLists& sets, Index num_vars, bool keep_equal) {
+inline IndexLists maximal_sets(const IndexLists& sets, Index num_vars, bool keep_equal, Effort& effort) {
     const Containers containers(sets, num_vars);
     IndexLists kept;
     for (Index k = 0; k < sets.size(); ++k) {
         const auto beats = [&](Index other) {
             return sets[other].size() > sets[k].size() || (other < k && !keep_equal);
         };
-        if (containers.find(sets[k], beats) == no_index) kept.add(sets[k]);
+        const bool maximal = containers.find(sets[k], beats) == no_index;
+        if (maximal) kept.add(sets[k]);
+        effort.spend(maximal || sets[k].size() > 1 ? containers.candidates(sets[k]).size() : 1);
     }
     return kept;
 }
@@ -112,9 +121,9 @@ inline IndexLists overlaps(const IndexLists& outer, const Containers& containers
 }  // namespace detail
 
 /// The Bethe regions: the maximal factors, equal scopes apart, and the single variables that they share.
-inline RegionGraph bethe_regions(const Hypergraph& graph) {
+inline RegionGraph bethe_regions(const Hypergraph& graph, detail::Effort& effort) {
     RegionGraph regions;
-    regions.outer = detail::maximal_sets(detail::covering_scopes(graph), graph.num_vars(), true);
+    regions.outer = detail::maximal_sets(detail::covering_scopes(graph), graph.num_vars(), true, effort);
     const detail::Containers containers(regions.outer, graph.num_vars());
     for (Index i = 0; i < graph.num_vars(); ++i) {
         if (containers.of(i).size() < 2) continue;
@@ -140,10 +149,11 @@ inline RegionGraph bethe_regions(const Hypergraph& graph) {
 inline RegionGraph kikuchi_regions(const Hypergraph& graph, const IndexLists& clusters, detail::Effort& effort) {
     IndexLists candidates = detail::covering_scopes(graph);
     for (Index k = 0; k < clusters.size(); ++k) {
+        MemoryLimit{}.require(8 * std::min(graph.table_size(clusters[k]), 1e300), "the table of one of these regions");
         if (!clusters[k].empty()) candidates.add(clusters[k]);
     }
     RegionGraph regions;
-    regions.outer = detail::maximal_sets(candidates, graph.num_vars(), false);
+    regions.outer = detail::maximal_sets(candidates, graph.num_vars(), false, effort);
     const detail::Containers outer(regions.outer, graph.num_vars());
     const IndexLists overlaps = detail::overlaps(regions.outer, outer, graph.num_vars(), effort);
     const detail::Containers inner(overlaps, graph.num_vars());

@@ -89,6 +89,19 @@ public:
         }
     }
 
+    /// Starts again, with the inner beliefs and their messages firmly for the states that are now the likeliest.
+    void polarise() {
+        for (const RegionTile& tile : plan_.tiles) {
+            for (std::size_t e = 0; e < tile.slab; ++e) {
+                double& log_belief = state.log_beliefs[tile.first_entry + e];
+                if (log_belief < 0 && log_belief > -infinity) log_belief = -8;
+                for (std::size_t m = e; m < tile.links * tile.slab; m += tile.slab) {
+                    state.messages[tile.first_message + m] = log_belief < 0 ? -1 : 0;
+                }
+            }
+        }
+    }
+
     /// Makes the outer beliefs from the messages.
     void rebuild() {
         std::copy(log_potentials_.begin(), log_potentials_.end(), tables.begin());

@@ -11,51 +11,16 @@
 
 #include <factorix/graph/elimination.hpp>
 #include <factorix/graph/join_graph.hpp>
-#include <factorix/infer/gbp/run.hpp>
+#include <factorix/infer/gbp/loop.hpp>
 #include <factorix/infer/method.hpp>
 
 namespace factorix {
-
-struct GbpOptions : CommonOptions {
-    enum class Regions : std::uint8_t { automatic, min, bethe, delta, loop, join_graph };
-    enum class Loop : std::uint8_t { double_loop, single_loop };
-    enum class Init : std::uint8_t { uniform, random };
-
-    Regions regions = Regions::automatic;
-    std::size_t loop_depth = 4;
-    double max_entries = 1024;
-    std::vector<std::vector<Label>> clusters;
-    Loop loop = Loop::double_loop;
-    std::size_t inner_iter = 0;
-    Init init = Init::uniform;
-    double damping = 0;
-    double tol = 1e-9;
-    std::size_t max_iter = 10000;
-
-    template <class Visit>
-    void fields(Visit&& visit) {
-        CommonOptions::fields(visit);
-        visit("regions", regions, one_of({"auto", "min", "bethe", "delta", "loop", "join_graph"}),
-              "The outer regions. auto is loop where the loops are few and small, and otherwise min.");
-        visit("loop_depth", loop_depth, between(0, 1000), "Most variables in a loop that becomes a region.");
-        visit("max_entries", max_entries, at_least(1), "Most entries in a region of a join graph.");
-        visit("clusters", clusters, any_value(), "Sets of variables to take as outer regions, besides the factors.");
-        visit("loop", loop, one_of({"double", "single"}), "The single loop is faster when it does not diverge.");
-        visit("inner_iter", inner_iter, at_least(0),
-              "Most sweeps in an inner loop. 0 starts with one sweep on a tighter bound, and takes more if it stalls.");
-        visit("init", init, one_of({"uniform", "random"}), "The starting messages.");
-        visit("damping", damping, half_open(0, 1), "The weight of the old belief in each update.");
-        visit("tol", tol, at_least(0), "Stop when no belief changes by this much.");
-        visit("max_iter", max_iter, at_least(0), "Most sweeps, or most outer steps of the double loop.");
-    }
-};
-
 namespace detail {
 
 /// The loops, if they are few and small enough to cost about as much as the factors do.
 inline std::optional<RegionGraph> modest_loop_regions(const Hypergraph& graph, std::size_t depth,
                                                       const Progress& progress) {
-    Effort effort(400 * static_cast<double>(graph.scopes.total()), "finding the regions", progress);
+    Effort effort(2e4 + 100 * static_cast<double>(graph.scopes.total()), "finding the regions", progress);
     try {
         const IndexLists loops = short_loops(graph, depth, effort);
         if (loops.size() > 2 * std::size_t{graph.num_vars()}) return std::nullopt;
@@ -64,6 +29,8 @@ inline std::optional<RegionGraph> modest_loop_regions(const Hypergraph& graph, s
         }
         return kikuchi_regions(graph, loops, effort);
     } catch (const TooLarge&) {
+        return std::nullopt;
+    } catch (const OutOfTime&) {
         return std::nullopt;
     }
 }
@@ -84,14 +51,14 @@ inline IndexLists given_clusters(const Topology& model, const std::vector<std::v
 inline RegionGraph choose_regions(const Topology& model, const GbpOptions& options, const Progress& progress) {
     using Regions = GbpOptions::Regions;
     const Hypergraph graph = hypergraph_of(model);
-    Effort effort(1e8 + 4e3 * static_cast<double>(graph.scopes.total()), "finding the regions", progress);
+    Effort effort(1e8 + 1e3 * static_cast<double>(graph.scopes.total()), "finding the regions", progress);
     if (!options.clusters.empty()) {
         if (options.regions != Regions::automatic) throw InvalidInput("give either 'regions' or 'clusters', not both");
         return kikuchi_regions(graph, given_clusters(model, options.clusters), effort);
     }
     switch (options.regions) {
         case Regions::bethe:
-            return bethe_regions(graph);
+            return bethe_regions(graph, effort);
         case Regions::delta:
             return kikuchi_regions(graph, neighbourhoods(graph), effort);
         case Regions::loop:
@@ -104,89 +71,12 @@ inline RegionGraph choose_regions(const Topology& model, const GbpOptions& optio
             return join_graph_regions(graph, order, options.max_entries, progress);
         }
         case Regions::automatic:
-            if (auto regions = modest_loop_regions(graph, options.loop_depth, progress)) return std::move(*regions);
+            if (auto regions = modest_loop_regions(graph, options.loop_depth, progress.within(progress.seconds_left() / 4))) return std::move(*regions);
             [[fallthrough]];
         default:
             return kikuchi_regions(graph, {}, effort);
     }
 }
-
-/// The outer loop. Left to itself it takes one sweep a step on the tightest convex bound. Whenever a stretch of steps
-/// brings no progress, it moves to the bound whose inner loop is sure to converge, and doubles the sweeps.
-class RegionLoop {
-public:
-    RegionLoop(const RegionPlan& plan, RegionRun& run, const GbpOptions& options, const Progress& progress)
-        : plan_(plan),
-          run_(run),
-          options_(options),
-          progress_(progress),
-          single_(options.loop == GbpOptions::Loop::single_loop || (plan.is_forest && options.inner_iter == 0)),
-          sweeps_(single_ ? 1 : std::max<std::size_t>(options.inner_iter, 1)),
-          weights_(plan.weights(single_                  ? EntropySplit::all
-                                : options.inner_iter > 0 ? EntropySplit::none
-                                                         : EntropySplit::just_convex)) {}
-
-    RunInfo iterate() {
-        RunInfo info{"gbp"};
-        run_.rebuild();
-        while (!info.converged && info.iterations < options_.max_iter && !progress_.out_of_time()) {
-            const bool fresh = run_.is_fresh();
-            const SweepChange change = step();
-            info.residuals.push_back(change.residual);
-            progress_.report("iterations", static_cast<double>(++info.iterations));
-            if (change.residual < options_.tol && change.growth < std::max(1e-2, 100 * options_.tol)) {
-                info.converged = fresh;  // else look again, in case an underflow hides something
-                if (!fresh) run_.rebuild();
-            } else if (!single_ && options_.inner_iter == 0) {
-                watch(change.residual, info.iterations);
-            }
-        }
-        info.exact = plan_.is_forest && info.converged && info.residuals.back() < 1e-13;
-        return info;
-    }
-
-private:
-    SweepChange step() {
-        if (sweeps_ > 1) tangent_ = run_.state.log_beliefs;
-        const double* tangent = sweeps_ > 1 ? tangent_.data() : run_.state.log_beliefs.data();
-        SweepChange total;
-        for (std::size_t k = 0; k < sweeps_; ++k) {
-            const SweepChange change = run_.sweep(weights_, tangent, options_.damping);
-            total.include(change);
-            if (k + 1 == sweeps_ || change.residual < options_.tol || progress_.out_of_time()) break;
-            progress_.check();
-        }
-        return total;
-    }
-
-    void watch(double residual, std::size_t steps) {
-        constexpr std::size_t stretch = 64, most_sweeps = 32;
-        worst_ = std::max(worst_, residual);
-        if (steps % stretch != 0) return;
-        const double log_z = run_.log_z();
-        // The residual rises while a run leaves a saddle, but then the estimate rises too.
-        if (worst_ > 0.95 * earlier_worst_ && log_z <= best_log_z_ && worst_ > 1e-12 && sweeps_ < most_sweeps) {
-            if (sweeps_ == 1) weights_ = plan_.weights(EntropySplit::none);
-            sweeps_ *= 2;
-            earlier_worst_ = infinity;
-            best_log_z_ = -infinity;
-        } else {
-            earlier_worst_ = std::min(earlier_worst_, worst_);
-            best_log_z_ = std::max(best_log_z_, log_z);
-        }
-        worst_ = 0;
-    }
-
-    const RegionPlan& plan_;
-    RegionRun& run_;
-    const GbpOptions& options_;
-    const Progress& progress_;
-    bool single_;
-    std::size_t sweeps_;
-    RegionWeights weights_;
-    Buffer<double> tangent_;
-    double worst_ = 0, earlier_worst_ = infinity, best_log_z_ = -infinity;
-};
 
 struct RegionBeliefs : Beliefs {
     bool joint(Span<const Index> vars, double* out, const Progress& /*progress*/) const override {
@@ -232,7 +122,7 @@ public:
         : Solver(std::move(model), options),
           options_(options),
           plan_(std::make_shared<const detail::RegionPlan>(
-              this->model(), detail::choose_regions(this->model(), options, setup.progress),
+              this->model(), detail::choose_regions(this->model(), options, setup.progress.within(options.time_limit)),
               options.regions == Options::Regions::join_graph ? detail::RegionOrder::there_and_back
                                                               : detail::RegionOrder::coloured,
               options.memory_limit)) {}

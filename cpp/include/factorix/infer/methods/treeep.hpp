@@ -5,7 +5,6 @@
 // It is exact when at most one factor is off the tree. The tree is chosen once, whatever the evidence.
 // T. Minka and Y. Qi, "Tree-structured approximations by expectation propagation", NIPS 16, 2004.
 #pragma once
-#include <cfenv>
 #include <memory>
 #include <vector>
 
@@ -122,13 +121,10 @@ public:
     }
 
 private:
-    /// Returns false if a number left the range of T, as the processor's flags tell.
+    /// Returns false if a number left the range of T.
     template <class T>
     bool iterate(const detail::TreePotentials& potentials, const Buffer<double>& inverses, const Progress& progress,
                  detail::TreeBeliefs& out) const {
-        constexpr bool plain = std::is_same_v<T, double>;
-        constexpr int out_of_range = FE_UNDERFLOW | FE_OVERFLOW;
-        std::feclearexcept(out_of_range);
         detail::TreeRun<T> run(model(), *plan_, potentials.edges, inverses, options_.damping);
         out.marginals.resize(model().total_states());
         out.edges.assign(potentials.edges.size(), 0);
@@ -136,7 +132,7 @@ private:
         RunInfo& info = out.info = {"treeep"};
         while (!info.converged && info.iterations < options_.max_iter && !progress.out_of_time()) {
             const bool possible = run.sweep(progress);
-            if (plain && std::fetestexcept(out_of_range) != 0) return false;
+            if (run.left_range()) return false;
             if (!possible) throw ImpossibleEvidence();
             info.residuals.push_back(run.read(out.marginals, out.edges));
             info.converged = info.residuals.back() < options_.tol && !progress.out_of_time();
@@ -144,7 +140,7 @@ private:
         }
         info.exact = info.converged && plan_->off_tree.size() <= 1 && options_.damping == 0;
         out.known_log_z = run.log_sums();
-        if constexpr (plain) out.inverse_stand_ins = std::move(run.inverse);
+        if constexpr (std::is_same_v<T, double>) out.inverse_stand_ins = std::move(run.inverse);
         return true;
     }
 

@@ -5,6 +5,7 @@
 // times the factor to z; the reverse pass gives G = dz/dt, and t G is the edge's new marginal, up to scale.
 #pragma once
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
 #include <vector>
 
@@ -103,6 +104,7 @@ public:
           adjoints_(plan.workspace),
           transposed_(plan.workspace),
           sums_(plan.off_tree.size(), T(1)) {
+        std::feclearexcept(range_flags);
         for (std::size_t k = 0; k < conditionals_.size(); ++k) {
             if constexpr (is_wide) {
                 conditionals_[k] = Wide::from_log(log_conditionals[k]);
@@ -128,12 +130,16 @@ public:
             const std::size_t work = factor.anchor_term + static_cast<std::size_t>(table - tables_.data());
             if (work < next_check) continue;
             next_check = work + check_period;
+            left_range();  // the listener may clear the flags
             progress.check();
             in_time = !progress.out_of_time();
         }
         move_root(plan_.first_move_home, plan_.steps.size());
         return true;
     }
+
+    /// Whether a number has underflowed or overflowed, as the processor's flags tell.
+    bool left_range() { return left_range_ = !is_wide && (left_range_ || std::fetestexcept(range_flags) != 0); }
 
     /// Writes the beliefs of the variables and the edges ([parent][child]), and returns the largest change.
     double read(Buffer<double>& nodes, Buffer<double>& edges) const {
@@ -166,6 +172,7 @@ public:
 
 private:
     static constexpr std::size_t check_period = 50000;
+    static constexpr int range_flags = FE_UNDERFLOW | FE_OVERFLOW;
 
     /// Copies the off-tree tables into the order of their programs' results, with a largest entry of 1.
     void arrange_tables() {
@@ -321,6 +328,7 @@ private:
     const Model& model_;
     const TreePlan& plan_;
     double damping_, log_scale_ = 0;
+    bool left_range_ = false;
     std::vector<T> conditionals_, root_, moved_, scratch_, messages_, adjoints_, transposed_, sums_, tables_;
 };
 
