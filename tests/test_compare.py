@@ -58,5 +58,7 @@ def test_the_command(tmp_path):
         return subprocess.run([*command, *more], cwd=tmp_path, capture_output=True, text=True, check=True).stdout
 
     mf, squares = json.loads(output("--json", "-e", "0=1"))["trials"]
-    assert squares["max_error"] < mf["max_error"] == pytest.approx(fx.compare(random_grid(3), "mf", {0: 1})[0].max_error)
+    assert (
+        squares["max_error"] < mf["max_error"] == pytest.approx(fx.compare(random_grid(3), "mf", {0: 1})[0].max_error)
+    )
     assert [line.split()[0] for line in output().splitlines()[:3]] == ["method", "mf", "SQUARES"]

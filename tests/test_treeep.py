@@ -12,7 +12,9 @@ def tree_and_one_factor(seed):
     """A random forest of pairs, and one more factor over two to five variables."""
     random = np.random.default_rng(seed)
     labels = random.permutation(8)
-    variables = [fx.Var(int(label), int(random.choice([1, 2, 2, 3, 4]) if seed % 2 else seed % 3 + 2)) for label in labels]
+    variables = [
+        fx.Var(int(label), int(random.choice([1, 2, 2, 3, 4]) if seed % 2 else seed % 3 + 2)) for label in labels
+    ]
     pairs = [[i, int(random.integers(i))] for i in range(1, 8)]
     scopes = [*pairs[: random.integers(5, 8)], [0], [5], random.permutation(8)[: random.integers(2, 6)].tolist()]
     shapes = [[variables[i].states for i in scope] for scope in scopes]

@@ -120,7 +120,9 @@ class Comparison(Sequence[Trial]):
         rows = [["method", *(name.replace("_z", " Z").replace("_", " ") for name in formats), "outcome"]]
         for trial in self:
             numbers = ["-" if (x := getattr(trial, name)) is None else format(x, how) for name, how in formats.items()]
-            rows.append([trial.method, *numbers, trial.failure or ("converged" if trial.converged else "not converged")])
+            rows.append(
+                [trial.method, *numbers, trial.failure or ("converged" if trial.converged else "not converged")]
+            )
         return rows
 
     def __repr__(self) -> str:

@@ -53,7 +53,8 @@ private:
     static bool contains(Span<const Index> whole, Span<const Index> part) {
         if (whole.size() < part.size()) return false;
         if (whole.size() < 32) return std::includes(whole.begin(), whole.end(), part.begin(), part.end());
-        return std::all_of(part.begin(), part.end(), [&](Index i) { return std::binary_search(whole.begin(), whole.end(), i); });
+        return std::all_of(part.begin(), part.end(),
+                           [&](Index i) { return std::binary_search(whole.begin(), whole.end(), i); });
     }
 
     const IndexLists& sets_;

@@ -1,7 +1,8 @@
-// The outer loop of generalized BP. Left to itself, the double loop takes one sweep a step on the tightest convex bound,
-// with momentum, and reviews each stretch of steps:
+// The outer loop of generalized BP. Left to itself, the double loop takes one sweep a step on the tightest convex
+// bound, with momentum, and reviews each stretch of steps:
 //  - If it wanders, it moves to the bound whose inner loop is sure to converge, and doubles the sweeps in a step.
-//  - If it crawls, it may be in the nearly flat valley between two phases that a symmetric start leads to. It tries once
+//  - If it crawls, it may be in the nearly flat valley between two phases that a symmetric start leads to. It tries
+//  once
 //    from the phase that it leans to, and stays there if that converges to a lower free energy.
 #pragma once
 #include <algorithm>

@@ -55,6 +55,22 @@ FACTORIX_INLINE void add_up(const GibbsTables& t, const GibbsSite& site, const S
         std::uint32_t at[width];
         store(at, offsets);
         const double* table = t.numbers + factor->table;
+#if FACTORIX_VECTOR_BYTES > 16 && !defined(__clang__)
+        if (factor->small_entries <= 2 * half) {
+            using HalfWords = std::uint32_t __attribute__((vector_size(FACTORIX_VECTOR_BYTES / 2)));
+            const Pack<double> low = load(table), high = load(table + half);
+            for (std::size_t l = 0; l < width; l += half) {
+                HalfWords narrow;
+                std::memcpy(&narrow, at + l, sizeof narrow);
+                auto where = __builtin_convertvector(narrow, Pack<std::uint64_t>);
+                for (double* row = scores + l; row < scores + site.states * width;
+                     row += width, where += factor->stride) {
+                    store(row, load(row) + __builtin_shuffle(low, high, where));
+                }
+            }
+            continue;
+        }
+#endif
         for (State s = 0; s < site.states; ++s) {
             if (factor->band > 0) store(at, smaller(offsets > s ? offsets - s : s - offsets, broadcast(factor->band)));
             const double* column = factor->band > 0 ? table : table + std::size_t{s} * factor->stride;

@@ -23,6 +23,8 @@ struct GibbsFactor {
     std::size_t table, end_neighbour;
     std::uint32_t stride;  ///< Of the variable being drawn.
     State band;            ///< As in `ScoreTable`.
+    /// The size of a dense table that may be read as two whole vectors, and otherwise `no_index`.
+    Index small_entries;
 };
 
 struct GibbsSite {
@@ -122,7 +124,9 @@ private:
                 if (j != site.var) neighbours.push_back({j, model_.tables[f].band > 0 ? 1 : stride});
                 stride *= model_.states(j);
             }
-            factors.push_back({model_.tables[f].offset, neighbours.size(), own, model_.tables[f].band});
+            const ScoreTable& table = model_.tables[f];
+            const bool readable = table.band == 0 && table.offset + 2 * max_lanes<double> <= model_.numbers.size();
+            factors.push_back({table.offset, neighbours.size(), own, table.band, readable ? stride : no_index});
         }
         site.end = factors.size();
     }

@@ -71,7 +71,9 @@ inline RegionGraph choose_regions(const Topology& model, const GbpOptions& optio
             return join_graph_regions(graph, order, options.max_entries, progress);
         }
         case Regions::automatic:
-            if (auto regions = modest_loop_regions(graph, options.loop_depth, progress.within(progress.seconds_left() / 4))) return std::move(*regions);
+            if (auto regions =
+                    modest_loop_regions(graph, options.loop_depth, progress.within(progress.seconds_left() / 4)))
+                return std::move(*regions);
             [[fallthrough]];
         default:
             return kikuchi_regions(graph, {}, effort);
