@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from approximate import quietly, random_grid, worst_error
 
 import factorix as fx
+from approximate import quietly, random_grid, worst_error
 
 ITERATIVE = ["mf", "treeep", "gbp"]
 ENDLESS = [f"{name}[tol=0,max_iter=1e9]" for name in ITERATIVE] + ["gibbs[max_iter=1e9]"]

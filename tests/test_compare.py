@@ -4,9 +4,9 @@ import sys
 
 import numpy as np
 import pytest
-from approximate import random_grid
 
 import factorix as fx
+from approximate import random_grid
 
 
 def test_errors_are_distances_from_the_exact_answer():

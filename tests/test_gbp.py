@@ -2,11 +2,11 @@ import itertools
 
 import numpy as np
 import pytest
-from approximate import answer, assert_exact, opposed_pulls, quietly, random_grid, worst_error
 from hypothesis import given
-from oracle import Case, cases
 
 import factorix as fx
+from approximate import answer, assert_exact, opposed_pulls, quietly, random_grid, worst_error
+from oracle import Case, cases
 
 
 @pytest.mark.parametrize("options", ["regions=bethe,loop=single", "regions=bethe", "regions=min", "init=random"])

@@ -2,11 +2,11 @@ import itertools
 
 import numpy as np
 import pytest
-from approximate import answer, quietly, random_grid, worst_error
 from hypothesis import given
-from oracle import cases
 
 import factorix as fx
+from approximate import answer, quietly, random_grid, worst_error
+from oracle import cases
 
 
 @given(cases(most_vars=7))

@@ -4,12 +4,12 @@ import importlib.util
 import json
 import math
 import re
-import warnings
 
 import numpy as np
 import pytest
 
 import factorix as fx
+from approximate import quietly
 
 EXACT_LOG_Z, BEST_LOG_SCORE = 14.3282332811, 9.7995802961
 
@@ -48,9 +48,7 @@ def test_every_alias_runs(folder, aliases):
     graph = fx.FactorGraph.pairwise([[1, 2], [3, 1], [1, 1]], [(0, 1), (1, 2), (0, 2)], [[2, 1], [1, 2]])
     assert len(aliases) == len(re.findall(r"^\w+:", (folder / "aliases.conf").read_text(), re.MULTILINE))
     for alias in aliases:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", fx.ConvergenceWarning)
-            marginals = fx.infer(graph, method=alias, aliases=aliases).to_numpy()
+        marginals = quietly(graph, alias, aliases=aliases).to_numpy()
         np.testing.assert_allclose(marginals.sum(axis=1), 1, err_msg=alias)
 
 
@@ -61,16 +59,16 @@ def test_every_row_of_testfast(folder, aliases):
     for (first, _, _), *rows in sums, maxima:
         baseline = fx.infer(graph, method=first, aliases=aliases)
         for alias, columns, beliefs in rows:
-            factors = columns[2] != "N/A"
-            [trial] = fx.compare(graph, alias, baseline=baseline, factors=factors, aliases=aliases)
-            ours = [trial.max_error, trial.mean_error, trial.max_factor_error, trial.mean_factor_error]
-            if first == "EXACT":
-                ours.append(trial.log_z_error)
-            if not all(printed == "N/A" or agrees(value, printed) for value, printed in zip(ours, columns)):
+            result = quietly(graph, alias, aliases=aliases)
+            errors = [result.marginal(var).distance(baseline.marginal(var)) for var in graph.vars]
+            ours = {0: max(errors), 1: np.mean(errors)}
+            if columns[2] != "N/A":
+                errors = [result.factor_marginal(f).distance(baseline.factor_marginal(f)) for f in range(40)]
+                ours |= {2: max(errors), 3: np.mean(errors)}
+            if columns[4] != "N/A" and first == "EXACT":
+                ours[4] = result.log_z - baseline.log_z
+            if not all(agrees(value, columns[k]) for k, value in ours.items()):
                 wrong.append((alias, ours, columns))
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", fx.ConvergenceWarning)
-                result = fx.infer(graph, method=alias, aliases=aliases)
             np.testing.assert_allclose(result.to_numpy(), beliefs, atol=1e-4, err_msg=alias)
             assert result.converged or float(columns[5]) == 1, alias
     assert not wrong

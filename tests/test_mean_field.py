@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from approximate import answer, quietly, random_grid
 from hypothesis import given
-from oracle import cases
 
 import factorix as fx
+from approximate import answer, quietly, random_grid
+from oracle import cases
 
 
 def product_of(result, case):

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from approximate import answer, assert_exact, opposed_pulls, random_grid, worst_error
 from hypothesis import given
 from hypothesis import strategies as st
-from oracle import Case, cases
 
 import factorix as fx
+from approximate import answer, assert_exact, opposed_pulls, random_grid, worst_error
+from oracle import Case, cases
 
 
 def tree_and_one_factor(seed):

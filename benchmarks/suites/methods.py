@@ -5,9 +5,9 @@ import warnings
 from functools import partial
 
 import numpy as np
-from harness import SHARED, Table, best_time, comparison, duration, figure, workloads
 
 import factorix as fx
+from harness import SHARED, Table, best_time, comparison, duration, figure, workloads
 
 # libDAI on grid10, for methods that have no recorded fixed point, on a machine whose yardstick took 0.1 s.
 OTHER_SECONDS = {

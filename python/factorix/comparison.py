@@ -192,7 +192,9 @@ def _trial(model: FactorGraph, method: str, baseline: Result, factors: bool, opt
             np.abs(result.factor_marginal(f).values - baseline.factor_marginal(f).values).sum() / 2
             for f in range(len(model.factors) if factors else 0)
         ]
-        of_factors = _max_and_mean(np.array(factor_errors)) if factors else (None, None)
+        of_factors: tuple[float | None, float | None] = (
+            _max_and_mean(np.array(factor_errors)) if factors else (None, None)
+        )
         log_z_error = _log_z_error(result, baseline)
     except (Unsupported, TooLarge, OutOfTime, ImpossibleEvidence) as error:
         return Trial(method, failure=str(error))
