@@ -79,6 +79,17 @@ def test_bp_gives_the_gradient_and_is_exact_on_a_tree():
     assert_same_tables(fx.fit(tree, rows, method="bp", l2=1).model, fx.fit(tree, rows, l2=1).model, 1e-4)
 
 
+@pytest.mark.parametrize("options", [{}, {"l2": 1}, {"l2": 1, "objective": "pseudo"}])
+def test_a_network_of_lopsided_tables_converges(shared, options):
+    alarm = fx.load(shared / "data/bn/alarm.bif")
+    rows, start = fx.sample(alarm, 1000, seed=0), alarm.moral_graph()
+    for factor in start.factors:
+        factor.values[...] = 1
+    fit = fx.fit(start, rows, **options)
+    assert fit.converged
+    assert fit.log_likelihood[-1] > fx.JunctionTree(alarm).infer_batch(rows).log_z.sum() - 200
+
+
 def test_a_hidden_variable_is_put_to_use():
     star = np.array([[0, 1], [0, 2], [0, 3]])
     truth = fx.FactorGraph.pairwise(np.ones((4, 2)), star, np.exp([SPINS] * 3))

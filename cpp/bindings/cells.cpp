@@ -15,7 +15,7 @@ std::optional<Factorized> factorized_as(const Cells& cells, py::ssize_t rows) {
     std::vector<std::int64_t> firsts;
     {
         const py::gil_scoped_release unlocked;
-        if (!detail::factorize(cells, static_cast<std::size_t>(rows), out, firsts)) return std::nullopt;
+        if (!detail::learn::factorize(cells, static_cast<std::size_t>(rows), out, firsts)) return std::nullopt;
     }
     return Factorized(codes, copy_to_array<std::int64_t>(firsts));
 }
@@ -28,7 +28,7 @@ Factorized factorized(const Cells& cells, py::ssize_t rows) {
 }
 
 template <class Word>
-detail::WordCells<Word> words(const py::array& array) {
+detail::learn::WordCells<Word> words(const py::array& array) {
     return {static_cast<const char*>(array.data()), array.strides(0)};
 }
 
@@ -52,15 +52,20 @@ Factorized factorize_text(const Input<std::int64_t>& offsets, const Input<std::u
         throw InvalidInput("the buffers of a column of text do not fit each other");
     }
     const std::string_view text(reinterpret_cast<const char*>(bytes.data()), static_cast<std::size_t>(bytes.size()));
-    return factorized(detail::TextCells{offsets.data(), text, nulls ? nulls->data() : nullptr}, rows);
+    return factorized(detail::learn::TextCells{offsets.data(), text, nulls ? nulls->data() : nullptr}, rows);
 }
 
 template <class Code>
 void recode(const Input<Code>& codes, const Input<std::int32_t>& states,
             py::array_t<std::int32_t, py::array::c_style>& out) {
     if (out.size() != codes.size() || states.size() == 0) throw InvalidInput("the arrays do not fit each other");
-    detail::recode(codes.data(), static_cast<std::size_t>(codes.size()), states.data(),
-                   static_cast<std::size_t>(states.size()), out.mutable_data());
+    detail::learn::recode(codes.data(), static_cast<std::size_t>(codes.size()), states.data(),
+                          static_cast<std::size_t>(states.size()), out.mutable_data());
+}
+
+template <class Code>
+py::array_t<std::int64_t> count_codes(const Input<Code>& codes, std::size_t values) {
+    return to_array(detail::learn::count_codes(codes.data(), static_cast<std::size_t>(codes.size()), values));
 }
 
 }  // namespace
@@ -69,6 +74,8 @@ void bind_cells(py::module_& module) {
     module.def("factorize_numbers", factorize_numbers, "array"_a);
     module.def("factorize_objects", factorize_objects, "array"_a);
     module.def("factorize_text", factorize_text, "offsets"_a, "text"_a, "nulls"_a);
+    module.def("count_codes8", count_codes<std::int8_t>, "codes"_a, "values"_a);
+    module.def("count_codes32", count_codes<std::int32_t>, "codes"_a, "values"_a);
     module.def("recode8", recode<std::int8_t>, "codes"_a, "states"_a, "out"_a.noconvert());
     module.def("recode32", recode<std::int32_t>, "codes"_a, "states"_a, "out"_a.noconvert());
 }

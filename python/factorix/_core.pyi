@@ -3,7 +3,7 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['BatchBeliefs', 'BatchOptima', 'Cases', 'Chain', 'Em', 'Engine', 'ExpectedCounts', 'Factor', 'FactorixError', 'FileError', 'FitResult', 'FormatError', 'Graph', 'ImpossibleEvidence', 'InvalidInput', 'Learner', 'MapResult', 'MarkovFitter', 'NetworkDraft', 'NetworkText', 'OptionInfo', 'OutOfTime', 'Result', 'RunInfo', 'Statistics', 'TooLarge', 'TrainingSet', 'UnknownName', 'Unsupported', 'ancestors', 'available_instruction_sets', 'back_propagate', 'chain_counts', 'clique_tree', 'd_separated', 'dense_factor', 'descendants', 'equivalence_class', 'exact_optimum', 'exact_result', 'expected_counts', 'factorize_numbers', 'factorize_objects', 'factorize_text', 'gives_log_z', 'identifiers', 'instruction_set', 'learn_structure', 'linear_state', 'maximal_cliques', 'memory_budget', 'method_options', 'method_summaries', 'neighbour_lists', 'network_of', 'noisy_or', 'parent_lists', 'read_aliases', 'read_bif', 'read_fg', 'read_hugin', 'read_numbers', 'read_uai', 'read_uai_evidence', 'read_uai_query', 'recode32', 'recode8', 'require_memory', 'sample32', 'sample8', 'separated', 'sliced_vars', 'sorted_vars', 'stacked_tables', 'states_at', 'structure_score', 'structured_factor', 'suggestion', 'thread_count', 'uniform_network', 'with_settings', 'write_bif', 'write_fg', 'write_hugin', 'write_uai', 'write_uai_evidence']
+__all__: list[str] = ['BatchBeliefs', 'BatchOptima', 'Cases', 'Chain', 'Em', 'Engine', 'ExpectedCounts', 'Factor', 'FactorixError', 'FileError', 'FitResult', 'FormatError', 'Graph', 'ImpossibleEvidence', 'InvalidInput', 'Learner', 'MapResult', 'MarkovFitter', 'NetworkDraft', 'NetworkText', 'OptionInfo', 'OutOfTime', 'Result', 'RunInfo', 'Statistics', 'TooLarge', 'TrainingSet', 'UnknownName', 'Unsupported', 'ancestors', 'available_instruction_sets', 'back_propagate', 'chain_counts', 'clique_tree', 'count_codes32', 'count_codes8', 'd_separated', 'dense_factor', 'descendants', 'equivalence_class', 'exact_optimum', 'exact_result', 'expected_counts', 'factorize_numbers', 'factorize_objects', 'factorize_text', 'gives_log_z', 'identifiers', 'instruction_set', 'learn_structure', 'linear_state', 'maximal_cliques', 'memory_budget', 'method_options', 'method_summaries', 'neighbour_lists', 'network_of', 'noisy_or', 'parent_lists', 'read_aliases', 'read_bif', 'read_fg', 'read_hugin', 'read_numbers', 'read_uai', 'read_uai_evidence', 'read_uai_query', 'recode32', 'recode8', 'require_memory', 'sample32', 'sample8', 'separated', 'sliced_vars', 'sorted_vars', 'stacked_tables', 'states_at', 'structure_score', 'structured_factor', 'suggestion', 'thread_count', 'uniform_network', 'with_settings', 'write_bif', 'write_fg', 'write_hugin', 'write_uai', 'write_uai_evidence']
 class FactorixError(Exception):
     """
     The base of every error that Factorix raises.
@@ -339,17 +339,21 @@ class NetworkText:
 class Statistics:
     def __add__(self, arg0: Statistics) -> Statistics:
         ...
-    def __getstate__(self) -> tuple[numpy.typing.NDArray[numpy.float64], float, float, list[int], int | None, bool, bool, bool]:
+    def __init__(self, counts: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], log_mass: typing.SupportsFloat | typing.SupportsIndex = 0.0, weight: typing.SupportsFloat | typing.SupportsIndex = 0.0, observed: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex] = [], impossible_row: typing.SupportsInt | typing.SupportsIndex | None = None, complete: bool = True, exact: bool = True, has_log_z: bool = True) -> None:
         ...
-    def __init__(self, fields: tuple) -> None:
-        ...
-    def __setstate__(self, arg0: tuple) -> None:
+    def __reduce__(self) -> tuple[type, tuple[numpy.typing.NDArray[numpy.float64], float, float, list[int], int | None, bool, bool, bool]]:
         ...
     @property
     def complete(self) -> bool:
         ...
     @property
     def exact(self) -> bool:
+        ...
+    @property
+    def impossible_row(self) -> int | None:
+        ...
+    @impossible_row.setter
+    def impossible_row(self, arg0: typing.SupportsInt | typing.SupportsIndex | None) -> None:
         ...
     @property
     def weight(self) -> float:
@@ -413,6 +417,10 @@ def back_propagate(arg0: Engine, arg1: collections.abc.Sequence[tuple[typing.Sup
 def chain_counts(initial: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], transition: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], emission: typing.Annotated[numpy.typing.ArrayLike, numpy.float64], symbols: typing.Annotated[numpy.typing.ArrayLike, numpy.int32], offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64], weights: typing.Annotated[numpy.typing.ArrayLike, numpy.float64] | None, threads: typing.SupportsInt | typing.SupportsIndex, listener: typing.Any) -> tuple[numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64], numpy.typing.NDArray[numpy.float64]]:
     ...
 def clique_tree(arg0: Graph) -> tuple[list[list[int]], list[tuple[int, int]]]:
+    ...
+def count_codes32(codes: typing.Annotated[numpy.typing.ArrayLike, numpy.int32], values: typing.SupportsInt | typing.SupportsIndex) -> numpy.typing.NDArray[numpy.int64]:
+    ...
+def count_codes8(codes: typing.Annotated[numpy.typing.ArrayLike, numpy.int8], values: typing.SupportsInt | typing.SupportsIndex) -> numpy.typing.NDArray[numpy.int64]:
     ...
 def d_separated(arg0: Graph, arg1: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex], arg2: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex], arg3: collections.abc.Sequence[typing.SupportsInt | typing.SupportsIndex]) -> bool:
     ...

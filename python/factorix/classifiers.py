@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeVar
@@ -70,14 +71,15 @@ class _Classifier:
     def _variables(self, table: Table, target: Hashable) -> FactorGraph:
         """Return the columns as variables. The class may have any number of states, unless it is a measurement."""
         classes, states = Census.of(table.column(target), False), dict(self.states or {})
-        whole = all(number.is_integer() for number in classes.numbers() or ())
-        if classes.counts and whole and not (isinstance(self.bins, Mapping) and target in self.bins):
-            states.setdefault(target, classes.states())
+        if classes.counts and target not in states and not (isinstance(self.bins, Mapping) and target in self.bins):
+            if classes.too_many(self.max_states) and not all(x.is_integer() for x in classes.numbers() or ()):
+                raise InvalidInput(f"the class {target!r} is continuous; to predict its bins, name it in bins")
+            states[target] = classes.states()
         return variables_in(table, None, states, self.bins, self.max_states)
 
     def _adopt(self, network: FactorGraph, target: Hashable) -> None:
         self.network_, self.target_ = network, target
-        states = network.states(target)
+        states: list[Any] = network.states(target)
         alike = len(set(map(type, states))) == 1 and isinstance(states[0], str | int | float)
         self._order = np.argsort(states) if alike else np.arange(len(states))  # scikit-learn's metrics expect this
         self.classes_ = (np.array(states) if alike else object_array(states))[self._order]
@@ -86,7 +88,9 @@ class _Classifier:
 
     def _ready(self) -> None:
         if not hasattr(self, "network_"):
-            raise NotFitted(f"this {type(self).__name__} is not fitted yet: call fit first")
+            theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", None)
+            error = type("NotFitted", (NotFitted, theirs), {}) if theirs else NotFitted
+            raise error(f"this {type(self).__name__} is not fitted yet: call fit first")
 
     def _evidence(self, X: Any) -> Encoded:
         """Return the state numbers of the rows, with the class and any unknown values unobserved."""
@@ -175,6 +179,8 @@ def _named(data: Any, rows: int | None = None) -> Table:
 
 
 def _labels(y: Any, rows: int) -> Any:
+    if not library_of(y) and hasattr(y, "__array__"):
+        y = np.asarray(y)
     if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
         y = np.asarray(y)[:, 0]
     column = as_column(y)
@@ -294,5 +300,5 @@ class NetworkClassifier(_Classifier):
         if not isinstance(self.network, str):
             return fit_learnt(network_with(self.network, variables), table, **options)
         states = {name: variables.states(name) for name in table.columns}
-        own = {"target": target} if self.network == "tan" else {}
+        own: dict[str, Any] = {"target": target} if self.network == "tan" else {}
         return learn_structure(table, self.network, states=states, **own, **options)

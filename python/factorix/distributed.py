@@ -13,8 +13,9 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import dask
 import numpy as np
+from dask.base import compute, persist
+from dask.delayed import delayed
 
 from . import _core
 from .arguments import Floats
@@ -26,9 +27,9 @@ if TYPE_CHECKING:
     from .engines import Engine
     from .learning.rows import EStep, Job
 
-_delayed: Any = dask.delayed
-_compute: Any = dask.compute
-_persist: Any = dask.persist
+_delayed: Any = delayed
+_compute: Any = compute
+_persist: Any = persist
 _FAN_IN = 16
 _unpacking = threading.Lock()
 

@@ -9,7 +9,7 @@ import click
 from ..data import TableFile
 from ._question import stacked
 
-table_options: Any = stacked(
+table_options = stacked(
     click.option(
         "--header/--no-header", default=None, help="Whether the first row names the columns.  [default: guess]"
     ),
@@ -17,13 +17,15 @@ table_options: Any = stacked(
     click.option("--encoding", default="utf-8", show_default=True, help="Of the text."),
     click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
 )
-run_options: Any = stacked(
+run_options = stacked(
     click.option("--time-limit", type=float, metavar="SECONDS", help="Stop with the best model so far."),
     click.option("--memory-limit", metavar="SIZE", help="Such as 2GB."),
     click.option("--threads", type=int, help="Most threads to use."),
     click.option("--seed", type=int, help="Seeds every random choice."),
 )
-output_option: Any = click.option("-o", "--output", metavar="FILE", help="Save the model, in the format of its suffix.")
+output_option = stacked(
+    click.option("-o", "--output", metavar="FILE", help="Save the model, in the format of its suffix.")
+)
 
 
 def table_file(path: str, options: dict[str, Any]) -> TableFile:

@@ -41,7 +41,10 @@ def real_number(cell: Any) -> float | None:
         return float(cell) if _NUMBER.fullmatch(cell.strip()) else None
     if isinstance(cell, bool | complex) or not isinstance(cell, numbers.Number):
         return None
-    return float(cell)  # type: ignore[arg-type]
+    try:
+        return float(cell)  # type: ignore[arg-type]
+    except OverflowError:
+        return None
 
 
 class StateFinder:

@@ -84,6 +84,7 @@ def _sort_key(value: Any) -> tuple[bool, float, bool, str]:
 
 def take_census(table: Table) -> dict[Any, Census]:
     """Count the values of each column."""
+    table.convert(table.columns)
     return {name: Census.of(table.column(name), table.numbered) for name in table.columns}
 
 

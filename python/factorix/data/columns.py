@@ -28,13 +28,14 @@ class Column:
         """Return the rows that a slice, a mask or an array of positions picks."""
         return replace(self, codes=self.codes[rows])
 
-    def counts(self) -> NDArray[np.intp]:
+    def counts(self) -> NDArray[np.int64]:
         """Return how many rows hold each of `values`."""
-        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.values) + 1)[1:]
+        count = _core.count_codes8 if self.codes.dtype == np.int8 else _core.count_codes32
+        return count(self.codes, len(self.values))[1:]
 
     def cells(self) -> NDArray[np.object_]:
         """Return each row's value, and None for a row with none."""
-        return object_array([*self.values, None])[self.codes]
+        return object_array([*self.values, None]).take(self.codes)
 
 
 def object_array(items: Sequence[Any]) -> NDArray[np.object_]:

@@ -85,11 +85,14 @@ class Encoder:
     If `lenient`, a cell that is no state counts as missing, and `unknown` says where the first of each column is.
     """
 
-    def __init__(self, table: Table, names: Names, *, ignore_others: bool = False, lenient: bool = False) -> None:
+    def __init__(
+        self, table: Table, names: Names, *, ignore_others: bool = False, lenient: bool = False, threads: int = 0
+    ) -> None:
         self._rows = len(table)
         self._keys = _match_columns(table, names, ignore_others)
         used = set(self._keys.values())
         self.others = [key for key in table.columns if key not in used]
+        table.convert([key for key in used if type(table.raw(key)) is not np.ndarray], threads)
         self._coders = [_CellCoder(table, key, names.states(i)) for i, key in self._keys.items()]
         self.unknown = [coder.complaint for coder in self._coders if coder.complaint]
         if self.unknown and not lenient:

@@ -103,7 +103,8 @@ _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))\s*(?:
 
 def arff_layout(text: str) -> Layout:
     """Return the layout of Weka's ARFF, whose nominal attributes declare their states."""
-    names, states = [], {}
+    names: list[str] = []
+    states: dict[str, list[str]] = {}
     for number, line in enumerate(io.StringIO(text, newline=None), start=1):
         if line.strip().lower() == "@data":
             return Layout(names, number, ",", quote="'", states=states, comment="%")

@@ -33,8 +33,8 @@ def as_table(data: Any) -> Table:
         return _from_columns([(series.name, series) for series in data.lazy().collect()])
     if library == "pyarrow" and hasattr(data, "column_names"):
         return _from_columns(list(zip(data.column_names, data.columns, strict=True)), data.num_rows)
-    if isinstance(data, np.ndarray):
-        return _from_array(data)
+    if hasattr(data, "__array__"):
+        return _from_array(np.asanyarray(data))
     if isinstance(data, list | tuple):
         return _from_rows(data)
     raise InvalidInput(f"expected a table of data, such as a DataFrame, an array or a file, not {type(data).__name__}")

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from ..errors import InvalidInput, UnknownName
+from ..errors import InvalidInput, InvalidType, UnknownName
 from .cells import is_missing, real_number
 from .columns import Column, as_column
 
@@ -68,6 +69,8 @@ class Table:
 
     def key(self, name: Hashable) -> Any:
         """Return the name of the column that is called, or spelt, `name`."""
+        if not isinstance(name, Hashable):
+            raise InvalidType(f"expected the name of a column, not {name!r:.60}")
         if name in self._columns:
             return name
         spellings = {str(key): key for key in self._columns}
@@ -87,6 +90,13 @@ class Table:
         except InvalidInput as error:
             raise InvalidInput(f"column {key!r}: {error}") from None
         return column
+
+    def convert(self, names: Iterable[Hashable], threads: int = 0) -> None:
+        """Convert long columns now, side by side, rather than on first use."""
+        waiting = [name for name in names if not isinstance(self.raw(name), Column)]
+        if self._rows >= 100_000 and len(waiting) > 1 and _core.thread_count(threads) > 1:
+            with ThreadPoolExecutor(_core.thread_count(threads)) as pool:
+                list(pool.map(self.column, waiting))
 
     def select(self, names: Iterable[Hashable]) -> Table:
         """Return a table of these columns."""

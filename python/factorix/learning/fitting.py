@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
@@ -158,7 +158,8 @@ def fit(
     ----------------
     bdeu : float
         An equivalent sample size, spread evenly over the entries of each table as pseudo-counts.
-    max_iter : int, default 500
+    max_iter : int
+        500 for EM, and 2000 for a Markov network.
     tol : float
         EM stops at a relative change of 1e-8 in its objective, a Markov network at a gradient of 1e-6 a row.
     restarts : int
@@ -220,7 +221,7 @@ class _Request:
 
     def resumed(self) -> _Request:
         """Return the same request for a model that is fitted already."""
-        return _Request(**self.__dict__ | {"options": self.options | {"start": None, "restarts": None}})
+        return replace(self, options=self.options | {"start": None, "restarts": None})
 
     def run(
         self,

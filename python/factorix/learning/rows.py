@@ -44,6 +44,11 @@ class Job:
             self._learner = _core.Learner(self.model._core, self.method, self.common)
         return self._learner
 
+    @property
+    def threads(self) -> int:
+        """The most threads to use, or 0 for all."""
+        return int(float(dict(self.common).get("threads", 0)))
+
     def new_set(self) -> _core.TrainingSet:
         """Return a set with no rows yet."""
         return _core.TrainingSet(self.learner, self.pseudo)
@@ -52,7 +57,7 @@ class Job:
         """Return the table matched to the model, and its rows' weights."""
         table, weights = split_weights(table, self.weights)
         names = self.model._names
-        encoder = Encoder(table, names, ignore_others=True)
+        encoder = Encoder(table, names, ignore_others=True, threads=self.threads)
         if encoder.others and not encoder.variables:
             known = abridged(names.keys)
             raise InvalidInput(f"none of the columns {abridged(encoder.others)} is a variable of the model: {known}")

@@ -88,7 +88,7 @@ class Unrolled:
         size = len(core.to_arrays()["numbers"])
         numbered = core.with_numbers(np.arange(size, dtype=float))
         initial, *emission, transition = (numbered.values(f).astype(np.intp) for f in range(self._width + 1))
-        observed, threads = ([0, 1] if emission else [1]) * 2, int(dict(job.common).get("threads", 0))
+        observed = ([0, 1] if emission else [1]) * 2
         if not emission and codes.min(initial=0) >= 0:
             entries = transition[np.roll(codes, 1), codes]
             starts = self._offsets[:-1][self._lengths > 0]
@@ -101,7 +101,7 @@ class Unrolled:
         def statistics(numbers: Floats) -> _core.Statistics:
             seen = numbers[emission[0]] if emission else np.eye(len(initial))
             tables = numbers[initial], numbers[transition], seen
-            logs, *expected = _core.chain_counts(*tables, codes, self._offsets, weights, threads, None)
+            logs, *expected = _core.chain_counts(*tables, codes, self._offsets, weights, job.threads, None)
             counts = np.zeros(size)
             for places, table in zip([initial, transition, *emission], expected):
                 counts[places] = table

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import warnings
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -87,6 +88,7 @@ def learn_structure(
     >>> fx.learn_structure(rows, forbidden=[("wet", "rain")]).edges
     [('rain', 'wet')]
     """
+    started = time.monotonic()
     table, row_weights = split_weights(as_table(data), weights)
     table = table.select(sorted(table.columns, key=lambda name: (0, name) if isinstance(name, int) else (1, str(name))))
     variables = variables_in(table, None, states, bins, max_states)
@@ -94,16 +96,15 @@ def learn_structure(
     encoded = Encoder(table, names).all()
     if len(encoded.variables) < len(names):
         raise UnknownName(f"states are given for {names.key(len(encoded.variables))!r}, which is not a column")
-    asked = (
-        texts_of(options | {"method": str(method).replace("_", "-"), "score": score, "max_parents": max_parents}),
-        arc_indices(required, names, "required"),
-        arc_indices(forbidden, names, "forbidden"),
-        *(None if key is None else variable_of(table.key(key), names) for key in (target, root)),
-    )
-    cases = encoded.cases(row_weights)
-    core = watched(progress, lambda listener: _core.learn_structure(variables._core, cases, *asked, listener))
+    texts = texts_of(options | {"method": str(method).replace("_", "-"), "score": score, "max_parents": max_parents})
+    arcs = arc_indices(required, names, "required"), arc_indices(forbidden, names, "forbidden")
+    target_at, root_at = (None if key is None else variable_of(table.key(key), names) for key in (target, root))
+    asked = variables._core, encoded.cases(row_weights), texts, *arcs, target_at, root_at
+    core = watched(progress, lambda listener: _core.learn_structure(*asked, listener))
     smoothing = {"bdeu": options.get("equivalent_sample_size") or 1} if prior is None else {"prior": prior}
     common = {key: options.get(key) for key in ("threads", "time_limit", "memory_limit", "seed")}
+    if limit := common["time_limit"]:
+        common["time_limit"] = max(float(limit) - (time.monotonic() - started), float(limit) / 10)
     network = BayesianNetwork._wrap(core, names)
     return fit_learnt(network, table, weights=row_weights, progress=progress, **smoothing, **common)
 

@@ -25,8 +25,9 @@ def variables_in(source: Any, weights: Any, states: States, bins: Bins, max_stat
     left_out = [weights] if names_column(weights) else []
 
     def census(table: Table) -> Any:
-        return take_census(table.drop(left_out))
+        return take_census(table.drop(left_out) if left_out else table)
 
+    parts: Iterable[Any]
     if is_dask(source):
         from ..distributed import map_tables
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace factorix::detail {
+namespace factorix::detail::learn {
 
 /// Cells that are equal where their bits are: numbers, or addresses.
 template <class Word>
@@ -48,7 +48,8 @@ struct TextCells {
         }
         std::uint64_t first = 0;
         if (static_cast<std::size_t>(offsets[row]) + 8 <= bytes.size()) {
-            first = word(cell.data()) & ((std::uint64_t{1} << 8 * cell.size()) - 1);  // Arrow is little-endian
+            first = word(&bytes[static_cast<std::size_t>(offsets[row])]) &
+                    ((std::uint64_t{1} << 8 * cell.size()) - 1);  // Arrow is little-endian
         } else if (!cell.empty()) {
             std::memcpy(&first, cell.data(), cell.size());
         }
@@ -122,4 +123,16 @@ void recode(const Code* codes, std::size_t rows, const std::int32_t* states, std
     for (std::size_t r = 0; r < rows; ++r) out[r] = states[std::min(static_cast<std::size_t>(codes[r] + 1), count - 1)];
 }
 
-}  // namespace factorix::detail
+/// How many rows have each of the codes -1, ..., `values` - 1. Any other counts as the last.
+template <class Code>
+std::vector<std::int64_t> count_codes(const Code* codes, std::size_t rows, std::size_t values) {
+    constexpr std::size_t ways = 4;  // so that equal neighbours do not wait for each other
+    std::vector<std::int64_t> copies((values + 1) * ways), counts(values + 1);
+#pragma GCC unroll 4
+    for (std::size_t r = 0; r < rows; ++r)
+        ++copies[std::min(static_cast<std::size_t>(codes[r] + 1), values) * ways + r % ways];
+    for (std::size_t k = 0; k < copies.size(); ++k) counts[k / ways] += copies[k];
+    return counts;
+}
+
+}  // namespace factorix::detail::learn

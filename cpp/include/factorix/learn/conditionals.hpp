@@ -33,7 +33,7 @@ inline TiedTable conditional_of(const Topology& network, Index i) {
     return {{{i, std::move(vars)}}};
 }
 
-namespace detail {
+namespace detail::learn {
 
 inline Index checked_factor(const Topology& model, Index f) {
     if (f < model.num_factors()) return f;
@@ -173,5 +173,5 @@ private:
     std::vector<bool> open_;
 };
 
-}  // namespace detail
+}  // namespace detail::learn
 }  // namespace factorix

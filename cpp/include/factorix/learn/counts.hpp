@@ -4,10 +4,11 @@
 #include <cstdint>
 #include <vector>
 
+#include <factorix/learn/columns.hpp>
 #include <factorix/model/cases.hpp>
 #include <factorix/support/threads.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::learn {
 
 /// The cells of consecutive rows, with a contiguous run for each variable.
 struct RowBlock {
@@ -18,28 +19,29 @@ struct RowBlock {
 
 inline void count_factor(const Topology& model, Index f, const RowBlock& block, double* table) {
     // Neighbouring rows often hit the same entry. With a copy of a small table for each, they do not wait in turn.
-    constexpr std::size_t tile = 1024, ways = 4, small = 512;
+    constexpr std::size_t tile = 1024, ways = 8, small = 256;
     const std::size_t size = model.table_length(model.table_id(f));
     const bool spread = size <= small && size * ways < block.rows;
     double copies[small * ways];
     if (spread) std::fill_n(copies, size * ways, 0.0);
     std::uint32_t entry[tile];
-    const auto last = static_cast<std::uint32_t>(size - 1);
+    const auto last = static_cast<std::uint32_t>(size - 1);  // a row with a gap adds its 0 here, or anywhere
     for (std::size_t first = 0; first < block.rows; first += tile) {
         const std::size_t count = std::min(tile, block.rows - first);
         std::fill_n(entry, count, 0U);
         std::uint32_t stride = 1;
         for (const Index i : model.scope(f)) {
-            const std::int32_t* cells = block.cells[i] + first;
-            for (std::size_t r = 0; r < count; ++r) entry[r] += stride * static_cast<std::uint32_t>(cells[r]);
+            FACTORIX_DISPATCH(learn::add_scaled<std::int32_t>)(entry, block.cells[i] + first, stride, count);
             stride *= model.states(i);
         }
         const double* weights = block.weights + first;
-        if (spread) {
-            for (std::size_t r = 0; r < count; ++r) copies[std::min(entry[r], last) * ways + r % ways] += weights[r];
-        } else {
-            for (std::size_t r = 0; r < count; ++r) table[std::min(entry[r], last)] += weights[r];
+        std::size_t r = 0;
+        for (; spread && r + ways <= count; r += ways) {
+#pragma GCC unroll 8
+            for (std::size_t way = 0; way < ways; ++way)
+                copies[std::min(entry[r + way], last) * ways + way] += weights[r + way];
         }
+        for (; r < count; ++r) table[std::min(entry[r], last)] += weights[r];
     }
     for (std::size_t k = 0; spread && k < size * ways; ++k) table[k / ways] += copies[k];
 }
@@ -55,4 +57,4 @@ inline void count_rows(const Topology& model, const RowBlock& block, double* cou
                  });
 }
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::learn

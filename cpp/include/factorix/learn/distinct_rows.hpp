@@ -6,7 +6,7 @@
 
 #include <factorix/model/cases.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::learn {
 
 class DistinctRows {
 public:
@@ -72,4 +72,4 @@ private:
     std::vector<std::size_t> origins_, slots_;
 };
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::learn

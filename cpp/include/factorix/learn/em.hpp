@@ -98,11 +98,11 @@ private:
         Statistics statistics;
         double log_likelihood = 0, objective = 0;
     };
-    using Step = std::vector<detail::ConditionalTable>;
+    using Step = std::vector<detail::learn::ConditionalTable>;
 
     void plan_steps() {
         const std::vector<std::vector<TiedTable>>& steps = options_.steps;
-        const std::vector<bool> is_fixed = detail::tables_of(given_, options_.fixed);
+        const std::vector<bool> is_fixed = detail::learn::tables_of(given_, options_.fixed);
         if (!given_.is_network() && steps.empty()) {
             throw InvalidInput("EM needs a Bayesian network, or the conditional tables to learn in `steps`");
         }
@@ -115,7 +115,7 @@ private:
             std::vector<bool> in_step = is_fixed;
             for (const TiedTable& table : steps[s]) {
                 steps_[s].emplace_back(given_, table, options_.pseudo_count, options_.bdeu);
-                detail::claim_tables(given_, table, in_step);
+                detail::learn::claim_tables(given_, table, in_step);
                 for (const auto& [f, vars] : table.uses) {
                     taken[given_.table_id(f)] = true;
                     normalised_ = normalised_ && vars[0] == f;
@@ -136,7 +136,7 @@ private:
         Buffer<double> numbers = model.numbers();
         const auto chosen = [&](Index t) { return tables.empty() || tables[t]; };
         for (const Step& step : steps_) {
-            for (const detail::ConditionalTable& table : step) {
+            for (const detail::learn::ConditionalTable& table : step) {
                 if (std::any_of(table.tables.begin(), table.tables.end(), chosen))
                     table.transform(numbers.data(), change);
             }
@@ -168,12 +168,12 @@ private:
         if (options_.start == EmOptions::Start::given || point.statistics.complete) return point;
         if (point.statistics.impossible_row)
             given_ = transformed(given_, [](double x, std::size_t) { return x + 1e-3; });
-        std::vector<bool> stuck = detail::symmetric_tables(given_, point.statistics.observed, children_);
+        std::vector<bool> stuck = detail::learn::symmetric_tables(given_, point.statistics.observed, children_);
         if (std::find(stuck.begin(), stuck.end(), true) == stuck.end()) {
             return point.statistics.impossible_row ? evaluate(given_) : point;
         }
         symmetric_ = std::move(stuck);
-        persistent_ = detail::persistent_entries(given_, point.statistics.observed, children_);
+        persistent_ = detail::learn::persistent_entries(given_, point.statistics.observed, children_);
         return evaluate(disturbed(0));
     }
 
@@ -192,7 +192,7 @@ private:
         }
         point.objective = point.log_likelihood;
         for (const Step& step : steps_) {
-            for (const detail::ConditionalTable& table : step)
+            for (const detail::learn::ConditionalTable& table : step)
                 point.objective += table.log_prior(model.numbers().data());
         }
         return point;
@@ -201,7 +201,7 @@ private:
     static Model maximised(const Step& step, const Point& point) {
         if (point.statistics.impossible_row) point.statistics.require_possible(point.model);
         Buffer<double> numbers = point.model.numbers();
-        for (const detail::ConditionalTable& table : step)
+        for (const detail::learn::ConditionalTable& table : step)
             table.maximise(point.statistics.counts.data(), numbers.data());
         return {point.model, std::move(numbers)};
     }

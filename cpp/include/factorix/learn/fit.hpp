@@ -18,7 +18,7 @@ struct Fit {
     RunInfo info;
 };
 
-namespace detail {
+namespace detail::learn {
 
 template <class Fitter, class Options>
 Fit fit_with(const FactorGraph& graph, const Dataset& rows, const Options& options, bool pseudo,
@@ -49,20 +49,20 @@ Fit fit_with(const FactorGraph& graph, const Dataset& rows, const Options& optio
     return fit;
 }
 
-}  // namespace detail
+}  // namespace detail::learn
 
 /// Fits a network's conditional tables: by counting where the rows are complete, by EM where not. If the listener
 /// throws `Cancelled`, the best model so far is returned, as not converged.
 inline Fit fit(const FactorGraph& network, const Dataset& rows, const EmOptions& options = {},
                const Progress& progress = {}) {
-    return detail::fit_with<Em>(network, rows, options, false, progress);
+    return detail::learn::fit_with<Em>(network, rows, options, false, progress);
 }
 
 /// Fits a Markov network's tables, or the weights of its features.
 inline Fit fit(const FactorGraph& graph, const Dataset& rows, const MarkovOptions& options,
                const Progress& progress = {}) {
-    return detail::fit_with<MarkovFitter>(graph, rows, options, options.objective == MarkovOptions::Objective::pseudo,
-                                          progress);
+    return detail::learn::fit_with<MarkovFitter>(graph, rows, options,
+                                                 options.objective == MarkovOptions::Objective::pseudo, progress);
 }
 
 }  // namespace factorix

@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-namespace factorix::detail {
+namespace factorix::detail::learn {
 
 struct LbfgsPoint {
     std::vector<double> x, gradient;
@@ -109,4 +109,4 @@ private:
     double rate_ = 0.25;
 };
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::learn

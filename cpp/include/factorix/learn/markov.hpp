@@ -28,7 +28,7 @@ struct MarkovOptions : CommonOptions {
     std::string method = "jtree";
     Objective objective = Objective::likelihood;
     double l2 = 0;
-    std::size_t max_iter = 500;
+    std::size_t max_iter = 2000;
     double tol = 1e-6;
 
     /// Each gets one weight, which starts at 0, and the given tables are the base. If there are none, each entry that
@@ -48,7 +48,7 @@ struct MarkovOptions : CommonOptions {
         visit("objective", objective, one_of({"likelihood", "pseudo"}), "Likelihood or pseudo-likelihood.");
         visit("l2", l2, half_open(0, infinity), "Half of this times the sum of the squared weights is the penalty.");
         visit("max_iter", max_iter, at_least(1), "Most iterations.");
-        visit("tol", tol, at_least(0), "Stop when the gradient for each row, in standard deviations, is below this.");
+        visit("tol", tol, at_least(0), "Stop at this gradient a row, or a tenth of this relative gain in 20 iterations.");
     }
 };
 
@@ -74,12 +74,10 @@ public:
         const auto objective = [&](std::vector<double> weights) {
             return evaluate(std::move(weights), rows, progress);
         };
-        detail::LbfgsPoint start = objective(weights_);
+        detail::learn::LbfgsPoint start = objective(weights_);
         if (break_symmetry()) start = objective(weights_);
         last_.statistics.require_possible(last_.model);
-        std::vector<double> scales = variances_;
-        for (double& scale : scales) scale = 1 / (options_.l2 + last_.statistics.weight * scale);
-        detail::Lbfgs search(objective, std::move(start), std::move(scales));
+        detail::learn::Lbfgs search(objective, std::move(start), inverse_curvatures());
         record(search.point());
         best_->log_likelihood.clear();
         best_->objective.clear();
@@ -111,7 +109,7 @@ private:
         Terms& terms = terms_.emplace_back();
         std::map<Index, std::pair<const std::vector<double>*, Index>> tables;  // its values, and the factors with them
         for (const auto& [f, values] : feature) {
-            const Index t = given_.table_id(detail::checked_factor(given_, f));
+            const Index t = given_.table_id(detail::learn::checked_factor(given_, f));
             const auto finite = [](double x) { return std::isfinite(x); };
             if (values.size() != given_.table_length(t) || !std::all_of(values.begin(), values.end(), finite)) {
                 throw InvalidInput(
@@ -144,10 +142,10 @@ private:
     }
 
     void weigh_each_entry() {
-        std::vector<bool> taken = detail::tables_of(given_, options_.fixed), grouped(log_base_.size());
+        std::vector<bool> taken = detail::learn::tables_of(given_, options_.fixed), grouped(log_base_.size());
         for (const TiedTable& table : options_.tied) {
-            const detail::Ties ties(given_, table);
-            detail::claim_tables(given_, table, taken);
+            const detail::learn::Ties ties(given_, table);
+            detail::learn::claim_tables(given_, table, taken);
             std::vector<std::size_t> entries(ties.copies.size());
             for (std::size_t k = 0; k < ties.copies[0].size(); ++k) {
                 for (std::size_t c = 0; c < entries.size(); ++c) entries[c] = ties.copies[c][k];
@@ -166,8 +164,8 @@ private:
     }
 
     bool break_symmetry() {
-        const std::vector<bool> tables = detail::symmetric_tables(given_, last_.statistics.observed,
-                                                                  std::vector<Index>(given_.num_factors(), no_index));
+        const std::vector<bool> tables = detail::learn::symmetric_tables(
+            given_, last_.statistics.observed, std::vector<Index>(given_.num_factors(), no_index));
         std::vector<bool> entries;
         for (Index t = 0; t < given_.num_tables(); ++t) entries.resize(given_.table_offset(t + 1), tables[t]);
         Random random(options_.seed);
@@ -201,7 +199,20 @@ private:
         }
     }
 
-    detail::LbfgsPoint evaluate(std::vector<double> weights, const StatisticsOf& rows, const Progress& progress) {
+    /// At the greatest likelihood the model's moments are the rows', so their counts tell the curvature there.
+    std::vector<double> inverse_curvatures() const {
+        const bool counts_tell = options_.objective == MarkovOptions::Objective::likelihood;
+        std::vector<double> scales;
+        for (std::size_t j = 0; j < terms_.size(); ++j) {
+            double curvature = options_.l2 + (counts_tell ? 1e-3 : 1) * last_.statistics.weight * variances_[j];
+            for (const auto& [at, value] : terms_[j]) curvature += counts_tell ? last_.statistics.counts[at] * value * value : 0;
+            scales.push_back(1 / curvature);
+        }
+        return scales;
+    }
+
+    detail::learn::LbfgsPoint evaluate(std::vector<double> weights, const StatisticsOf& rows,
+                                       const Progress& progress) {
         Buffer<double> numbers(log_base_.begin(), log_base_.end());
         for (std::size_t j = 0; j < weights.size(); ++j) {
             for (const auto& [at, value] : terms_[j]) numbers[at] += weights[j] * value;
@@ -230,7 +241,7 @@ private:
             statistics.exact = statistics.exact && whole.exact;
             statistics.has_log_z = statistics.has_log_z && whole.has_log_z;
         }
-        detail::LbfgsPoint found{std::move(weights), {}, last_.log_likelihood};
+        detail::learn::LbfgsPoint found{std::move(weights), {}, last_.log_likelihood};
         for (std::size_t j = 0; j < found.x.size(); ++j) {
             double slope = -options_.l2 * found.x[j];
             for (const auto& [at, value] : terms_[j]) slope += value * slopes[at];
@@ -242,7 +253,7 @@ private:
     }
 
     /// `point` is the last that was evaluated.
-    void record(const detail::LbfgsPoint& point) {
+    void record(const detail::learn::LbfgsPoint& point) {
         FitResult& fit = best_ ? *best_ : best_.emplace();
         fit.model = last_.model;
         fit.statistics = last_.statistics;
@@ -256,12 +267,19 @@ private:
             const double allowed = options_.tol * last_.statistics.weight * std::sqrt(variances_[j]);
             if (std::abs(point.gradient[j]) > allowed) fit.converged = false;
         }
+        // Many tables give one distribution, and along those directions the gradient dies away very slowly.
+        constexpr std::size_t window = 20;
+        const std::vector<double>& trace = fit.objective;
+        if (trace.size() > window && trace.back() - trace[trace.size() - 1 - window] < 0.1 * options_.tol * std::abs(trace.back())) {
+            fit.converged = true;
+        }
     }
 
     Model given_;
     MarkovOptions options_;
     Expectation& engine_;
-    std::vector<double> log_base_, weights_, variances_;
+    Buffer<double> log_base_;
+    std::vector<double> weights_, variances_;
     std::vector<Terms> terms_;
     /// How many factors use each table.
     std::vector<Index> users_;

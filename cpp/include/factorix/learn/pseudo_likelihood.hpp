@@ -8,9 +8,10 @@
 
 #include <factorix/learn/distinct_rows.hpp>
 #include <factorix/learn/statistics.hpp>
+#include <factorix/model/log_terms.hpp>
 #include <factorix/support/threads.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::learn {
 
 /// The distribution of one variable given all the others.
 class LocalConditional {
@@ -48,12 +49,6 @@ public:
     }
 };
 
-inline std::vector<double> log_numbers(const Model& model) {
-    std::vector<double> logs(model.numbers().begin(), model.numbers().end());
-    for (double& x : logs) x = std::log(x);
-    return logs;
-}
-
 inline Assignment complete_row(const Model& model, const DistinctRows& rows, std::size_t r) {
     Assignment x(model.num_vars(), unobserved);
     for (std::size_t c = 0; c < rows.vars().size(); ++c) x[rows.vars()[c]] = static_cast<State>(rows.row(r)[c]);
@@ -66,7 +61,7 @@ inline Assignment complete_row(const Model& model, const DistinctRows& rows, std
 
 inline Statistics pseudo_likelihood(const Model& model, const DistinctRows& rows, std::size_t threads,
                                     const Progress& progress) {
-    const std::vector<double> logs = log_numbers(model);
+    const Buffer<double> logs = log_numbers(model);
     const std::size_t most_shares = std::clamp<std::size_t>((std::size_t{1} << 24) / (logs.size() + 1), 1, 32);
     const std::size_t grain = std::max<std::size_t>(rows.size() / most_shares, 4096 / (model.num_vars() + 1)) + 1;
     std::vector<Statistics> shares((rows.size() + grain - 1) / grain, Statistics(model));
@@ -99,4 +94,4 @@ inline Statistics pseudo_likelihood(const Model& model, const DistinctRows& rows
     return total;
 }
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::learn

@@ -9,11 +9,12 @@
 #include <factorix/learn/structure/trees.hpp>
 
 namespace factorix {
-namespace detail {
+namespace detail::learn {
 
 inline Observations checked_observations(const Topology& variables, const Cases& cases) {
     constexpr Index most_vars = 10'000;
     if (variables.num_vars() > most_vars) throw TooLarge("structure is learnt for at most 10,000 variables");
+    MemoryLimit{}.require(48.0 * variables.num_vars() * variables.num_vars(), "comparing every pair of variables");
     cases.check(variables);
     if (cases.columns.size() < variables.num_vars())
         throw InvalidInput("structure learning needs a column for each variable");
@@ -49,7 +50,7 @@ inline Parents structural_em(const Observations& data, StructureOptions options,
     return parents;
 }
 
-}  // namespace detail
+}  // namespace detail::learn
 
 /// A network over `variables`, whose factors are ignored, with the arcs learnt and uniform tables: pass it to `fit`.
 inline Model learn_structure(const Topology& variables, const Cases& cases, StructureOptions options = {},
@@ -60,22 +61,22 @@ inline Model learn_structure(const Topology& variables, const Cases& cases, Stru
     }
     if (options.target && *options.target >= variables.num_vars()) throw UnknownName("the target does not exist");
     const Progress timed = progress.within(options.time_limit);
-    const detail::Observations data = detail::checked_observations(variables, cases);
-    const detail::ArcConstraints rules(variables, options);
+    const detail::learn::Observations data = detail::learn::checked_observations(variables, cases);
+    const detail::learn::ArcConstraints rules(variables, options);
     if (options.method == StructureOptions::Method::pc) {
-        return uniform_network(variables, detail::Pc(data, options, rules, timed).run());
+        return uniform_network(variables, detail::learn::Pc(data, options, rules, timed).run());
     }
-    if (data.has_gaps()) return uniform_network(variables, detail::structural_em(data, options, rules, timed));
-    return uniform_network(variables, detail::search_arcs(data, options, rules, rules.required(), timed));
+    if (data.has_gaps()) return uniform_network(variables, detail::learn::structural_em(data, options, rules, timed));
+    return uniform_network(variables, detail::learn::search_arcs(data, options, rules, rules.required(), timed));
 }
 
 /// The score of a network's arcs on rows without gaps.
 inline double structure_score(const Topology& network, const Cases& cases, const StructureOptions& options = {}) {
     if (!network.is_network()) throw InvalidInput("only a Bayesian network has a structure to score");
-    const detail::Observations data = detail::checked_observations(network, cases);
+    const detail::learn::Observations data = detail::learn::checked_observations(network, cases);
     if (data.has_gaps()) throw InvalidInput("a structure is scored on rows without missing cells");
-    const detail::FamilyScorer scorer(data, options.score, checked(options).equivalent_sample_size);
-    detail::FamilyCounter counter(data);
+    const detail::learn::FamilyScorer scorer(data, options.score, checked(options).equivalent_sample_size);
+    detail::learn::FamilyCounter counter(data);
     double total = 0;
     for (Index i = 0; i < network.num_vars(); ++i)
         total += scorer.family(i, network.parents(i).to_vector(), {}, counter).score;

@@ -8,7 +8,7 @@
 
 #include <factorix/model/model.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::learn {
 
 /// Whether factor f is the same at the states s and t of its variable i.
 inline bool same_slices(const Model& model, Index f, Index i, State s, State t) {
@@ -69,4 +69,4 @@ inline std::vector<bool> persistent_entries(const Model& model, const std::vecto
     return found;
 }
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::learn

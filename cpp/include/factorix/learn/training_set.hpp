@@ -114,7 +114,7 @@ public:
         header.check(part);
         std::vector<Index> vars;
         for (const Cases::Column& column : cases.columns) vars.push_back(column.var);
-        detail::DistinctRows& kept = kept_.try_emplace({part.num_vars(), vars}, vars).first->second;
+        detail::learn::DistinctRows& kept = kept_.try_emplace({part.num_vars(), vars}, vars).first->second;
         const std::size_t step = std::clamp<std::size_t>((std::size_t{1} << 19) / (vars.size() + 1), 64, 16384);
         Scratch scratch;
         for (std::size_t first = 0; first < cases.rows; first += step) {
@@ -163,7 +163,8 @@ public:
     Statistics pseudo_statistics(const Model& model, std::size_t threads = 0, const Progress& progress = {}) const {
         if (!keep_all_) throw InvalidInput("pseudo-likelihood needs a training set that keeps all its rows");
         Statistics total = counted_;
-        for (const auto& group : kept_) total += detail::pseudo_likelihood(model, group.second, threads, progress);
+        for (const auto& group : kept_)
+            total += detail::learn::pseudo_likelihood(model, group.second, threads, progress);
         return total;
     }
 
@@ -177,7 +178,7 @@ private:
     };
 
     /// Points at the block's columns, checks them, and leaves a negative number in `gaps` for each row with one.
-    detail::RowBlock inspect(const Model& part, const Cases& cases, Range range, Scratch& scratch) const {
+    detail::learn::RowBlock inspect(const Model& part, const Cases& cases, Range range, Scratch& scratch) const {
         const std::size_t count = range.count;
         scratch.copies.resize(cases.columns.size() * count);
         scratch.gaps.assign(count, cases.columns.size() < part.num_vars() ? -1 : 0);
@@ -187,18 +188,13 @@ private:
             scratch.weights[r] = cases.weight(range.first + r);
             valid = valid && Model::is_weight(scratch.weights[r]);
         }
-        detail::RowBlock block{count, std::vector<const std::int32_t*>(part.num_vars()), scratch.weights.data()};
+        detail::learn::RowBlock block{count, std::vector<const std::int32_t*>(part.num_vars()), scratch.weights.data()};
         std::int32_t *copy = scratch.copies.data(), *gaps = scratch.gaps.data();
         for (const Cases::Column& column : cases.columns) {
             const std::int32_t* cells = column.stride == 1 ? column.states + range.first : copy;
             for (std::size_t r = 0; column.stride != 1 && r < count; ++r) *copy++ = column[range.first + r];
-            const State states = part.states(column.var);
-            std::uint32_t outside = 0;
-            for (std::size_t r = 0; r < count; ++r) {
-                gaps[r] |= cells[r];
-                outside |= static_cast<std::uint32_t>(static_cast<State>(cells[r]) + 1 > states);
-            }
-            valid = valid && outside == 0;
+            const auto states = static_cast<std::int32_t>(part.states(column.var));
+            valid = valid && FACTORIX_DISPATCH(learn::mark_gaps)(gaps, cells, states, count);
             block.cells[column.var] = cells;
         }
         if (!valid) cases.check(part);
@@ -206,8 +202,8 @@ private:
     }
 
     void add_block(const Model& part, const Cases& cases, Range range, std::size_t threads, Scratch& scratch,
-                   detail::DistinctRows& kept) {
-        const detail::RowBlock block = inspect(part, cases, range, scratch);
+                   detail::learn::DistinctRows& kept) {
+        const detail::learn::RowBlock block = inspect(part, cases, range, scratch);
         for (const Index i : kept.vars()) {
             for (std::size_t r = 0; counted_.observed[i] == 0 && r < block.rows; ++r) {
                 if (block.cells[i][r] >= 0 && block.weights[r] > 0) counted_.observed[i] = 1;
@@ -227,14 +223,14 @@ private:
             }
         }
         counted_.weight += weight;
-        if (any_complete) detail::count_rows(part, block, counted_.counts.data(), threads);
+        if (any_complete) detail::learn::count_rows(part, block, counted_.counts.data(), threads);
     }
 
     Model model_;
     Statistics counted_;
     bool keep_all_;
     /// By extent and columns.
-    std::map<std::pair<Index, std::vector<Index>>, detail::DistinctRows> kept_;
+    std::map<std::pair<Index, std::vector<Index>>, detail::learn::DistinctRows> kept_;
 };
 
 }  // namespace factorix

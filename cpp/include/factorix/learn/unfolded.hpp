@@ -33,7 +33,7 @@ public:
 
     EmOptions adapted(EmOptions options) const {
         for (const std::vector<TiedTable>& step : options.steps) require_dense(step);
-        const std::vector<bool> is_fixed = detail::tables_of(folded_, options.fixed);
+        const std::vector<bool> is_fixed = detail::learn::tables_of(folded_, options.fixed);
         options.fixed.insert(options.fixed.end(), structured_.begin(), structured_.end());
         options.fixed.insert(options.fixed.end(), links_.begin(), links_.end());
         for (const auto& [table, proposals] : proposals_) {
@@ -55,7 +55,7 @@ public:
         for (const Feature& feature : options.features) {
             for (const auto& term : feature) require_dense(term.first);
         }
-        std::vector<bool> done = detail::tables_of(folded_, options.fixed);
+        std::vector<bool> done = detail::learn::tables_of(folded_, options.fixed);
         for (const Index f : structured_) {
             options.fixed.push_back(f);
             if (!has_two_values(f) || done[folded_.table_id(f)]) continue;
@@ -86,7 +86,7 @@ private:
     }
 
     void require_dense(Index f) const {
-        if (folded_.kind(detail::checked_factor(folded_, f)) == TableKind::dense) return;
+        if (folded_.kind(detail::learn::checked_factor(folded_, f)) == TableKind::dense) return;
         throw Unsupported(detail::concat("factor ", f, " is ", kind_name(folded_.kind(f)),
                                          ", so it has no table to tie, or to give a prior or a feature"));
     }

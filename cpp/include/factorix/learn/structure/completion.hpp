@@ -31,7 +31,7 @@ inline Model uniform_network(const Topology& variables, const Parents& parents) 
     return std::move(builder).build().annotated(variables.names(), true);
 }
 
-namespace detail {
+namespace detail::learn {
 
 class RowCompletion {
 public:
@@ -87,7 +87,7 @@ private:
     }
 
     void draw(const Model& network, const Progress& progress) {
-        const std::vector<double> logs = log_numbers(network);
+        const Buffer<double> logs = log_numbers(network);
         const std::uint64_t seed = Random(seed_, ++draws_).bits();
         const auto draw_rows = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
             Random random(seed, begin);
@@ -113,5 +113,5 @@ private:
     std::vector<double> weights_;
 };
 
-}  // namespace detail
+}  // namespace detail::learn
 }  // namespace factorix

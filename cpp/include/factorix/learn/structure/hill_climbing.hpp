@@ -12,7 +12,7 @@
 #include <factorix/learn/structure/scored_graph.hpp>
 #include <factorix/support/threads.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::learn {
 
 class HillClimber {
 public:
@@ -172,4 +172,4 @@ private:
     std::vector<Arc> barred_;
 };
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::learn

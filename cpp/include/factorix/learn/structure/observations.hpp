@@ -7,13 +7,10 @@
 #include <numeric>
 #include <vector>
 
+#include <factorix/learn/columns.hpp>
 #include <factorix/model/cases.hpp>
-#include <factorix/support/lanes.hpp>
 
-#define FACTORIX_KERNELS "factorix/learn/structure/sum_rows.inl"
-#include <factorix/support/each_isa.inl>
-
-namespace factorix::detail {
+namespace factorix::detail::learn {
 
 class Observations {
 public:
@@ -99,27 +96,29 @@ private:
 /// One thread's workspace for counting. Counts are not yet multiplied by the rows' `unit`.
 class FamilyCounter {
 public:
-    explicit FamilyCounter(const Observations& data) : data_(data) {}
+    explicit FamilyCounter(const Observations& data) : data_(data), ways_(1024) {
+        for (std::uint32_t r = 0; r < ways_.size(); ++r) ways_[r] = r % 4;
+    }
 
     /// Sorts the rows by the joint state of the child, which is fastest, and the parents. It leaves out those with a
     /// gap.
     void sort(Index child, Span<const Index> parents) {
         const std::size_t rows = data_.rows();
         states_ = data_.states(child);
-        keys_.assign(data_.column(child), data_.column(child) + rows);
-        std::uint32_t size = states_, *keys = keys_.data();
-        for (const Index i : parents) {
-            const std::uint16_t* cells = data_.column(i);
-            if (size * std::size_t{data_.states(i)} <= 0xffff) {  // narrow products are much quicker
-                const auto narrow = static_cast<std::uint16_t>(size);
-                for (std::size_t r = 0; r < rows; ++r) keys[r] += static_cast<std::uint16_t>(narrow * cells[r]);
-            } else {
-                for (std::size_t r = 0; r < rows; ++r) keys[r] += size * cells[r];
-            }
+        shift_ = 16 * data_.joint_states(parents) * states_ < static_cast<double>(rows) ? 2 : 0;
+        keys_.resize(rows);
+        for (std::size_t r = 0; r < rows; r += ways_.size()) {
+            std::copy_n(ways_.begin(), std::min(ways_.size(), rows - r), &keys_[r]);
+        }
+        if (shift_ == 0) std::fill(keys_.begin(), keys_.end(), 0);
+        std::uint32_t size = 1;
+        for (std::size_t k = 0; k <= parents.size(); ++k) {
+            const Index i = k == 0 ? child : parents[k - 1];
+            FACTORIX_DISPATCH(learn::add_scaled<std::uint16_t>)(keys_.data(), data_.column(i), size << shift_, rows);
             size *= data_.states(i);
         }
-        set_aside_gaps(child, size);
-        for (const Index i : parents) set_aside_gaps(i, size);
+        set_aside_gaps(child, size << shift_);
+        for (const Index i : parents) set_aside_gaps(i, size << shift_);
         sort_by_key(size);
     }
 
@@ -148,16 +147,15 @@ private:
 
     /// A counting sort. Neighbouring rows often have the same key, so each of four takes its own cursor.
     void sort_by_key(std::size_t size) {
-        const std::size_t rows = keys_.size(), mask = 16 * size < rows ? 3 : 0, shift = mask == 0 ? 0 : 2;
-        cursors_.assign((size + 1) << shift, 0);
+        const std::size_t rows = keys_.size();
+        cursors_.assign((size + 1) << shift_, 0);
         order_.resize(rows);
         std::uint32_t *cursors = cursors_.data(), *keys = keys_.data(), *order = order_.data();
-        for (std::uint32_t r = 0; r < rows; ++r) keys[r] = keys[r] << shift | (r & static_cast<std::uint32_t>(mask));
 #pragma GCC unroll 4
         for (std::size_t r = 0; r < rows; ++r) ++cursors[keys[r]];
         std::exclusive_scan(cursors_.begin(), cursors_.end(), cursors_.begin(), 0U);
         begin_.resize(size + 1);
-        for (std::size_t key = 0; key <= size; ++key) begin_[key] = cursors[key << shift];
+        for (std::size_t key = 0; key <= size; ++key) begin_[key] = cursors[key << shift_];
 #pragma GCC unroll 4
         for (std::uint32_t r = 0; r < rows; ++r) order[cursors[keys[r]]++] = r;
         family_.resize(size);
@@ -174,7 +172,8 @@ private:
         const Span<const std::uint32_t> rows(order_.data() + begin_[key], begin_[key + 1] - begin_[key]);
         if (!data_.indicators().empty() && 64 * others.size() >= width) {
             sums_.assign(width, 0);
-            FACTORIX_DISPATCH(sum_rows)(data_.indicators().data(), width, rows.data(), rows.size(), sums_.data());
+            FACTORIX_DISPATCH(learn::sum_rows)(data_.indicators().data(), width, rows.data(), rows.size(),
+                                               sums_.data());
             return void(std::copy(sums_.begin(), sums_.end(), counts));
         }
         const double* weights = data_.weights().empty() ? nullptr : data_.weights().data();
@@ -190,9 +189,12 @@ private:
 
     const Observations& data_;
     State states_ = 1;
+    /// A key is the joint state, shifted left by this to make room for one of `ways_`: 0, 1, 2, 3, 0, ...
+    unsigned shift_ = 0;
+    std::vector<std::uint32_t> ways_;
     Buffer<std::uint32_t> keys_, cursors_, begin_, order_;
     std::vector<std::int32_t> sums_;
     std::vector<double> family_, joint_;
 };
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::learn

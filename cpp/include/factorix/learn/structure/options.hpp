@@ -45,7 +45,7 @@ struct StructureOptions : CommonOptions {
     }
 };
 
-namespace detail {
+namespace detail::learn {
 
 class ArcConstraints {
 public:
@@ -91,5 +91,5 @@ private:
     std::vector<bool> forbidden_;
 };
 
-}  // namespace detail
+}  // namespace detail::learn
 }  // namespace factorix

@@ -14,7 +14,7 @@
 #include <factorix/learn/structure/options.hpp>
 #include <factorix/support/threads.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::learn {
 
 /// ln p for the independence of x and each of `others`, given `given`.
 inline std::vector<double> independence_tests(const Observations& data, StructureOptions::Test test, Index x,
@@ -184,4 +184,4 @@ private:
     std::vector<std::vector<Separation>> weakest_;
 };
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::learn

@@ -9,7 +9,7 @@
 #include <factorix/learn/structure/options.hpp>
 #include <factorix/support/random.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::learn {
 
 using FamilyPtr = std::shared_ptr<const ScoredFamily>;
 
@@ -106,4 +106,4 @@ private:
     mutable std::vector<std::uint64_t> ancestors_;
 };
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::learn

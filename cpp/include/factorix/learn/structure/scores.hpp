@@ -16,7 +16,7 @@ namespace factorix {
 
 enum class Score : std::uint8_t { bic, aic, bdeu, k2, likelihood };
 
-namespace detail {
+namespace detail::learn {
 
 /// The score of one child with its parents, and how it changes with one parent more or less.
 struct ScoredFamily {
@@ -151,5 +151,5 @@ private:
     std::vector<double> n_log_n_;
 };
 
-}  // namespace detail
+}  // namespace detail::learn
 }  // namespace factorix

@@ -3,7 +3,7 @@
 #pragma once
 #include <cmath>
 
-namespace factorix::detail {
+namespace factorix::detail::learn {
 
 /// ln Gamma(x) for x > 0.
 inline double log_gamma(double x) {
@@ -35,4 +35,4 @@ inline double log_chi_squared_tail(double statistic, double degrees) {
     return lead + std::log(fraction);
 }
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::learn

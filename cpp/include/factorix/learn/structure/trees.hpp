@@ -11,7 +11,7 @@
 #include <factorix/learn/structure/options.hpp>
 #include <factorix/support/threads.hpp>
 
-namespace factorix::detail {
+namespace factorix::detail::learn {
 
 /// Every pair but those with the class, the most informative first.
 inline std::vector<NodePair> pairs_by_information(const Observations& data, const Parents& base, Index target,
@@ -112,4 +112,4 @@ inline Parents learn_tree(const Observations& data, const StructureOptions& opti
     return parents;
 }
 
-}  // namespace factorix::detail
+}  // namespace factorix::detail::learn
