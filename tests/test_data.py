@@ -115,6 +115,7 @@ FILES = {
     "quoted.csv": CLEAN.replace("NA,2", '"NA", "2"'),
     "floats.csv": CLEAN.replace(",1,", ",1.0,"),
     "indexed.csv": "".join(f"{k or ''},{line}\n" for k, line in enumerate(CLEAN.splitlines())),
+    "joined.csv": CLEAN.replace("\nNone", "\nword,n,flag\nNone"),
     "zipped.csv.gz": CLEAN,
     "weka.arff": "% a note\n@relation r\n@attribute word {None, NA, 'a rather long state'}\n@attribute n numeric\n"
     "@attribute 'flag' {False,True}\n@data\nNA,2,True\n% it's\n?,1,False\n'a rather long state',?,?\nNone,1,True\n",
@@ -140,6 +141,18 @@ def test_cells_of_a_file_stay_what_they_are(tmp_path):
     model = fx.fit([], tmp_path / "a.csv").model
     assert [model.states(name) for name in "abc"] == [["NA", "None", "TRUE"], ["01", "1", "2"], [1, 2, 10]]
     assert all(type(state) is int for state in model.states("c"))
+
+
+def test_headings_of_groups_and_decimal_commas(tmp_path):
+    (tmp_path / "a.csv").write_text("Person;;Trip;\nsex;age;to;fare\nf;1,5;x,y;7\nm;30;x,y;8,25\n")
+    table = read_table(tmp_path / "a.csv", decimal=",")
+    assert (table.numbers("fare").tolist(), table["to"][0]) == ([7, 8.25], "x,y")
+
+
+@pytest.mark.parametrize("cells", [["male", "Male"], ["a b", "a\xa0b"], ["1", "2"] * 5 + ["Total"]])
+def test_a_likely_slip_stays_a_state_but_warns(cells):
+    with pytest.warns(UserWarning, match="column 'x': .*taken as"):
+        assert set(fx.fit([], {"x": cells}).model.states("x")) == set(cells)
 
 
 def test_a_first_row_that_recurs_is_data(tmp_path):

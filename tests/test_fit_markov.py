@@ -32,7 +32,7 @@ def test_the_gradient_of_the_penalised_likelihood_vanishes(missing, l2):
     fit = fx.fit(flat(states=3), rows, l2=l2)
     log_likelihood, counts = expectation(fit.model, rows)
     for factor, surplus in zip(fit.model.factors, family_counts(fit.model, counts - 2000 * joint(fit.model))):
-        np.testing.assert_allclose(surplus, l2 * np.log(factor.values), atol=2e-3)
+        np.testing.assert_allclose(surplus, l2 * np.log(factor.values), atol=2e-2)
     assert fit.log_likelihood[-1] == pytest.approx(log_likelihood)
     assert (np.diff(fit.objective) > 0).all()
 

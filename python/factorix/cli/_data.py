@@ -15,6 +15,7 @@ table_options = stacked(
     ),
     click.option("--delimiter", metavar="CHARACTER", help="Between fields; \\t for a tab.  [default: guess]"),
     click.option("--encoding", default="utf-8", show_default=True, help="Of the text."),
+    click.option("--decimal", type=click.Choice([".", ","]), default=".", help="The decimal mark of numbers."),
     click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
 )
 run_options = stacked(
@@ -32,4 +33,10 @@ def table_file(path: str, options: dict[str, Any]) -> TableFile:
     """Return the file as `table_options` describe it, and take those out of `options`."""
     delimiter = options.pop("delimiter")
     delimiter = "\t" if delimiter == "\\t" else delimiter
-    return TableFile(path, header=options.pop("header"), delimiter=delimiter, encoding=options.pop("encoding"))
+    return TableFile(
+        path,
+        header=options.pop("header"),
+        delimiter=delimiter,
+        encoding=options.pop("encoding"),
+        decimal=options.pop("decimal"),
+    )

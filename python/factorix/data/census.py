@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import numbers
+import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -62,6 +64,19 @@ class Census:
         values = self.numbers()
         most = 100 if values is None else 50 if all(value.is_integer() for value in values) else 20
         return count > most or 2 * count > self.counts.total()
+
+    def doubt(self) -> str:
+        """Return what suggests that some value is a slip, or a line that is no case, rather than a state."""
+        texts = [] if self.declared else [value for value in self.counts if isinstance(value, str)]
+        plain: dict[str, str] = {}
+        for text in texts:
+            letters = (c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c)[0] not in "CZ")
+            if (twin := plain.setdefault("".join(letters).casefold().rstrip("."), text)) != text and len(text) > 1:
+                return f"{twin!a} and {text!a} look alike, but are taken as different states"
+        words = [text for text in texts if real_number(text) is None]
+        if 0 < sum(self.counts[word] for word in words) <= min(2, self.counts.total() / 5):
+            return f"{words[0]!r} is taken as a state, although nearly all the cells are numbers"
+        return ""
 
     def states(self) -> tuple[Any, ...]:
         """Return declared values in their order; others in rising order, which does not depend on that of the rows."""
@@ -123,6 +138,8 @@ def find_states(
         elif str(name) in chosen:
             found[name] = _binned(name, census, chosen[str(name)])
         elif not census.too_many(max_states):
+            if doubt := census.doubt():
+                warnings.warn(f"column {name!r}: {doubt}", stacklevel=2)
             found[name] = _state_numbers(name, census) if census.numbered else census.states()
         elif others is not None and census.numbers():
             found[name] = _binned(name, census, others)
@@ -131,7 +148,7 @@ def find_states(
     if refused:
         raise InvalidInput(
             f"these columns look like measurements or identifiers, not states: {', '.join(refused)}. "
-            "Leave them out, ask for bins of the numbers, or raise the limit on states"
+            "Leave them out (--drop), bin the numbers (bins, --bins), or allow more states (max_states, --max-states)"
         )
     return found | {name: _listed_states(states, name) for name in declared.values()}
 
@@ -168,7 +185,8 @@ def _binned(name: Any, census: Census, bins: Any) -> tuple[str, ...]:
     values = census.numbers()
     if values is None:
         text = next(value for value in census.counts if real_number(value) is None)
-        raise InvalidInput(f"column {name!r} cannot be binned: {text!r} is not a number")
+        hint = "; for a decimal comma, give the file's decimal mark" if "," in str(text) else ""
+        raise InvalidInput(f"column {name!r} cannot be binned: {text!r} is not a number{hint}")
     try:
         if isinstance(bins, numbers.Integral):
             return bin_names(quantile_cuts(values, list(census.counts.values()), int(bins)))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import FactorixError, FileError, FormatError, InvalidInput, Unsupported
-from .cells import UNKNOWN, StateFinder
+from .cells import UNKNOWN, StateFinder, real_number
 from .columns import Column, as_column
 from .layout import Layout, arff_layout, delimited_layout
 from .table import Table, require_distinct
@@ -38,6 +38,8 @@ class TableFile:
     delimiter : str, optional
         By default whichever of comma, tab, semicolon, bar and space splits the first lines evenly.
     encoding : str
+    decimal : {".", ","}
+        The decimal mark of numbers.
     chunk_bytes : int
         About how much of the file `chunks` holds at a time.
     """
@@ -47,10 +49,13 @@ class TableFile:
     header: bool | None = None
     delimiter: str | None = None
     encoding: str = "utf-8"
+    decimal: str = "."
     chunk_bytes: int = 8 << 20
     _expected: frozenset[str] = dataclasses.field(default=frozenset(), repr=False)
 
     def __post_init__(self) -> None:
+        if self.decimal not in (".", ","):
+            raise InvalidInput(f"the decimal mark is a point or a comma, not {self.decimal!r}")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '\r\n"'):
             raise InvalidInput(f"a delimiter is one character, such as a comma or a tab, not {self.delimiter!r}")
 
@@ -144,10 +149,14 @@ class TableFile:
         require_distinct((name for name, _ in columns), source)
         if layout is None:
             return Table(dict(columns), arrow.num_rows, source=source, first_row=first_row)
-        spelt = {name: _text_column(cells, layout, name) for name, cells in columns}
+        spelt = {name: _text_column(cells, layout, name, self.decimal) for name, cells in columns}
+        rows = arrow.num_rows
+        if len(spelt) > 1 and all(name in column.values for name, column in spelt.items()):  # files that were joined
+            cases = ~np.logical_and.reduce([column.cells() == name for name, column in spelt.items()])
+            spelt, rows = {name: column.take(cases) for name, column in spelt.items()}, int(cases.sum())
         return Table(
             spelt,
-            arrow.num_rows,
+            rows,
             positional=layout.positional,
             numbered=layout.numbered,
             source=source,
@@ -155,11 +164,13 @@ class TableFile:
         )
 
 
-def _text_column(cells: Any, layout: Layout, name: Any) -> Column:
+def _text_column(cells: Any, layout: Layout, name: Any, decimal: str) -> Column:
     column = as_column(cells)
     values = [value.strip() for value in column.values]
     # A space between the delimiter and a quote hides the quote from the reader.
     values = [v[1:-1] if len(v) > 1 and v[0] == v[-1] == layout.quote else v for v in values]
+    if decimal == ",":
+        values = [v if real_number(v.replace(",", ".")) is None else v.replace(",", ".") for v in values]
     if name not in layout.states:
         return Column(column.codes, values, spelt=True)
     states = np.array([*map(StateFinder(layout.states[name]), values), -1], np.int32)
@@ -169,7 +180,12 @@ def _text_column(cells: Any, layout: Layout, name: Any) -> Column:
 
 
 def read_table(
-    path: str | os.PathLike[str], *, header: bool | None = None, delimiter: str | None = None, encoding: str = "utf-8"
+    path: str | os.PathLike[str],
+    *,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    encoding: str = "utf-8",
+    decimal: str = ".",
 ) -> Table:
     """Read a CSV, TSV, ARFF, libDAI .tab or Parquet file. The options are those of `TableFile`.
 
@@ -181,4 +197,4 @@ def read_table(
     FormatError
         If a row has the wrong number of fields, or the text is not in `encoding`.
     """
-    return TableFile(path, header=header, delimiter=delimiter, encoding=encoding).read()
+    return TableFile(path, header=header, delimiter=delimiter, encoding=encoding, decimal=decimal).read()

@@ -69,12 +69,20 @@ def _is_header(row: list[str], below: Rows, is_name: Callable[[str], bool]) -> b
     return 2 * again < len(cells) + (distinct and again == 0)
 
 
+def _spans_columns(row: list[str], below: list[str], is_name: Callable[[str], bool]) -> bool:
+    """Return whether a row looks like the headings of groups of columns, whose own names are in the next."""
+    named = all(cell and real_number(cell) is None for cell in below)
+    return named and len(row) > 2 and 2 * row.count("") >= len(row) and not any(map(is_name, row))
+
+
 def _title_rows(rows: Rows, width: int, header: bool | None, is_name: Callable[[str], bool]) -> int:
     """Return how many rows come before the table. A spreadsheet pads them to its width."""
     count = 0
     for k, (_, row) in enumerate(rows[:-1]):
         if len(row) != width and (len(row) <= max(1, width // 2) or row[0].startswith("#")):
             count = k + 1
+        elif _spans_columns(row, rows[k + 1][1], is_name) and _is_header(rows[k + 1][1], rows[k + 2 :], is_name):
+            continue
         elif any(row[1:]) or width == 1 or (row[0] and is_name(row[0])):
             named = header or (header is None and all(row[1:2]) and _is_header(row, rows[k + 1 :], is_name))
             return k if named else count

@@ -48,7 +48,8 @@ struct MarkovOptions : CommonOptions {
         visit("objective", objective, one_of({"likelihood", "pseudo"}), "Likelihood or pseudo-likelihood.");
         visit("l2", l2, half_open(0, infinity), "Half of this times the sum of the squared weights is the penalty.");
         visit("max_iter", max_iter, at_least(1), "Most iterations.");
-        visit("tol", tol, at_least(0), "Stop at this gradient a row, or a tenth of this relative gain in 20 iterations.");
+        visit("tol", tol, at_least(0),
+              "Stop at this gradient a row, or a tenth of this relative gain in 20 iterations.");
     }
 };
 
@@ -205,7 +206,8 @@ private:
         std::vector<double> scales;
         for (std::size_t j = 0; j < terms_.size(); ++j) {
             double curvature = options_.l2 + (counts_tell ? 1e-3 : 1) * last_.statistics.weight * variances_[j];
-            for (const auto& [at, value] : terms_[j]) curvature += counts_tell ? last_.statistics.counts[at] * value * value : 0;
+            for (const auto& [at, value] : terms_[j])
+                curvature += counts_tell ? last_.statistics.counts[at] * value * value : 0;
             scales.push_back(1 / curvature);
         }
         return scales;
@@ -270,7 +272,8 @@ private:
         // Many tables give one distribution, and along those directions the gradient dies away very slowly.
         constexpr std::size_t window = 20;
         const std::vector<double>& trace = fit.objective;
-        if (trace.size() > window && trace.back() - trace[trace.size() - 1 - window] < 0.1 * options_.tol * std::abs(trace.back())) {
+        if (trace.size() > window &&
+            trace.back() - trace[trace.size() - 1 - window] < 0.1 * options_.tol * std::abs(trace.back())) {
             fit.converged = true;
         }
     }
