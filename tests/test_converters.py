@@ -82,6 +82,11 @@ def test_pyagrum_gets_the_same_posteriors_from_objects_and_files(tmp_path):
         check(gum.loadBN(path))
         gum.saveBN(converters.to_pyagrum(model), path)
         assert_same(fx.load(path), model, 1e-5)
+    theirs = converters.to_pyagrum(field())  # its engine does not keep the model alive
+    engine = gum.ShaferShenoyMRFInference(theirs)
+    engine.makeInference()
+    marginal = engine.posterior("b").toarray()
+    np.testing.assert_allclose(marginal, joint(field()).sum((1, 2, 3)) / joint(field()).sum())
     fx.save(model, tmp_path / "model.xdsl")
     assert gum.loadBN(str(tmp_path / "model.xdsl")).sizeArcs() == len(model.edges)
 

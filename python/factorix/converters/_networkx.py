@@ -95,7 +95,9 @@ def from_networkx(graph: Any, *, states: int | Sequence[Hashable] = 2) -> Factor
     if not isinstance(graph, require("networkx", "networkx").Graph):
         raise InvalidType(f"expected a networkx graph, not {type(graph).__name__}")
     given = {node: data.get("states", states) for node, data in graph.nodes.items() if "variables" not in data}
-    named = {node: range(each) if isinstance(each, int | np.integer) else list(each) for node, each in given.items()}
+    named: dict[Hashable, Sequence[Hashable]] = {
+        node: range(each) if isinstance(each, int | np.integer) else list(each) for node, each in given.items()
+    }
     if empty := [node for node, each in named.items() if not each]:
         raise InvalidInput(f"{empty[0]!r} has no states")
     tables = _network_tables(graph, named) if graph.is_directed() else _field_tables(graph, named)

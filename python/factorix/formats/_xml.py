@@ -24,6 +24,10 @@ _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;",
 _CHUNK = 1 << 22  # Ctrl-C is heard between chunks
 
 
+def _plain(tag: str) -> str:
+    return tag.rpartition("}")[2].lower()
+
+
 class _RootFound(Exception):
     """Stops the parser at the end of the prolog."""
 
@@ -46,10 +50,14 @@ class Document:
             line = error.position[0] if isinstance(error, ParseError) else error.lineno
             self._fail_at(line, f"broken XML: {expat.ErrorString(error.code)}")
         level = [self.root]
+        plain: dict[str, str] = {}
         for _ in range(DEEPEST):
+            below: list[Element] = []
             for element in level:
-                element.tag = element.tag.rpartition("}")[2].lower()
-            if not (level := [child for element in level for child in element]):
+                element.tag = tag = plain.get(element.tag) or plain.setdefault(element.tag, _plain(element.tag))
+                if len(element) and tag != "extensions":  # GeNIe's layout, which is most of a file and is never read
+                    below += element
+            if not (level := below):
                 return
         self.fail(level[0], f"elements are nested more than {DEEPEST} deep")
 
