@@ -2,7 +2,9 @@
 // must read back from its own text. To run it:
 //
 //     clang++ -std=c++17 -O1 -fsanitize=fuzzer,address,undefined -Icpp/include cpp/fuzz/readers.cpp -o fuzz
-//     ./fuzz CORPUS
+//     ./fuzz CORPUS -fork=1 -malloc_limit_mb=256
+//
+// Those options let it go on after a short file whose large table is within the memory limit of the machine.
 #include <cstdlib>
 
 #include <factorix/io/bif.hpp>
