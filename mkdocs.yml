@@ -5,6 +5,7 @@ nav:
   - tutorial.md
   - Models:
       - models.md
+      - sequences.md
       - factor-graphs.md
       - formats.md
       - pictures.md
@@ -14,7 +15,9 @@ nav:
       - belief-propagation.md
       - loop-corrections.md
       - hard-models.md
-  - learning.md
+  - Learning:
+      - learning.md
+      - data.md
   - Coming from elsewhere:
       - libdai.md
       - pgmpy-pyagrum.md

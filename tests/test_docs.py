@@ -24,7 +24,8 @@ def blocks(page):
         if language == "python":
             yield language, code
         elif language in ("sh", "bash"):
-            yield from (("sh", line) for line in code.splitlines() if line.startswith("factorix "))
+            lines = code.replace("\\\n", "").splitlines()
+            yield from (("sh", line) for line in lines if line.startswith("factorix "))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(blocks(page))], ids=lambda page: page.name)
