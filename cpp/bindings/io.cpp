@@ -61,8 +61,9 @@ void bind_evidence(py::module_& module) {
 void bind_draft(py::module_& module) {
     py::class_<NetworkDraft>(module, "NetworkDraft")
         .def(py::init([](const std::string& name, const py::function& line_of) {
-            return NetworkDraft(
-                [=](std::size_t place) { return detail::at_line(name, line_of(place).cast<std::size_t>()); });
+            return NetworkDraft([name = name, line_of = line_of](std::size_t place) {
+                return detail::at_line(name, line_of(place).cast<std::size_t>());
+            });
         }))
         .def("add_variable", &NetworkDraft::add_variable)
         .def("begin_table", &NetworkDraft::begin_table)
