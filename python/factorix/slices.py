@@ -80,9 +80,8 @@ class Slices:
         return MapResult(core, self._model)
 
     def _run(self, maximise: bool, over: list[int] | None) -> Part:
-        import dask
+        from .distributed import _delayed as delayed
 
-        delayed: Any = dask.delayed
         counts, (observed, likelihoods) = self._model._names.counts, self._findings
         chosen = _core.sliced_vars(self._engine._core, observed, likelihoods, maximise, over, self._slowdown)
         choices = [[(i, state) for state in range(counts[i])] for i in chosen if i < len(counts)]

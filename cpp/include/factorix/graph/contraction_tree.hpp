@@ -197,20 +197,31 @@ inline ContractionTree contraction_tree(const Hypergraph& graph, Span<const Inde
 }
 
 /// The same tree made ready to run. Its inner nodes, which may come in any order but for the root, are numbered depth
-/// first, so that few tables wait at a time, and in each the variables that go last change fastest.
+/// first and the bulkier branch first, so that few tables wait at a time, and in each the variables that go last change
+/// fastest.
 template <class ScopeOf>
 ContractionTree arranged(const ContractionTree& tree, const ScopeOf& scope_of, Index num_vars) {
-    detail::LongVector<Index> sequence, pending{tree.root()}, renamed(tree.size()), last_holder(num_vars);
+    detail::LongVector<Index> sequence, pending, renamed(tree.size()), last_holder(num_vars);
+    detail::LongVector<double> bulk(tree.size());  // the entries of all the inner nodes from each down
     sequence.reserve(tree.size() - tree.unit);
-    while (!pending.empty()) {
-        const ContractionTree::Node& node = tree.nodes[sequence.emplace_back(pending.back())];
+    sequence.push_back(tree.root());
+    for (std::size_t k = 0; k < sequence.size(); ++k) {  // NOLINT(modernize-loop-convert): it grows
+        for (const Index child : {tree.nodes[sequence[k]].left, tree.nodes[sequence[k]].right}) {
+            if (!tree.is_leaf(child)) sequence.push_back(child);
+        }
+    }
+    for (auto n = sequence.rbegin(); n != sequence.rend(); ++n) {
+        bulk[*n] = tree.nodes[*n].size + bulk[tree.nodes[*n].left] + bulk[tree.nodes[*n].right];
+    }
+    pending.assign(1, tree.root());
+    for (auto n = sequence.rbegin(); n != sequence.rend(); ++n) {
+        const ContractionTree::Node& node = tree.nodes[*n = pending.back()];
         pending.pop_back();
-        const bool left_first = tree.nodes[node.left].size >= tree.nodes[node.right].size;
+        const bool left_first = bulk[node.left] >= bulk[node.right];
         for (const Index child : {left_first ? node.left : node.right, left_first ? node.right : node.left}) {
             if (!tree.is_leaf(child)) pending.push_back(child);
         }
     }
-    std::reverse(sequence.begin(), sequence.end());
     ContractionTree out;
     out.unit = tree.unit;
     out.nodes.reserve(tree.size());

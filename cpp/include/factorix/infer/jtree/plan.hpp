@@ -131,18 +131,16 @@ private:
         return most;
     }
 
-    /// Memory outside the schedule: copies of leaves (at worst all, as logarithms), beliefs, and the plan itself.
+    /// Memory outside the schedule: leaves that are cut down, beliefs, and the plan itself.
     void count_leaves(const Model& model) {
-        double shared = 0, beliefs = 0;
+        other_entries_ = 32.0 * tree.size();
         for (Index n = 0; n < tree.unit; ++n) {
             const bool factor = n < problem.factors.size();
-            (factor && problem.domains.whole(model.scope(problem.factors[n])) ? shared : other_entries_) +=
-                tree.nodes[n].size;
+            if (!factor || !problem.domains.whole(model.scope(problem.factors[n])))
+                other_entries_ += tree.nodes[n].size;
             if (factor && question.goal == Goal::factor_beliefs)
-                beliefs += static_cast<double>(model.table(problem.factors[n]).size());
+                other_entries_ += 2.0 * static_cast<double>(model.table(problem.factors[n]).size());
         }
-        other_entries_ += std::min(shared, static_cast<double>(model.numbers().size())) + 2 * beliefs;
-        other_entries_ += 32.0 * tree.size();
     }
 
     void choose_targets() {
@@ -196,8 +194,8 @@ private:
     }
 
     /// Schedules with segments of `room` entries, and returns whether that fits.
-    bool try_schedule(double room) {
-        schedule = Schedule(tree, targets, room);
+    bool try_schedule(double room, bool halving = false) {
+        schedule = Schedule(tree, targets, room, halving);
         cost.operations = schedule.operations * static_cast<double>(slices);
         const auto entries = static_cast<double>(schedule.entries);
         cost.bytes = 8 * (entries + std::min(entries / 4, 8e4) + other_entries_);  // the second is for packed tiles
@@ -226,13 +224,16 @@ private:
             progress.check();
             if (largest_step() < room) {
                 choose_targets();
-                for (const double share : {2.0, 0.85, 0.7, 0.55, 0.4, 0.25}) {
-                    if (try_schedule(share > 1 ? infinity : share * room) && cost.operations <= affordable) return;
+                for (const double share : {infinity, 0.7, 0.45}) {
+                    if (try_schedule(share * room) && cost.operations <= affordable) return;
+                }
+                for (const double share : {0.3, 0.12, 0.04}) {
+                    if (try_schedule(share * room, true) && cost.operations <= affordable) return;
                 }
             }
             if (!slice_one_more()) break;
             if (options.heuristic != Heuristic::search || question.mixed()) continue;
-            const double work = std::min(0.01 * options.effort * tree.cost() * static_cast<double>(slices), 1e7);
+            const double work = std::min(0.025 * options.effort * tree.cost() * static_cast<double>(slices), 1e7);
             tree = annealed(std::move(tree), problem.graph, work, Random(options.seed, slices), progress);
         }
         cost = whole;

@@ -79,7 +79,7 @@ public:
         const double price = question.max && !ready.prefers_circuit() ? infinity : ready.operations();
         const double simplifying = 200.0 * model_.num_factors();
         if (price == infinity) return {};
-        if (price < simplifying || (!question.vars && price <= 2 * past.last_price)) return ready;
+        if (price < simplifying || (!question.vars && price <= 1.2 * past.last_price)) return ready;
         return price < special(question, allowance.progress)->cost.operations ? ready : General();
     }
 

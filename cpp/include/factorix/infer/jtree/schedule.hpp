@@ -4,7 +4,8 @@
 // and V_n D_n is the belief over the scope of n. No division is needed, and the same holds with max for sum.
 // A. Darwiche, "A differential approach to inference in Bayesian networks", JACM 50(3), 2003.
 // Where the values do not all fit, the way up is cut into segments, and the way down computes each again from the
-// values that cross into it.
+// values that cross into it. With `halving`, segments are cut in turn, so that memory grows only with the logarithm
+// of the tree (A. Griewank, Optimization Methods and Software 1, 1992).
 #pragma once
 #include <algorithm>
 #include <cstdint>
@@ -111,11 +112,12 @@ public:
 
     Schedule() = default;
 
-    /// A segment ends when it and the values kept from earlier ones exceed `room` entries.
-    Schedule(const ContractionTree& tree, const Targets& targets, double room = infinity) {
-        Draft draft{tree, targets, targets.nodes.transposed(tree.size()), *this};
-        draft.write(room);
-        place(draft.sizes);
+    /// A segment ends when it and the values kept from earlier ones exceed `room` entries; or with `halving`, when it
+    /// alone exceeds both that and half of what is left.
+    Schedule(const ContractionTree& tree, const Targets& targets, double room = infinity, bool halving = false) {
+        Draft draft{tree, targets, targets.nodes.transposed(tree.size()), *this, room, halving};
+        draft.write();
+        place(draft.sizes, room < infinity ? 4 : 32);
     }
 
 private:
@@ -124,6 +126,8 @@ private:
         const Targets& targets;
         IndexLists reads;
         Schedule& schedule;
+        double room;
+        bool halving;
         struct Work {
             Index value = no_index, derivative = no_index, parent = no_index;
             bool derived = false, needed = false;  ///< Whether the way down wants its derivative, and its value.
@@ -131,7 +135,7 @@ private:
         LongVector<Work> work = LongVector<Work>(tree.size());
         LongVector<std::size_t> sizes{};
 
-        void write(double room) {
+        void write() {
             schedule.steps.reserve(4 * std::size_t{tree.size() - tree.unit} + targets.nodes.size());
             sizes.reserve(2 * std::size_t{tree.size()});
             for (Index n = 0; n < tree.size(); ++n) {
@@ -147,10 +151,18 @@ private:
             schedule.first_down = schedule.steps.size();
             schedule.root_slot = work.back().value;
             work.back().derivative = emit(Step::seed, tree.root(), value(tree.root()), {}, true);
-            const std::vector<Index> cuts = segments(room);
-            for (std::size_t k = cuts.size() - 1; k-- > 0;) {
-                if (k + 2 < cuts.size()) recompute(cuts[k], cuts[k + 1]);
-                for (Index n = cuts[k + 1]; n-- > cuts[k];) go_down(n);
+            descend(tree.unit + 1, tree.size(), true);
+        }
+
+        /// Goes down through a range of nodes whose values were just computed. If it is `cut`, only those of the last
+        /// segment are read as they are, so that the others' memory is free.
+        void descend(Index begin, Index end, bool cut) {
+            const std::vector<Index> cuts =
+                cut && room < infinity ? segments(begin, end) : std::vector<Index>{begin, end};
+            for (Index n = end; n-- > cuts[cuts.size() - 2];) go_down(n);
+            for (std::size_t k = cuts.size() - 2; k-- > 0;) {
+                recompute(cuts[k], cuts[k + 1]);
+                descend(cuts[k], cuts[k + 1], halving);
             }
         }
 
@@ -202,12 +214,13 @@ private:
         }
 
         /// The first node of each segment, and then the end. A cut falls where little crosses it.
-        std::vector<Index> segments(double room) const {
-            std::vector<Index> cuts{tree.unit + 1};
-            double kept = 0, length = 0, crossing = 0, least = infinity;
-            for (Index n = cuts[0], best = n; n < tree.root() && room < infinity; ++n) {
+        std::vector<Index> segments(Index begin, Index end) const {
+            std::vector<Index> cuts{begin};
+            double kept = 0, length = 0, crossing = 0, least = infinity, left = 0;
+            for (Index n = begin; n < end; ++n) left += tree.nodes[n].size;
+            for (Index n = begin, best = n; n + 1 < end; ++n) {
                 const ContractionTree::Node& node = tree.nodes[n];
-                const double allowed = std::max(room - kept, room / 4);
+                const double allowed = halving ? std::max(room, 0.6 * left) : std::max(room - kept, room / 4);
                 length += node.size;
                 crossing += node.size;
                 for (const Index child : {node.left, node.right})
@@ -217,20 +230,22 @@ private:
                     best = n;
                 }
                 if (length <= allowed) continue;
-                for (Index m = cuts.back(); m <= best; ++m) kept += work[m].parent > best ? tree.nodes[m].size : 0;
+                for (Index m = cuts.back(); m <= best; ++m) {
+                    kept += work[m].parent > best ? tree.nodes[m].size : 0;
+                    left -= tree.nodes[m].size;
+                }
                 cuts.push_back(best + 1);
                 n = best;
                 length = crossing = 0;
                 least = infinity;
             }
-            cuts.push_back(tree.size());
+            cuts.push_back(end);
             return cuts;
         }
     };
 
-    /// A slot lives from the step that writes it to the last that reads it. Small ones are not worth sharing.
-    void place(const LongVector<std::size_t>& sizes) {
-        constexpr std::size_t small = 32;
+    /// A slot lives from the step that writes it to the last that reads it. `small` ones are not worth sharing.
+    void place(const LongVector<std::size_t>& sizes, std::size_t small) {
         // The padding keeps tables whose sizes are powers of two from meeting in the same cache sets.
         const auto padded = [&](Index slot) { return (sizes[slot] + 7) / 8 * 8 + (sizes[slot] >= 2048 ? 72 : 0); };
         LongVector<std::size_t> last_read(sizes.size());
