@@ -91,3 +91,11 @@ def test_competition_instances(shared, name):
 @pytest.mark.parametrize("name", ["Grids_15", "linkage_14"])
 def test_an_eighth_of_the_memory_is_enough(shared, name):
     check_instance(shared, name, 1 / 8)
+
+
+@pytest.mark.parametrize("name", ["link", "munin1"])
+def test_the_widest_networks_in_an_eighth_of_their_memory(shared, name):
+    model = fx.load(shared / f"data/bn/{name}.bif.gz")
+    free = fx.JunctionTree(model)
+    tight = fx.JunctionTree(model, memory_limit=int(free._core.cost([])[1] / 8))
+    np.testing.assert_allclose(tight.infer().to_numpy(), free.infer().to_numpy(), atol=1e-12)

@@ -22,8 +22,8 @@ std::size_t offset_of(const std::vector<fx::Var>& scope, const fx::Assignment& x
 
 /// Every pair of `n` binary variables has a factor, and all but the first three share one table.
 fx::Model complete_graph(fx::Index n) {
-    std::vector<fx::Var> vars;
-    for (fx::Index i = 0; i < n; ++i) vars.push_back({i, 2});
+    std::vector<fx::Var> vars(n);
+    for (fx::Index i = 0; i < n; ++i) vars[i] = {i, 2};
     fx::ModelBuilder builder{fx::VarSet(vars)};
     const fx::Index shared = builder.add_table(std::vector<double>{1, 0.7, 1.2, 0.9});
     for (fx::Index j = 1; j < n; ++j) {

@@ -75,8 +75,8 @@ struct Program {
 class CircuitRun {
 public:
     /// `width` is 1 or `tile_cases`. `memory` is grown to fit. Every weight starts at 1.
-    CircuitRun(const Program& program, std::size_t width, bool max, Buffer<double>& memory)
-        : program_(program), circuit_(*program.circuit), width_(width), max_(max) {
+    CircuitRun(const Program& program, std::size_t width, bool max, Allowance allowance, Buffer<double>& memory)
+        : program_(program), circuit_(*program.circuit), width_(width), max_(max), allowance_(std::move(allowance)) {
         if (memory.size() < circuit_.cells * width) {
             memory = Buffer<double>();
             memory.resize(circuit_.cells * width);
@@ -115,7 +115,7 @@ public:
                 usable(c) ? (weights != nullptr ? weights[c] : 1) / cell(circuit_.root_cell)[c] : 0;
         }
         machine_.counts = counts;
-        FACTORIX_DISPATCH(run_circuit)(machine_, width_ > 1, max_, steps.data(), steps.size(), 0);
+        execute(steps, 0);
         return (take_range_flags() & FE_OVERFLOW) == 0;
     }
 
@@ -158,11 +158,21 @@ public:
 private:
     double* cell(std::size_t k) const { return machine_.cells + k * width_; }
 
+    /// In stretches of some milliseconds, between which the run can be stopped.
+    void execute(const std::vector<Instruction>& steps, double floor) const {
+        const std::size_t stretch = steps.size() / (1 + static_cast<std::size_t>(circuit_.operations / 2e7)) + 1;
+        for (std::size_t first = 0; first < steps.size(); first += stretch) {
+            if (first > 0) allowance_.check();
+            const std::size_t count = std::min(stretch, steps.size() - first);
+            FACTORIX_DISPATCH(run_circuit)(machine_, width_ > 1, max_, &steps[first], count, floor);
+        }
+    }
+
     /// Returns the range flags.
     int go_up(double floor) {
         double* const taken = cell(Circuit::exponent_cell);
         for (std::size_t c = 0; c < width_; ++c) taken[c] = program_.exponent + exponents[c];
-        FACTORIX_DISPATCH(run_circuit)(machine_, width_ > 1, max_, circuit_.up.data(), circuit_.up.size(), floor);
+        execute(circuit_.up, floor);
         const int raised = take_range_flags();
         if (width_ == 1) log_z[0] = std::log(*cell(circuit_.root_cell)) + ln2 * *taken;
         if (width_ > 1) FACTORIX_DISPATCH(tile_logarithms)(cell(circuit_.root_cell), taken, log_z.data());
@@ -173,6 +183,7 @@ private:
     const Circuit& circuit_;
     std::size_t width_;
     bool max_;
+    Allowance allowance_;
     Machine machine_{};
     std::vector<std::uint32_t> entries_;  ///< For each node and case, the entry that was chosen.
 };

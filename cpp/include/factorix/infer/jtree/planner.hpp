@@ -49,7 +49,7 @@ public:
 
     /// A plan for this very question; the last one is kept.
     PlanPtr special(const Question& question, const Progress& progress) {
-        const PlanPtr last = history().last;
+        PlanPtr last = history().last;
         if (last && last->question == question) return last;
         PlanPtr plan = last && last->lends_to(question)
                            ? std::make_shared<const Plan>(model_, question, options_, progress, *last)
@@ -81,6 +81,16 @@ public:
         if (price == infinity) return {};
         if (price < simplifying || (!question.vars && price <= 1.2 * past.last_price)) return ready;
         return price < special(question, allowance.progress)->cost.operations ? ready : General();
+    }
+
+    /// What the marginals would take. A general plan that answers them faster than a special one is made speaks for it.
+    Cost cost(const Question& question, const Progress& progress) {
+        const History past = history();
+        if (past.general.operations() <= 1.2 * past.last_price) {
+            return {past.general.operations(), past.general.plan->cost.bytes, past.general.plan->cost.width};
+        }
+        const PlanPtr plan = special(question, progress);
+        return {plan->fits() ? plan->cost.operations : infinity, plan->cost.bytes, plan->cost.width};
     }
 
     /// Counts `cases` more questions, and returns as much of the general plan as those so far justify.

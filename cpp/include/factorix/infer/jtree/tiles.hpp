@@ -89,7 +89,7 @@ private:
             std::max({(tiles_ + most - 1) / most, cheap, std::min<std::size_t>(tiles_ / 4, 8), std::size_t{1}});
         std::vector<Buffer<double>> memory(thread_count(allowance_.threads));
         const auto task = [&](std::size_t begin, std::size_t end, std::size_t worker) {
-            CircuitRun run(program_, tile_cases, max, memory[worker]);
+            CircuitRun run(program_, tile_cases, max, allowance_, memory[worker]);
             allowance_.progress.report("rows", static_cast<double>(begin), static_cast<double>(cases_.rows));
             body(run, begin / (tiles_each * tile_cases), begin, end);
         };

@@ -52,7 +52,7 @@ public:
         best.assignment.resize(model().num_vars());
         const General general = request.query ? General() : planner_.route(question, allowance(request));
         Workspace workspace(planner_);
-        if (auto run = collect(general, question, workspace)) {
+        if (auto run = collect(general, question, request, workspace)) {
             run->decode(1, [&](Index i, std::size_t /*row*/, State state) { best.assignment[i] = state; });
             best.log_score = run->log_z[0];
         } else {
@@ -91,9 +91,7 @@ public:
     /// The operations include any recomputing and slicing. Where the run would be refused they are infinite, and the
     /// bytes are what it would need. The plan is kept for the run.
     std::optional<Cost> cost(const Request& request) const override {
-        const PlanPtr plan =
-            planner_.special({Goal::marginals, false, request.findings, request.query}, request.progress);
-        return Cost{plan->fits() ? plan->cost.operations : infinity, plan->cost.bytes, plan->cost.width};
+        return planner_.cost({Goal::marginals, false, request.findings, request.query}, request.progress);
     }
 
     SolverPtr with_tables(const Model& other) const override {
@@ -121,10 +119,10 @@ private:
     }
 
     /// The way up through the circuit, if there is one and it can handle these numbers.
-    static std::optional<detail::jtree::CircuitRun> collect(const General& general, const Question& question,
-                                                            Workspace& workspace) {
+    std::optional<detail::jtree::CircuitRun> collect(const General& general, const Question& question,
+                                                     const Request& request, Workspace& workspace) const {
         if (!general.prefers_circuit()) return std::nullopt;
-        detail::jtree::CircuitRun run(*general.program, 1, question.max, workspace.memory);
+        detail::jtree::CircuitRun run(*general.program, 1, question.max, allowance(request), workspace.memory);
         run.exponents[0] =
             weigh(question.findings, general.plan->problem.domains, false, [&](Index i) { return run.weights(i); });
         run.collect();
@@ -137,7 +135,7 @@ private:
         const Question question{Goal::marginals, max, request.findings, request.query};
         const General general = planner_.route(question, allowance(request));
         Workspace workspace(planner_);
-        auto run = collect(general, question, workspace);
+        auto run = collect(general, question, request, workspace);
         auto out = std::make_shared<detail::jtree::ExactBeliefs>(model(), options_, question.findings, max);
         if (run && run->distribute(general.program->to_marginals)) {
             read_marginals(*run, general.plan->problem.domains, out->marginals);
