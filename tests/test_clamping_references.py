@@ -65,7 +65,8 @@ def test_decimation_reproduces_its_row(testfast):
     (worst, mean, *_), beliefs = rows["DECMAP"]
     errors = distances(result.to_numpy(), fx.most_probable(model, method="jtree").max_marginals().to_numpy())
     assert (errors.max(), errors.mean()) == (last_digit(worst), last_digit(mean))
-    assert result.log_z == pytest.approx(9.7995802961, abs=1e-9)
+    best = fx.Engine(model, "DECMAP", aliases=aliases).most_probable()
+    assert result.log_z_bounds[0] == best.log_score == pytest.approx(9.7995802961, abs=1e-9)
     np.testing.assert_array_equal(result.to_numpy(), beliefs)
 
 

@@ -174,7 +174,7 @@ def test_an_unconverged_cavity_is_reported(method):
         assert not fx.infer(grid(4), method=f"{method}[method=bp[max_iter=2]]").converged
 
 
-@pytest.mark.parametrize("method", ["mr", "lc"])
+@pytest.mark.parametrize("method", ["mr", "lc", "decmap"])
 def test_there_is_no_log_z(method):
     with pytest.raises(fx.Unsupported, match="bp"):
         _ = fx.infer(grid(3), method=method).log_z

@@ -228,7 +228,7 @@ public:
     static MethodInfo info() {
         return {"decmap",
                 "A probable assignment, by fixing the surest variables of another method in turn.",
-                gives_marginals | gives_log_z | gives_map | takes_structured,
+                gives_marginals | gives_map | takes_structured,
                 "",
                 {{"reinit", "warm", {{"0", "1"}, {"1", "0"}}}, {"ianame"}, {"iaopts"}},
                 translate};
@@ -253,7 +253,7 @@ public:
         out->info.exact = false;
         out->marginals.assign(model().total_states(), 0.0);
         for (Index i = 0; i < model().num_vars(); ++i) out->marginals[model().state_offset(i) + best.assignment[i]] = 1;
-        out->known_log_z = out->bounds.lower = best.log_score;
+        out->bounds.lower = best.log_score;
         return out;
     }
 
