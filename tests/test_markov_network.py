@@ -138,3 +138,9 @@ def test_cliques_of_a_large_star_and_a_large_complete_graph():
 def test_bad_input_is_named(make, message):
     with pytest.raises(fx.InvalidInput, match=message):
         make()
+
+
+def test_what_cannot_fit_is_refused_before_it_is_allocated():
+    for make in (lambda: Network.ising([(0, 10**12)]), Network.ising(generators.grid_edges(9)).joint):
+        with pytest.raises(fx.TooLarge):
+            make()

@@ -225,7 +225,7 @@ def parity_code(checks: Any, likelihoods: ArrayLike) -> FactorGraph:
 def ldpc(
     bits: int, bit_degree: int = 3, check_degree: int = 6, *, noise: float = 0.05, seed: int | None = None
 ) -> FactorGraph:
-    """Return the decoding problem of a random code, after the word of zeros has had each bit flipped with chance `noise`.
+    """Return the decoding problem of a random code, when each bit of the word of zeros flips with chance `noise`.
 
     The code is linear and the channel symmetric, so that every word is as hard to decode as that one.
     """

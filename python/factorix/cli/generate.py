@@ -12,22 +12,22 @@ from ..formats import dumps, save
 from ..graph import FactorGraph
 from ._question import stacked
 
-_output_options: Any = stacked(
+_output_options = stacked(
     click.option("--seed", type=int, help="The same seed gives the same model."),
     click.option("-o", "--output", metavar="FILE", help="A .uai or .fg file.  [default: UAI on stdout]"),
 )
-_strength_options: Any = stacked(
+_strength_options = stacked(
     click.option("--coupling", default=1.0, help="Standard deviation of the pairwise energies."),
     click.option("--mean-coupling", default=0.0, help="Above 0, neighbours tend to agree."),
     click.option("--field", default=1.0, help="Standard deviation of the unary energies."),
     _output_options,
 )
-_table_options: Any = stacked(
+_table_options = stacked(
     click.option("--states", default=2, help="Two make an Ising model, and more make random tables."),
     click.option("--potts", is_flag=True, help="Make a Potts model instead."),
     _strength_options,
 )
-_grid_options: Any = stacked(
+_grid_options = stacked(
     click.argument("height", type=int),
     click.argument("width", type=int, required=False),
     click.option("--periodic", is_flag=True, help="Join opposite sides."),

@@ -99,7 +99,7 @@ class BayesianNetwork(FactorGraph):
 
     def moral_graph(self) -> MarkovNetwork:
         """Return the same distribution as an undirected network, in which each variable's parents are joined too."""
-        return MarkovNetwork._wrap(self._core.annotated(*self._names.as_text(), False), self._names)
+        return MarkovNetwork._wrap(self._titled(self._core, False), self._names)
 
     def topological_order(self) -> list[Hashable]:
         """Return the variables, each after its parents."""
@@ -119,7 +119,7 @@ class BayesianNetwork(FactorGraph):
         """
         if not isinstance(interventions, Mapping):
             raise InvalidType(f"interventions must map variables to states, not be {type(interventions).__name__}")
-        names, tables = self._names, []
+        names, tables = self._names, list[Factor]()
         order = np.arange(len(names))
         for key, setting in interventions.items():
             i = names.index(key)
@@ -127,11 +127,16 @@ class BayesianNetwork(FactorGraph):
                 raise InvalidInput(f"{names.key(i)!r} is set twice")
             order[i] = len(names) + len(tables)
             row = setting if isinstance(setting, Mapping) else {names.states(i)[names.state(i, setting)]: 1.0}
-            tables.append(read_table(row, Family(names, i, [])))
+            checked, _ = network_of({names.key(i): row}, {}, {names.key(i): names.states(i)})
+            tables.append(Factor(names.var(i), checked.flat(0)))
         roots = FactorGraph(tables)._core.to_arrays()
         roots["scope"] = roots["given"] = np.array(names.indices(list(interventions)), dtype=np.uint32)
         core = _core.Graph.from_arrays(select(joined(self._core.to_arrays(), roots), order))
-        return BayesianNetwork._wrap(core.as_network(*names.as_text()), names)
+        return BayesianNetwork._wrap(self._titled(core, True), names)
+
+    def _titled(self, core: _core.Graph, network: bool) -> _core.Graph:
+        """Return a core graph over the same variables, with whatever names this one's holds."""
+        return core.annotated(self._core.variable_names(), self._core.state_names(), network)
 
 
 def parent_lists(parents: Parents, variables: Mapping[Any, Any]) -> dict[Hashable, list[Hashable]]:
@@ -149,7 +154,7 @@ def parent_lists(parents: Parents, variables: Mapping[Any, Any]) -> dict[Hashabl
     if isinstance(parents, set | frozenset):
         raise InvalidType("the arcs must be a list, since the order of a variable's parents matters, not a set")
     for arc in parents:
-        if not isinstance(arc, tuple | list) or len(arc) != 2:
+        if not isinstance(arc, tuple | list) or len(arc) != 2 or not isinstance(arc[1], Hashable):
             raise InvalidInput(f"an arc must be a pair (parent, child), not {arc!r}")
         lists.setdefault(arc[1], []).append(arc[0])
     return lists

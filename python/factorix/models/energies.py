@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Set
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,13 @@ def potentials(energies: Floats, place: Callable[[int], str]) -> tuple[Floats, f
     return np.exp(shift[:, None] - tables).reshape(energies.shape), math.fsum(shift)
 
 
+def finite(value: Any, what: str) -> float:
+    """Return one finite number; `what` names it in the error."""
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InvalidInput(f"{what} must be one finite number, not {value!r:.60}")
+    return float(value)
+
+
 def weighted(energies: Floats, weight: Any) -> Floats:
     """Return weight times energy, where a term of weight 0 vanishes even if it is infinite."""
     with np.errstate(invalid="ignore", over="ignore"):
@@ -62,9 +70,9 @@ def with_energy(core: _core.Graph, energy: float) -> _core.Graph:
     return _core.Graph.from_arrays(joined(core.to_arrays(), select(constant, np.zeros(count, dtype=np.int64))))
 
 
-def edge_list(edges: ArrayLike) -> Integers:
+def edge_list(edges: Any) -> Integers:
     """Return pairs of labels as an array of shape (m, 2)."""
-    pairs = integers(edges if hasattr(edges, "shape") or not hasattr(edges, "__iter__") else list(edges), "edges")
+    pairs = integers(list(edges) if isinstance(edges, Iterator | Set) else edges, "edges")
     if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
         raise InvalidInput(f"edges needs shape (m, 2), not {pairs.shape}")
     return pairs.reshape(-1, 2)
@@ -85,7 +93,7 @@ def pairwise_model(unary: Floats, edges: Integers, cost: str | ArrayLike, weight
     states, weights = unary.shape[1], floats(weight, "the weight")
     if weights.shape not in ((), (len(edges),)) or not np.isfinite(weights).all():
         raise InvalidInput(f"the edges need one finite weight, or {len(edges)} of them, not {weights!r:.60}")
-    if not cap > 0:
+    if not (isinstance(cap, Real) and cap > 0):
         raise InvalidInput(f"the cap must be above 0, not {cap}")
     shared, weights = weights.ndim == 0, weights.reshape(-1, 1)
     if not isinstance(cost, str):

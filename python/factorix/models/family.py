@@ -90,8 +90,8 @@ class Family:
         shape = (*self.rows, self.count)
         if not self.count or table.shape not in (shape, (math.prod(self.rows), self.count)):
             axes = ", ".join(map(str, [*self.parent_names, self.name]))
-            wanted = shape if self.count else "of one axis a variable"
-            raise InvalidInput(f"{self.place()} needs shape {wanted} for ({axes}), not {table.shape}")
+            wanted = f"shape {shape}" if self.count else "probabilities along an axis"
+            raise InvalidInput(f"{self.place()} needs {wanted} for ({axes}), not {table.shape}")
         table = table.reshape(shape)
         if not 0 <= table.min() <= table.max() < math.inf:
             at = np.argwhere(~((table >= 0) & (table < math.inf)))[0].tolist()

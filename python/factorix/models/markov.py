@@ -20,8 +20,8 @@ from ..names import Names
 from ..variables import Var
 from . import properties
 from .arrays import offsets_of
-from .energies import edge_list, grid_edges, pairwise_model, potentials, weighted, with_energy
-from .family import States, declared_states
+from .energies import edge_list, finite, grid_edges, pairwise_model, potentials, weighted, with_energy
+from .family import MOST_ENTRIES, States, declared_states
 from .separation import Independence, Variables, disjoint_sets, keys_at, pairs_at
 
 Terms: TypeAlias = Mapping[Any, ArrayLike] | Iterable[tuple[Any, ArrayLike]]
@@ -29,6 +29,7 @@ Cost: TypeAlias = Literal["potts", "linear", "quadratic"] | ArrayLike
 Property: TypeAlias = Literal["pairwise", "local", "global"]
 
 _MOST_CHECKED = 12
+_MOST_SPREAD = 10**8
 
 
 class MarkovNetwork(FactorGraph):
@@ -65,7 +66,8 @@ class MarkovNetwork(FactorGraph):
         unary_weight, pairwise_weight : float
             What multiplies the energies over one variable, and those over two.
         """
-        weights, terms, offset = {1: unary_weight, 2: pairwise_weight}, [], 0.0
+        weights = {1: finite(unary_weight, "unary_weight"), 2: finite(pairwise_weight, "pairwise_weight")}
+        terms, offset = [], 0.0
         for scope, table in _terms(energies, states):
             scaled = weighted(table, weights.get(len(scope), 1.0))
             values, shift = potentials(scaled[None], lambda _, scope=scope: f"the table over {scope}")  # type: ignore[misc]
@@ -105,7 +107,8 @@ class MarkovNetwork(FactorGraph):
         energies = floats(unary, "the unary energies")
         if energies.ndim != 2 or not energies.shape[1]:
             raise InvalidInput(f"the unary energies need shape (variables, states), not {energies.shape}")
-        core = pairwise_model(weighted(energies, unary_weight), edge_list(edges), pairwise, pairwise_weight, cap)
+        energies = weighted(energies, finite(unary_weight, "unary_weight"))
+        core = pairwise_model(energies, edge_list(edges), pairwise, pairwise_weight, cap)
         return MarkovNetwork._wrap(core)
 
     @staticmethod
@@ -162,7 +165,7 @@ class MarkovNetwork(FactorGraph):
         """
         pairs, fields, spins = edge_list(edges), floats(field, "the field"), np.array([-1.0, 1.0])
         count = len(fields) if fields.ndim else int(pairs.max(initial=-1)) + 1
-        unary = -beta * _spread(fields, (count,), "the field")[:, None] * spins
+        unary = -finite(beta, "beta") * _spread(fields, (count,), "the field")[:, None] * spins
         couplings = beta * floats(coupling, "the coupling")
         core = pairwise_model(unary, pairs, -np.outer(spins, spins), couplings, math.inf)
         return MarkovNetwork._wrap(core, Names.of(core, None, [(-1, 1)] * count))
@@ -177,7 +180,7 @@ class MarkovNetwork(FactorGraph):
         """
         pairs, fields = edge_list(edges), floats(field, "the field")
         count = len(fields) if fields.ndim == 2 else int(pairs.max(initial=-1)) + 1
-        unary = -beta * _spread(fields, (count, whole_number(states, "states", 1, 2**30)), "the field")
+        unary = -finite(beta, "beta") * _spread(fields, (count, whole_number(states, "states", 1, 2**30)), "the field")
         couplings = beta * floats(coupling, "the coupling")
         return MarkovNetwork._wrap(pairwise_model(unary, pairs, "agreement", couplings, math.inf))
 
@@ -213,22 +216,28 @@ class MarkovNetwork(FactorGraph):
 
         Each is the product of the potentials that no earlier clique holds.
         """
-        names, core, factors, offset = self._names, self._core, [], 0.0
-        left = set(range(core.num_factors))
-        for clique in self._maximal_cliques():
-            total, members = Factor(map(names.var, clique)).log(), set(clique)
-            touching = left.intersection(itertools.chain.from_iterable(map(core.factors_of, clique)))
-            for f in sorted(f for f in touching if members.issuperset(core.scope(f))):
-                total += self.factors[f].log()
-                left.remove(f)
+        names, cliques, factors, offset = self._names, self._maximal_cliques(), [], 0.0
+        holders: list[set[int]] = [set() for _ in range(len(names))]
+        for c, clique in enumerate(cliques):
+            for i in clique:
+                holders[i].add(c)
+        totals, constants = [Factor(map(names.var, clique)).log() for clique in cliques], []
+        for f, factor in enumerate(self.factors):
+            if scope := self._core.scope(f):
+                totals[min(set.intersection(*sorted((holders[i] for i in scope), key=len)))] += factor.log()
+            else:
+                constants.append(factor)
+        for clique, total in zip(cliques, totals):
             values, shift = potentials(-total.flat[None], lambda _, c=clique: f"the clique {keys_at(names, c)}")  # type: ignore[misc]
             factors.append(Factor(total.scope, values[0]))
             offset += shift
-        graph = FactorGraph(factors + [self.factors[f] for f in sorted(left)])
+        graph = FactorGraph(factors + constants)
         return MarkovNetwork._wrap(with_energy(graph._core, offset).annotated(*names.as_text(), False), names)
 
     def joint(self) -> Factor:
         """Return the whole distribution as one table, with an axis for each of `vars`."""
+        if (bits := np.log2(self._names.counts).sum()) > math.log2(MOST_ENTRIES):
+            raise TooLarge(f"the joint would have 2^{bits:.3g} entries, but the limit is {MOST_ENTRIES:,}")
         return infer(self, method="enumeration").marginal(self.vars)
 
     def separated(self, a: Variables, b: Variables, given: Variables = ()) -> bool:
@@ -287,6 +296,8 @@ def _split(lengths: NDArray[Any], items: NDArray[Any]) -> list[list[int]]:
 
 def _spread(values: ArrayLike, shape: tuple[int, ...], what: str) -> Floats:
     array = floats(values, what)
+    if math.prod(shape) > max(array.size, _MOST_SPREAD):
+        raise TooLarge(f"{what} would need shape {shape}, which is over {_MOST_SPREAD:,} numbers; is a label mistaken?")
     try:
         return np.broadcast_to(array, shape)
     except ValueError:

@@ -59,6 +59,7 @@ def holds(joint: Floats, statement: Statement, tolerance: float) -> bool:
 
 def enumerate_cliques(neighbours: Neighbours, most: int | None) -> Iterator[tuple[int, ...]]:
     """Yield every clique of at most `most` variables, smallest first."""
+    level: list[tuple[tuple[int, ...], set[int]]]
     level = [((i,), {j for j in around if j > i}) for i, around in enumerate(neighbours)]
     yield from (clique for clique, _ in level)
     for _ in range(1, len(neighbours) if most is None else min(most, len(neighbours))):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterable, Sequence, Set, Sized
+from collections.abc import Hashable, Sequence, Set, Sized
 from typing import Any
 
 import numpy as np
@@ -19,13 +19,14 @@ class Sequences:
     """Sequences end to end as `codes`, with -1 for a missing item. It remembers their layout, to answer in kind."""
 
     def __init__(self, data: Any, alphabet: Sequence[Hashable], lengths: ArrayLike | None = None) -> None:
-        if isinstance(data, Set | dict) or not isinstance(data, Iterable) or getattr(data, "ndim", 1) not in (1, 2):
+        if isinstance(data, Set | dict) or not hasattr(data, "__iter__") or getattr(data, "ndim", 1) not in (1, 2):
             raise InvalidType(f"expected a sequence, a list of them or a 2-D array, not {data!r:.60}")
         if is_pandas(data) and data.ndim == 2:
             data = data.to_numpy()
         if not hasattr(data, "ndim"):
             data = list(data)
-        self._layout, self._shape = "one", getattr(data, "shape", ())
+        self._layout = "one"
+        self._shape: tuple[int, ...] = getattr(data, "shape", ())
         if lengths is not None:
             cells = data[:, 0] if self._shape[1:] == (1,) else data
             self._layout, counts = "flat", integers(lengths, "lengths")
@@ -34,9 +35,9 @@ class Sequences:
                     f"lengths must split one flat sequence: they sum to {counts.sum()}, not {len(cells)}"
                 )
         elif len(self._shape) == 2:
-            if self._shape[0] > 1 and self._shape[1] == 1:
+            if len(data) > 1 and data.shape[1] == 1:
                 raise InvalidInput("a single column could be one sequence or many; flatten it, or give lengths")
-            self._layout, cells, counts = "rows", data.ravel(), np.full(len(data), self._shape[1])
+            self._layout, cells, counts = "rows", data.ravel(), np.full(len(data), data.shape[1])
         elif _are_sequences(data, alphabet):
             self._layout, cells, counts = "list", _chained(data), np.array([len(one) for one in data])
         else:

@@ -103,7 +103,7 @@ def equilibrium(transition: Floats, members: Integers) -> Floats:
             logs[n] = top + np.log(np.exp(inflow - top).sum() / leaving[n])
     weights = np.zeros(len(transition))
     weights[members] = np.exp(logs - logs.max())
-    return weights / weights.sum()  # type: ignore[no-any-return]
+    return weights / weights.sum()
 
 
 def absorption(transition: Floats, classes: list[Integers], start: Floats) -> Floats:

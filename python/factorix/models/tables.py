@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arguments import Floats, floats
-from ..errors import InvalidInput, UnknownName
+from ..errors import InvalidInput, InvalidType, UnknownName
 from ..factor import Factor
 from .family import Family
 
@@ -32,6 +32,8 @@ def parents_named_by(table: Any, variables: Mapping[Any, int], child: Hashable) 
 
 def read_table(table: Any, family: Family) -> Factor:
     """Return the factor for a table in any of the forms that `BayesianNetwork` lists."""
+    if callable(table):
+        raise InvalidType(f"{family.place()} is a function; wrap it in Deterministic")
     if isinstance(table, Factor) and table.vars:
         family.suggest(table.states[-1])
         if table.kind == "noisy_max" and table.shape == (*family.rows, family.count):
@@ -58,7 +60,7 @@ def distribution(given: Any, family: Family, row: Sequence[int] = ()) -> Floats:
     try:
         states = [family.state(family.child, state, row) for state in given]
     except UnknownName as error:
-        raise UnknownName(f"{error} (from `states`, or else from its first row)") from None
+        raise UnknownName(f"{error} (as declared, or else as its first row names them)") from None
     return np.bincount(states, numbers, family.count).astype(np.float64, copy=False)
 
 
