@@ -17,7 +17,7 @@ from factorix import generators
 
 def read_alist(path):
     """Return the number of bits, and the bits of each check: the file's last lines, from 1 and padded with zeros."""
-    lines = [words for line in Path(path).read_text().splitlines() if (words := line.partition("#")[0].split())]
+    lines = [words for line in Path(path).read_text("utf-8-sig").splitlines() if (words := line.partition("#")[0].split())]
     bits, checks = map(int, lines[0])
     return bits, [[int(word) - 1 for word in line if word != "0"] for line in lines[-checks:]]
 

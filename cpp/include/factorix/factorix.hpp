@@ -1,7 +1,10 @@
 // All of Factorix. It needs C++17 and the system's threads (-pthread), and nothing else.
 #pragma once
+#include <factorix/graph/maximal_cliques.hpp>
+#include <factorix/infer/chain/chain.hpp>
 #include <factorix/infer/clamp/cost_gradient.hpp>
 #include <factorix/infer/registry.hpp>
+#include <factorix/infer/sampling.hpp>
 #include <factorix/io/files.hpp>
 #include <factorix/learn/fit.hpp>
 #include <factorix/model/absorb.hpp>

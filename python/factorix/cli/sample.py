@@ -16,8 +16,7 @@ from ..formats import load
 from ..formats._files import suffix_of, write_bytes
 from ..models.sampling import draw
 from ..names import Names
-from ._data import run_options
-from ._question import evidence_from, evidence_options, show_progress
+from ._question import evidence_from, evidence_options, run_options, show_progress
 
 _DELIMITERS = {"csv": ",", "tsv": "\t", "txt": ",", "": ","}
 _CELLS_AT_ONCE = 1 << 18

@@ -113,6 +113,7 @@ private:
         if (k == 0 || transition.size() != k * k || emission.empty() || emission.size() % k != 0) {
             throw InvalidInput("the initial, transition and emission tables do not fit one another");
         }
+        if (k > 65536) throw TooLarge("a hidden Markov model may have at most 65,536 states");
         for (const Span<const double> table : {initial, transition, emission}) {
             if (std::all_of(table.begin(), table.end(), [](double p) { return p >= 0 && p <= 1 + 1e-9; })) continue;
             throw InvalidInput("the tables of a hidden Markov model must hold probabilities");

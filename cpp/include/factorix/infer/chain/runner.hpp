@@ -85,9 +85,12 @@ private:
     std::optional<Pass> forward(Symbols symbols, const Wanted& wanted, double floor) {
         Pass pass = start(symbols);
         for (std::size_t i = 0; i < pass.states; ++i) pass.carried[i] *= high_sum;
-        if (wanted.smooth) grow(scales_, symbols.size());
         pass.rows = wanted.rows;
-        pass.scales = wanted.smooth ? scales_.data() : nullptr;
+        if (wanted.smooth) {
+            grow(rescalings_, symbols.size() + 1);
+            rescalings_[0] = {symbols.size(), 1};  // at no step, so that the stack is never empty
+            pass.rescaled = rescalings_.data();
+        }
         pass.floor = floor;
         int faults = 0;
         for (std::size_t t = 0; t < symbols.size() && pass.sum > 0; t += stretch_) {
@@ -173,8 +176,9 @@ private:
     const Progress& progress_;
     std::size_t stretch_ = tables_.stretch();
     Buffer<double> vectors_;  // with slack, so that two threads' vectors share no cache line
-    Buffer<double> scales_, pairs_;
-    Buffer<std::int32_t> origins_;
+    Buffer<double> pairs_;
+    Buffer<Rescaling> rescalings_;
+    Buffer<Origin> origins_;
     std::vector<Move> moves_;
     std::vector<Wide> wide_;
 };

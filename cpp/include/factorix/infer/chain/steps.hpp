@@ -19,6 +19,15 @@ inline constexpr double low_sum = 0x1p100, high_sum = 0x1p400;
 /// slow.
 inline constexpr double negligible = 0x1p-800;
 
+/// Few bytes, since on a long sequence touching fresh memory costs as much as the arithmetic.
+using Origin = std::uint16_t;
+
+/// The forward message of `step` was multiplied by `scale`.
+struct Rescaling {
+    std::size_t step;
+    double scale;
+};
+
 /// A pass along one sequence, which a kernel takes a stretch at a time. Tables and vectors are padded to `width`.
 struct Pass {
     std::size_t states = 0, width = 0;
@@ -28,10 +37,11 @@ struct Pass {
     double* carried = nullptr;  ///< What the steps so far say of this step's state, before its symbol.
     double* message = nullptr;  ///< The same with the symbol.
 
-    double* rows = nullptr;    ///< [step][state], not padded; null if only the likelihood is wanted.
-    double* scales = nullptr;  ///< What each forward message was multiplied by; null to normalise `rows` instead.
-    double* pairs = nullptr;   ///< If set, gains P(from, to | symbols) / transition[from][to] at each step.
-    std::int32_t* origins = nullptr;  ///< For Viterbi, [step][state]: the best state to come from.
+    double* rows = nullptr;  ///< [step][state], not padded; null if only the likelihood is wanted.
+    /// The last of a stack, which the forward pass builds and the backward pass undoes; null to normalise `rows`.
+    Rescaling* rescaled = nullptr;
+    double* pairs = nullptr;    ///< If set, gains P(from, to | symbols) / transition[from][to] at each step.
+    Origin* origins = nullptr;  ///< For Viterbi, [step][state]: the best state to come from.
 
     double sum = 1;  ///< Of the last message; 0 once the sequence is impossible.
     double log_scale = 0, largest_scale = 1, least_carried = infinity;

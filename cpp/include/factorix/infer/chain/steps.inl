@@ -101,18 +101,17 @@ FACTORIX_INLINE void forward_steps(Pass& shared, std::size_t begin, std::size_t 
         for (std::size_t j = 0; t > 0 && j < width; j += step) least = smaller(least, carried.at(j));
         sum = sum_lanes(total);
         if (pass.floor > 0) shared.remember(sum);
-        double scale = 1;
         if (__builtin_expect(sum < chain::low_sum, 0)) {
             if (sum == 0) break;
-            scale = chain::high_sum / sum;
+            const double scale = chain::high_sum / sum;
+            if (pass.rescaled != nullptr) *++shared.rescaled = {t, scale};
             for (std::size_t j = 0; j < width; j += step) message.set(j, message.at(j) * scale);
             sum = chain::high_sum;
             shared.log_scale += std::log(scale);
             shared.largest_scale = larger(shared.largest_scale, scale);
         }
         if (pass.rows == nullptr) continue;
-        if (pass.scales != nullptr) pass.scales[t] = scale;
-        const double unit = pass.scales != nullptr ? 1 : 1 / sum;
+        const double unit = pass.rescaled != nullptr ? 1 : 1 / sum;
         for (std::size_t j = 0; j < width; j += step) {
             store_some(pass.rows + t * pass.states + j, message.at(j) * unit, pass.states - j);
         }
@@ -125,7 +124,9 @@ FACTORIX_INLINE void forward_steps(Pass& shared, std::size_t begin, std::size_t 
 
 /// Turns the forward messages in `rows` into posteriors, from step `end` - 1 down to `begin`.
 template <bool Narrow>
-FACTORIX_INLINE void backward_steps(const Pass pass, std::size_t begin, std::size_t end) {
+FACTORIX_INLINE void backward_steps(Pass& shared, std::size_t begin, std::size_t end) {
+    const Pass pass = shared;
+    chain::Rescaling* rescaled = pass.rescaled;
     const std::size_t width = Narrow ? step : pass.width, k = pass.states;
     States<Narrow> carried(pass.carried), message(pass.message);
     for (std::size_t t = end; t-- > begin;) {
@@ -138,9 +139,10 @@ FACTORIX_INLINE void backward_steps(const Pass pass, std::size_t begin, std::siz
                 carried.set(j, carried.at(j) > chain::negligible ? carried.at(j) / sum : Vector{});
             }
         }
+        const double scale = __builtin_expect(rescaled->step == t, 0) ? (rescaled--)->scale : 1;
         for (std::size_t j = 0; j < width; j += step) {
             const Vector onward = carried.at(j);
-            message.set(j, onward * (load(pass.emitted(t) + j) * pass.scales[t]));
+            message.set(j, onward * (load(pass.emitted(t) + j) * scale));
             store_some(row + j, smaller(load_some(row + j, k - j) * onward, broadcast(1.0)), k - j);
         }
         if (t == 0) break;
@@ -153,6 +155,7 @@ FACTORIX_INLINE void backward_steps(const Pass pass, std::size_t begin, std::siz
         }
     }
     carried.save();
+    shared.rescaled = rescaled;
 }
 
 /// The best score of a way into each state, and the state that it comes from. A tie goes to the lowest.
@@ -165,15 +168,18 @@ struct Best {
         score = larger(score, later.score);
     }
 
-    FACTORIX_INLINE void save_origins(std::int32_t* to) const {
-        typedef std::int32_t Origins __attribute__((vector_size(sizeof(Vector) / 2)));  // NOLINT(modernize-use-using)
-        const Origins whole = __builtin_convertvector(origin, Origins);
+    FACTORIX_INLINE void save_origins(chain::Origin* to) const {
+        // NOLINTBEGIN(modernize-use-using)
+        typedef std::int32_t Integers __attribute__((vector_size(step * sizeof(std::int32_t))));
+        typedef chain::Origin Origins __attribute__((vector_size(step * sizeof(chain::Origin))));
+        // NOLINTEND(modernize-use-using)
+        const Origins whole = __builtin_convertvector(__builtin_convertvector(origin, Integers), Origins);
         std::memcpy(to, &whole, sizeof whole);
     }
 };
 
 template <std::size_t Count>
-FACTORIX_INLINE void maximise_columns(const Pass& pass, std::size_t j, std::int32_t* origins) {
+FACTORIX_INLINE void maximise_columns(const Pass& pass, std::size_t j, chain::Origin* origins) {
     Best best[Count];
     Vector from{};
     const double* row = pass.matrix + j;
@@ -210,7 +216,7 @@ FACTORIX_INLINE void viterbi_steps(const Pass pass, std::size_t begin, std::size
     const std::size_t width = Narrow ? step : pass.width;
     States<Narrow> message(pass.message);
     for (std::size_t t = begin; t < end; ++t) {
-        std::int32_t* origins = pass.origins + t * width;
+        chain::Origin* origins = pass.origins + t * width;
         if (Narrow && t > 0) {
             const Best best = best_of<0, step>(message.held, pass.matrix, load(pass.emitted(t)));
             message.set(0, best.score);
