@@ -29,7 +29,7 @@ def magnetisation(side, temperature, method):
 def main(side=8):
     curve = {}
     print(*(f"{title:>8}" for title in ["T", "Onsager", *METHODS]))
-    for temperature in (2.0, 2.1, 2.2, 2.35, 2.6, 3.2, 4.5):
+    for temperature in (1.5, 1.8, 2.0, 2.2, 2.35, 2.6, 3.2, 4.5):
         curve[temperature] = [onsager(temperature), *(magnetisation(int(side), temperature, m) for m in METHODS)]
         print(*(f"{value:8.3f}" for value in [temperature, *curve[temperature]]))
     return curve

@@ -52,7 +52,7 @@ def test_published_codes_decode(shared, code):
 
 def test_larger_regions_follow_onsager_more_closely():
     curve = example("ising")()
-    assert curve[2.0][3] == pytest.approx(curve[2.0][0], abs=0.005)
+    assert curve[1.8][3] == pytest.approx(curve[1.8][0], abs=0.002)
     exact, mean_field, bethe, squares = curve[2.2]
     assert exact < squares < bethe < mean_field
     assert curve[2.6][3] < 0.02 < 0.5 < curve[2.6][2]
