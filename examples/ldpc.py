@@ -17,7 +17,8 @@ from factorix import generators
 
 def read_alist(path):
     """Return the number of bits, and the bits of each check: the file's last lines, from 1 and padded with zeros."""
-    lines = [words for line in Path(path).read_text("utf-8-sig").splitlines() if (words := line.partition("#")[0].split())]
+    text = Path(path).read_text("utf-8-sig")
+    lines = [words for line in text.splitlines() if (words := line.partition("#")[0].split())]
     if not lines or len(lines[0]) != 2:
         sys.exit(f"{path} does not start with the numbers of bits and of checks")
     bits, checks = map(int, lines[0])
