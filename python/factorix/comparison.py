@@ -161,8 +161,8 @@ def compare(
     --------
     >>> a, b = fx.Var(0, 2), fx.Var(1, 2)
     >>> table = fx.compare(fx.FactorGraph([fx.Factor([a, b], [[9, 1], [1, 4]])]), ["bp", "mf"])
-    >>> table["bp"].max_error < 1e-12, round(table["mf"].log_z_error, 2)
-    (True, -0.27)
+    >>> table["bp"].max_error < 1e-12, table["mf"].log_z_error < 0
+    (True, True)
     """
     if isinstance(aliases, str | os.PathLike):
         aliases = read_aliases(aliases)

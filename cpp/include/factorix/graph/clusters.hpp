@@ -73,7 +73,8 @@ inline IndexLists without_trees(const IndexLists& around) {
         const Index leaf = leaves.back();
         leaves.pop_back();
         for (const Index j : around[leaf]) {
-            if (left[j] > 2 && --left[j] == 2) leaves.push_back(j);
+            if (left[j] <= 2) continue;
+            if (--left[j] == 2) leaves.push_back(j);
         }
     }
     IndexLists core;

@@ -108,8 +108,8 @@ inline IndexLists overlaps(const IndexLists& outer, const Containers& containers
             }
         }
     }
-    std::vector<Index> sizes;
-    for (Index k = 0; k < found.size(); ++k) sizes.push_back(static_cast<Index>(found[k].size()));
+    std::vector<Index> sizes(found.size());
+    for (Index k = 0; k < found.size(); ++k) sizes[k] = static_cast<Index>(found[k].size());
     const std::vector<Index> by_size = group_by(sizes).items;
     IndexLists sorted;
     for (auto k = by_size.rbegin(); k != by_size.rend(); ++k) sorted.add(found[*k]);

@@ -54,13 +54,14 @@ public:
     std::size_t entries(Index outer) const { return table_begin[outer + 1] - table_begin[outer]; }
 
     /// The logarithm of the product of the factors in each outer region.
-    Buffer<double> log_potentials(const Model& model) const {
+    Buffer<double> log_potentials(const Model& model, const Progress& progress) const {
         const Buffer<double> logs = log_numbers(model);
         Buffer<double> potentials(table_begin.back(), 0.0), spread(largest_table);
         std::vector<Var> from, to;
         for (Index f = 0; f < model.num_factors(); ++f) {
             const Index home = graph.home[f];
             if (home == no_index) continue;
+            if (entries(home) > 4096 || f % 4096 == 4095) progress.check();
             from.clear();
             to.clear();
             for (const Index i : model.scope(f)) from.push_back(model.var(i));
@@ -106,6 +107,8 @@ public:
     std::vector<RegionLink> variable_links;
 
 private:
+    static constexpr std::size_t kMostEntries = std::size_t{1} << 25;  // a pass over one table cannot be interrupted
+
     static double size_of(const Model& model, Span<const Index> vars) {
         double size = 1;
         for (const Index i : vars) size *= model.states(i);
@@ -121,6 +124,9 @@ private:
         limit.require(8 * total, "generalized BP with these regions");
         for (Index a = 0; a < graph.outer.size(); ++a) {
             const auto size = static_cast<std::size_t>(size_of(model, graph.outer[a]));
+            if (size > kMostEntries) {
+                throw TooLarge(concat("one of these regions has ", size, " joint states, and the limit is 2^25"));
+            }
             table_begin.push_back(table_begin.back() + size);
             largest_table = std::max(largest_table, size);
         }
@@ -151,6 +157,7 @@ private:
                                                ? order_preserving_colouring(listed.size(), graph.outer.size(), uses)
                                                : greedy_colouring(listed.size(), graph.outer.size(), uses);
         std::vector<std::pair<std::size_t, std::size_t>> shapes;  // states and links
+        shapes.reserve(listed.size());
         for (const Index b : listed) shapes.emplace_back(size_of(model, graph.inner[b]), graph.parents[b].size());
         Classes classes = group_by(colours);
         for (std::size_t c = 0; c < classes.size(); ++c) {

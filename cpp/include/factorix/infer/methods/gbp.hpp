@@ -131,7 +131,7 @@ public:
 
     BeliefsPtr marginals(const Request& request) const override {
         const double constant = detail::log_constant(model());
-        Buffer<double> potentials = plan_->log_potentials(model());
+        Buffer<double> potentials = plan_->log_potentials(model(), request.progress);
         detail::each_log_finding(model(), request.findings, [&](Index i, const std::vector<double>& logs) {
             const detail::RegionLink& link = plan_->variable_links[i];
             plan_->projections[link.projection].add(&potentials[link.table], logs.data(), 1);
