@@ -155,6 +155,12 @@ def test_a_likely_slip_stays_a_state_but_warns(cells):
         assert set(fx.fit([], {"x": cells}).model.states("x")) == set(cells)
 
 
+def test_rows_of_delimiters_change_no_fit(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\nx,u\n,\ny,u\nx,v\n,\n")
+    fit = fx.fit([], tmp_path / "a.csv")
+    assert (fit.method, fit.rows, fit.model.cpd("a").values.tolist()) == ("counting", 3, [2 / 3, 1 / 3])
+
+
 def test_a_first_row_that_recurs_is_data(tmp_path):
     (tmp_path / "a.data").write_text("x,u\ny,u\nx,v\n")
     assert (read_table(tmp_path / "a.data").columns, len(read_table(tmp_path / "a.data"))) == ([0, 1], 3)

@@ -92,6 +92,21 @@ def test_a_parent_state_never_seen_gets_a_uniform_row():
     assert AB.cpd("A").values.tolist() == [0.3, 0.7]
 
 
+@pytest.mark.parametrize("seed", range(15))
+def test_so_it_does_in_em_on_tables_with_zeros(seed):
+    rng = np.random.default_rng(seed)
+    model = random_network(rng, 6, 0.3)
+    for factor in model.factors:
+        factor.values[...] = normalised(factor.values * (factor.values > 0.2))
+    rows = draw(model, 12, rng, 0.4)
+    fit = fx.fit(model, rows)
+    log_likelihood, counts = expectation(fit.model, rows)
+    assert fit.log_likelihood[-1] == pytest.approx(log_likelihood)
+    assert np.diff(fit.log_likelihood).min() > -1e-9
+    for factor, seen in zip(fit.model.factors, family_counts(fit.model, counts)):
+        np.testing.assert_allclose(factor.values[seen.sum(axis=-1) == 0], 1 / seen.shape[-1])
+
+
 def test_tied_tables_pool_their_counts_in_their_own_orders_and_fixed_ones_stay():
     rng = np.random.default_rng(0)
     tables = {

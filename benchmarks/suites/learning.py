@@ -81,7 +81,7 @@ def em_beside_batch(quick):
         ["Network", "Rows", "EM iteration", "infer_batch", "Ratio"],
     )
     sizes = {"asia": 10_000, "alarm": 10_000, "insurance": 10_000, "hailfinder": 10_000, "hepar2": 10_000}
-    sizes |= {"win95pts": 10_000, "pathfinder": 2000, "andes": 200, "pigs": 200, "water": 200, "mildew": 50}
+    sizes |= {"win95pts": 10_000, "pathfinder": 2000, "andes": 200, "pigs": 200, "water": 2000, "mildew": 200}
     for name, rows in list(sizes.items())[: 5 if quick else None]:
         model = load(name)
         cells = np.column_stack([column.cat.codes for _, column in sampled(model, rows, 0.2).items()]).astype(np.int32)
@@ -194,9 +194,7 @@ def baum_welch(quick):
             return fx.fit(fx.HiddenMarkovModel(*tables[1:], tables[0]), sequences, max_iter=5, tol=0, accelerate=False)
 
         np.testing.assert_allclose(ours().model.transition, peer.transmat_, atol=1e-9)
-        case = (
-            f"{states} states, {symbols} symbols, {len(lengths):,} sequences of about {sum(lengths) // len(lengths):,}"
-        )
+        case = f"{states} states, {symbols} symbols, {len(lengths):,} x about {sum(lengths) // len(lengths):,}"
         table.compare(case, best_time(ours), theirs)
     return table
 

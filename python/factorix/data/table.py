@@ -123,6 +123,20 @@ class Table:
             raise InvalidInput(f"{self.place(row, name)}: {column.take([row]).cells()[0]!r} is not a number")
         return found
 
+    def blank_rows(self) -> NDArray[np.bool_] | None:
+        """Return which rows of a text file are nothing but delimiters, as spreadsheets leave them, if any can be."""
+        columns = list(self._columns.values())
+        if (
+            self.numbered
+            or len(columns) < 2
+            or not all(isinstance(c, Column) and c.spelt and "" in c.values for c in columns)
+        ):
+            return None
+        blank = np.ones(self._rows, bool)
+        for column in columns:
+            blank &= np.array([value == "" for value in column.values])[column.codes]
+        return blank
+
     def place(self, row: int, name: Hashable) -> str:
         """Return where a cell is, for an error."""
         return f"{self.source + ': ' if self.source else ''}row {self.first_row + row}, column {name!r}"

@@ -56,6 +56,8 @@ class Job:
     def match(self, table: Table) -> tuple[Encoder, Floats | None]:
         """Return the table matched to the model, and its rows' weights."""
         table, weights = split_weights(table, self.weights)
+        if weights is None and (blank := table.blank_rows()) is not None:
+            weights = 1.0 - blank
         names = self.model._names
         encoder = Encoder(table, names, ignore_others=True, threads=self.threads)
         if encoder.others and not encoder.variables:

@@ -123,20 +123,26 @@ public:
             if (!Model::is_weight(count)) throw InvalidInput(concat("a pseudo-count of ", child, " cannot be ", count));
             open_.push_back(!table.keeps_zeros || model.numbers()[copies.front()[k]] > 0);
             prior_.push_back(open_.back() ? count : 0);
+            has_prior_ = has_prior_ || count > 0;
         }
     }
 
-    void maximise(const double* counts, double* numbers) const {
-        assign(numbers, [&](std::size_t k) {
-            double total = prior_[k];
-            for (const auto& copy : copies) total += counts[copy[k]];
-            return total;
-        });
+    /// Which rows an M-step writes. Any row is as good as another for a parent state with no counts.
+    enum class Rows : std::uint8_t { all, seen, unseen };
+
+    /// A row with no counts becomes uniform.
+    void maximise(const double* counts, double* numbers, Rows rows = Rows::all) const {
+        const auto total = [&](std::size_t k) {
+            double sum = prior_[k];
+            for (const auto& copy : copies) sum += counts[copy[k]];
+            return sum;
+        };
+        assign(numbers, total, rows);
     }
 
     double log_prior(const double* numbers) const {
         double total = 0;
-        for (std::size_t k = 0; k < prior_.size(); ++k) {
+        for (std::size_t k = 0; has_prior_ && k < prior_.size(); ++k) {
             if (prior_[k] > 0) total += prior_[k] * std::log(numbers[copies.front()[k]]);
         }
         return total;
@@ -152,13 +158,17 @@ public:
 private:
     /// Sets every copy to `value(k)`, normalised by row. A row of zeros becomes uniform.
     template <class Value>
-    void assign(double* numbers, const Value& value) const {
+    void assign(double* numbers, const Value& value, Rows rows = Rows::all) const {
         std::vector<double> row(states_);
         for (std::size_t start = 0; start < prior_.size(); start += states_) {
             double total = 0;
             for (State s = 0; s < states_; ++s) total += row[s] = value(start + s);
             if (total == infinity)
                 throw InvalidInput("the weights or pseudo-counts are so large that their sum overflows");
+            if (rows == Rows::unseen && total > 0) continue;
+            if (rows == Rows::seen && total == 0) {  // it stays, though as one row for all the copies
+                for (State s = 0; s < states_; ++s) total += row[s] = numbers[copies.front()[start + s]];
+            }
             if (total == 0) {
                 for (State s = 0; s < states_; ++s) total += row[s] = open_[start + s] ? 1 : 0;
             }
@@ -169,6 +179,7 @@ private:
     }
 
     State states_;
+    bool has_prior_ = false;
     std::vector<double> prior_;
     std::vector<bool> open_;
 };

@@ -100,6 +100,8 @@ private:
     };
     using Step = std::vector<detail::learn::ConditionalTable>;
 
+    using Rows = detail::learn::ConditionalTable::Rows;
+
     void plan_steps() {
         const std::vector<std::vector<TiedTable>>& steps = options_.steps;
         const std::vector<bool> is_fixed = detail::learn::tables_of(given_, options_.fixed);
@@ -198,11 +200,13 @@ private:
         return point;
     }
 
-    static Model maximised(const Step& step, const Point& point) {
+    /// Until a climb ends, rows with no counts stay as they are: their zeros are much of a junction tree's speed.
+    Model maximised(const Step& step, const Point& point) const {
+        const Rows rows = options_.libdai || point.statistics.complete ? Rows::all : Rows::seen;
         if (point.statistics.impossible_row) point.statistics.require_possible(point.model);
         Buffer<double> numbers = point.model.numbers();
         for (const detail::learn::ConditionalTable& table : step)
-            table.maximise(point.statistics.counts.data(), numbers.data());
+            table.maximise(point.statistics.counts.data(), numbers.data(), rows);
         return {point.model, std::move(numbers)};
     }
 
@@ -245,6 +249,38 @@ private:
 
     void climb(Point point) {
         const std::size_t max_iter = options_.max_iter.value_or(500);
+        for (bool again = true; again;) {
+            iterate(point, max_iter);
+            if (point.statistics.complete) return;
+            Point filled = with_unseen_rows_uniform(point);
+            again = current_->converged && filled.statistics.has_log_z &&
+                    !settled(point, filled);  // without its zeros, a row may explain more
+            point = std::move(filled);
+            FitResult& fit = *current_;
+            fit.model = point.model;
+            fit.statistics = point.statistics;
+            fit.converged = fit.converged && !again;
+            if (fit.objective.empty()) return;
+            fit.log_likelihood.back() = point.log_likelihood;
+            fit.objective.back() = point.objective;
+            again = again && fit.iterations < max_iter && !clock_.out_of_time();
+        }
+    }
+
+    Point with_unseen_rows_uniform(Point point) {
+        Buffer<double> numbers = point.model.numbers();
+        for (const Step& step : steps_) {
+            for (const auto& table : step) table.maximise(point.statistics.counts.data(), numbers.data(), Rows::unseen);
+        }
+        const auto same_support = [](double a, double b) { return (a == 0) == (b == 0); };
+        const bool same_mass =
+            normalised_ && std::equal(numbers.begin(), numbers.end(), point.model.numbers().begin(), same_support);
+        point.model = Model(point.model, std::move(numbers));
+        return same_mass ? point : evaluate(point.model);
+    }
+
+    /// Moves `point` on until the run is over.
+    void iterate(Point& point, std::size_t max_iter) {
         double longest = 4;
         std::optional<Model> before;  // the point that one plain iteration took to `point`
         for (bool first = true;; first = false) {
