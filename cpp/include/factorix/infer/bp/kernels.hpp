@@ -80,6 +80,10 @@ inline bool left_range() {
 
 #define FACTORIX_KERNELS "factorix/infer/bp/messages.inl"
 #include <factorix/support/each_isa.inl>
+#define FACTORIX_KERNELS "factorix/infer/bp/packs.inl"
+#include <factorix/support/each_isa.inl>
+#define FACTORIX_KERNELS "factorix/infer/bp/terms.inl"
+#include <factorix/support/each_isa.inl>
 #define FACTORIX_KERNELS "factorix/infer/bp/updates.inl"
 #include <factorix/support/each_isa.inl>
 

@@ -47,8 +47,11 @@ private:
     /// Returns the factors of two or more variables, and notes what kinds there are.
     std::vector<Index> survey() {
         for (const Var var : model.vars()) binary_pairwise = binary_pairwise && var.states == 2;
+        std::size_t count = 0;
+        for (Index f = 0; f < model.num_factors(); ++f) count += model.scope(f).size() > 1 ? 1 : 0;
+        stages.items.reserve(count);  // before the temporary lists, or it would pin their memory in the heap
         std::vector<Index> linking;
-        linking.reserve(model.num_factors());
+        linking.reserve(count);
         for (Index f = 0; f < model.num_factors(); ++f) {
             if (model.scope(f).size() < 2) continue;
             linking.push_back(f);
@@ -99,7 +102,6 @@ private:
                                 : greedy_colouring(factors.size(), model.num_vars(), scope));
         const Index before = stages.starts.back();
         for (std::size_t c = 1; c <= colours.size(); ++c) stages.starts.push_back(before + colours.starts[c]);
-        stages.items.reserve(before + factors.size());
         for (const Index k : colours.items) stages.items.push_back(factors[k]);
     }
 };
