@@ -235,7 +235,7 @@ def test_float32_converges_to_the_same_answer_in_fewer_digits(name):
 def test_the_rows_of_libdais_regression_file_are_reproduced(shared):
     folder = shared / "data" / "libdai"
     graph, aliases = fx.load(folder / "testfast.fg"), fx.read_aliases(folder / "aliases.conf")
-    exact = fx.Enumeration(graph)
+    exact = fx.JunctionTree(graph)
     rows = re.findall(
         r"^((?:F|TRW)?[BM]P\w*) +\t(.*)\n((?:# \(.*\n){16})", (folder / "testfast.out").read_text(), re.MULTILINE
     )
