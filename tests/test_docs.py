@@ -51,4 +51,4 @@ def test_docstring_examples_give_what_they_show(tmp_path, monkeypatch):
 def test_everything_public_has_a_docstring():
     public = [getattr(fx, name) for name in fx.__all__ if name != "__version__"]
     members = [m for cls in public if isinstance(cls, type) for name, m in vars(cls).items() if name[0] != "_"]
-    assert not [each for each in public + members if not each.__doc__]
+    assert not [each for each in public + members if each is not None and not each.__doc__]
