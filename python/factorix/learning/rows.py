@@ -57,7 +57,7 @@ class Job:
         """Return the table matched to the model, and its rows' weights."""
         table, weights = split_weights(table, self.weights)
         if weights is None and (blank := table.blank_rows()) is not None:
-            weights = 1.0 - blank
+            weights = (~blank).astype(float)
         names = self.model._names
         encoder = Encoder(table, names, ignore_others=True, threads=self.threads)
         if encoder.others and not encoder.variables:
