@@ -46,9 +46,9 @@ def em(quick):
     table = comparison(
         "One EM iteration",
         f"pyAgrum {gum.__version__}",
-        "Alarm with 20% of cells missing, from the same start, with a pseudo-count of 1. Our time is a whole call of "
-        "`fit` with `max_iter=1`: reading the frame, planning, the update, and scoring its result. pyAgrum's leaves "
-        "out reading the frame. Our tables reach at least the likelihood of pyAgrum's.",
+        "Alarm with 20% of cells missing, from the same start, with a pseudo-count of 1. Each side's time is a whole "
+        "call that stops after one iteration, and so makes two passes over the rows; ours also reads the frame. Our "
+        "tables reach at least the likelihood of pyAgrum's.",
     )
     truth = load("alarm")
     frame = sampled(truth, rows, 0.2)
@@ -69,7 +69,7 @@ def em(quick):
 
     gap = ours().log_likelihood[-1] - fx.JunctionTree(peer).infer_batch(frame).log_z.sum()
     assert gap > -1e-3, gap
-    table.compare(f"alarm, {rows:,} rows", best_time(ours), theirs / learner.EMnbrIterations())
+    table.compare(f"alarm, {rows:,} rows", best_time(ours), theirs)
     return table
 
 
