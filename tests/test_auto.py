@@ -118,5 +118,5 @@ def test_a_large_image_stops_near_its_bound():
     costs = np.abs(truth[:, None] + random.normal(size=(3600, 1)) - np.arange(8))
     smooth = fx.Factor.truncated_linear([fx.Var(0, 8), fx.Var(1, 8)], 1.0, 2)
     best = fx.most_probable(fx.FactorGraph.pairwise(np.exp(-costs), grid_edges(60), smooth), time_limit=100)
-    assert best.upper_bound - best.log_score <= 0.0025 * -best.log_score
+    assert best.upper_bound - best.log_score <= 0.004 * -best.log_score
     assert np.mean(best.to_numpy() == truth) > 0.95

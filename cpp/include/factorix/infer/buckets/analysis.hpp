@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <factorix/infer/answers.hpp>
+#include <factorix/infer/buckets/cutset.hpp>
 #include <factorix/infer/buckets/elimination.hpp>
 #include <factorix/infer/scores/estimate.hpp>
 #include <factorix/infer/scores/submodel.hpp>
@@ -45,34 +46,6 @@ inline Bounds plain_bounds(const ScoreModel& model) {
     return bounds;
 }
 
-/// Which variables to fix so that eliminating the rest in `order` needs no table of over 2^`bits` entries.
-inline std::vector<bool> cutset(const ScoreModel& model, const std::vector<Index>& order, double bits) {
-    std::vector<Index> position(order.size());
-    for (Index k = 0; k < order.size(); ++k) position[order[k]] = k;
-    std::vector<bool> fixed(order.size());
-    std::vector<std::vector<Index>> reach(order.size());  // by position: the later positions that its table has
-    for (Index k = 0; k < order.size(); ++k) {
-        std::vector<Index> later = std::move(reach[k]);
-        for (const Index f : model.factors_of[order[k]]) {
-            for (const Index j : model.scope(f)) {
-                if (position[j] > k && !fixed[order[k]]) later.push_back(position[j]);
-            }
-        }
-        std::sort(later.begin(), later.end());
-        later.erase(std::unique(later.begin(), later.end()), later.end());
-        double size = model.states(order[k]);
-        std::vector<Index> kept;
-        for (const Index at : later) {
-            if (fixed[order[at]]) continue;
-            size *= model.states(order[at]);
-            if (size > std::exp2(bits)) fixed[order[at]] = true;
-            if (size <= std::exp2(bits)) kept.push_back(at);
-        }
-        if (!kept.empty()) reach[kept[0]].insert(reach[kept[0]].end(), kept.begin() + 1, kept.end());
-    }
-    return fixed;
-}
-
 class BucketAnalysis {
 public:
     using Goal = BucketElimination::Goal;
@@ -81,8 +54,7 @@ public:
         : bounds(plain_bounds(model)),
           model_(model),
           limits_(limits),
-          order_(bucket_order(model, std::min({limits.work, 2e7 * progress.seconds_left(), 2e8}), limits.seed,
-                              progress)) {}
+          orders_(model, std::min({limits.work, 2e7 * progress.seconds_left(), 2e8}), limits.seed, progress) {}
 
     /// Returns the run of the largest plan that the deadline allows for about `passes` iterations. It ends early when
     /// two plans agree within `agreement`. Throws `ImpossibleEvidence` if Z turns out to be 0.
@@ -113,15 +85,13 @@ public:
         return run;
     }
 
-    /// Raises the lower bound, by fixing a cutset at about the states that `run` favours.
-    void raise_lower_bound(const BucketRun& run, const Progress& progress) {
+    /// Raises the lower bound, by fixing a cutset as in `x` or, if that is empty, at about the states that `run`
+    /// favours.
+    void raise_lower_bound(const BucketRun& run, Assignment x, const Progress& progress) {
         if (run.exact || !run.buckets) return;
-        Assignment x = run.buckets->decode();
+        if (x.empty()) x = run.buckets->decode();
         if (model_.score(x.data()) == -infinity) {
-            PossibleSearch search(model_);
-            for (double steps = 1e5; steps < 1e7 && model_.score(x.data()) == -infinity; steps *= 1.5) {
-                x = search.run(run.marginals.empty() ? model_.unary : run.marginals, steps, progress).value_or(x);
-            }
+            x = PossibleSearch(model_).persist(run.marginals.empty() ? model_.unary : run.marginals, 3e7, progress).value_or(x);
         }
         raise(model_.score(x.data()));
         try {
@@ -129,7 +99,7 @@ public:
             for (double bits = std::min(8.0, limits_.bits); bits <= limits_.bits && bounds.lower > -infinity;
                  bits += 3) {
                 if (8 * work > std::min(limits_.work, speed_ * progress.seconds_left())) break;
-                work = condition(x, bits, progress);
+                work = condition(x, run.buckets->plan().order(), bits, progress);
             }
         } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the bound so far stands
         }
@@ -142,7 +112,7 @@ private:
     double most_entries() const { return limits_.memory.budget() / 20; }
 
     BucketPlan sized_plan(double work, const Progress& progress) const {
-        return plan_within(model_, order_, std::max(work, 4.0), most_entries(), progress, limits_.bits);
+        return orders_.plan_within(std::max(work, 4.0), most_entries(), progress, limits_.bits);
     }
 
     void raise(double log_z) { bounds.lower = std::max(bounds.lower, log_z - 100 * rounding_of(log_z)); }
@@ -192,19 +162,11 @@ private:
     }
 
     /// Sums over all but a cutset, which stays as in `x`. Returns the steps that it took, or infinity to say stop.
-    double condition(const Assignment& x, double bits, const Progress& progress) {
-        const std::vector<bool> fixed = cutset(model_, order_, bits);
-        Selection selection;
-        std::vector<Index> local(x.size()), order;
-        for (Index i = 0; i < x.size(); ++i) {
-            local[i] = static_cast<Index>(selection.vars.size());
-            if (!fixed[i]) selection.add_whole(i, model_.states(i));
-        }
-        for (const Index i : order_) {
-            if (!fixed[i]) order.push_back(local[i]);
-        }
-        const Submodel rest = Cutter(model_).cut_with_constant(std::move(selection), x);
-        BucketPlan plan(rest.model, std::move(order), most_bucket_bits, progress);
+    double condition(const Assignment& x, const std::vector<Index>& whole_order, double bits,
+                     const Progress& progress) {
+        Block block = block_along(model_, whole_order, bits);
+        const Submodel rest = Cutter(model_).cut_with_constant(std::move(block.free), x);
+        BucketPlan plan(rest.model, std::move(block.order), most_bucket_bits, progress);
         if (!plan.exact() || static_cast<double>(plan.message_entries()) > most_entries() / 2) return infinity;
         const double work = plan.work();
         raise(BucketElimination(rest.model, std::move(plan), Goal::bound, limits_.threads).forward(1, progress));
@@ -213,7 +175,7 @@ private:
 
     const ScoreModel& model_;
     BucketLimits limits_;
-    std::vector<Index> order_;
+    BucketOrders orders_;
     double speed_ = 2e8;  // steps a second
 };
 

@@ -11,6 +11,7 @@
 //              R. Mateescu, K. Kask, V. Gogate and R. Dechter, JAIR 37, 2010.
 #pragma once
 #include <algorithm>
+#include <numeric>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -27,8 +28,7 @@ public:
 
     /// `model` must outlive it. Passes throw `OutOfTime` at the deadline, and then leave no usable messages.
     BucketElimination(const ScoreModel& model, BucketPlan plan, Goal goal, std::size_t threads)
-        : model_(model),
-          plan_(std::move(plan)),
+        : model_(model), plan_(std::move(plan)),
           goal_(goal),
           threads_(thread_count(threads)),
           forward_(plan_.message_entries()),

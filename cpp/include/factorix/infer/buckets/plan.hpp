@@ -115,27 +115,51 @@ private:
 /// No mini-bucket is larger than this, so that 32 bits address its entries.
 inline constexpr double most_bucket_bits = 30;
 
-/// An order for mini-buckets, found in about `steps` steps. Unlike an exact method, they have use for a wide one.
-inline std::vector<Index> bucket_order(const ScoreModel& model, double steps, std::uint64_t seed,
-                                       const Progress& progress) {
-    OrderOptions options;
-    options.most_work = steps;
-    options.give_up_bits = model.num_vars() < 10000 ? 160 : 48;
-    options.seed = seed;
-    return elimination_order(model.graph, options, progress).order;
-}
-
-/// The largest plan, of at most 2^`bits` entries a table, within the work and the entries of messages allowed. If none
-/// is, the smallest.
-inline BucketPlan plan_within(const ScoreModel& model, const std::vector<Index>& order, double work, double entries,
-                              const Progress& progress, double bits = most_bucket_bits) {
-    bits = std::floor(std::min({bits, most_bucket_bits, std::log2(work), std::log2(entries * model.most_states())}));
-    for (;;) {
-        BucketPlan plan(model, order, bits, progress);
-        const double excess = std::max(plan.work() / work, static_cast<double>(plan.message_entries()) / entries);
-        if (excess <= 1 || bits <= 2) return plan;
-        bits = std::max(2.0, bits - std::max(1.0, std::round(std::log2(excess))));
+/// A few elimination orders. The narrowest is best when little has to be split, but on a grid it is a sweep that keeps
+/// every bucket full, whereas minimum fill leaves most buckets whole.
+class BucketOrders {
+public:
+    /// The search for the narrowest takes about `steps` steps.
+    BucketOrders(const ScoreModel& model, double steps, std::uint64_t seed, const Progress& progress) : model_(model) {
+        OrderOptions options;
+        options.most_work = steps;
+        options.give_up_bits = 48;
+        options.seed = seed;
+        if (EliminationOrder found = elimination_order(model.graph, options, progress); !found.given_up) {
+            orders_.push_back(std::move(found.order));
+            if (found.bits < 8) return;
+        }
+        options.heuristic = Heuristic::min_fill;
+        options.give_up_bits = model.num_vars() < 10000 ? 120 : 60;
+        orders_.push_back(elimination_order(model.graph, options, progress).order);
     }
-}
+
+    const std::vector<Index>& narrowest() const { return orders_.front(); }
+
+    /// The plan with the fewest splits, and at most 2^`bits` entries a table, that keeps within the work and the
+    /// entries of messages allowed. If none does, the smallest.
+    BucketPlan plan_within(double work, double entries, const Progress& progress, double bits) const {
+        const double most =
+            std::floor(std::min({bits, most_bucket_bits, std::log2(work), std::log2(entries * model_.most_states())}));
+        BucketPlan best = largest(narrowest(), work, entries, most, progress);
+        if (best.exact() || orders_.size() == 1) return best;
+        BucketPlan other = largest(orders_.back(), work, entries, most, progress);
+        return other.minis().size() < best.minis().size() ? std::move(other) : std::move(best);
+    }
+
+private:
+    BucketPlan largest(const std::vector<Index>& order, double work, double entries, double bits,
+                       const Progress& progress) const {
+        for (;;) {
+            BucketPlan plan(model_, order, bits, progress);
+            const double excess = std::max(plan.work() / work, static_cast<double>(plan.message_entries()) / entries);
+            if (excess <= 1 || bits <= 2) return plan;
+            bits = std::max(2.0, bits - std::max(1.0, std::round(std::log2(excess))));
+        }
+    }
+
+    const ScoreModel& model_;
+    std::vector<std::vector<Index>> orders_;
+};
 
 }  // namespace factorix::detail

@@ -1,100 +1,133 @@
-// One stretch of a TRW-S sweep; see dual.hpp. `fixed` is every variable's number of states, or 0 if they vary.
+// One stretch of a TRW-S sweep; see dual.hpp. A number for each state is handled `width` at a time: one, or a vector.
+// Vectors run past the last state into numbers that a mask turns to minus infinity.
 
-/// The largest of a[s] - b[s], or of a[s] if `b` is null.
-FACTORIX_INLINE double largest_difference(const double* a, const double* b, std::size_t count) {
-    double most = -infinity;
-    std::size_t s = 0;
-    if (count >= lanes<double>) {
-        Pack<double> pack = broadcast(most);
-        for (; s + lanes<double> <= count; s += lanes<double>)
-            pack = larger(pack, b != nullptr ? load(a + s) - load(b + s) : load(a + s));
-        most = largest_lane(pack);
-    }
-    for (; s < count; ++s) most = larger(most, b != nullptr ? a[s] - b[s] : a[s]);
-    return most;
-}
+template <std::size_t width>
+struct StateVectors {
+    using V = std::conditional_t<width == 1, double, Pack<double>>;
 
-/// out[a] = max_b (by_gap[min(|a - b|, band)] - other[b]). `padded` has room for three times the states.
-FACTORIX_INLINE void pull_banded(const double* by_gap, std::size_t band, const double* __restrict other,
-                                 std::size_t states, double* __restrict padded, double* __restrict out) {
-    double* in = padded + states;
-    for (std::size_t s = 0; s < states; ++s) in[s] = -other[s];
-    const double far = largest_difference(in, nullptr, states) + by_gap[band], near = by_gap[0],
-                 slope = by_gap[1] - near;
-    for (std::size_t s = 0; s < states; ++s) out[s] = larger(far, in[s] + near);
-    bool linear = band > 8 && slope < 0;
-    for (std::size_t gap = 2; linear && gap < band; ++gap) {
-        linear = magnitude(by_gap[gap] - near - slope * static_cast<double>(gap)) <= 1e-14 * magnitude(by_gap[gap]);
+    static FACTORIX_INLINE V get(const double* from) {
+        V value;
+        std::memcpy(&value, from, sizeof value);
+        return value;
     }
-    if (linear && near + slope * static_cast<double>(band) <= by_gap[band] * (1 - 1e-14)) {  // two passes, however wide
-        for (std::size_t s = 1; s < states; ++s) out[s] = larger(out[s], out[s - 1] + slope);
-        for (std::size_t s = states - 1; s-- > 0;) out[s] = larger(out[s], out[s + 1] + slope);
-        return;
-    }
-    for (std::size_t gap = 1; gap < band; ++gap) {
-        const double *below = in - gap, *above = in + gap, value = by_gap[gap];
-        padded[states - gap] = in[states + gap - 1] = -infinity;
-        for (std::size_t s = 0; s < states; ++s) out[s] = larger(out[s], larger(below[s], above[s]) + value);
-    }
-}
-
-/// Writes the max-marginal of factor f on variable i.
-template <std::size_t fixed>
-FACTORIX_INLINE void pull(DualMessages& messages, Index f, Index i, std::size_t states, double* __restrict out) {
-    const ScoreModel& model = messages.model;
-    const Span<const Index> scope = model.scope(f);
-    const double* table = model.table(f);
-    const bool first = scope[0] == i;
-    const std::size_t others = fixed > 0 ? fixed : model.states(scope[first ? 1 : 0]);
-    const double* other = &messages.values[messages.offset[f] + (first ? states : 0)];
-    if (fixed == 0 && model.tables[f].band > 0) {
-        pull_banded(table, model.tables[f].band, other, states, messages.scratch.data() + states, out);
-    } else if (scope.size() == 2 && !first) {
-        for (std::size_t s = 0; s < states; ++s) out[s] = largest_difference(table + s * others, other, others);
-    } else {
-        for (std::size_t s = 0; s < states; ++s) out[s] = -infinity;
-        if (scope.size() > 2) return messages.max_marginal(f, i, nullptr, out);
-        for (std::size_t b = 0; b < others; ++b, table += states) {
-            const double removed = other[b];
-            for (std::size_t s = 0; s < states; ++s) out[s] = larger(out[s], table[s] - removed);
+    static FACTORIX_INLINE void put(double* to, V value) { std::memcpy(to, &value, sizeof value); }
+    static FACTORIX_INLINE V all(double value) { return value - V{}; }
+    static FACTORIX_INLINE double peak(V value) {
+        if constexpr (width == 1) {
+            return value;
+        } else {
+            return largest_lane(value);
         }
     }
-}
 
-/// Visits the variables from `begin` to `end`, counted in the direction of the sweep. Returns their part of the bound.
-template <std::size_t fixed>
-double dual_sweep(DualMessages& messages, Index begin, Index end, bool backwards) {
-    const ScoreModel& model = messages.model;
-    double* const total = messages.scratch.data();
-    double bound = 0;
-    for (Index step = begin; step < end; ++step) {
-        const Index i = backwards ? model.num_vars() - 1 - step : step;
-        const std::size_t states = fixed > 0 ? fixed : model.states(i);
-        const double* unary = &model.unary[model.offset[i]];
-        for (std::size_t s = 0; s < states; ++s) total[s] = unary[s];
-        double earlier = 0, later = 0;
-        for (const Index f : model.factors_of[i]) {
-            const bool lowest = model.scope(f).front() == i, highest = model.scope(f).back() == i;
-            const bool opens = backwards ? highest : lowest, closes = backwards ? lowest : highest;
-            double* message = &messages.values[messages.place(f, i)];
+    static FACTORIX_INLINE bool is_linear(const double* by_gap, State band) {
+        const double slope = by_gap[1] - by_gap[0];
+        for (State gap = 2; gap < band; ++gap) {
+            if (magnitude(by_gap[gap] - by_gap[0] - slope * gap) > 1e-14 * magnitude(by_gap[gap])) return false;
+        }
+        return slope < 0 && by_gap[0] + slope * band <= by_gap[band] + 1e-14 * magnitude(by_gap[band]);
+    }
+
+    /// out[a] = max_b (by_gap[min(|a - b|, band)] + in[b]), where `most` is the largest of `in`, which has minus
+    /// infinity before it and room after.
+    static FACTORIX_INLINE void spread(const double* by_gap, State band, double* in, double most, State states,
+                                       double* out) {
+        const V far = all(most + by_gap[band]);
+        const bool two_passes = band > 12 && is_linear(by_gap, band);
+        const State reach = two_passes ? 1 : band;
+        for (std::size_t s = 0; s + 1 < reach; s += width) put(in + states + s, all(-infinity));
+        for (std::size_t s = 0; s < states; s += width) {
+            V best = larger(far, get(in + s) + by_gap[0]);
+            for (State gap = 1; gap < reach; ++gap)
+                best = larger(best, larger(get(in + s - gap), get(in + s + gap)) + by_gap[gap]);
+            put(out + s, best);
+        }
+        if (!two_passes) return;
+        const double slope = by_gap[1] - by_gap[0];
+        for (State s = 1; s < states; ++s) out[s] = larger(out[s], out[s - 1] + slope);
+        for (State s = states - 1; s-- > 0;) out[s] = larger(out[s], out[s + 1] + slope);
+    }
+
+    /// Replaces the message of a pair by the max-marginal on this variable.
+    static FACTORIX_INLINE void pull_pair(const DualState& state, const DualState::Link& link, State states, double* in,
+                                          double* message) {
+        const double *table = &state.model.numbers[link.table], *mask = state.mask(link.other_states);
+        V most = all(-infinity);
+        for (std::size_t b = 0; b < link.other_states; b += width) {
+            put(in + b, get(mask + b) - get(message + b));
+            most = larger(most, get(in + b));
+        }
+        if (link.band > 0) return spread(table, link.band, in, peak(most), states, message);
+        for (std::size_t s = 0; link.first_axis && s < states; s += width) {
+            V best = all(-infinity);
+            for (std::size_t b = 0; b < link.other_states; ++b)
+                best = larger(best, get(table + b * states + s) + in[b]);
+            put(message + s, best);
+        }
+        for (std::size_t s = 0; !link.first_axis && s < states; ++s, table += link.other_states) {
+            V best = all(-infinity);
+            for (std::size_t b = 0; b < link.other_states; b += width)
+                best = larger(best, get(table + b) + get(in + b));
+            message[s] = peak(best);
+        }
+    }
+
+    /// Takes the largest entry off all, and returns it.
+    static FACTORIX_INLINE double normalise(double* values, const double* mask, State states) {
+        V most = all(-infinity);
+        for (std::size_t s = 0; s < states; s += width) most = larger(most, get(values + s) + get(mask + s));
+        const double top = peak(most);
+        for (std::size_t s = 0; s < states; s += width)
+            put(values + s, larger(get(values + s) + get(mask + s) - top, all(DualState::floor)));
+        return top;
+    }
+
+    /// Visits one variable, and returns its part of the bound.
+    static FACTORIX_INLINE double visit(DualState& state, Index place, bool backwards, double* total, double* in) {
+        const Index i = state.order[place];
+        const State states = state.model.states(i);
+        const double *unary = &state.unary[state.model.offset[i]], *mask = state.mask(states);
+        const DualState::Link *begin = state.links.data() + state.first_link[place],
+                              *end = state.links.data() + state.first_link[place + 1];
+        double bound = 0;
+        Index earlier = 0, later = 0;
+        const double* so_far = unary;
+        for (const DualState::Link* link = begin; link != end; ++link, so_far = total) {
+            const bool opens = backwards ? link->latest : link->earliest,
+                       closes = backwards ? link->earliest : link->latest;
+            double* message = &state.messages[link->message];
+            __builtin_prefetch(message + 192);
+            __builtin_prefetch(message + 200);
             if (!opens) {
-                pull<fixed>(messages, f, i, states, message);
-                const double peak = largest_difference(message, nullptr, states);
-                for (std::size_t s = 0; s < states; ++s) message[s] = larger(message[s] - peak, DualMessages::floor);
-                bound += closes ? peak : 0;
+                link->other_states > 0 ? pull_pair(state, *link, states, in, message)
+                                       : state.max_marginal(link->factor, i, nullptr, message);
+                const double top = normalise(message, mask, states);
+                bound += closes ? top : 0;
                 ++earlier;
             }
             later += closes ? 0 : 1;
-            for (std::size_t s = 0; s < states; ++s) total[s] += message[s];
+            for (std::size_t s = 0; s < states; s += width) put(total + s, get(so_far + s) + get(message + s));
         }
-        const double peak = largest_difference(total, nullptr, states), share = 1 / larger(1.0, larger(earlier, later));
-        bound += peak;
-        for (std::size_t s = 0; s < states; ++s) total[s] = share * larger(total[s] - peak, DualMessages::floor);
-        for (const Index f : model.factors_of[i]) {
-            if ((backwards ? model.scope(f).front() : model.scope(f).back()) == i) continue;
-            double* message = &messages.values[messages.place(f, i)];
-            for (std::size_t s = 0; s < states; ++s) message[s] -= total[s];
+        if (begin == end) std::memcpy(total, unary, states * sizeof(double));
+        bound += normalise(total, mask, states);
+        const double share = 1.0 / larger(Index{1}, larger(earlier, later));
+        for (const DualState::Link* link = begin; link != end; ++link) {
+            if (backwards ? link->earliest : link->latest) continue;
+            double* message = &state.messages[link->message];
+            for (std::size_t s = 0; s < states; s += width) put(message + s, get(message + s) - share * get(total + s));
         }
+        return bound;
+    }
+};
+
+/// Visits the places from `begin` to `end` of the order, and returns their part of the bound. `total` and `in` have
+/// room for any variable's states, and `in` as much again on both sides, with minus infinity before it.
+template <bool wide>
+double dual_sweep(DualState& state, Index begin, Index end, bool backwards, double* total, double* in) {
+    double bound = 0;
+    for (Index step = 0; step < end - begin; ++step) {
+        bound += StateVectors<(wide ? lanes<double> : 1)>::visit(state, backwards ? end - 1 - step : begin + step,
+                                                                 backwards, total, in);
     }
     return bound;
 }

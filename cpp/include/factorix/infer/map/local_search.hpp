@@ -85,9 +85,32 @@ public:
         }
     }
 
+    /// Treats every large loss as forbidden, looks for about `steps` steps for an assignment with none, and fuses that
+    /// into `x`. Propagation solves puzzles of weighted constraints that annealing cannot.
+    void satisfy(Assignment& x, double steps, const Progress& progress) {
+        const double tolerated = (0.3 + 0.6 * random_.uniform()) * typical_ranges().second;
+        ScoreModel strict = model_;
+        for (Index f = 0; f < strict.num_factors(); ++f) {
+            const Span<const double> entries = model_.entries(f);
+            const double least = entries[best_state(entries)] - tolerated;
+            for (std::size_t at = 0; strict.tables[f].band == 0 && at < entries.size(); ++at) {
+                if (entries[at] >= least) continue;
+                strict.numbers[strict.tables[f].offset + at] = -infinity;
+                strict.tables[f].has_zeros = true;
+            }
+        }
+        try {
+            std::optional<Assignment> found = PossibleSearch(strict).persist(model_.unary, steps, progress);
+            if (!found) return;
+            climb(model_, *found, 10, progress);
+            fuse(x, *found, progress);
+        } catch (const ImpossibleEvidence&) {  // NOLINT(bugprone-empty-catch): some large loss is unavoidable
+        }
+    }
+
     /// Solves random regions of `x`, whose score is finite, for about `steps` steps.
     void explore(Assignment& x, double steps, const Progress& progress) {
-        const double bits = std::clamp(std::log2(steps / model_.num_vars()) - 3, 8.0, 16.0);
+        const double bits = std::clamp(std::log2(steps / model_.num_vars()) - 2, 8.0, 16.0);
         const std::size_t kinds = model_.most_states() > 2 ? sizes_.size() : 1;
         for (const double end = work_ + steps; work_ < end && !progress.out_of_time();) {
             const auto kind = static_cast<Kind>(random_.below(kinds));
@@ -150,7 +173,10 @@ private:
         work_ += 3000 + 2000 * static_cast<double>(selection.vars.size());
         if (selection.vars.empty()) return true;
         const Submodel part = cutter_.cut(std::move(selection), x);
-        BucketPlan plan(part.model, bucket_order(part.model, 0, 0, progress), bits, progress);
+        OrderOptions quick;
+        quick.most_work = 0;
+        quick.give_up_bits = 2 * bits;
+        BucketPlan plan(part.model, elimination_order(part.model.graph, quick, progress).order, bits, progress);
         BucketElimination buckets(part.model, std::move(plan), BucketElimination::Goal::maximise, 1);
         buckets.forward(1, progress);
         const Assignment found = buckets.decode();

@@ -39,7 +39,7 @@ public:
           leaders_(count),
           ideal_(base_.model.ideal_score()),
           bound_(ideal_),
-          gap_(limits.gap.value_or(count == 1 && base_.model.unary.size() >= 20000 ? 2.5e-3 : 0)) {}
+          gap_(limits.gap.value_or(count == 1 && base_.model.unary.size() >= 20000 ? 4e-3 : 0)) {}
 
     /// Lets `x`, an assignment of the caller's model, compete after single changes have done what they can for it.
     void suggest(Assignment x) {
@@ -67,14 +67,14 @@ public:
 
     std::vector<Optimum> run() {
         const ScoreModel& model = base_.model;
-        std::vector<double> preferences = model.unary;
+
         x_.resize(model.num_vars());
         for (Index i = 0; i < x_.size(); ++i) x_[i] = best_state(model.unary_of(i));
         consider(x_, "trws");
         if (x_.empty()) bound_ = -infinity;
-        if (!finished() && limits_.memory.allows(Dual::bytes(model))) pass_messages(preferences);
+        if (!finished() && limits_.memory.allows(Dual::bytes(model))) pass_messages();
         try {
-            if (!finished() && score_ == -infinity) find_possible(preferences);
+            if (!finished() && score_ == -infinity) insist(3e7);
             if (!finished()) add_neighbours();
             const auto size = static_cast<double>(model.num_vars() + model.num_factors());
             for (double steps = 3e5 + 500 * size; !finished(); steps *= 2.5) round(steps);
@@ -89,7 +89,9 @@ private:
     bool proved() const { return bound_ <= leaders_.cutoff(); }
     bool close_enough() const {
         const double last = leaders_.cutoff();
-        return last > -infinity && bound_ - last <= gap_ * (ideal_ - last);
+        // The energy is minus the score, unless the tables' scale makes that unlike the distance from the ideal.
+        const double distance = std::max(0.0, ideal_ - last);
+        return last > -infinity && bound_ - last <= gap_ * std::clamp(-last, distance, 4 * distance);
     }
     bool finished() const { return proved() || (close_enough() && !closing_) || progress_.out_of_time(); }
 
@@ -113,18 +115,18 @@ private:
         x_ = x;
     }
 
-    void pass_messages(std::vector<double>& preferences) {
+    void pass_messages() {
         const ScoreModel& model = base_.model;
         const bool expandable = model.expanded_size() <= most_expanded_entries;
         // Where nothing else is cheap, it may have nearly all the time. The rest is for reading an assignment off.
-        const Progress allowed = progress_.within((gap_ > 0 || !expandable ? 0.8 : 0.25) * progress_.seconds_left());
-        Dual dual(model);
+        const Progress allowed = progress_.within((gap_ > 0 || !expandable ? 0.75 : 0.25) * progress_.seconds_left());
+        Dual dual(model, limits_.threads);
         for (std::size_t check = 2; !finished() && !allowed.out_of_time(); check += 1 + check / 3) {
             const double before = bound_, gap = bound_ - leaders_.cutoff();
             for (; iterations_ < check && !allowed.out_of_time(); ++iterations_)
-                bound_ = std::min(bound_, dual.iterate(allowed));
-            Assignment x = dual.decode();
-            climb(model, x, 2, progress_);
+                bound_ = std::min(bound_, dual.iterate(progress_));
+            Assignment x = dual.decode(progress_);
+            climb(model, x, 1, progress_);
             consider(x, "trws");
             progress_.report("TRW-S sweeps", static_cast<double>(iterations_));
             closing_ = model.most_states() == 2 && bound_ - leaders_.cutoff() < gap / 2;
@@ -133,18 +135,7 @@ private:
         }
         closing_ = false;
         if (finished() || !expandable) return;
-        if (score_ == -infinity) preferences = dual.preferences();
         shifted_ = dual.reparametrised();
-    }
-
-    void find_possible(const std::vector<double>& preferences) {
-        PossibleSearch search(base_.model);
-        for (double steps = 1e5; steps < 3e7 && score_ == -infinity && !progress_.out_of_time(); steps *= 1.3) {
-            if (std::optional<Assignment> x = search.run(preferences, steps, progress_)) {
-                climb(base_.model, *x, 10, progress_);
-                consider(*x, "wmb");
-            }
-        }
     }
 
     /// The best single changes of the assignment fill the list, in case the search should run out of time.
@@ -178,11 +169,11 @@ private:
             return void(bound_ = -infinity);
         }
         const double entries = limits_.memory.budget() / 32;
-        const std::vector<Index> order = bucket_order(core.model, steps / 20, limits_.seed + rounds_, progress_);
+        const BucketOrders orders(core.model, steps / 20, limits_.seed + rounds_, progress_);
         // Exact elimination ends the search, so it is worth more than a round.
-        BucketPlan plan(core.model, order, std::min(limits_.bits, std::log2(steps)), progress_);
+        BucketPlan plan(core.model, orders.narrowest(), std::min(limits_.bits, std::log2(steps)), progress_);
         if (!plan.exact() || plan.work() > 4 * steps || static_cast<double>(plan.message_entries()) > entries) {
-            plan = plan_within(core.model, order, steps / 10, entries, progress_, limits_.bits);
+            plan = orders.plan_within(steps / 10, entries, progress_, limits_.bits);
         }
         if (plan.exact()) return prove(core, std::move(plan), steps);
 
@@ -208,8 +199,10 @@ private:
 
     void insist(double steps) {
         if (!possible_) possible_.emplace(base_.model);
-        if (const auto x = possible_->run(shifted_ ? shifted_->unary : base_.model.unary, steps, progress_))
-            consider(*x, "wmb");
+        std::optional<Assignment> x = possible_->persist(shifted_ ? shifted_->unary : base_.model.unary, steps, progress_);
+        if (!x) return;
+        climb(base_.model, *x, 10, progress_);
+        consider(*x, "wmb");
     }
 
     /// For a model too large to expand, or to keep messages for.
@@ -225,8 +218,9 @@ private:
 
     void improve(const ScoreModel& model, Assignment& x, double steps) const {
         LocalSearch search(model, Random(limits_.seed, rounds_));
-        search.anneal(x, 0.6 * steps, progress_);
-        if (model.score(x.data()) > -infinity) search.explore(x, 0.4 * steps, progress_);
+        search.satisfy(x, 0.05 * steps, progress_);
+        search.anneal(x, 0.8 * steps, progress_);
+        if (model.score(x.data()) > -infinity) search.explore(x, 0.8 * steps, progress_);
     }
 
     void prove(const Reduction& core, BucketPlan plan, double steps) {

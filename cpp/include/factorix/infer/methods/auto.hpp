@@ -114,7 +114,7 @@ private:
     /// get the second.
     static constexpr double patience_seconds = 30, default_seconds = 10;
     /// For each of the junction tree's operations, on one thread.
-    static constexpr double operation_seconds = 2e-9;
+    static constexpr double operation_seconds = 1.5e-9;
 
     SolverPtr plan(const MethodSpec& method, const Request& request) const {
         return registry_->plan(model(), method, {nullptr, request.progress, true}, common());

@@ -29,7 +29,7 @@ struct MiniBucketOptions : CommonOptions {
         visit("tol", tol, at_least(0), "Stop shifting once the marginals move less than this on average.");
         visit("samples", samples, at_least(0), "Importance samples; by default 10,000, or what a time limit allows.");
         visit("gap", gap, between(0, 1),
-              "A MAP search stops once within this fraction of the least energy; by default 0.0025 on a model of "
+              "A MAP search stops once within this fraction of the least energy; by default 0.004 on a model of "
               "20,000 states or more, and otherwise 0.");
     }
 };
@@ -60,7 +60,7 @@ public:
         const auto goal = detail::BucketAnalysis::Goal::bound;
         detail::BucketRun run = timed ? analysis.refine(goal, 4, -1, passes) : analysis.run_largest(goal, passes);
         if (run.iterations == 0) throw OutOfTime("the time limit did not allow one pass over the mini-buckets");
-        analysis.raise_lower_bound(run, progress.within((1 - share) * progress.seconds_left() / 2));
+        analysis.raise_lower_bound(run, {}, progress.within((1 - share) * progress.seconds_left() / 2));
 
         auto out = std::make_shared<Beliefs>();
         out->info = {"wmb", run.exact, true, run.iterations};

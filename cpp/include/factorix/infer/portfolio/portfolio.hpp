@@ -1,10 +1,11 @@
 // Marginals, ln Z and bounds on it within a deadline, for a model too wide to solve exactly.
 //
-// BP answers first. Weighted mini-buckets bound Z, and join-graph propagation improves on BP with clusters as large as
-// the time allows. Two samplers then get a trial each: importance sampling from the join graph, which copes with zeros,
-// and parallel tempering, which copes with frustration. The one whose independent runs agree better gets the remaining
-// time, and corrects the deterministic marginals wherever it differs from them by more than its own noise.
-// A model too large for any of that gets BP, with a fallback if that oscillates.
+// BP answers first, and weighted mini-buckets bound Z. Join-graph propagation, with clusters as large as the time
+// allows, and GBP, on the short loops, offer better marginals. Two samplers then get a trial each: importance sampling
+// from the join graph, which copes with zeros, and parallel tempering, which copes with frustration. The one whose
+// independent runs agree better gets the remaining time. It picks the deterministic answer nearest to its own, and
+// corrects that wherever the two differ by more than its noise. A model too large for any of that gets BP, with a
+// fallback if that oscillates.
 #pragma once
 #include <memory>
 #include <optional>
@@ -72,8 +73,7 @@ private:
                 options.memory_limit.bytes = std::max(options.memory_limit.bytes, 1e6 + 100 * size);
             SolverPtr solver = registry_.plan(caller_.model(), method, {nullptr, progress, true}, options);
             return {solver, solver->marginals({request_.findings, std::nullopt, std::move(start), progress})};
-        } catch (const UnknownName&) {
-            return {};
+
         } catch (const TooLarge&) {
             return {};
         } catch (const OutOfTime&) {
@@ -138,68 +138,119 @@ private:
         if (other) adopt(*other);
     }
 
+    /// A deterministic approximation, by the states of the simplified model.
+    struct Candidate {
+        RunInfo info;
+        std::vector<double> marginals;
+        std::optional<double> log_z;
+    };
+
+    void propose(const BeliefsPtr& beliefs) {
+        if (!beliefs) return;
+        Candidate candidate{beliefs->info, part_.project_marginals(beliefs->marginals, caller_.model()),
+                            beliefs->log_z()};
+        candidate.info.exact = false;
+        if (!candidate.marginals.empty()) candidates_.push_back(std::move(candidate));
+    }
+
+    /// A most probable assignment is where the lower bound best fixes its cutset. Empty if none is found.
+Assignment find_mode(const Progress& progress) const {
+        try {
+            const SolverPtr search =
+                registry_.plan(narrowed(caller_.model()), "wmb", {nullptr, progress, true}, common_);
+            const std::optional<Optimum> best = search->most_probable({request_.findings, std::nullopt, nullptr, progress});
+return best ? part_.project(best->assignment) : Assignment();
+} catch (const OutOfTime&) { return {}; } catch (const TooLarge&) { return {}; }
+    }
+
     void improve() {
         const ScoreModel& model = part_.model;
         BucketLimits limits{common_.threads, common_.memory_limit, common_.seed};
         limits.max_iter = 60;
         BucketAnalysis analysis(model, limits, share(0.5));
-        BucketRun run = analysis.refine(Goal::bound, 3, -1, share(0.12));
-        analysis.raise_lower_bound(run, share(0.04));
+        BucketRun run = analysis.refine(Goal::bound, 2, -1, share(0.08));
         if (!run.exact) {
+            const Assignment mode = find_mode(share(0.03));
+analysis.raise_lower_bound(run, mode, share(0.03));
             run = BucketRun();
-            run = analysis.refine(Goal::propagate, 8, accurate / 3, share(0.25));
+            run = analysis.refine(Goal::propagate, 8, accurate / 3, share(0.2));
         }
         out_->bounds = {std::max(out_->bounds.lower, analysis.bounds.lower), analysis.bounds.upper};
-        if (run.exact) out_->bounds = analysis.bounds;
-        std::vector<double> marginals;
-        if (run.iterations > 0 && (run.exact || run.residual < 0.02 || !out_->info.converged)) {
-            out_->info = {run.exact ? "wmb" : "ijgp", run.exact, run.residual < 1e-3, run.iterations};
-            out_->known_log_z = run.log_z;
-            marginals = run.marginals;
-        } else if (out_->info.converged) {
-            marginals = part_.project_marginals(out_->marginals, caller_.model());
+        if (run.exact) {
+            out_->bounds = analysis.bounds;
+            return settle({{"wmb", true, true, 1}, run.marginals, run.log_z});
         }
-        if (!run.exact && !progress_.out_of_time()) sample(run, marginals);
-        if (run.exact || !marginals.empty()) part_.lift_marginals(marginals, caller_.model(), out_->marginals);
+        if (run.iterations > 0)
+            candidates_.push_back({{"ijgp", false, run.residual < 1e-3, run.iterations}, run.marginals, run.log_z});
+        if (run.change > accurate && !progress_.out_of_time()) propose(ask("gbp[tol=1e-6]", share(0.12)).second);
+        propose(out_->guide);
+        if (!progress_.out_of_time()) sample(run);
+        conclude();
     }
 
-    void sample(const BucketRun& run, std::vector<double>& marginals) {
-        const ScoreModel& model = part_.model;
+    const Estimate& best_estimate() const { return weighted_.mean_variance <= tempered_.mean_variance ? weighted_ : tempered_; }
+
+    void sample(const BucketRun& run) {
         const double left = progress_.seconds_left();
         std::optional<ImportanceSampler> importance;
-        Estimate weighted, tempered;
         const auto draw = [&](const Progress& progress) {
             importance->draw(infinity, common_.threads, progress);
-            weighted = importance->estimate();
+            weighted_ = importance->estimate();
+        };
+        // The last two join graphs agree, and the samples see no fault in them.
+        const auto confirmed = [&] {
+            const Estimate& estimate = best_estimate();
+            return run.change < accurate && estimate.mean_variance < 1e-4 &&
+                   mean_distance(part_.model, run.marginals, estimate.marginals) < 1.5 * std::sqrt(estimate.mean_variance);
         };
         if (run.buckets) {
             importance.emplace(*run.buckets, common_.seed);
             draw(progress_.within(0.08 * left));
         }
-        const auto confirms = [&](const Estimate& estimate) {
-            return run.change < accurate && estimate.mean_variance < 1e-4 &&
-                   mean_distance(model, marginals, estimate.marginals) < 1.5 * std::sqrt(estimate.mean_variance);
-        };
-        if (!confirms(weighted)) {
-            Tempering tempering(model, common_.seed, common_.threads);
-            tempering.warm_up(progress_.within(0.08 * left));
-            tempering.sample(progress_.within(0.08 * left));
-            tempered = tempering.estimate();
-            if (importance && weighted.mean_variance <= tempered.mean_variance) {
-                draw(progress_);
-            } else if (!confirms(tempered)) {
-                tempering.sample(progress_);
-                tempered = tempering.estimate();
-            }
+        if (confirmed() || progress_.out_of_time()) return;
+        Tempering tempering(part_.model, part_.model.num_vars() < 300 ? 4 : 2, common_.seed, common_.threads);
+        tempering.warm_up(progress_.within(0.1 * left));
+        tempering.sample(progress_.within(0.12 * left));
+        tempered_ = tempering.estimate();
+        if (confirmed()) return;
+        if (importance && &best_estimate() == &weighted_) return draw(progress_);
+        if (tempered_.mean_variance > 0.02 * 0.02) {  // the chains are still far from settled
+            tempering.sample(progress_.within(0.1 * left));
+            if (progress_.seconds_left() > 0.3 * left) tempering.discard();
         }
-        if (weighted.log_z_error < 0.2) out_->known_log_z = weighted.log_z;
-        const bool by_weight = weighted.mean_variance <= tempered.mean_variance;
-        const Estimate& best = by_weight ? weighted : tempered;
-        if (!best.usable()) return;
-        const std::string sampler = by_weight ? "importance" : "tempering";
-        out_->info.method = marginals.empty() ? sampler : out_->info.method + "+" + sampler;
-        out_->info.converged = out_->info.converged || best.mean_variance < 1e-4;
-        marginals = blended(model, std::move(marginals), best);
+        tempering.sample(progress_);
+        tempered_ = tempering.estimate();
+    }
+
+    /// Takes the candidate nearest to the samples, or else the first that converged, and lets the samples correct it.
+    void conclude() {
+        const Estimate& estimate = best_estimate();
+        const auto distance = [&](const Candidate& candidate) {
+            if (!estimate.usable()) return candidate.info.converged ? 0.0 : 1.0;
+            double total = 0;
+            for (Index i = 0; i < part_.model.num_vars(); ++i)
+                total += squared_distance(part_.model, i, candidate.marginals, estimate.marginals);
+            return total;
+        };
+        const auto nearer = [&](const Candidate& a, const Candidate& b) { return distance(a) < distance(b); };
+        if (candidates_.empty() && !estimate.usable()) return;
+        Candidate best =
+            candidates_.empty() ? Candidate() : *std::min_element(candidates_.begin(), candidates_.end(), nearer);
+        if (weighted_.log_z_error < 0.2) best.log_z = weighted_.log_z;
+        if (estimate.usable()) {
+            best.info.method += concat(candidates_.empty() ? "" : "+", &estimate == &weighted_ ? "importance" : "tempering");
+            best.info.converged = best.info.converged || estimate.mean_variance < 1e-4;
+            best.info.diagnostics = {{"samples", estimate.samples},
+                                     {"sampling_error", std::sqrt(estimate.mean_variance)}};
+            best.marginals = blended(part_.model, std::move(best.marginals), estimate);
+        }
+        settle(best);
+    }
+
+    void settle(const Candidate& answer) {
+        out_->info = answer.info;
+        if (answer.log_z) out_->known_log_z = answer.log_z;
+        part_.lift_marginals(answer.marginals, caller_.model(), out_->marginals);
     }
 
     const Solver& caller_;
@@ -209,6 +260,9 @@ private:
     Progress progress_;
     double seconds_, bp_seconds_ = 0;
     Reduction part_;
+    
+    std::vector<Candidate> candidates_;
+    Estimate weighted_, tempered_;
     std::shared_ptr<ApproximateBeliefs> out_ = std::make_shared<ApproximateBeliefs>();
 };
 

@@ -34,18 +34,15 @@ public:
     };
 
     /// A zero scores `penalty` less than anything else in its table.
-    ChainProgram(const ScoreModel& model, double penalty) : model_(model) {
+    ChainProgram(const ScoreModel& source, double penalty) : model_(softened(source, penalty)) {
+        const ScoreModel& model = model_;
         std::unordered_map<std::size_t, std::size_t> converted;
         for (Index f = 0; f < model.num_factors(); ++f) {
             const auto [known, fresh] = converted.emplace(model.tables[f].offset, tables.size());
             table_at_.push_back(known->second);
-            if (fresh)
-                soften(model.entries(f), model.dense_size(f), penalty, tables,
-                       [&](std::size_t at) { return model.entry(f, at); });
-        }
-        for (Index i = 0; i < model.num_vars(); ++i) {
-            soften(model.unary_of(i), model.states(i), penalty, unary_,
-                   [&](std::size_t s) { return model.unary_of(i)[s]; });
+            const double peak = fresh ? model.entries(f)[best_state(model.entries(f))] : 0;
+            for (std::size_t at = 0, size = fresh ? model.dense_size(f) : 0; at < size; ++at)
+                tables.push_back(static_cast<float>(model.entry(f, at) - peak));
         }
         // Colour by colour, successive updates are independent, and the processor overlaps them.
         const auto colours =
@@ -54,22 +51,10 @@ public:
         for (const Index i : classes.items) add_step(i);
     }
 
+    /// With its zeros softened.
     const ScoreModel& model() const { return model_; }
     /// Steps in a sweep, of a nanosecond or two each.
     double work() const { return work_; }
-
-    /// The score of `x` with penalties for zeros, up to a constant.
-    double soft_score(const Assignment& x) const {
-        double total = 0;
-        for (Index i = 0; i < x.size(); ++i) total += unary_[model_.offset[i] + x[i]];
-        for (Index f = 0; f < model_.num_factors(); ++f) {
-            const Span<const Index> scope = model_.scope(f);
-            std::size_t at = 0;
-            for (std::size_t a = scope.size(); a-- > 0;) at = at * model_.states(scope[a]) + x[scope[a]];
-            total += tables[table_at_[f] + at];
-        }
-        return total;
-    }
 
     std::vector<Step> steps;
     /// A link is a binary neighbour, whose factor is linear in its state and needs no table.
@@ -81,16 +66,6 @@ public:
     std::vector<float> tables;
 
 private:
-    template <class Entry>
-    static void soften(Span<const double> values, std::size_t size, double penalty, std::vector<float>& out,
-                       const Entry& entry) {
-        const double peak = values[best_state(values)];
-        double least = peak;
-        for (const double value : values) least = value > -infinity ? std::min(least, value) : least;
-        for (std::size_t at = 0; at < size; ++at)
-            out.push_back(static_cast<float>(std::max(entry(at), least - penalty) - peak));
-    }
-
     void add_step(Index i) {
         Step step{i, model_.states(i), 0, 0};
         std::vector<Lookup> linear;  // `others` holds the neighbour's stride
@@ -115,7 +90,7 @@ private:
         }
         for (std::size_t s = 1; s < step.states; ++s) {
             const std::size_t constant = coefficients.size();
-            coefficients.push_back(unary_[model_.offset[i] + s] - unary_[model_.offset[i]]);
+            coefficients.push_back(static_cast<float>(model_.unary_of(i)[s] - model_.unary_of(i)[0]));
             for (const Lookup& link : linear) {
                 const float* table = &tables[link.table];
                 const float at_zero = table[s * link.stride] - table[0];
@@ -127,9 +102,8 @@ private:
         work_ += step.states * (3 + 0.4 * step.links + 6.0 * step.lookups);
     }
 
-    const ScoreModel& model_;
+    ScoreModel model_;
     std::vector<std::size_t> table_at_;
-    std::vector<float> unary_;
     double work_ = 20;
 };
 
@@ -175,9 +149,14 @@ public:
         return x;
     }
 
+    void set(Index i, std::size_t lane, State state) {
+        states_[i * chain_count + lane] = static_cast<std::int32_t>(state);
+    }
+
     /// Sweeps follow `scores` by differences in single precision, which drift until this is called.
     void rescore() {
-        for (std::size_t lane = 0; lane < chain_count; ++lane) scores[lane] = program_.soft_score(assignment(lane));
+        for (std::size_t lane = 0; lane < chain_count; ++lane)
+            scores[lane] = program_.model().score(assignment(lane).data());
     }
 
     std::array<float, chain_count> betas{};

@@ -44,6 +44,7 @@ struct ScoreModel {
     std::vector<double> unary;
     double constant = 0;
     IndexLists factors_of;
+    State largest_domain = 1;
 
     Index num_vars() const { return graph.num_vars(); }
     Index num_factors() const { return graph.scopes.size(); }
@@ -55,17 +56,19 @@ struct ScoreModel {
         return {table(f), tables[f].band > 0 ? tables[f].band + std::size_t{1} : dense_size(f)};
     }
     Span<const double> unary_of(Index i) const { return {&unary[offset[i]], states(i)}; }
-    State most_states() const {
-        return num_vars() == 0 ? 1 : *std::max_element(graph.states.begin(), graph.states.end());
-    }
+    State most_states() const { return largest_domain; }
 
     void add_variable(State count) {
         graph.states.push_back(count);
+        largest_domain = std::max(largest_domain, count);
         offset.push_back(offset.back() + count);
         unary.resize(offset.back(), 0.0);
     }
     /// Call this after the last factor is added.
-    void link() { factors_of = graph.scopes.transposed(num_vars()); }
+    void link() {
+        factors_of = graph.scopes.transposed(num_vars());
+        numbers.resize(numbers.size() + 8, 0.0);  // so that a vector may be read at any entry
+    }
 
     bool has_zeros() const {
         return std::any_of(tables.begin(), tables.end(), [](const ScoreTable& t) { return t.has_zeros; });
@@ -95,30 +98,34 @@ struct ScoreModel {
         return table(f)[at];
     }
 
-    /// Calls `visit(s, value)` for each state s of i, with the rest of factor f's variables as in `x`.
-    template <class Visit>
-    void along(Index f, Index i, const State* x, const Visit& visit) const {
+    /// Adds factor f to `out` for each state of i, with the other variables as in `x`, but for a constant that it
+    /// returns.
+    double add_along(Index f, Index i, const State* x, double* out) const {
         const Span<const Index> vars = scope(f);
-        const State k = states(i);
-        if (tables[f].band > 0) {
-            const State other = x[vars[vars[0] == i ? 1 : 0]];
-            for (State s = 0; s < k; ++s) visit(s, banded(f, s, other));
-            return;
-        }
+        const State k = states(i), band = tables[f].band;
         const double* first = table(f);
+        if (band > 0) {
+            const State other = x[vars[vars[0] == i ? 1 : 0]];
+            for (State s = other < band ? 0 : other - band + 1; s < std::min(k, other + band); ++s)
+                out[s] += banded(f, s, other) - first[band];
+            return first[band];
+        }
         std::size_t stride = 1, own = 0;
         for (const Index j : vars) {
             if (j == i) own = stride;
             if (j != i) first += x[j] * stride;
             stride *= states(j);
         }
-        for (State s = 0; s < k; ++s) visit(s, first[s * own]);
+        for (State s = 0; s < k; ++s) out[s] += first[s * own];
+        return 0;
     }
 
     /// The terms that depend on variable i, for each of its states.
     void local_scores(Index i, const State* x, double* out) const {
         std::copy_n(&unary[offset[i]], states(i), out);
-        for (const Index f : factors_of[i]) along(f, i, x, [&](State s, double value) { out[s] += value; });
+        double common = 0;
+        for (const Index f : factors_of[i]) common += add_along(f, i, x, out);
+        for (State s = 0; s < states(i); ++s) out[s] += common;
     }
 
     double score(const State* x) const {
@@ -145,6 +152,21 @@ struct ScoreModel {
         return total;
     }
 };
+
+/// The same model with each zero scoring `penalty` less than anything else in its table.
+inline ScoreModel softened(ScoreModel model, double penalty) {
+    const auto soften = [&](Span<double> values) {
+        double least = values[best_state(values)];
+        for (const double value : values) least = value > -infinity ? std::min(least, value) : least;
+        for (double& value : values) value = std::max(value, least - penalty);
+    };
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        if (model.tables[f].has_zeros) soften({&model.numbers[model.tables[f].offset], model.entries(f).size()});
+        model.tables[f].has_zeros = false;
+    }
+    for (Index i = 0; i < model.num_vars(); ++i) soften({&model.unary[model.offset[i]], model.states(i)});
+    return model;
+}
 
 /// Stores the logarithms of a factor on two variables by |a - b|, if it has that form and it saves work.
 inline bool add_banded_table(const Model& model, Index f, std::vector<double>& numbers, ScoreTable& table) {
