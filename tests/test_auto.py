@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from grids import grid_edges, spin_glass
 from hypothesis import given
-from oracle import cases
 
 import factorix as fx
+from grids import grid_edges, spin_glass
+from oracle import cases
 
 may_not_converge = pytest.mark.filterwarnings("ignore::factorix.ConvergenceWarning")
 TINY = "20kB"  # too little for a junction tree on the grids here, however it is sliced
@@ -66,7 +66,7 @@ def test_any_time_limit_gets_valid_answers(seconds):
     assert best.log_score == pytest.approx(model.log_score(best.assignment))
     assert best.log_score < best.upper_bound < np.inf
     assert best.log_score < result.log_z_bounds[1] < np.inf
-    assert not (result.exact or best.optimal or best.exact)
+    assert (result.exact, best.optimal, best.exact) == (False, False, False)
 
 
 def test_evidence_can_make_a_wide_model_exact():

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from oracle import cases
 
 import factorix as fx
+from oracle import cases
 
 
 @given(cases())

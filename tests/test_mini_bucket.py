@@ -4,12 +4,12 @@ import itertools
 
 import numpy as np
 import pytest
-from grids import spin_glass
 from hypothesis import given
 from hypothesis import strategies as st
-from oracle import Case, cases
 
 import factorix as fx
+from grids import spin_glass
+from oracle import Case, cases
 
 seeds = st.integers(0, 2**32)
 
@@ -144,3 +144,13 @@ def test_no_assignment_of_probability_zero_is_returned():
         fx.most_probable(pigeons(5), method="wmb", ibound=5)
     with pytest.raises(fx.OutOfTime, match="positive probability"):
         fx.most_probable(pigeons(30), time_limit=0.1)
+
+
+def test_a_model_that_threads_sweep_in_blocks_gets_the_same_proof():
+    random, n = np.random.default_rng(0), 20_000
+    edges = [(i, i + step) for step in (1, 2) for i in range(n - step)]
+    smooth = fx.Factor.truncated_linear([fx.Var(0, 11), fx.Var(1, 11)], 0.1, 3)
+    model = fx.FactorGraph.pairwise(np.exp(random.normal(size=(n, 11))), edges, smooth)
+    one, two = (fx.most_probable(model, method="wmb", threads=threads, time_limit=100) for threads in (1, 2))
+    assert (one.log_score, one.upper_bound) == (two.log_score, two.upper_bound)
+    assert one.log_score - 1e-6 <= fx.most_probable(model, method="jtree").log_score <= one.upper_bound + 1e-6

@@ -11,9 +11,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from harness import SHARED, Table, comparison, duration, workloads
 
 import factorix as fx
+from harness import SHARED, Table, comparison, duration, workloads
 
 from . import _toulbar2
 from ._grid_reference import solve_grid
@@ -109,19 +109,19 @@ def toulbar2_score(model, evidence, seconds):
     with tempfile.TemporaryDirectory() as folder:
         fx.save(model.clamp(evidence), path := Path(folder) / "model.uai")
         commands = [[sys.executable, _toulbar2.__file__, path, search, str(seconds)] for search in _toulbar2.SEARCHES]
-        runs = [
-            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-            for command in commands
-        ]
-        scores, deadline = [-math.inf], time.monotonic() + seconds + 5
+        runs = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for command in commands]
+        scores = [-math.inf]
         for run in runs:
             try:
-                lines = run.communicate(timeout=max(0.1, deadline - time.monotonic()))[0].splitlines()
+                output = run.communicate(timeout=3 * seconds + 10)[0]
             except subprocess.TimeoutExpired:
                 run.kill()
                 run.wait()
+                print("  toulbar2 ignored its time limit, and was stopped")
                 continue
-            if run.returncode == 0 and (states := json.loads(lines[-1])):
+            if run.returncode != 0:
+                print(f"  toulbar2 failed with status {run.returncode}")
+            elif states := json.loads(output.splitlines()[-1]):
                 scores.append(model.log_score(dict(enumerate(states)) | evidence))
     return max(scores)
 

@@ -21,8 +21,9 @@ void bind_gradients(py::module_& module) {
     module.def("stacked_tables", [](const FactorGraph& graph, Index begin, Index end) {
         return to_array(stacked_tables(graph.snapshot(), begin, end));
     });
-    module.def("gives_log_z",
-               [](const std::string& method) { return (compiled_registry().find(method).abilities & gives_log_z) != 0; });
+    module.def("gives_log_z", [](const std::string& method) {
+        return (compiled_registry().find(method).abilities & gives_log_z) != 0;
+    });
 }
 
 }  // namespace factorix::bindings

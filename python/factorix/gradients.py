@@ -5,7 +5,7 @@ The derivative by the logarithm of an entry is the probability of that entry's s
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -81,7 +81,7 @@ def log_z_gradient(
     model: FactorGraph | Engine,
     evidence: Evidence | None = None,
     *,
-    likelihood: Likelihood | None = None,
+    likelihood: Mapping[Any, Any] | None = None,
     data: Any = None,
     **options: Any,
 ) -> Gradient:
@@ -94,7 +94,7 @@ def log_z_gradient(
     evidence, likelihood : mapping, optional
         As for `infer`.
     data : array, table or path, optional
-        Instead of `evidence`, many cases as for `Engine.infer_batch`. Log Z and its gradient are summed over them.
+        Instead of `evidence`, cases (and likelihoods) as for `Engine.infer_batch`. The answer is the sum over them.
     **options
         `method` and its options, as for `infer`. By default the gradient is exact where that fits, and otherwise BP's.
 

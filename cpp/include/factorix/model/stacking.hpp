@@ -7,7 +7,8 @@
 
 namespace factorix {
 
-/// The tables of factors `begin` to `end`, one after another, each along its given scope with the LAST variable fastest.
+/// The tables of factors `begin` to `end`, one after another, each along its given scope with the LAST variable
+/// fastest.
 inline Buffer<double> stacked_tables(const Model& model, Index begin, Index end) {
     if (begin >= end || end > model.num_factors()) throw InvalidInput("there are no such factors to stack");
     const Span<const Index> first = model.given_scope(begin);
@@ -17,7 +18,8 @@ inline Buffer<double> stacked_tables(const Model& model, Index begin, Index end)
     const auto same_states = [&](Index i, Index j) { return model.states(i) == model.states(j); };
     for (Index f = begin; f < end; ++f) {
         const Span<const Index> given = model.given_scope(f);
-        if (model.kind(f) != TableKind::dense || !std::equal(given.begin(), given.end(), first.begin(), first.end(), same_states)) {
+        if (model.kind(f) != TableKind::dense ||
+            !std::equal(given.begin(), given.end(), first.begin(), first.end(), same_states)) {
             throw InvalidInput(detail::concat("factor ", f, " has no table of the shape of factor ", begin));
         }
         std::vector<Var> axes = model.vars_at(given);

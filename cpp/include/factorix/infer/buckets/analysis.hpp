@@ -91,7 +91,9 @@ public:
         if (run.exact || !run.buckets) return;
         if (x.empty()) x = run.buckets->decode();
         if (model_.score(x.data()) == -infinity) {
-            x = PossibleSearch(model_).persist(run.marginals.empty() ? model_.unary : run.marginals, 3e7, progress).value_or(x);
+            x = PossibleSearch(model_)
+                    .persist(run.marginals.empty() ? model_.unary : run.marginals, 3e7, progress)
+                    .value_or(x);
         }
         raise(model_.score(x.data()));
         try {

@@ -28,7 +28,8 @@ public:
 
     /// `model` must outlive it. Passes throw `OutOfTime` at the deadline, and then leave no usable messages.
     BucketElimination(const ScoreModel& model, BucketPlan plan, Goal goal, std::size_t threads)
-        : model_(model), plan_(std::move(plan)),
+        : model_(model),
+          plan_(std::move(plan)),
           goal_(goal),
           threads_(thread_count(threads)),
           forward_(plan_.message_entries()),

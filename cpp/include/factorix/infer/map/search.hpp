@@ -73,13 +73,12 @@ public:
         consider(x_, "trws");
         if (x_.empty()) bound_ = -infinity;
         if (!finished() && limits_.memory.allows(Dual::bytes(model))) pass_messages();
-        try {
+        until_deadline([&] {
             if (!finished() && score_ == -infinity) insist(3e7);
             if (!finished()) add_neighbours();
             const auto size = static_cast<double>(model.num_vars() + model.num_factors());
             for (double steps = 3e5 + 500 * size; !finished(); steps *= 2.5) round(steps);
-        } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the leaders and the bound stand
-        }
+        });
         if (leaders_.best_score() > -infinity) return leaders_.ranked(bound_, {"", false, close_enough(), iterations_});
         if (bound_ == -infinity) throw ImpossibleEvidence();
         throw OutOfTime("no assignment of positive probability was found within the time limit; there may be none");
@@ -134,7 +133,7 @@ private:
             if (before - bound_ <= 5e-3 * left + rounding_of(bound_) || iterations_ > 3000) break;
         }
         closing_ = false;
-        if (finished() || !expandable) return;
+        if (finished() || !expandable || progress_.seconds_left() < 2e-6 * model.num_factors()) return;
         shifted_ = dual.reparametrised();
     }
 
@@ -168,6 +167,14 @@ private:
             consider(core.fixed, "wmb");
             return void(bound_ = -infinity);
         }
+        // Orders and plans cannot be cut short, so they are not begun near the deadline.
+        const double start = Progress::now();
+        if (progress_.seconds_left() < 1.5 * std::max(planning_seconds_, 1e-5 * core.model.num_vars()) &&
+            score_ > -infinity) {
+            Assignment x = core.project(x_);
+            improve(core.model, x, steps);
+            return consider(core.lifted(x), "wmb");
+        }
         const double entries = limits_.memory.budget() / 32;
         const BucketOrders orders(core.model, steps / 20, limits_.seed + rounds_, progress_);
         // Exact elimination ends the search, so it is worth more than a round.
@@ -175,14 +182,12 @@ private:
         if (!plan.exact() || plan.work() > 4 * steps || static_cast<double>(plan.message_entries()) > entries) {
             plan = orders.plan_within(steps / 10, entries, progress_, limits_.bits);
         }
+        planning_seconds_ = Progress::now() - start;
         if (plan.exact()) return prove(core, std::move(plan), steps);
 
         Assignment x = score_ > -infinity ? core.project(x_) : Assignment(core.model.num_vars());
         const auto task = [&](std::size_t which, std::size_t /*worker*/) {
-            try {
-                which == 0 ? improve(core.model, x, steps) : prove(core, std::move(plan), steps);
-            } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the other may still have something to give
-            }
+            which == 0 ? improve(core.model, x, steps) : until_deadline([&] { prove(core, std::move(plan), steps); });
         };
         parallel_for(2, limits_.threads, task, progress_);
         // The proof may have ruled out some of its states, in which case it is no better than the leaders.
@@ -199,7 +204,8 @@ private:
 
     void insist(double steps) {
         if (!possible_) possible_.emplace(base_.model);
-        std::optional<Assignment> x = possible_->persist(shifted_ ? shifted_->unary : base_.model.unary, steps, progress_);
+        std::optional<Assignment> x =
+            possible_->persist(shifted_ ? shifted_->unary : base_.model.unary, steps, progress_);
         if (!x) return;
         climb(base_.model, *x, 10, progress_);
         consider(*x, "wmb");
@@ -209,18 +215,27 @@ private:
     void improve_alone(double steps) {
         if (score_ == -infinity) return insist(steps);
         Assignment x = x_;
-        try {
-            LocalSearch(base_.model, Random(limits_.seed, rounds_)).explore(x, std::min(steps, 1e9), progress_);
-        } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the moves so far stand
-        }
+        LocalSearch search(base_.model, Random(limits_.seed, rounds_));
+        until_deadline([&] { search.explore(x, std::min(steps, 1e9), progress_); });
         consider(x, "trws");
+    }
+
+    /// Runs `work`, whose results so far stand if it meets the deadline.
+    template <class Work>
+    static void until_deadline(const Work& work) {
+        try {
+            work();
+        } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch)
+        }
     }
 
     void improve(const ScoreModel& model, Assignment& x, double steps) const {
         LocalSearch search(model, Random(limits_.seed, rounds_));
-        search.satisfy(x, 0.05 * steps, progress_);
-        search.anneal(x, 0.8 * steps, progress_);
-        if (model.score(x.data()) > -infinity) search.explore(x, 0.8 * steps, progress_);
+        until_deadline([&] {
+            search.satisfy(x, 0.05 * steps, progress_);
+            if (!progress_.out_of_time()) search.anneal(x, 0.8 * steps, progress_);
+            if (model.score(x.data()) > -infinity) search.explore(x, 0.8 * steps, progress_);
+        });
     }
 
     void prove(const Reduction& core, BucketPlan plan, double steps) {
@@ -274,7 +289,8 @@ private:
     Assignment x_;  // the best of the base model
     double score_ = -infinity;
     double ideal_, bound_, gap_;
-    bool closing_ = false;  // the gap is shrinking so fast that a proof is likely
+    double planning_seconds_ = 0;  // in the last round
+    bool closing_ = false;         // the gap is shrinking so fast that a proof is likely
     std::size_t iterations_ = 0, rounds_ = 0;
 };
 

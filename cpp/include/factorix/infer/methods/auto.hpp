@@ -37,7 +37,7 @@ public:
     }
 
     BeliefsPtr marginals(const Request& request) const override {
-        const auto exact = exactly(request, [](const Solver& tree, const Request& r) { return tree.marginals(r); });
+        BeliefsPtr exact = exactly(request, [](const Solver& tree, const Request& r) { return tree.marginals(r); });
         if (exact) return exact;
         const Request limited = with_deadline(request);
         return detail::Portfolio(*this, *registry_, limited).run();
@@ -51,7 +51,11 @@ public:
     std::optional<Optimum> most_probable(const Request& request) const override {
         const auto by_tree = [](const Solver& tree, const Request& r) { return tree.most_probable(r); };
         if (request.query) {
-            std::optional<Optimum> best = marginal_map_fits(request) ? exactly(request, by_tree) : std::nullopt;
+            // Its tree is wider than the one whose cost is predicted, so only trying tells.
+            Request trial = request;
+            const double left = request.progress.seconds_left();
+            trial.progress = request.progress.within(left < infinity ? 0.7 * left : patience_seconds);
+            std::optional<Optimum> best = exactly(trial, by_tree);
             return best ? best : detail::approximate_marginal_map(*this, with_deadline(request));
         }
         if (detail::needs_relaxing(model())) return plan("wmb", request)->most_probable(request);
@@ -132,7 +136,7 @@ private:
     }
 
     /// Whether an order is so wide that the tree need not be asked, which would expand every structured factor.
-    bool is_hopeless(const Request& request, const std::vector<Index>& stages = {}) const {
+    bool is_hopeless(const Request& request) const {
         const Assignment seen = request.findings.states(model());
         Hypergraph graph;
         for (const Var var : model().vars()) graph.states.push_back(var.states);
@@ -144,14 +148,8 @@ private:
         }
         OrderOptions options;
         options.most_work = 0;
-        options.stages = stages;
-        return elimination_order(graph, options, request.progress).given_up;
-    }
 
-    bool marginal_map_fits(const Request& request) const {
-        std::vector<Index> stages(model().num_vars(), 0);
-        for (const Index i : *request.query) stages[i] = 1;
-        return detail::has_wide_factors(model()) || model().is_network() || !is_hopeless(request, stages);
+        return elimination_order(graph, options, request.progress).given_up;
     }
 
     double exact_seconds(const Request& request) const {

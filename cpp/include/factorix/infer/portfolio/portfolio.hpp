@@ -40,12 +40,13 @@ public:
         out_->bounds = plain_bounds(model);
         const double entries = model.expanded_size();
         const double setup_seconds = 2e-5 * model.num_vars() + 3e-6 * model.num_factors() + 3e-8 * entries;
-        if (setup_seconds > std::max(0.25 * seconds_, 0.01) || entries > 2 * most_expanded_entries) {
+        if (setup_seconds > std::max(0.8 * seconds_, 0.01) || entries > 2 * most_expanded_entries) {
             answer_large();
         } else {
             ask_bp(share(0.08));
             raise_by_mean_field(share(0.03));
-            improve();
+            const BucketRun run = setup_seconds < std::max(0.25 * seconds_, 0.01) ? eliminate() : BucketRun();
+            if (!run.exact) improve(run);
         }
         Bounds& bounds = out_->bounds;
         if (!out_->info.exact) raise_by_likeliest_states();
@@ -154,16 +155,22 @@ private:
     }
 
     /// A most probable assignment is where the lower bound best fixes its cutset. Empty if none is found.
-Assignment find_mode(const Progress& progress) const {
+    Assignment find_mode(const Progress& progress) const {
         try {
             const SolverPtr search =
                 registry_.plan(narrowed(caller_.model()), "wmb", {nullptr, progress, true}, common_);
-            const std::optional<Optimum> best = search->most_probable({request_.findings, std::nullopt, nullptr, progress});
-return best ? part_.project(best->assignment) : Assignment();
-} catch (const OutOfTime&) { return {}; } catch (const TooLarge&) { return {}; }
+            const std::optional<Optimum> best =
+                search->most_probable({request_.findings, std::nullopt, nullptr, progress});
+            return best ? part_.project(best->assignment) : Assignment();
+        } catch (const OutOfTime&) {
+            return {};
+        } catch (const TooLarge&) {
+            return {};
+        }
     }
 
-    void improve() {
+    /// Tightens the bounds, and returns the run of join-graph propagation; or settles the answer, if that is exact.
+    BucketRun eliminate() {
         const ScoreModel& model = part_.model;
         BucketLimits limits{common_.threads, common_.memory_limit, common_.seed};
         limits.max_iter = 60;
@@ -171,15 +178,19 @@ return best ? part_.project(best->assignment) : Assignment();
         BucketRun run = analysis.refine(Goal::bound, 2, -1, share(0.08));
         if (!run.exact) {
             const Assignment mode = find_mode(share(0.03));
-analysis.raise_lower_bound(run, mode, share(0.03));
+            analysis.raise_lower_bound(run, mode, share(0.03));
             run = BucketRun();
             run = analysis.refine(Goal::propagate, 8, accurate / 3, share(0.2));
         }
         out_->bounds = {std::max(out_->bounds.lower, analysis.bounds.lower), analysis.bounds.upper};
         if (run.exact) {
             out_->bounds = analysis.bounds;
-            return settle({{"wmb", true, true, 1}, run.marginals, run.log_z});
+            settle({{"wmb", true, true, 1}, run.marginals, run.log_z});
         }
+        return run;
+    }
+
+    void improve(const BucketRun& run) {
         if (run.iterations > 0)
             candidates_.push_back({{"ijgp", false, run.residual < 1e-3, run.iterations}, run.marginals, run.log_z});
         if (run.change > accurate && !progress_.out_of_time()) propose(ask("gbp[tol=1e-6]", share(0.12)).second);
@@ -188,7 +199,9 @@ analysis.raise_lower_bound(run, mode, share(0.03));
         conclude();
     }
 
-    const Estimate& best_estimate() const { return weighted_.mean_variance <= tempered_.mean_variance ? weighted_ : tempered_; }
+    const Estimate& best_estimate() const {
+        return weighted_.mean_variance <= tempered_.mean_variance ? weighted_ : tempered_;
+    }
 
     void sample(const BucketRun& run) {
         const double left = progress_.seconds_left();
@@ -201,7 +214,8 @@ analysis.raise_lower_bound(run, mode, share(0.03));
         const auto confirmed = [&] {
             const Estimate& estimate = best_estimate();
             return run.change < accurate && estimate.mean_variance < 1e-4 &&
-                   mean_distance(part_.model, run.marginals, estimate.marginals) < 1.5 * std::sqrt(estimate.mean_variance);
+                   mean_distance(part_.model, run.marginals, estimate.marginals) <
+                       1.5 * std::sqrt(estimate.mean_variance);
         };
         if (run.buckets) {
             importance.emplace(*run.buckets, common_.seed);
@@ -238,7 +252,8 @@ analysis.raise_lower_bound(run, mode, share(0.03));
             candidates_.empty() ? Candidate() : *std::min_element(candidates_.begin(), candidates_.end(), nearer);
         if (weighted_.log_z_error < 0.2) best.log_z = weighted_.log_z;
         if (estimate.usable()) {
-            best.info.method += concat(candidates_.empty() ? "" : "+", &estimate == &weighted_ ? "importance" : "tempering");
+            best.info.method +=
+                concat(candidates_.empty() ? "" : "+", &estimate == &weighted_ ? "importance" : "tempering");
             best.info.converged = best.info.converged || estimate.mean_variance < 1e-4;
             best.info.diagnostics = {{"samples", estimate.samples},
                                      {"sampling_error", std::sqrt(estimate.mean_variance)}};
@@ -260,7 +275,7 @@ analysis.raise_lower_bound(run, mode, share(0.03));
     Progress progress_;
     double seconds_, bp_seconds_ = 0;
     Reduction part_;
-    
+
     std::vector<Candidate> candidates_;
     Estimate weighted_, tempered_;
     std::shared_ptr<ApproximateBeliefs> out_ = std::make_shared<ApproximateBeliefs>();

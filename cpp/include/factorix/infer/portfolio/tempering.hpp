@@ -87,8 +87,7 @@ public:
     /// Spaces the temperatures of this ladder and its `partner` by the scores seen since the last call.
     void respace(Ladder& partner) {
         std::array<double, chain_count> betas{1};
-        for (double stride = 1.3; stride > 1e-3 && betas.back() <= 0;
-             stride *= 0.9) {
+        for (double stride = 1.3; stride > 1e-3 && betas.back() <= 0; stride *= 0.9) {
             for (std::size_t k = 1; k < chain_count; ++k)
                 betas[k] = betas[k - 1] - stride / (spread_at(betas[k - 1]) + 0.1);
         }
@@ -152,13 +151,12 @@ private:
 class Tempering {
 public:
     /// More `pairs` measure the error better, and fewer mix sooner.
-Tempering(const ScoreModel& model, std::size_t pairs, std::uint64_t seed, std::size_t threads)
+    Tempering(const ScoreModel& model, std::size_t pairs, std::uint64_t seed, std::size_t threads)
         : model_(model),
           program_(model, 12),
           threads_(thread_count(threads)),
           rounds_(static_cast<std::size_t>(std::ceil(2e4 / program_.work()))) {
-        for (std::size_t r = 0;
-             r < 2 * std::max<std::size_t>(pairs, threads_); ++r)
+        for (std::size_t r = 0; r < 2 * std::max<std::size_t>(pairs, threads_); ++r)
             ladders_.emplace_back(model, program_, Random(seed, r));
     }
     Tempering(const Tempering&) = delete;
@@ -182,11 +180,11 @@ Tempering(const ScoreModel& model, std::size_t pairs, std::uint64_t seed, std::s
     void sample(const Progress& progress) { run(true, progress); }
 
     /// Forgets the samples so far.
-void discard() {
-for (Ladder& ladder : ladders_) ladder.tally = {std::vector<double>(model_.unary.size(), 0.0), 0, 0, 0};
-}
+    void discard() {
+        for (Ladder& ladder : ladders_) ladder.tally = {std::vector<double>(model_.unary.size(), 0.0), 0, 0, 0};
+    }
 
-Estimate estimate() const {
+    Estimate estimate() const {
         std::vector<Tally> tallies;
         for (std::size_t r = 0; r < ladders_.size(); r += 2) {
             Tally& pair = tallies.emplace_back(ladders_[r].tally);

@@ -161,16 +161,16 @@ public:
         return std::nullopt;
     }
 
-/// The same in several runs, ever longer, of about `steps` steps in all.
-std::optional<Assignment> persist(const std::vector<double>& preference, double steps, const Progress& progress) {
-for (double each = 1e5; steps > 0 && !progress.out_of_time(); steps -= each, each *= 1.3) {
-if (std::optional<Assignment> x = run(preference, each, progress)) return x;
-}
-return std::nullopt;
-}
+    /// The same in several runs, ever longer, of about `steps` steps in all.
+    std::optional<Assignment> persist(const std::vector<double>& preference, double steps, const Progress& progress) {
+        for (double each = 1e5; steps > 0 && !progress.out_of_time(); steps -= each, each *= 1.3) {
+            if (std::optional<Assignment> x = run(preference, each, progress)) return x;
+        }
+        return std::nullopt;
+    }
 
 private:
-static constexpr Index window = 2000;  // the variables that compete for a decision, so that it takes bounded time
+    static constexpr Index window = 2000;  // the variables that compete for a decision, so that it takes bounded time
 
     void blame(Index f) {
         for (const Index i : model_.scope(f)) ++failures_[i];
