@@ -195,6 +195,7 @@ private:
 
     /// Schedules with segments of `room` entries, and returns whether that fits.
     bool try_schedule(double room, bool halving = false) {
+        schedule = {};  // freed first, since a tight limit has little room for two
         schedule = Schedule(tree, targets, room, halving);
         cost.operations = schedule.operations * static_cast<double>(slices);
         const auto entries = static_cast<double>(schedule.entries);
@@ -231,6 +232,7 @@ private:
                     if (try_schedule(share * room, true) && cost.operations <= affordable) return;
                 }
             }
+            schedule = {};
             if (!slice_one_more()) break;
             if (options.heuristic != Heuristic::search || question.mixed()) continue;
             const double work = std::min(0.025 * options.effort * tree.cost() * static_cast<double>(slices), 1e7);
