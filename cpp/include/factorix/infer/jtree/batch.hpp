@@ -59,25 +59,19 @@ public:
         if (tiled_) rest_ = tiles().counts(out);
         if (rest_.empty()) return out;
         // A few rows at a time, added in order, so that the sums do not depend on the threads.
-        const std::vector<std::size_t> offsets = factor_offsets(model_);
-        const std::size_t group = std::clamp<std::size_t>((std::size_t{1} << 22) / (offsets.back() + 1), 2, 64);
-        Buffer<double> found(group * offsets.back());
+        const std::size_t most_entries = factor_offsets(model_).back() + 1;
+        const std::size_t group = std::clamp<std::size_t>((std::size_t{1} << 24) / most_entries, 2, 128);
+        std::vector<std::vector<std::pair<std::size_t, double>>> found(group);
         for (std::size_t first = 0; first < rest_.size(); first += group) {
             const Span<const std::size_t> rows(&rest_[first], std::min(group, rest_.size() - first));
-            const auto beliefs_of = [&](std::size_t row) {
-                const auto k = static_cast<std::size_t>(std::lower_bound(rows.begin(), rows.end(), row) - rows.begin());
-                return Span<double>(found.data() + k * offsets.back(), offsets.back());
-            };
             each_row({Goal::factor_beliefs}, rows, [&](std::size_t row, DenseAnswers* answers) {
-                out.log_z[row] = answers != nullptr ? answers->beliefs(beliefs_of(row)) : -infinity;
+                auto& own =
+                    found[static_cast<std::size_t>(std::lower_bound(rows.begin(), rows.end(), row) - rows.begin())];
+                own.clear();
+                out.log_z[row] = answers != nullptr ? answers->listed_beliefs(own) : -infinity;
             });
-            for (const std::size_t row : rows) {
-                for (Index f = 0; f < model_.num_factors() && out.log_z[row] > -infinity; ++f) {
-                    double* const counts = &out.counts[model_.table_offset(model_.table_id(f))];
-                    const double* const belief = &beliefs_of(row)[offsets[f]];
-                    for (std::size_t k = 0; k < model_.table(f).size(); ++k)
-                        counts[k] += cases_.weight(row) * belief[k];
-                }
+            for (std::size_t k = 0; k < rows.size(); ++k) {
+                for (const auto& [at, belief] : found[k]) out.counts[at] += cases_.weight(rows[k]) * belief;
             }
         }
         return out;
