@@ -124,7 +124,46 @@ public:
         }
     }
 
+    /// Solves the whole of `x`, whose score is finite, but for a random scatter of variables that are held; again and
+    /// again for about `steps` steps. Holding a variable that merely follows from others would freeze those too, so it
+    /// is mostly the `anchors` that are held, and the more often the surer their present state looks.
+    void scatter(Assignment& x, const std::vector<bool>& anchors, double steps, const Progress& progress) {
+        const double bits = std::clamp(std::log2(steps / model_.num_vars()) - 3, 10.0, 16.0);
+        const std::vector<double> promise = local_maxima();
+        double holding = 1;
+        for (const double end = work_ + steps; work_ < end && !progress.out_of_time();) {
+            Selection selection;
+            for (Index i = 0; i < x.size(); ++i) {
+                const double* scores = &promise[model_.offset[i]];
+                double margin = 20;
+                for (State s = 0; s < model_.states(i); ++s)
+                    margin = s == x[i] ? margin : std::min(margin, scores[x[i]] - scores[s]);
+                const double odds = holding * (anchors[i] ? 0.05 + std::pow(std::max(margin, 0.0), 2) : 1e-4);
+                if (random_.uniform() * (1 + odds) >= odds) selection.add_whole(i, model_.states(i));
+            }
+            holding *= move(x, std::move(selection), bits, progress) ? 0.7 : 1.4;
+        }
+    }
+
 private:
+    /// For each state, its unary score plus the best that each of its factors can do with it.
+    std::vector<double> local_maxima() const {
+        std::vector<double> out = model_.unary, best;
+        for (Index f = 0; f < model_.num_factors(); ++f) {
+            std::size_t stride = 1;
+            for (const Index i : model_.scope(f)) {
+                best.assign(model_.states(i), -infinity);
+                for (std::size_t at = 0, size = model_.dense_size(f); at < size; ++at) {
+                    double& most = best[at / stride % best.size()];
+                    most = std::max(most, model_.entry(f, at));
+                }
+                for (State s = 0; s < best.size(); ++s) out[model_.offset[i] + s] += best[s];
+                stride *= best.size();
+            }
+        }
+        return out;
+    }
+
     /// The states that a region's variables get: all, a few promising ones, or one that they share.
     enum class Kind : std::uint8_t { all, promising, shared };
 

@@ -172,7 +172,7 @@ private:
         if (progress_.seconds_left() < 1.5 * std::max(planning_seconds_, 1e-5 * core.model.num_vars()) &&
             score_ > -infinity) {
             Assignment x = core.project(x_);
-            improve(core.model, x, steps);
+            improve(core, x, steps);
             return consider(core.lifted(x), "wmb");
         }
         const double entries = limits_.memory.budget() / 32;
@@ -187,7 +187,7 @@ private:
 
         Assignment x = score_ > -infinity ? core.project(x_) : Assignment(core.model.num_vars());
         const auto task = [&](std::size_t which, std::size_t /*worker*/) {
-            which == 0 ? improve(core.model, x, steps) : until_deadline([&] { prove(core, std::move(plan), steps); });
+            which == 0 ? improve(core, x, steps) : until_deadline([&] { prove(core, std::move(plan), steps); });
         };
         parallel_for(2, limits_.threads, task, progress_);
         // The proof may have ruled out some of its states, in which case it is no better than the leaders.
@@ -229,12 +229,21 @@ private:
         }
     }
 
-    void improve(const ScoreModel& model, Assignment& x, double steps) const {
+    void improve(const Reduction& core, Assignment& x, double steps) const {
+        const ScoreModel& model = core.model;
         LocalSearch search(model, Random(limits_.seed, rounds_));
         until_deadline([&] {
             search.satisfy(x, 0.05 * steps, progress_);
             if (!progress_.out_of_time()) search.anneal(x, 0.8 * steps, progress_);
-            if (model.score(x.data()) > -infinity) search.explore(x, 0.8 * steps, progress_);
+            if (model.score(x.data()) == -infinity) return;
+            search.explore(x, 0.8 * steps, progress_);
+            if (!model.has_zeros()) return;
+            std::vector<bool> anchors;  // the variables with preferences of their own
+            for (const Index i : core.kept.vars) {
+                const Span<const double> unary = base_.model.unary_of(i);
+                anchors.push_back(*std::min_element(unary.begin(), unary.end()) < unary[best_state(unary)]);
+            }
+            search.scatter(x, anchors, 2 * steps, progress_);
         });
     }
 
