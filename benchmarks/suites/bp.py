@@ -96,7 +96,7 @@ def threads_and_traffic(quick):
         edges = w.grid_edges(side)
         graph = fx.FactorGraph.pairwise(*(w.ising(edges, 0.4, 1) if states == 2 else w.dense(edges, states, 1)))
         one, two = sweep_time(graph, threads=1), sweep_time(graph, threads=2)
-        numbers = 3 + 4 if states == 2 else states**2 + 4 * states
+        numbers = 1 + 4 if states == 2 else states**2 + 4 * states
         table.add(
             f"{states} states, {side}x{side}",
             duration(one),

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from .arguments import Floats, floats, integers
+from .arguments import Floats, floats
 from .errors import InvalidInput, InvalidType, TooLarge
 from .names import Evidence, Names, VarLike
+from .structured import StructuredMakers
 from .variables import Var, VarSet, trusted_vars, var_list
 
 MOST_AXES = 64 if np.lib.NumpyVersion(np.__version__) >= "2.0.0" else 32
@@ -25,7 +26,7 @@ def _read_only(array: Floats) -> Floats:
     return array
 
 
-class Factor:
+class Factor(StructuredMakers):
     """A function of a few discrete variables.
 
     Parameters
@@ -75,65 +76,6 @@ class Factor:
     @property
     def _core(self) -> _core.Factor:
         return self._table
-
-    @staticmethod
-    def potts(vars: Iterable[Var], same: float, different: float = 1.0) -> Factor:
-        """Return the factor over two variables that is `same` where their states are equal, else `different`."""
-        return _structured("potts", vars, [same, different])
-
-    @staticmethod
-    def truncated_linear(vars: Iterable[Var], weight: float, cap: float = math.inf) -> Factor:
-        """Return ``exp(-weight * min(|a - b|, cap))`` over two variables."""
-        return _structured("truncated_linear", vars, [weight, cap])
-
-    @staticmethod
-    def truncated_quadratic(vars: Iterable[Var], weight: float, cap: float = math.inf) -> Factor:
-        """Return ``exp(-weight * min((a - b) ** 2, cap))`` over two variables."""
-        return _structured("truncated_quadratic", vars, [weight, cap])
-
-    @staticmethod
-    def parity(vars: Iterable[Var], even: float = 1.0, odd: float = 0.0) -> Factor:
-        """Return the factor over binary variables that is `even` where an even number of them are 1, else `odd`."""
-        return _structured("parity", vars, [even, odd])
-
-    @staticmethod
-    def noisy_or(parents: Iterable[Var], child: Var, probabilities: ArrayLike, leak: float = 0.0) -> Factor:
-        """Return P(child | parents), all binary.
-
-        A parent in state 1 turns the child on with its own probability, and `leak` does so by itself.
-        """
-        chances = floats(probabilities, "the probabilities").ravel().tolist()
-        return Factor._wrap(_core.noisy_or(var_list(parents), var_list(child)[0], chances, leak))
-
-    @staticmethod
-    def noisy_max(
-        parents: Iterable[Var], child: Var, proposals: Sequence[ArrayLike], leak: ArrayLike | None = None
-    ) -> Factor:
-        """Return P(child | parents) where each parent proposes a state independently and the largest wins.
-
-        Parameters
-        ----------
-        proposals : sequence of array_like
-            For each parent, a distribution over the child's states for each of its own: shape (parent's, child's).
-        leak : array_like, optional
-            One more proposal, made whatever the parents are. By default it is state 0, which is "off".
-        """
-        *sources, target = variables = var_list(parents) + var_list(child)
-        blocks = [floats(block, "the proposals") for block in proposals]
-        if [block.shape for block in blocks] != (shapes := [(source.states, target.states) for source in sources]):
-            raise InvalidInput(f"the proposals need shapes {shapes}, not {[block.shape for block in blocks]}")
-        first = np.eye(1, target.states) if leak is None else floats(leak, "the leak")
-        return _structured("noisy_max", variables, np.concatenate([first, *blocks], axis=None))
-
-    @staticmethod
-    def sparse(vars: Iterable[Var], states: ArrayLike, values: ArrayLike = 1.0) -> Factor:
-        """Return the factor that is `values` at the rows of `states`, one column a variable, and 0 elsewhere."""
-        variables, rows, weights = var_list(vars), integers(states, "the states"), floats(values, "the values")
-        if rows.size == 0:
-            rows = rows.reshape(0, len(variables))
-        if rows.ndim != 2 or rows.shape[1] != len(variables) or weights.shape not in ((), rows.shape[:1]):
-            raise InvalidInput(f"a sparse factor needs rows of {len(variables)} states, and one value or one a row")
-        return _structured("sparse", variables, np.column_stack([rows, np.broadcast_to(weights, len(rows))]))
 
     def shared_with(self, vars: Iterable[Var]) -> Factor:
         """Return a factor over other variables with the very same table.
@@ -381,14 +323,10 @@ class Factor:
         return factor_html(self)
 
 
-def _structured(kind: str, variables: Iterable[Var], numbers: ArrayLike) -> Factor:
-    return Factor._wrap(_core.structured_factor(kind, var_list(variables), floats(numbers, "the parameters")))
-
-
 def _restore(version: int, kind: str, variables: tuple[Var, ...], numbers: Floats, names: Names | None) -> Factor:
     """Unpickle a factor. Saved pickles name this function, so it keeps its name and reads every version."""
     if version != 1:
         raise InvalidInput(f"this factor was pickled by a newer Factorix (format {version})")
-    factor = Factor(variables, numbers) if kind == "dense" else _structured(kind, variables, numbers)
+    factor = Factor(variables, numbers) if kind == "dense" else Factor._structured(kind, variables, numbers)
     factor._names = names
     return factor

@@ -28,6 +28,21 @@ struct CommonOptions {
     }
 };
 
+/// For a method that updates beliefs until they settle.
+struct IterationOptions : CommonOptions {
+    double damping = 0;
+    double tol = 1e-9;
+    std::size_t max_iter = 10000;
+
+    template <class Visit>
+    void fields(Visit&& visit) {
+        CommonOptions::fields(visit);
+        visit("damping", damping, half_open(0, 1), "The weight of the old belief in each update.");
+        visit("tol", tol, at_least(0), "Stop when no belief changes by this much.");
+        visit("max_iter", max_iter, at_least(0), "Most sweeps, or most outer steps of a double loop.");
+    }
+};
+
 /// One question, already checked against the model.
 struct Request {
     Findings findings;

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include <factorix/model/contract.hpp>
-#include <factorix/model/entrywise.hpp>
 #include <factorix/model/factor.hpp>
+#include <factorix/support/entrywise.hpp>
 
 namespace factorix {
 namespace detail {
@@ -43,10 +43,11 @@ inline Factor without_nan(Factor factor, const char* operation) {
     throw InvalidInput(concat("the ", operation, " is NaN at linear state ", bad - entries.begin()));
 }
 
-inline Factor combine(Entrywise operation, const char* name, const Factor& a, const Factor& b = {}) {
+template <Entrywise operation>
+Factor combine(const char* name, const Factor& a, const Factor& b = {}) {
     Factor spare_a, spare_b, out(joined_vars(a, b), Factor::Blank{});
     const Factor& second = b.vars().empty() ? with_entries(b, spare_b) : laid_out_like(b, out, spare_b);
-    entrywise(operation, laid_out_like(a, out, spare_a).flat(), second.flat(), out.flat().data());
+    entrywise<operation>(laid_out_like(a, out, spare_a).flat(), second.flat(), out.flat().data());
     return without_nan(std::move(out), name);
 }
 
@@ -76,13 +77,13 @@ inline Factor operator*(const Factor& a, const Factor& b) {
 
 /// Dividing by zero gives zero, so that a state which is ruled out stays so.
 inline Factor operator/(const Factor& a, const Factor& b) {
-    return detail::combine(detail::Entrywise::quotient, "quotient", a, b);
+    return detail::combine<detail::Entrywise::quotient>("quotient", a, b);
 }
 inline Factor operator+(const Factor& a, const Factor& b) {
-    return detail::combine(detail::Entrywise::sum, "sum", a, b);
+    return detail::combine<detail::Entrywise::sum>("sum", a, b);
 }
 inline Factor operator-(const Factor& a, const Factor& b) {
-    return detail::combine(detail::Entrywise::difference, "difference", a, b);
+    return detail::combine<detail::Entrywise::difference>("difference", a, b);
 }
 
 /// A zero stays zero under a negative power, as in a quotient.
@@ -91,8 +92,8 @@ inline Factor pow(const Factor& factor, double power) {
     for (double& x : out.flat()) x = x == 0 && power < 0 ? 0 : std::pow(x, power);
     return detail::without_nan(std::move(out), "power");
 }
-inline Factor log(const Factor& factor) { return detail::combine(detail::Entrywise::log, "logarithm", factor); }
-inline Factor exp(const Factor& factor) { return detail::combine(detail::Entrywise::exp, "exponential", factor); }
+inline Factor log(const Factor& factor) { return detail::combine<detail::Entrywise::log>("logarithm", factor); }
+inline Factor exp(const Factor& factor) { return detail::combine<detail::Entrywise::exp>("exponential", factor); }
 
 /// The sum over every variable but `onto`, which become the result's variables in that order.
 inline Factor marginal(const Factor& factor, std::vector<Var> onto) {
@@ -148,7 +149,7 @@ inline Factor normalized(const Factor& factor) {
 /// The entropy of the normalised factor, in nats.
 inline double entropy(const Factor& factor) {
     Factor p = normalized(factor);
-    detail::entrywise(detail::Entrywise::surprisal, p.flat(), p.flat(), p.flat().data());
+    detail::entrywise<detail::Entrywise::surprisal>(p.flat(), p.flat(), p.flat().data());
     return detail::summary_of(p.flat()).total;
 }
 

@@ -25,7 +25,6 @@ public:
         data_->table_offset.reserve(factors + 1);
         data_->table_kind.reserve(factors);
         data_->scope.reserve(edges);
-        data_->given.reserve(edges);
         numbers_.reserve(numbers);
     }
 
@@ -40,8 +39,12 @@ public:
     void add_factor(Span<const Index> scope, Index table, Span<const Index> given = {}) {
         if (data_->scope.size() + scope.size() >= no_index)
             throw TooLarge("the scopes hold over 2^32 variables in all");
+        if (given.empty()) given = scope;
+        if (!data_->given.empty() || !std::equal(scope.begin(), scope.end(), given.begin())) {
+            if (data_->given.empty()) data_->given = data_->scope;
+            for (const Index i : given) data_->given.push_back(i);
+        }
         for (const Index i : scope) data_->scope.push_back(i);
-        for (const Index i : given.empty() ? scope : given) data_->given.push_back(i);
         data_->scope_begin.push_back(static_cast<Index>(data_->scope.size()));
         data_->table_id.push_back(table);
         if (data_->table_users[table] < 2) ++data_->table_users[table];

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include <factorix/model/evidence.hpp>
-#include <factorix/support/elementwise.hpp>
+#include <factorix/support/entrywise.hpp>
 
 namespace factorix::detail {
 

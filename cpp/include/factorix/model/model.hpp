@@ -55,8 +55,13 @@ public:
 
     /// The logarithm of the product of all factors at `x`.
     double log_score(const State* x) const {
-        double total = 0;
-        for (Index f = 0; f < num_factors(); ++f) total += log_value(f, x);
+        double total = 0, lost = 0;  // Kahan's summation, so that a million factors lose no digits
+        for (Index f = 0; f < num_factors(); ++f) {
+            const double term = log_value(f, x) - lost, sum = total + term;
+            if (sum == -infinity) return sum;
+            lost = (sum - total) - term;
+            total = sum;
+        }
         return total;
     }
 

@@ -22,7 +22,8 @@ namespace detail {
 struct TopologyData {
     VarSet vars;
     Buffer<std::size_t> state_offset{0};
-    Buffer<Index> scope_begin{0}, scope, given, table_id;
+    Buffer<Index> scope_begin{0}, scope, table_id;
+    Buffer<Index> given;  // empty if it equals `scope`
     Buffer<std::size_t> table_offset{0};
     Buffer<TableKind> table_kind;
     Buffer<std::uint8_t> table_users;  // 0, 1, or 2 for more
@@ -63,7 +64,9 @@ public:
     /// The variables of factor f in its table's storage order, the first fastest. They need not be sorted.
     Span<const Index> scope(Index f) const { return slice(data_->scope, data_->scope_begin, f); }
     /// The same variables in the order that the caller gave.
-    Span<const Index> given_scope(Index f) const { return slice(data_->given, data_->scope_begin, f); }
+    Span<const Index> given_scope(Index f) const {
+        return slice(data_->given.empty() ? data_->scope : data_->given, data_->scope_begin, f);
+    }
     /// Numbers the (factor, variable) edges: those of f start here; f may be `num_factors()`.
     Index first_edge(Index f) const { return data_->scope_begin[f]; }
 

@@ -14,6 +14,7 @@
 #include <factorix/infer/batch.hpp>
 #include <factorix/infer/clamp/inner.hpp>
 #include <factorix/model/neighbours.hpp>
+#include <factorix/support/entrywise.hpp>
 #include <factorix/support/threads.hpp>
 
 namespace factorix::detail::clamp {
@@ -23,13 +24,6 @@ inline void weights_from_logs(Span<double> values) {
     const double most = *std::max_element(values.begin(), values.end());
     if (most == -infinity) throw ImpossibleEvidence();
     for (double& value : values) value = std::exp(value - most);
-}
-
-/// Scales `values` to sum to 1, unless all are 0, and returns their sum before.
-inline double scale_to_one(Span<double> values) {
-    const double total = std::accumulate(values.begin(), values.end(), 0.0);
-    for (double& value : values) value = total > 0 ? value / total : 0;
-    return total;
 }
 
 /// The logarithm of an unnormalised distribution of two neighbours, given by their places; the first is fastest.

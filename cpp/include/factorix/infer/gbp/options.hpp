@@ -6,7 +6,7 @@
 
 namespace factorix {
 
-struct GbpOptions : CommonOptions {
+struct GbpOptions : IterationOptions {
     enum class Regions : std::uint8_t { automatic, min, bethe, delta, loop, join_graph };
     enum class Loop : std::uint8_t { double_loop, single_loop };
     enum class Init : std::uint8_t { uniform, random };
@@ -18,13 +18,10 @@ struct GbpOptions : CommonOptions {
     Loop loop = Loop::double_loop;
     std::size_t inner_iter = 0;
     Init init = Init::uniform;
-    double damping = 0;
-    double tol = 1e-9;
-    std::size_t max_iter = 10000;
 
     template <class Visit>
     void fields(Visit&& visit) {
-        CommonOptions::fields(visit);
+        IterationOptions::fields(visit);
         visit("regions", regions, one_of({"auto", "min", "bethe", "delta", "loop", "join_graph"}),
               "The outer regions. auto is loop where the loops are few and small, and otherwise min.");
         visit("loop_depth", loop_depth, between(0, 1000), "Most variables in a loop that becomes a region.");
@@ -34,9 +31,6 @@ struct GbpOptions : CommonOptions {
         visit("inner_iter", inner_iter, at_least(0),
               "Most sweeps in an inner loop. 0 starts with one sweep on a tighter bound, and takes more if it stalls.");
         visit("init", init, one_of({"uniform", "random"}), "The starting messages.");
-        visit("damping", damping, half_open(0, 1), "The weight of the old belief in each update.");
-        visit("tol", tol, at_least(0), "Stop when no belief changes by this much.");
-        visit("max_iter", max_iter, at_least(0), "Most sweeps, or most outer steps of the double loop.");
     }
 };
 

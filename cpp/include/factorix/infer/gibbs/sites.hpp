@@ -7,7 +7,7 @@
 
 #include <factorix/graph/colouring.hpp>
 #include <factorix/infer/scores/domains.hpp>
-#include <factorix/support/elementwise.hpp>
+#include <factorix/support/entrywise.hpp>
 
 namespace factorix::detail {
 

@@ -17,24 +17,18 @@
 
 namespace factorix {
 
-struct MeanFieldOptions : CommonOptions {
+struct MeanFieldOptions : IterationOptions {
     enum class Updates : std::uint8_t { naive, hard_spin };
     enum class Init : std::uint8_t { uniform, random };
 
     Updates updates = Updates::naive;
     Init init = Init::uniform;
-    double damping = 0;
-    double tol = 1e-9;
-    std::size_t max_iter = 10000;
 
     template <class Visit>
     void fields(Visit&& visit) {
-        CommonOptions::fields(visit);
+        IterationOptions::fields(visit);
         visit("updates", updates, one_of({"naive", "hard_spin"}), "Average each factor's logarithm, or the factor.");
         visit("init", init, one_of({"uniform", "random"}), "The starting beliefs.");
-        visit("damping", damping, half_open(0, 1), "The weight of the old belief in each update.");
-        visit("tol", tol, at_least(0), "Stop when no belief changes by this much.");
-        visit("max_iter", max_iter, at_least(0), "Most sweeps over the variables.");
     }
 };
 

@@ -157,7 +157,7 @@ private:
     static void clamp_pairs(Index i, detail::clamp::Cavity& cavity, detail::clamp::SpinEquations& equations) {
         for (auto& [j, k, table] : cavity.exact_pairs()) {
             detail::clamp::weights_from_logs(table);
-            detail::clamp::scale_to_one(table);
+            detail::scale_to_one(table);
             equations.set_covariance(i, j, k, table[0] * table[3] - table[1] * table[2]);
             equations.set_start(i, j, {table[0] + table[2], table[1] + table[3]});
             equations.set_start(i, k, {table[0] + table[1], table[2] + table[3]});

@@ -15,22 +15,16 @@
 
 namespace factorix {
 
-struct TreeEpOptions : CommonOptions {
+struct TreeEpOptions : IterationOptions {
     PairStrength strength = PairStrength::information;
     std::vector<std::vector<Label>> tree;
-    double damping = 0;
-    double tol = 1e-9;
-    std::size_t max_iter = 10000;
 
     template <class Visit>
     void fields(Visit&& visit) {
-        CommonOptions::fields(visit);
+        IterationOptions::fields(visit);
         visit("strength", strength, one_of({"information", "coupling"}),
               "What the tree maximises: the mutual information of its pairs, or their coupling.");
         visit("tree", tree, any_value(), "Pairs of variables that the tree must have as edges.");
-        visit("damping", damping, half_open(0, 1), "The weight of the old belief in each update.");
-        visit("tol", tol, at_least(0), "Stop when no belief changes by this much.");
-        visit("max_iter", max_iter, at_least(0), "Most sweeps over the factors that are off the tree.");
     }
 };
 

@@ -18,7 +18,7 @@ struct EntrySummary {
 
 }  // namespace factorix::detail
 
-#define FACTORIX_KERNELS "factorix/model/entrywise.inl"
+#define FACTORIX_KERNELS "factorix/support/entrywise.inl"
 #include <factorix/support/each_isa.inl>
 
 namespace factorix::detail {
@@ -26,12 +26,30 @@ namespace factorix::detail {
 inline constexpr std::size_t entries_a_task = std::size_t{1} << 15;
 
 /// out[i] = operation(x[i], y[i]), where a `y` of one entry stands for all. `out` may be `x`.
-inline void entrywise(Entrywise operation, Span<const double> x, Span<const double> y, double* out) {
+template <Entrywise operation>
+void entrywise(Span<const double> x, Span<const double> y, double* out) {
     const std::size_t step = y.size() == 1 ? 0 : 1;
     parallel_ranges(x.size(), entries_a_task, 0, [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
-        FACTORIX_DISPATCH(apply_entrywise)(operation, &x[begin], &y[begin * step], step, out + begin, end - begin);
+        FACTORIX_DISPATCH(apply_entrywise<operation>)(&x[begin], &y[begin * step], step, out + begin, end - begin);
     });
 }
+
+/// These two stay on the calling thread. The logarithm of 0 is minus infinity.
+inline void exp_entries(const double* from, double* to, std::size_t count) {
+    FACTORIX_DISPATCH(apply_entrywise<Entrywise::exp>)(from, from, 0, to, count);
+}
+inline void log_entries(const double* from, double* to, std::size_t count) {
+    FACTORIX_DISPATCH(apply_entrywise<Entrywise::log>)(from, from, 0, to, count);
+}
+
+/// Scales entries to sum to 1, unless all are zero, and returns the sum that they had.
+inline double scale_to_one(Span<double> entries) {
+    double total = 0;
+    for (const double x : entries) total += x;
+    for (double& x : entries) x = total > 0 ? x / total : 0;
+    return total;
+}
+inline double scale_to_one(double* entries, std::size_t count) { return scale_to_one({entries, count}); }
 
 inline EntrySummary summary_of(Span<const double> x) {
     if (x.size() <= entries_a_task) return FACTORIX_DISPATCH(summarise_entries)(x.data(), x.size());

@@ -12,13 +12,18 @@ FACTORIX_INLINE Pack<double> entrywise_lanes(Entrywise operation, Pack<double> x
     return x == zero ? zero : -x * logarithm;
 }
 
-inline void apply_entrywise(Entrywise operation, const double* x, const double* y, std::size_t y_step, double* out,
-                            std::size_t count) {
+template <Entrywise operation>
+void apply_entrywise(const double* x, const double* y, std::size_t y_step, double* out, std::size_t count) {
     std::size_t i = 0;
     for (; i + lanes<double> <= count; i += lanes<double>) {
         store(out + i, entrywise_lanes(operation, load(x + i), y_step == 0 ? broadcast(*y) : load(y + i)));
     }
-    for (; i < count; ++i) out[i] = entrywise_lanes(operation, broadcast(x[i]), broadcast(y[i * y_step]))[0];
+    if (i == count) return;
+    double rest[lanes<double>] = {}, others[lanes<double>] = {};
+    std::memcpy(rest, x + i, (count - i) * sizeof(double));
+    if (y_step != 0) std::memcpy(others, y + i, (count - i) * sizeof(double));
+    store(rest, entrywise_lanes(operation, load(rest), y_step == 0 ? broadcast(*y) : load(others)));
+    std::memcpy(out + i, rest, (count - i) * sizeof(double));
 }
 
 inline EntrySummary summarise_entries(const double* x, std::size_t count) {
