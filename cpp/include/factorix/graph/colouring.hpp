@@ -34,7 +34,7 @@ inline Classes group_by(const std::vector<std::uint32_t>& class_of) {
 /// Each item in turn takes the lowest free one of 64 colours, or else one above all that its resources have seen.
 template <class Uses>
 std::vector<std::uint32_t> greedy_colouring(std::size_t items, std::size_t resources, Uses&& uses) {
-    constexpr std::uint32_t kMaskBits = 64;
+    constexpr std::uint32_t mask_bits = 64;
     std::vector<std::uint64_t> taken(resources, 0);
     std::vector<std::uint32_t> first_free;  // beyond the mask; most graphs never need it
     std::vector<std::uint32_t> colours(items);
@@ -42,12 +42,12 @@ std::vector<std::uint32_t> greedy_colouring(std::size_t items, std::size_t resou
         const auto& used = uses(item);
         std::uint64_t forbidden = 0;
         for (const auto resource : used) forbidden |= taken[resource];
-        std::uint32_t colour = kMaskBits;
+        std::uint32_t colour = mask_bits;
         if (~forbidden != 0) {
             colour = static_cast<std::uint32_t>(__builtin_ctzll(~forbidden));
             for (const auto resource : used) taken[resource] |= std::uint64_t{1} << colour;
         } else {
-            first_free.resize(resources, kMaskBits);
+            first_free.resize(resources, mask_bits);
             for (const auto resource : used) colour = std::max(colour, first_free[resource]);
             for (const auto resource : used) first_free[resource] = colour + 1;
         }

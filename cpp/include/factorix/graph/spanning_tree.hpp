@@ -54,11 +54,11 @@ inline std::vector<std::uint32_t> maximum_spanning_forest(std::size_t nodes, con
 
 /// A forest hung from the lowest node of each component.
 struct RootedForest {
-    static constexpr std::uint32_t kNone = std::numeric_limits<std::uint32_t>::max();
+    static constexpr std::uint32_t nothing = std::numeric_limits<std::uint32_t>::max();
 
     std::vector<std::uint32_t> order;        ///< Every node, breadth first: parents come before their children.
-    std::vector<std::uint32_t> parent;       ///< kNone for a root.
-    std::vector<std::uint32_t> parent_edge;  ///< The position of the edge to the parent; kNone for a root.
+    std::vector<std::uint32_t> parent;       ///< nothing for a root.
+    std::vector<std::uint32_t> parent_edge;  ///< The position of the edge to the parent; nothing for a root.
 };
 
 /// Roots the forest `edges`. If the edges have cycles, this is their breadth-first spanning forest.
@@ -70,8 +70,8 @@ inline RootedForest root_forest(std::size_t nodes, const std::vector<NodePair>& 
     ends.starts.resize(nodes + 1, ends.starts.back());
 
     RootedForest forest;
-    forest.parent.assign(nodes, RootedForest::kNone);
-    forest.parent_edge.assign(nodes, RootedForest::kNone);
+    forest.parent.assign(nodes, RootedForest::nothing);
+    forest.parent_edge.assign(nodes, RootedForest::nothing);
     std::vector<bool> seen(nodes, false);
     for (std::uint32_t root = 0; root < nodes; ++root) {
         if (seen[root]) continue;

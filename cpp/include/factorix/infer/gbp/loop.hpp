@@ -38,7 +38,7 @@ public:
     }
 
 private:
-    static constexpr std::size_t kStretch = 64, kMostSweeps = 32, kSweepsPerPush = 8;
+    static constexpr std::size_t stretch_length = 64, most_sweeps = 32, sweeps_per_push = 8;
 
     bool going() const { return !info_.converged && info_.iterations < options_.max_iter && !progress_.out_of_time(); }
 
@@ -58,7 +58,7 @@ private:
     /// Returns the largest residual.
     double stretch() {
         double worst = 0;
-        for (std::size_t k = 1; k <= kStretch && going(); ++k) {
+        for (std::size_t k = 1; k <= stretch_length && going(); ++k) {
             const bool fresh = run_.is_fresh();
             const SweepChange change = step();
             worst = std::max(worst, change.residual);
@@ -67,7 +67,7 @@ private:
             if (change.residual < options_.tol && change.growth < std::max(1e-2, 100 * options_.tol)) {
                 info_.converged = fresh;  // else look again, in case an underflow hides something
                 if (!fresh) run_.rebuild();
-            } else if (adaptive_ && sweeps_ == 1 && k % kSweepsPerPush == 0 && info_.iterations >= 32 && going()) {
+            } else if (adaptive_ && sweeps_ == 1 && k % sweeps_per_push == 0 && info_.iterations >= 32 && going()) {
                 if (momentum_.push(run_.state)) run_.rebuild();
             }
         }
@@ -81,7 +81,7 @@ private:
         crawls_ = slow && residual < 1e-3 ? crawls_ + 1 : 0;
         if (crawls_ == 2 && !std::exchange(polarised_, true)) return try_polarised(log_z);
         // The residual rises while a run leaves a saddle, but then the estimate rises too.
-        if (residual > 0.95 * least_residual_ && log_z <= best_log_z_ && sweeps_ < kMostSweeps) {
+        if (residual > 0.95 * least_residual_ && log_z <= best_log_z_ && sweeps_ < most_sweeps) {
             if (sweeps_ == 1) weights_ = plan_.weights(EntropySplit::none);
             sweeps_ *= 2;
             least_residual_ = infinity;

@@ -107,7 +107,8 @@ public:
     std::vector<RegionLink> variable_links;
 
 private:
-    static constexpr std::size_t kMostEntries = std::size_t{1} << 25;  // a pass over one table cannot be interrupted
+    static constexpr std::size_t most_region_entries = std::size_t{1}
+                                                       << 25;  // a pass over one table cannot be interrupted
 
     static double size_of(const Model& model, Span<const Index> vars) {
         double size = 1;
@@ -124,7 +125,7 @@ private:
         limit.require(8 * total, "generalized BP with these regions");
         for (Index a = 0; a < graph.outer.size(); ++a) {
             const auto size = static_cast<std::size_t>(size_of(model, graph.outer[a]));
-            if (size > kMostEntries) {
+            if (size > most_region_entries) {
                 throw TooLarge(concat("one of these regions has ", size, " joint states, and the limit is 2^25"));
             }
             table_begin.push_back(table_begin.back() + size);

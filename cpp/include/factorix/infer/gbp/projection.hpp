@@ -64,10 +64,10 @@ private:
         }
     };
 
-    template <bool kMultiply>
+    template <bool multiplying>
     struct Spread {
         FACTORIX_INLINE static void put(double& entry, double value) {
-            entry = kMultiply ? entry * value : entry + value;
+            entry = multiplying ? entry * value : entry + value;
         }
         FACTORIX_INLINE static void scattered(double* table, const double* small, const std::size_t* at,
                                               std::size_t count) {

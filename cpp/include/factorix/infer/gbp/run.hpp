@@ -19,9 +19,9 @@
 
 namespace factorix::detail {
 
-/// No belief of a possible state falls below e^kLogFloor; any further pull on it is kept in the messages.
-inline constexpr double kLogFloor = -200;
-inline constexpr double kTiny = 1e-290;
+/// No belief of a possible state falls below e^log_floor; any further pull on it is kept in the messages.
+inline constexpr double log_floor = -200;
+inline constexpr double tiny_belief = 1e-290;
 
 struct alignas(64) SweepChange {
     double residual = 0;  ///< The largest gap between a new inner belief and the marginal of an outer one.
@@ -146,7 +146,7 @@ public:
         ++sweeps_;
         ++sweeps_since_rebuild_;
         const bool extreme = change.least_marginal < 1e-20;
-        if (change.least_marginal <= kTiny || sweeps_since_rebuild_ >= (extreme ? 4 : 64)) rebuild();
+        if (change.least_marginal <= tiny_belief || sweeps_since_rebuild_ >= (extreme ? 4 : 64)) rebuild();
         return change;
     }
 

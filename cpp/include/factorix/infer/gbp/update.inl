@@ -9,7 +9,8 @@ FACTORIX_INLINE double propose_beliefs(const TileUpdate& u, const RegionTile& ti
         const auto possible = old > -infinity;
         Pack<double> total{};
         for (std::size_t m = e; m < tile.links * tile.slab; m += tile.slab) {
-            const Pack<double> marginal = possible ? larger(load(marginals + m), broadcast(kTiny)) : broadcast(1.0);
+            const Pack<double> marginal =
+                possible ? larger(load(marginals + m), broadcast(tiny_belief)) : broadcast(1.0);
             const Pack<double> inward = log_lanes<double>(marginal) - load(u.messages + tile.first_message + m);
             store(marginals + m, marginal);
             store(u.messages + tile.first_message + m, inward);
@@ -35,7 +36,7 @@ FACTORIX_INLINE void normalise_beliefs(const RegionTile& tile, double* __restric
     }
     for (std::size_t e = 0; e < tile.slab; e += lanes<double>) {
         const Pack<double> shifted = load(next + e);
-        const Pack<double> floored = shifted > -infinity ? larger(shifted, broadcast(kLogFloor)) : shifted;
+        const Pack<double> floored = shifted > -infinity ? larger(shifted, broadcast(log_floor)) : shifted;
         store(next + e, floored);
         store(beliefs + e, exp_lanes<double>(floored));
     }

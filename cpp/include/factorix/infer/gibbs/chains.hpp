@@ -33,12 +33,12 @@ public:
                   model.numbers.data(),    model.unary.data(),   model.offset.data()},
           chains_(chains),
           threads_(thread_count(threads)),
-          blocks_((chains + kBlockChains - 1) / kBlockChains),
-          scores_(threads_, Buffer<double>(model.most_states() * kBlockChains)) {
+          blocks_((chains + chains_a_block - 1) / chains_a_block),
+          scores_(threads_, Buffer<double>(model.most_states() * chains_a_block)) {
         for (Block& block : blocks_) {
-            block.states.resize(model.num_vars() * kBlockChains);
-            block.counts.assign(sites.counts * kBlockChains, 0);
-            block.seeds.resize(4 * kBlockChains * sites.tile_begin.size());
+            block.states.resize(model.num_vars() * chains_a_block);
+            block.counts.assign(sites.counts * chains_a_block, 0);
+            block.seeds.resize(4 * chains_a_block * sites.tile_begin.size());
             for (std::uint32_t& seed : block.seeds) seed = static_cast<std::uint32_t>(random.bits());
         }
     }
@@ -48,16 +48,16 @@ public:
     /// The starts are dealt out in turn, to the spare lanes too.
     void start_from(const std::vector<Assignment>& starts) {
         for (std::size_t b = 0; b < blocks_.size(); ++b) {
-            const State* from[kBlockChains];
-            for (std::size_t l = 0; l < kBlockChains; ++l)
-                from[l] = starts[(b * kBlockChains + l) % starts.size()].data();
+            const State* from[chains_a_block];
+            for (std::size_t l = 0; l < chains_a_block; ++l)
+                from[l] = starts[(b * chains_a_block + l) % starts.size()].data();
             Buffer<State>& states = blocks_[b].states;
-            for (std::size_t k = 0; k < states.size(); ++k) states[k] = from[k % kBlockChains][k / kBlockChains];
+            for (std::size_t k = 0; k < states.size(); ++k) states[k] = from[k % chains_a_block][k / chains_a_block];
         }
     }
 
     State state(std::size_t chain, Index i) const {
-        return blocks_[chain / kBlockChains].states[i * kBlockChains + chain % kBlockChains];
+        return blocks_[chain / chains_a_block].states[i * chains_a_block + chain % chains_a_block];
     }
     void read(std::size_t chain, Assignment& x) const {
         for (Index i = 0; i < x.size(); ++i) x[i] = state(chain, i);
@@ -65,7 +65,8 @@ public:
 
     /// How often a chain was counted in state s > 0 of the site.
     std::uint32_t count(std::size_t chain, const GibbsSite& site, State s) const {
-        return blocks_[chain / kBlockChains].counts[(site.first_count + s - 1) * kBlockChains + chain % kBlockChains];
+        return blocks_[chain / chains_a_block]
+            .counts[(site.first_count + s - 1) * chains_a_block + chain % chains_a_block];
     }
     void clear_counts() {
         for (Block& block : blocks_) std::fill(block.counts.begin(), block.counts.end(), 0);
@@ -108,7 +109,8 @@ private:
         Block& block = blocks_[b];
         const GibbsSite* sites = sites_.sites.data();
         kernel_(tables_, sites + sites_.tile_begin[tile], sites + sites_.tile_begin[tile + 1], block.states.data(),
-                &block.seeds[4 * kBlockChains * tile], counts ? block.counts.data() : nullptr, scores_[worker].data());
+                &block.seeds[4 * chains_a_block * tile], counts ? block.counts.data() : nullptr,
+                scores_[worker].data());
     }
 
     const GibbsSites& sites_;

@@ -1,4 +1,4 @@
-// Redraws a tile of sites in one block of chains. Each variable has a row of kBlockChains states, one chain a lane.
+// Redraws a tile of sites in one block of chains. Each variable has a row of chains_a_block states, one chain a lane.
 
 using Words = Pack<std::uint32_t>;
 
@@ -20,7 +20,7 @@ struct LaneRandom {
 
 FACTORIX_INLINE Words row_offsets(const GibbsNeighbour* first, const GibbsNeighbour* end, const State* x) {
     Words offsets{};
-    for (; first != end; ++first) offsets += load(x + first->var * kBlockChains) * first->stride;
+    for (; first != end; ++first) offsets += load(x + first->var * chains_a_block) * first->stride;
     return offsets;
 }
 
@@ -99,12 +99,12 @@ FACTORIX_INLINE void choose_states(double* scores, State states, const std::uint
 /// `seeds` holds four rows; `counts` is null for a sweep that does not count.
 inline void redraw_sites(const GibbsTables& t, const GibbsSite* first, const GibbsSite* end, State* x,
                          std::uint32_t* seeds, std::uint32_t* counts, double* scores) {
-    for (std::size_t lane = 0; lane < kBlockChains; lane += lanes<State>) {
+    for (std::size_t lane = 0; lane < chains_a_block; lane += lanes<State>) {
         std::uint32_t* seed = seeds + lane;
-        LaneRandom random{load(seed), load(seed + kBlockChains), load(seed + 2 * kBlockChains),
-                          load(seed + 3 * kBlockChains)};
+        LaneRandom random{load(seed), load(seed + chains_a_block), load(seed + 2 * chains_a_block),
+                          load(seed + 3 * chains_a_block)};
         for (const GibbsSite* site = first; site != end; ++site) {
-            State* drawn = x + site->var * kBlockChains + lane;
+            State* drawn = x + site->var * chains_a_block + lane;
             if (site->tabulated) {
                 store(drawn, look_up(t, *site, x + lane, random.below_2_to_31()));
             } else {
@@ -117,13 +117,13 @@ inline void redraw_sites(const GibbsTables& t, const GibbsSite* first, const Gib
             }
             if (counts == nullptr) continue;
             const Words state = load(drawn);
-            std::uint32_t* count = counts + site->first_count * kBlockChains + lane;
-            for (State s = 1; s < site->states; ++s, count += kBlockChains)
+            std::uint32_t* count = counts + site->first_count * chains_a_block + lane;
+            for (State s = 1; s < site->states; ++s, count += chains_a_block)
                 store(count, load(count) - Words(state == s));
         }
         store(seed, random.a);
-        store(seed + kBlockChains, random.b);
-        store(seed + 2 * kBlockChains, random.c);
-        store(seed + 3 * kBlockChains, random.d);
+        store(seed + chains_a_block, random.b);
+        store(seed + 2 * chains_a_block, random.c);
+        store(seed + 3 * chains_a_block, random.d);
     }
 }

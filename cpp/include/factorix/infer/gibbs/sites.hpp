@@ -12,7 +12,7 @@
 namespace factorix::detail {
 
 /// Chains run side by side in blocks of this many, whatever the instruction set.
-inline constexpr std::size_t kBlockChains = max_lanes<std::uint32_t>;
+inline constexpr std::size_t chains_a_block = max_lanes<std::uint32_t>;
 
 struct GibbsNeighbour {
     Index var;
@@ -56,7 +56,7 @@ public:
         }
         colour_begin.push_back(tile_begin.size());
         tile_begin.push_back(sites.size());
-        thresholds.resize(thresholds.size() + 2 * kBlockChains);  // a small table is read as two whole vectors
+        thresholds.resize(thresholds.size() + 2 * chains_a_block);  // a small table is read as two whole vectors
     }
 
     std::vector<GibbsSite> sites;

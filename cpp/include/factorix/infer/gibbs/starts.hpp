@@ -32,14 +32,14 @@ public:
                 starts.push_back(uniform());
                 continue;
             }
-            if (starts.size() >= kEnough && search_cost * static_cast<double>(starts.size()) > 1e9) break;
+            if (starts.size() >= enough_starts && search_cost * static_cast<double>(starts.size()) > 1e9) break;
             std::optional<Assignment> x = starts.empty() ? possible_.any(preference(), progress) : aimed(progress);
             failures += x ? 0 : 1;
             if (!x) continue;
             for (Index i = 0; i < x->size(); ++i) ++taken_[model_.offset[i] + (*x)[i]];
             starts.push_back(std::move(*x));
         }
-        spread_ = spread_ && (doubtful_.empty() || starts.size() >= kEnough);
+        spread_ = spread_ && (doubtful_.empty() || starts.size() >= enough_starts);
         return starts;
     }
 
@@ -49,15 +49,15 @@ public:
         for (const auto& [i, s] : doubtful_) {
             if (!is_new(i, s) || visits[model_.offset[i] + s] > 0) continue;
             if (++searches > 256) return false;
-            possible_.given(i, s, preference(), kSteps, progress);
+            possible_.given(i, s, preference(), search_steps, progress);
             if (possible_.domains().has(i, s)) return false;
         }
         return spread_;
     }
 
 private:
-    static constexpr std::size_t kEnough = 4;
-    static constexpr double kSteps = 1e7;
+    static constexpr std::size_t enough_starts = 4;
+    static constexpr double search_steps = 1e7;
 
     bool is_new(Index i, State s) const { return possible_.domains().has(i, s) && taken_[model_.offset[i] + s] == 0; }
 
@@ -82,12 +82,12 @@ private:
         for (std::size_t tries = 0; next_ < doubtful_.size() && tries < 64; ++next_) {
             const auto [i, s] = doubtful_[next_];
             if (!is_new(i, s)) continue;
-            std::optional<Assignment> x = possible_.given(i, s, preference(), kSteps, progress);
+            std::optional<Assignment> x = possible_.given(i, s, preference(), search_steps, progress);
             if (possible_.domains().has(i, s)) return ++next_, x;
             ++tries;
         }
         const Index i = doubtful_[random_.below(doubtful_.size())].first;
-        return possible_.given(i, uniform()[i], preference(), kSteps, progress);
+        return possible_.given(i, uniform()[i], preference(), search_steps, progress);
     }
 
     PossibleStarts& possible_;

@@ -101,7 +101,7 @@ public:
     std::size_t run(std::size_t sweeps, const Observer& observe) {
         const std::size_t warm = schedule_.sweep_of(0), half = schedule_.draws(schedule_.sweeps) / 2;
         const std::size_t middle = half > 0 ? schedule_.sweep_of(half - 1) + 1 : 0;
-        const double work = (sites_.work + 8) * static_cast<double>(options_.chains + kBlockChains);
+        const double work = (sites_.work + 8) * static_cast<double>(options_.chains + chains_a_block);
         const auto stint = static_cast<std::size_t>(1 + 1e7 / work);
         std::size_t done = 0, tallied = 0;
         do {
@@ -230,7 +230,7 @@ public:
         const detail::GibbsSchedule schedule(options);
         const auto chains = static_cast<double>(options.chains), vars = static_cast<double>(this->model().num_vars());
         if (options.keep_samples) kept_ = static_cast<double>(schedule.draws(schedule.sweeps)) * chains * vars;
-        const double tallies = (chains + detail::kBlockChains) * static_cast<double>(this->model().total_states());
+        const double tallies = (chains + detail::chains_a_block) * static_cast<double>(this->model().total_states());
         options.memory_limit.require(4 * (kept_ + tallies + 2 * chains * vars), "Gibbs sampling with these options");
     }
 

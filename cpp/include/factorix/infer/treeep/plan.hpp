@@ -100,7 +100,7 @@ private:
     void hang(const std::vector<NodePair>& edges, const MemoryLimit& limit) {
         RootedForest forest = root_forest(top_, edges);
         parent = std::move(forest.parent);
-        std::replace(parent.begin(), parent.end(), RootedForest::kNone, top_);
+        std::replace(parent.begin(), parent.end(), RootedForest::nothing, top_);
         std::vector<Index> size(top_ + 1, 1), next_rank(top_ + 1, 0);
         for (auto i = forest.order.rbegin(); i != forest.order.rend(); ++i) size[parent[*i]] += size[*i];
         depth_.assign(top_ + 1, 0);

@@ -1,16 +1,16 @@
 // The matrix product that TreeEP spends its time in when variables have many states.
 
-template <std::size_t kRows>
+template <std::size_t block_rows>
 FACTORIX_INLINE void product_rows(const MatrixProduct<double>& p, std::size_t row) {
     const double* left = p.left + row * p.row_step;
     for (std::size_t next = 0; next < p.width; next += lanes<double>) {
         const std::size_t d = smaller(next, p.width - lanes<double>);  // the last vector overlaps the one before
-        Pack<double> sums[kRows] = {};
+        Pack<double> sums[block_rows] = {};
         for (std::size_t k = 0; k < p.inner; ++k) {
             const Pack<double> right = load(p.right + k * p.width + d);
-            for (std::size_t r = 0; r < kRows; ++r) sums[r] += left[r * p.row_step + k * p.inner_step] * right;
+            for (std::size_t r = 0; r < block_rows; ++r) sums[r] += left[r * p.row_step + k * p.inner_step] * right;
         }
-        for (std::size_t r = 0; r < kRows; ++r) store(p.out + (row + r) * p.width + d, sums[r]);
+        for (std::size_t r = 0; r < block_rows; ++r) store(p.out + (row + r) * p.width + d, sums[r]);
     }
 }
 
