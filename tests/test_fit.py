@@ -73,6 +73,11 @@ def test_a_weight_counts_a_row_so_many_times(missing):
     assert_same_tables(fx.fit(model, columns, weights="w", prior=1, max_iter=3, tol=0).model, repeated)
 
 
+def test_a_row_of_tiny_weight_stays_possible():
+    fit = fx.fit(AB, {"A": [0, 1, None], "B": [0, 0, 1]}, weights=[1, 1, 1e-80], max_iter=20, tol=0)
+    assert 0 < fit.model.cpd("B").values[:, 1].sum() < 1e-70
+
+
 def test_an_update_equals_a_fit_to_all_the_rows():
     model, rows = case(2, 300, 0)
     fit = pickle.loads(pickle.dumps(fx.fit(model, rows[:20], bdeu=4))).update(rows[20:150]).update(rows[150:])

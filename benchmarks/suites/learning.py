@@ -80,9 +80,9 @@ def em_beside_batch(quick):
         "planned junction tree. An iteration is a fifth of what five more add to a fit, with default acceleration.",
         ["Network", "Rows", "EM iteration", "infer_batch", "Ratio"],
     )
-    sizes = {"asia": 10_000, "alarm": 10_000, "insurance": 10_000, "hailfinder": 10_000, "hepar2": 10_000}
-    sizes |= {"win95pts": 10_000, "pathfinder": 2000, "andes": 200, "pigs": 200, "water": 2000, "mildew": 200}
-    for name, rows in list(sizes.items())[: 5 if quick else None]:
+    names = ["asia", "alarm", "insurance", "hailfinder", "hepar2", "win95pts", "pathfinder", "water", "mildew"]
+    sizes = [(name, 10_000) for name in names] + [("andes", 200), ("pigs", 200), ("mildew", 200)]
+    for name, rows in sizes[: 5 if quick else None]:
         model = load(name)
         cells = np.column_stack([column.cat.codes for _, column in sampled(model, rows, 0.2).items()]).astype(np.int32)
         engine = fx.JunctionTree(model)

@@ -132,10 +132,24 @@ public:
 
     /// A row with no counts becomes uniform.
     void maximise(const double* counts, double* numbers, Rows rows = Rows::all) const {
-        const auto total = [&](std::size_t k) {
+        const auto counted = [&](std::size_t k) {
             double sum = prior_[k];
             for (const auto& copy : copies) sum += counts[copy[k]];
             return sum;
+        };
+        double seen = 0;  // the total of the row at hand
+        const auto total = [&](std::size_t k) {
+            if (k % states_ == 0) {
+                seen = 0;
+                for (State s = 0; s < states_; ++s) seen += counted(k + s);
+            }
+            const double sum = counted(k);
+            // An entry that is dying away would soon be subnormal, which is slow. One that some row needs, however
+            // light that row, holds its level.
+            const double old = numbers[copies.front()[k]];
+            const bool dying =
+                rows == Rows::seen && !has_prior_ && old < 1e-12 && sum < 1e-30 * seen && sum < 1e-3 * old * seen;
+            return dying ? 0 : sum;
         };
         assign(numbers, total, rows);
     }
