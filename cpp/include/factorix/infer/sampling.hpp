@@ -128,6 +128,7 @@ inline std::pair<Model, Findings> ancestral_part(const Model& network, Span<cons
 /// The variables that inference must draw: in a network the ancestors of the findings, and otherwise all.
 inline VariableMask posterior_variables(const Model& model, const Findings& findings, bool network) {
     std::vector<Index> known;
+    known.reserve(findings.observed.size());
     for (const auto& observed : findings.observed) known.push_back(observed.first);
     for (const auto& likelihood : findings.likelihoods) known.push_back(likelihood.first);
     return network ? ancestors(model, known) : VariableMask(model.num_vars(), 1);

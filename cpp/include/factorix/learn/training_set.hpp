@@ -113,6 +113,7 @@ public:
         header.rows = 0;
         header.check(part);
         std::vector<Index> vars;
+        vars.reserve(cases.columns.size());
         for (const Cases::Column& column : cases.columns) vars.push_back(column.var);
         detail::learn::DistinctRows& kept = kept_.try_emplace({part.num_vars(), vars}, vars).first->second;
         const std::size_t step = std::clamp<std::size_t>((std::size_t{1} << 19) / (vars.size() + 1), 64, 16384);

@@ -35,6 +35,7 @@ inline std::vector<State> auxiliary_states(const Model& model, Index f, bool for
 template <class Entry>
 void add_computed(ModelBuilder& builder, const std::vector<Index>& scope, const Entry& entry) {
     std::vector<Var> axes;
+    axes.reserve(scope.size());
     for (const Index i : scope) axes.push_back(builder.vars()[i]);
     double* out = builder.add_blank(scope, table_size(axes));
     Assignment x(scope.size());

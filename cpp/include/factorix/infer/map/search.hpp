@@ -46,6 +46,7 @@ public:
         const Assignment seen = findings_.states(model_);
         std::vector<State> states;
         std::vector<double> weights(model_.total_states(), 0.0);
+        states.reserve(model_.num_vars());
         for (Index i = 0; i < model_.num_vars(); ++i) states.push_back(model_.states(i));
         for (const auto& [i, likelihood] : findings_.likelihoods) {
             for (State s = 0; s < states[i]; ++s) weights[model_.state_offset(i) + s] += std::log(likelihood[s]);
