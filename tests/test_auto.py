@@ -120,3 +120,19 @@ def test_a_large_image_stops_near_its_bound():
     best = fx.most_probable(fx.FactorGraph.pairwise(np.exp(-costs), grid_edges(60), smooth), time_limit=100)
     assert best.upper_bound - best.log_score <= 0.004 * -best.log_score
     assert np.mean(best.to_numpy() == truth) > 0.95
+
+
+@may_not_converge
+def test_a_mode_that_bp_misses_is_found():
+    edges = [(i, j) for i in range(24) for j in range(i)]
+    magnet = fx.FactorGraph.pairwise(np.tile([1, 1.05], (24, 1)), edges, np.exp(0.5 * np.eye(2)))
+    result = fx.infer(magnet, memory_limit=TINY, time_limit=1)
+    assert not result.exact
+    assert result.to_numpy() == pytest.approx(fx.infer(magnet, method="jtree").to_numpy(), abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["link", "munin1"])
+def test_the_widest_public_networks_are_exact_by_default(shared, name):
+    network = fx.load(shared / f"data/bn/{name}.bif.gz")
+    assert fx.infer(network).exact
+    assert fx.most_probable(network).optimal

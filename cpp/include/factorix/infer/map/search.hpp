@@ -93,7 +93,7 @@ private:
         const double distance = std::max(0.0, ideal_ - last);
         return last > -infinity && bound_ - last <= gap_ * std::clamp(-last, distance, 4 * distance);
     }
-    bool finished() const { return proved() || (close_enough() && !closing_) || progress_.out_of_time(); }
+    bool finished() const { return proved() || close_enough() || progress_.out_of_time(); }
 
     /// Offers an assignment of the base model, and returns its score there.
     double offer(const Assignment& x, const char* method) {
@@ -121,19 +121,18 @@ private:
         // Where nothing else is cheap, it may have nearly all the time. The rest is for reading an assignment off.
         const Progress allowed = progress_.within((gap_ > 0 || !expandable ? 0.75 : 0.25) * progress_.seconds_left());
         Dual dual(model, limits_.threads);
-        for (std::size_t check = 2; !finished() && !allowed.out_of_time(); check += 1 + check / 3) {
-            const double before = bound_, gap = bound_ - leaders_.cutoff();
+        for (std::size_t check = 2; !finished() && !allowed.out_of_time(); check += 2 + check / 4) {
+            const double before = bound_;
             for (; iterations_ < check && !allowed.out_of_time(); ++iterations_)
                 bound_ = std::min(bound_, dual.iterate(progress_));
             Assignment x = dual.decode(progress_);
             climb(model, x, 1, progress_);
             consider(x, "trws");
             progress_.report("TRW-S sweeps", static_cast<double>(iterations_));
-            closing_ = model.most_states() == 2 && bound_ - leaders_.cutoff() < gap / 2;
+
             const double left = std::min(bound_ - score_, ideal_ - bound_ + 1);
             if (before - bound_ <= 5e-3 * left + rounding_of(bound_) || iterations_ > 3000) break;
         }
-        closing_ = false;
         if (finished() || !expandable || progress_.seconds_left() < 2e-6 * model.num_factors()) return;
         shifted_ = dual.reparametrised();
     }
@@ -300,7 +299,7 @@ private:
     double score_ = -infinity;
     double ideal_, bound_, gap_;
     double planning_seconds_ = 0;  // in the last round
-    bool closing_ = false;         // the gap is shrinking so fast that a proof is likely
+
     std::size_t iterations_ = 0, rounds_ = 0;
 };
 

@@ -11,6 +11,7 @@
 #include <factorix/infer/batch.hpp>
 #include <factorix/infer/portfolio/marginal_map.hpp>
 #include <factorix/infer/portfolio/portfolio.hpp>
+#include <factorix/infer/portfolio/width_probe.hpp>
 
 namespace factorix {
 
@@ -135,30 +136,14 @@ private:
         return request;
     }
 
-    /// Whether an order is so wide that the tree need not be asked, which would expand every structured factor.
-    bool is_hopeless(const Request& request) const {
-        const Assignment seen = request.findings.states(model());
-        Hypergraph graph;
-        for (const Var var : model().vars()) graph.states.push_back(var.states);
-        for (Index f = 0; f < model().num_factors(); ++f) {
-            for (const Index i : model().scope(f)) {
-                if (seen[i] == unobserved) graph.scopes.push(i);
-            }
-            graph.scopes.close();
-        }
-        OrderOptions options;
-        options.most_work = 0;
-
-        return elimination_order(graph, options, request.progress).given_up;
-    }
-
     double exact_seconds(const Request& request) const {
         if (always_exact_ ||
             (model().num_vars() <= 20 && joint_states(model().vars().list()) < 1e6 && common().memory_limit.bytes == 0))
             return 0;
-        const bool costly_to_expand =
-            model().has_structured() && model().num_factors() > 1000 && !detail::has_wide_factors(model());
-        if (costly_to_expand && is_hopeless(request)) return infinity;
+        // Numbered row by row, a square grid has its middle here; any other variable would do nearly as well.
+        const Index middle = (model().num_vars() + static_cast<Index>(std::sqrt(model().num_vars()))) / 2;
+        const Index centre = request.query && !request.query->empty() ? request.query->front() : middle;
+        if (detail::is_plainly_too_wide(model(), request.findings, centre, request.progress)) return infinity;
         try {
             Request asked = request;
             asked.progress = request.progress.within(std::min(request.progress.seconds_left(), patience_seconds) / 2);

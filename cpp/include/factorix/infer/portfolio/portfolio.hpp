@@ -200,7 +200,12 @@ private:
     }
 
     const Estimate& best_estimate() const {
-        return weighted_.mean_variance <= tempered_.mean_variance ? weighted_ : tempered_;
+        if (weighted_.mean_variance > tempered_.mean_variance) return tempered_;
+        // Importance samples may agree only because their proposal misses a mode. Without zeros, tempering finds it.
+        const double noise = std::sqrt(weighted_.mean_variance + tempered_.mean_variance);
+        const bool contradicted = noise < 0.03 && !part_.model.has_zeros() &&
+                                  mean_distance(part_.model, weighted_.marginals, tempered_.marginals) > 2 * noise;
+        return contradicted ? tempered_ : weighted_;
     }
 
     void sample(const BucketRun& run) {
@@ -210,24 +215,22 @@ private:
             importance->draw(infinity, common_.threads, progress);
             weighted_ = importance->estimate();
         };
-        // The last two join graphs agree, and the samples see no fault in them.
-        const auto confirmed = [&] {
-            const Estimate& estimate = best_estimate();
-            return run.change < accurate && estimate.mean_variance < 1e-4 &&
-                   mean_distance(part_.model, run.marginals, estimate.marginals) <
-                       1.5 * std::sqrt(estimate.mean_variance);
-        };
+
         if (run.buckets) {
             importance.emplace(*run.buckets, common_.seed);
             draw(progress_.within(0.08 * left));
         }
-        if (confirmed() || progress_.out_of_time()) return;
+        if (progress_.out_of_time()) return;
         Tempering tempering(part_.model, part_.model.num_vars() < 300 ? 4 : 2, common_.seed, common_.threads);
         tempering.warm_up(progress_.within(0.1 * left));
         tempering.sample(progress_.within(0.12 * left));
         tempered_ = tempering.estimate();
-        if (confirmed()) return;
-        if (importance && &best_estimate() == &weighted_) return draw(progress_);
+        // Enough, if the last two join graphs agree and the samples see no fault in them.
+        const Estimate& best = best_estimate();
+        if (run.change < accurate && best.mean_variance < 1e-4 &&
+            mean_distance(part_.model, run.marginals, best.marginals) < 1.5 * std::sqrt(best.mean_variance))
+            return;
+        if (importance && &best == &weighted_) return draw(progress_);
         if (tempered_.mean_variance > 0.02 * 0.02) {  // the chains are still far from settled
             tempering.sample(progress_.within(0.1 * left));
             if (progress_.seconds_left() > 0.3 * left) tempering.discard();

@@ -91,8 +91,14 @@ inline std::vector<double> blended(const ScoreModel& model, std::vector<double> 
         const double bias = std::max(0.0, (excess[i] + mean_excess) / 2);
         const double noise = 0.75 * sampled.variances[i] + 0.25 * sampled.mean_variance;
         const double trust = bias > 0 ? bias / (bias + noise) : 0;
-        for (std::size_t at = model.offset[i]; at < model.offset[i + 1]; ++at)
-            prior[at] += trust * (sampled.marginals[at] - prior[at]);
+        // Square roots are mixed, for in them the errors were measured: a trace of the prior must not swamp a rare
+        // state.
+        double total = 0;
+        for (std::size_t at = model.offset[i]; at < model.offset[i + 1]; ++at) {
+            total += prior[at] =
+                std::pow((1 - trust) * std::sqrt(prior[at]) + trust * std::sqrt(sampled.marginals[at]), 2);
+        }
+        for (std::size_t at = model.offset[i]; at < model.offset[i + 1]; ++at) prior[at] /= total;
     }
     return prior;
 }
