@@ -143,6 +143,25 @@ def test_cells_of_a_file_stay_what_they_are(tmp_path):
     assert all(type(state) is int for state in model.states("c"))
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("town,n,ok\na,1,y\nb,2,n\na,2,y\nTotal,5,\n", "row 3 looks like totals"),
+        ("town,n,ok\n,kg,\na,1,y\nb,2,n\na,2,y\n", "looks like units"),
+        ("town;n\na;1\nb;1.000\na;2\n", "'1.000' may mark thousands or decimals"),
+    ],
+)
+def test_what_a_spreadsheet_adds_is_not_taken_for_data(tmp_path, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(fx.FormatError, match=cause):
+        read_table(tmp_path / "a.csv")
+
+
+def test_points_for_thousands_and_a_state_called_total(tmp_path):
+    (tmp_path / "a.csv").write_text("loss;n\nTotal;1\nPartial;1.000\nPartial;2.500,5\nTotal;\n")
+    assert read_table(tmp_path / "a.csv", decimal=",")["n"].tolist()[:3] == ["1", "1000", "2500.5"]
+
+
 def test_headings_of_groups_and_decimal_commas(tmp_path):
     (tmp_path / "a.csv").write_text("Person;;Trip;\nsex;age;to;fare\nf;1,5;x,y;7\nm;30;x,y;8,25\n")
     table = read_table(tmp_path / "a.csv", decimal=",")

@@ -15,7 +15,7 @@ table_options = stacked(
     ),
     click.option("--delimiter", metavar="CHARACTER", help="Between fields; \\t for a tab.  [default: guess]"),
     click.option("--encoding", default="utf-8", show_default=True, help="Of the text."),
-    click.option("--decimal", type=click.Choice([".", ","]), default=".", help="The decimal mark of numbers."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark of numbers."),
     click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
 )
 run_options = stacked(

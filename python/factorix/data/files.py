@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import FactorixError, FileError, FormatError, InvalidInput, Unsupported
-from .cells import UNKNOWN, StateFinder, real_number
+from .ambiguity import refuse_margins, with_decimal_points
+from .cells import UNKNOWN, StateFinder
 from .columns import Column, as_column
 from .layout import Layout, arff_layout, delimited_layout
 from .table import Table, require_distinct
@@ -38,8 +39,8 @@ class TableFile:
     delimiter : str, optional
         By default whichever of comma, tab, semicolon, bar and space splits the first lines evenly.
     encoding : str
-    decimal : {".", ","}
-        The decimal mark of numbers.
+    decimal : {".", ","}, optional
+        The decimal mark of numbers. By default a point, except where that might mark thousands, which is an error.
     chunk_bytes : int
         About how much of the file `chunks` holds at a time.
     """
@@ -49,12 +50,12 @@ class TableFile:
     header: bool | None = None
     delimiter: str | None = None
     encoding: str = "utf-8"
-    decimal: str = "."
+    decimal: str | None = None
     chunk_bytes: int = 8 << 20
     _expected: frozenset[str] = dataclasses.field(default=frozenset(), repr=False)
 
     def __post_init__(self) -> None:
-        if self.decimal not in (".", ","):
+        if self.decimal not in (None, ".", ","):
             raise InvalidInput(f"the decimal mark is a point or a comma, not {self.decimal!r}")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '\r\n"'):
             raise InvalidInput(f"a delimiter is one character, such as a comma or a tab, not {self.delimiter!r}")
@@ -154,6 +155,7 @@ class TableFile:
         if len(spelt) > 1 and all(name in column.values for name, column in spelt.items()):  # files that were joined
             cases = ~np.logical_and.reduce([column.cells() == name for name, column in spelt.items()])
             spelt, rows = {name: column.take(cases) for name, column in spelt.items()}, int(cases.sum())
+        refuse_margins(spelt, rows, first_row)
         return Table(
             spelt,
             rows,
@@ -164,13 +166,12 @@ class TableFile:
         )
 
 
-def _text_column(cells: Any, layout: Layout, name: Any, decimal: str) -> Column:
+def _text_column(cells: Any, layout: Layout, name: Any, decimal: str | None) -> Column:
     column = as_column(cells)
     values = [value.strip() for value in column.values]
     # A space between the delimiter and a quote hides the quote from the reader.
     values = [v[1:-1] if len(v) > 1 and v[0] == v[-1] == layout.quote else v for v in values]
-    if decimal == ",":
-        values = [v if real_number(v.replace(",", ".")) is None else v.replace(",", ".") for v in values]
+    values = with_decimal_points(values, decimal, layout.delimiter, name)
     if name not in layout.states:
         return Column(column.codes, values, spelt=True)
     states = np.array([*map(StateFinder(layout.states[name]), values), -1], np.int32)
@@ -185,7 +186,7 @@ def read_table(
     header: bool | None = None,
     delimiter: str | None = None,
     encoding: str = "utf-8",
-    decimal: str = ".",
+    decimal: str | None = None,
 ) -> Table:
     """Read a CSV, TSV, ARFF, libDAI .tab or Parquet file. The options are those of `TableFile`.
 
