@@ -31,7 +31,8 @@ def algebra(quick):
     for count in (3, 8) if quick else (3, 8, 14):
         variables, random = [fx.Var(i, 3) for i in range(count)], np.random.default_rng(count)
         f, g = (fx.Factor(scope, random.random([3] * len(scope)) + 0.1) for scope in (variables[1:], variables[::2]))
-        p, q = (gum.Tensor(*[gum.RangeVariable(f"v{v.label}", "", 0, 2) for v in h.vars[::-1]]) for h in (f, g))
+        theirs_of = {var: gum.RangeVariable(f"v{var.label}", "", 0, 2) for var in variables}
+        p, q = (gum.Tensor(*[theirs_of[var] for var in h.vars[::-1]]) for h in (f, g))
         p.fillWith(f.values.ravel().tolist()), q.fillWith(g.values.ravel().tolist())
         joint, tensor, kept = f * g, p * q, variables[1]
         operations = {
