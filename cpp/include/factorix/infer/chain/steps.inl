@@ -71,7 +71,6 @@ FACTORIX_INLINE Vector product_of(Vector message, const double* matrix) {
 
 template <bool Narrow>
 FACTORIX_INLINE void multiply(const Pass& pass, const States<Narrow>& message, States<Narrow>& carried) {
-    if (Narrow && pass.states <= 2) return carried.set(0, product_of<0, 2>(message.held, pass.matrix));
     if constexpr (Narrow) return carried.set(0, product_of<0, step>(message.held, pass.matrix));
     std::size_t j = 0;
     for (; j + 4 * step <= pass.width; j += 4 * step) multiply_columns<4>(pass, j);
@@ -100,7 +99,7 @@ FACTORIX_INLINE void forward_steps(Pass& shared, std::size_t begin, std::size_t 
             total += message.at(j);
         }
         for (std::size_t j = 0; t > 0 && j < width; j += step) least = smaller(least, carried.at(j));
-        sum = Narrow && pass.states <= 2 ? total[0] + total[1] : sum_lanes(total);
+        sum = sum_lanes(total);
         if (pass.floor > 0) shared.remember(sum);
         if (__builtin_expect(sum < chain::low_sum, 0)) {
             if (sum == 0) break;
@@ -219,9 +218,7 @@ FACTORIX_INLINE void viterbi_steps(const Pass pass, std::size_t begin, std::size
     for (std::size_t t = begin; t < end; ++t) {
         chain::Origin* origins = pass.origins + t * width;
         if (Narrow && t > 0) {
-            const Vector emitted = load(pass.emitted(t));
-            const Best best = pass.states <= 2 ? best_of<0, 2>(message.held, pass.matrix, emitted)
-                                               : best_of<0, step>(message.held, pass.matrix, emitted);
+            const Best best = best_of<0, step>(message.held, pass.matrix, load(pass.emitted(t)));
             message.set(0, best.score);
             best.save_origins(origins);
             continue;
