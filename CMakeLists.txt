@@ -4,7 +4,7 @@ project(factorix VERSION 0.1.0 LANGUAGES CXX)
 include(CMakePackageConfigHelpers)
 find_package(Threads REQUIRED)
 
-option(FACTORIX_PYTHON "Build the Python extension" ${SKBUILD})
+option(FACTORIX_PYTHON "Build the Python extension" OFF)
 option(FACTORIX_TESTS "Build the C++ tests" OFF)
 
 # The library: headers only.
