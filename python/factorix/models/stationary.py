@@ -20,7 +20,7 @@ def power(transition: Floats, steps: int, start: Floats) -> Floats:
     if start.ndim == 1 and steps <= len(transition):
         for _ in range(steps):
             start = start @ transition
-        return start / start.sum()
+        return start / float(start.sum())
     while steps:
         if steps % 2:
             start = start @ transition
@@ -103,7 +103,7 @@ def equilibrium(transition: Floats, members: Integers) -> Floats:
             logs[n] = top + np.log(np.exp(inflow - top).sum() / leaving[n])
     weights = np.zeros(len(transition))
     weights[members] = np.exp(logs - logs.max())
-    return weights / weights.sum()
+    return weights / float(weights.sum())
 
 
 def absorption(transition: Floats, classes: list[Integers], start: Floats) -> Floats:
