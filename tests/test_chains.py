@@ -70,6 +70,24 @@ def test_the_passes_agree_with_numpy(k, zeros):
         check(hmm, symbols)
 
 
+@pytest.mark.parametrize(("k", "zeros", "length"), [(2, 0, 11_001), (3, 0.5, 10_000), (11, 0, 6000), (59, 0.7, 401)])
+def test_a_long_sequence_is_met_in_the_middle(k, zeros, length):
+    hmm = random_hmm(k, k, zeros)
+    symbols = hmm.sample(length, seed=k)[1].copy()
+    symbols[3::7] = -1
+    check(hmm, symbols)
+    assert hmm.log_likelihood(symbols, threads=1) == hmm.log_likelihood([symbols, symbols[:5]])[0]
+    np.testing.assert_array_equal(hmm.viterbi(symbols, threads=1).states, hmm.viterbi(symbols).states)
+
+
+@pytest.mark.parametrize("at", [0, 9999, 10_000, 19_999])
+def test_an_impossible_symbol_is_found_in_either_half(at):
+    hmm, symbols = fx.HiddenMarkovModel([[0.5, 0.5], [0.4, 0.6]], [[1, 0], [1, 0]]), np.arange(20_000) == at
+    assert hmm.log_likelihood(symbols.astype(int)) == -np.inf
+    with pytest.raises(fx.ImpossibleEvidence):
+        hmm.viterbi(symbols.astype(int))
+
+
 @pytest.mark.parametrize("isa", fx.available_instruction_sets()[:-1])
 def test_the_other_instruction_sets_agree_too(isa):
     code = "from test_chains import *\nfor k in 3, 7, 29: check(h := random_hmm(0, k, 0.5), h.sample(200, seed=0)[1])"

@@ -12,7 +12,7 @@
 #include <optional>
 #include <vector>
 
-#include <factorix/infer/chain/runner.hpp>
+#include <factorix/infer/chain/halves.hpp>
 #include <factorix/support/threads.hpp>
 
 namespace factorix {
@@ -50,7 +50,11 @@ public:
     std::size_t states() const { return tables_.states; }
 
     Buffer<double> log_likelihood(const Sequences& data, std::size_t threads = 0, const Progress& progress = {}) const {
-        const auto run = [&](Runner& runner, std::size_t n, double* /*rows*/) { return runner.sum(data[n], {}); };
+        const auto run = [&](Runner& runner, std::size_t n, double* /*rows*/) {
+            const std::optional<double> joined =
+                Halves::suits(tables_, data[n]) ? Halves(tables_, data[n], threads, progress).sum() : std::nullopt;
+            return joined ? *joined : runner.sum(data[n], {});
+        };
         return answer<double>(tables_, data, 0, threads, progress, run).log_probability;
     }
 
@@ -66,10 +70,12 @@ public:
     ChainAnswer<std::int32_t> viterbi(const Sequences& data, std::size_t threads = 0,
                                       const Progress& progress = {}) const {
         std::call_once(logs_->made, [&] { logs_->tables = tables_.logarithms(); });
+        const Tables& logs = *logs_->tables;
         const auto run = [&](Runner& runner, std::size_t n, std::int32_t* path) {
+            if (Halves::suits(logs, data[n])) return Halves(logs, data[n], threads, progress).maximise(path);
             return runner.maximise(data[n], path);
         };
-        return answer<std::int32_t>(*logs_->tables, data, 1, threads, progress, run);  // NOLINT(*-optional-access)
+        return answer<std::int32_t>(logs, data, 1, threads, progress, run);
     }
 
     /// The E-step. `weights`, unless null, says how many times each sequence counts.
@@ -107,6 +113,7 @@ public:
 private:
     using Tables = detail::chain::Tables;
     using Runner = detail::chain::Runner;
+    using Halves = detail::chain::Halves;
 
     static Tables checked(Span<const double> initial, Span<const double> transition, Span<const double> emission) {
         const std::size_t k = initial.size();

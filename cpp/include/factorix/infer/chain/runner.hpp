@@ -27,8 +27,14 @@ struct Wanted {
 
 class Runner {
 public:
-    Runner(const Tables& tables, const Progress& progress)
-        : tables_(tables), progress_(progress), vectors_(2 * tables.width + 2 * max_lanes<double>, 0.0) {}
+    /// Going backwards, from the last symbol, a runner serves only `forward` without rows, `best_scores` and `trace`.
+    enum class Direction : std::int8_t { forwards = 1, backwards = -1 };
+
+    Runner(const Tables& tables, const Progress& progress, Direction direction = Direction::forwards)
+        : tables_(tables),
+          progress_(progress),
+          direction_(direction),
+          vectors_(2 * tables.width + 2 * max_lanes<double>, 0.0) {}
 
     /// [from][to], padded to the tables' width.
     const Buffer<double>& pairs() const { return pairs_; }
@@ -41,6 +47,14 @@ public:
 
     /// Writes the likeliest path and returns its log probability. The tables must be logarithms.
     double maximise(Symbols symbols, std::int32_t* path) {
+        const Pass pass = best_scores(symbols);
+        const double* best = std::max_element(pass.message, pass.message + pass.states);
+        trace(symbols.size(), static_cast<std::size_t>(best - pass.message), path);
+        return *best;
+    }
+
+    /// Viterbi's pass. Its message holds the score of the best path into each state.
+    Pass best_scores(Symbols symbols) {
         Pass pass = start(symbols);
         grow(origins_, symbols.size() * pass.width);
         pass.origins = origins_.data();
@@ -48,40 +62,22 @@ public:
             if (t > 0) progress_.check();
             tables_.kernels->viterbi(pass, t, std::min(symbols.size(), t + stretch_));
         }
-        const double* best = std::max_element(pass.message, pass.message + pass.states);
-        auto state = static_cast<std::int32_t>(best - pass.message);
-        for (std::size_t t = symbols.size(); t-- > 1; state = pass.origins[t * pass.width + state]) path[t] = state;
-        path[0] = state;
-        return *best;
-    }
-
-    template <class Vector>
-    static void grow(Vector& room, std::size_t size) {
-        if (size <= room.size()) return;
-        MemoryLimit{}.require(static_cast<double>(size * sizeof room[0]), "a pass along the sequence");
-        room = Vector(size);
-    }
-
-private:
-    Pass start(Symbols symbols) {
-        Pass pass{tables_.states, tables_.width, tables_.forward.data(), tables_.emission.data(), symbols.data()};
-        pass.carried = vectors_.data();
-        pass.message = pass.carried + pass.width;
-        std::copy(tables_.initial.begin(), tables_.initial.end(), pass.carried);
         return pass;
     }
 
-    /// Runs a kernel and returns the faults of range that it met. The flags are read at once, since a listener may
-    /// change them.
-    int run(Kernel kernel, Pass& pass, std::size_t begin, std::size_t length) const {
-        constexpr int watched = FE_UNDERFLOW | FE_OVERFLOW;
-        if (length > stretch_) progress_.check();
-        if (std::fetestexcept(watched) != 0) std::feclearexcept(watched);
-        kernel(pass, begin, std::min(length, begin + stretch_));
-        return std::fetestexcept(watched);
+    /// Writes, in the order of the symbols, the path that `best_scores` found into `state`.
+    void trace(std::size_t length, std::size_t state, std::int32_t* path) const {
+        const std::size_t width = tables_.width;
+        const auto stride = static_cast<std::ptrdiff_t>(direction_);
+        if (direction_ == Direction::forwards) path += length - 1;
+        const Origin* origins = &origins_[(length - 1) * width];
+        for (; origins != origins_.data(); state = origins[state], origins -= width, path -= stride) {
+            *path = static_cast<std::int32_t>(state);
+        }
+        *path = static_cast<std::int32_t>(state);
     }
 
-    /// Nothing if a fault of range may have mattered.
+    /// The pass that sums. Nothing if a fault of range may have mattered.
     std::optional<Pass> forward(Symbols symbols, const Wanted& wanted, double floor) {
         Pass pass = start(symbols);
         for (std::size_t i = 0; i < pass.states; ++i) pass.carried[i] *= high_sum;
@@ -101,6 +97,39 @@ private:
         return pass;
     }
 
+    template <class Vector>
+    static void grow(Vector& room, std::size_t size) {
+        if (size <= room.size()) return;
+        MemoryLimit{}.require(static_cast<double>(size * sizeof room[0]), "a pass along the sequence");
+        room = Vector(size);
+    }
+
+private:
+    Pass start(Symbols symbols) {
+        Pass pass{tables_.states, tables_.width, tables_.forward.data(), tables_.emission.data(), symbols.data()};
+        pass.carried = vectors_.data();
+        pass.message = pass.carried + pass.width;
+        const double* first = tables_.initial.data();
+        if (direction_ == Direction::backwards) {
+            pass.matrix = tables_.backward.data();
+            pass.symbols += symbols.size() - 1;
+            pass.stride = -1;
+            first = pass.emission;  // that of a missing symbol, which favours no state
+        }
+        std::copy_n(first, pass.width, pass.carried);
+        return pass;
+    }
+
+    /// Runs a kernel and returns the faults of range that it met. The flags are read at once, since a listener may
+    /// change them.
+    int run(Kernel kernel, Pass& pass, std::size_t begin, std::size_t length) const {
+        constexpr int watched = FE_UNDERFLOW | FE_OVERFLOW;
+        if (length > stretch_) progress_.check();
+        if (std::fetestexcept(watched) != 0) std::feclearexcept(watched);
+        kernel(pass, begin, std::min(length, begin + stretch_));
+        return std::fetestexcept(watched);
+    }
+
     std::optional<double> sum_in_doubles(Symbols symbols, const Wanted& wanted) {
         constexpr double floor = 0x1p-600;
         const std::optional<Pass> done = forward(symbols, wanted, tables_.mixing ? 0 : floor);
@@ -111,7 +140,7 @@ private:
             if (!higher || higher->digest != pass.digest) return std::nullopt;
         }
         if (pass.sum == 0) return -infinity;
-        const double log_likelihood = std::log(pass.sum / high_sum) - pass.log_scale;
+        const double log_likelihood = pass.log_sum();
         if (!wanted.smooth) return log_likelihood;
 
         pass.matrix = tables_.backward.data();
@@ -174,6 +203,7 @@ private:
 
     const Tables& tables_;
     const Progress& progress_;
+    Direction direction_;
     std::size_t stretch_ = tables_.stretch();
     Buffer<double> vectors_;  // with slack, so that two threads' vectors share no cache line
     Buffer<double> pairs_;

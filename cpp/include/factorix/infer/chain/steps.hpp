@@ -34,6 +34,7 @@ struct Pass {
     const double* matrix = nullptr;    ///< [from][to] for the direction of the pass.
     const double* emission = nullptr;  ///< [symbol + 1][state]; the first row is for a missing symbol.
     const std::int32_t* symbols = nullptr;
+    std::ptrdiff_t stride = 1;  ///< From one step's symbol to the next's.
     double* carried = nullptr;  ///< What the steps so far say of this step's state, before its symbol.
     double* message = nullptr;  ///< The same with the symbol.
 
@@ -50,6 +51,8 @@ struct Pass {
     bool lifted = false;       ///< Whether anything has been.
     std::uint64_t digest = 0;  ///< With a floor: of the sums at all steps.
 
+    double log_sum() const { return std::log(sum / high_sum) - log_scale; }
+
     void remember(double step_sum) {
         std::uint64_t bits = 0;
         std::memcpy(&bits, &step_sum, sizeof bits);
@@ -57,7 +60,7 @@ struct Pass {
     }
 
     const double* emitted(std::size_t step) const {
-        return emission + static_cast<std::size_t>(symbols[step] + 1) * width;
+        return emission + static_cast<std::size_t>(symbols[static_cast<std::ptrdiff_t>(step) * stride] + 1) * width;
     }
 };
 

@@ -38,8 +38,7 @@ struct Tables {
 
     Tables logarithms() const {
         Tables logs = *this;
-        logs.backward = {};
-        for (Buffer<double>* table : {&logs.initial, &logs.forward, &logs.emission}) {
+        for (Buffer<double>* table : {&logs.initial, &logs.forward, &logs.backward, &logs.emission}) {
             for (double& entry : *table) entry = std::log(entry);
         }
         return logs;
