@@ -174,6 +174,22 @@ def test_a_likely_slip_stays_a_state_but_warns(cells):
         assert set(fx.fit([], {"x": cells}).model.states("x")) == set(cells)
 
 
+@pytest.mark.parametrize("twins", [("yes", "Yes"), ("a b", "a\xa0b"), ("no", "no.")])
+def test_a_word_that_a_file_spells_two_ways_is_refused_unless_declared(twins, tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("x,y\n" + "".join(f"{cell},u\n" for cell in twins * 3), encoding="utf-8")
+    for learn in (lambda: fx.learn_structure(path), lambda: fx.NaiveBayes(target="x").fit(path)):
+        with pytest.raises(fx.InvalidInput, match="column 'x' has both"):
+            learn()
+    assert fx.fit([], path, states={"x": twins}).model.cpd("x").values.tolist() == [0.5, 0.5]
+
+
+def test_genotypes_in_a_file_stay_apart(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n" + "AA,u\nAa,u\naa,u\n" * 2)
+    with pytest.warns(UserWarning, match="look alike"):
+        assert fx.learn_structure(tmp_path / "a.csv").states("x") == ["AA", "Aa", "aa"]
+
+
 def test_rows_of_delimiters_change_no_fit(tmp_path):
     (tmp_path / "a.csv").write_text("a,b\nx,u\n,\ny,u\nx,v\n,\n")
     fit = fx.fit([], tmp_path / "a.csv")

@@ -74,6 +74,7 @@ class _Classifier:
         if classes.counts and target not in states and not (isinstance(self.bins, Mapping) and target in self.bins):
             if classes.too_many(self.max_states) and not all(x.is_integer() for x in classes.numbers() or ()):
                 raise InvalidInput(f"the class {target!r} is continuous; to predict its bins, name it in bins")
+            classes.check_for_slips(target)
             states[target] = classes.states()
         return variables_in(table, None, states, self.bins, self.max_states)
 

@@ -24,6 +24,7 @@ from ._tables import print_table
 @output_option
 @table_options
 @click.option("--drop", multiple=True, metavar="COLUMN", help="Leave out a column; may be repeated.")
+@click.option("--states", multiple=True, metavar="COLUMN=A,B,...", help="A column's states, in order; may be repeated.")
 @click.option("--bins", multiple=True, metavar="[COLUMN=]N", help="Bin this column, or all columns of measurements.")
 @click.option("--max-states", type=int, help="Take columns of up to this many values as states.")
 @click.option("--method", type=click.Choice(["tabu", "hill-climbing", "chow-liu", "tan", "pc"]), default="tabu")
@@ -65,7 +66,8 @@ def command(
         raise InvalidInput("--holdout needs --target, the column to predict")
     if key is not None and not holdout and options["method"] != "tan":
         raise InvalidInput("--target is for --holdout or --method tan")
-    variables = variables_in(table, None, None, _bins(options.pop("bins"), table), options.pop("max_states"))
+    declared, bins = _states(options.pop("states"), table), _bins(options.pop("bins"), table)
+    variables = variables_in(table, None, declared, bins, options.pop("max_states"))
     held = _held_out(len(table), holdout, options["seed"])
     network = learn_structure(
         table.take(~held),
@@ -102,6 +104,16 @@ def _held_out(rows: int, share: float | None, seed: int | None) -> Any:
     if not share:
         return np.zeros(rows, bool)
     return np.random.default_rng(abs(seed or 0)).permutation(rows) < max(1, round(share * rows))
+
+
+def _states(texts: list[str], table: Table) -> dict[Any, list[str]]:
+    states = {}
+    for text in texts:
+        name, _, listed = text.partition("=")
+        if not listed:
+            raise InvalidInput(f"--states needs COLUMN=A,B,..., not {text!r}")
+        states[table.key(name)] = [state.strip() for state in listed.split(",")]
+    return states
 
 
 def _bins(texts: list[str], table: Table) -> dict[Any, int] | None:

@@ -65,18 +65,26 @@ class Census:
         most = 100 if values is None else 50 if all(value.is_integer() for value in values) else 20
         return count > most or 2 * count > self.counts.total()
 
-    def doubt(self) -> str:
-        """Return what suggests that some value is a slip, or a line that is no case, rather than a state."""
+    def check_for_slips(self, name: Any) -> None:
+        """Warn if some value seems a slip rather than a state. In a file, a word that is spelt two ways is refused."""
         texts = [] if self.declared else [value for value in self.counts if isinstance(value, str)]
         plain: dict[str, str] = {}
+        doubt = ""
         for text in texts:
             letters = (c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c)[0] not in "CZ")
-            if (twin := plain.setdefault("".join(letters).casefold().rstrip("."), text)) != text and len(text) > 1:
-                return f"{twin!a} and {text!a} look alike, but are taken as different states"
+            if (twin := plain.setdefault("".join(letters).casefold().rstrip("."), text)) == text or len(text) < 2:
+                continue
+            if self.spelt and max(len(twin), len(text)) > 2:  # shorter ones are often codes, such as AA and Aa
+                raise InvalidInput(
+                    f"column {name!r} has both {twin!a} and {text!a}. If they are one state, spell them alike; "
+                    "if they are two, declare the column's states (states, --states)"
+                )
+            doubt = f"{twin!a} and {text!a} look alike, but are taken as different states"
         words = [text for text in texts if real_number(text) is None]
         if 0 < sum(self.counts[word] for word in words) <= min(2, self.counts.total() / 5):
-            return f"{words[0]!r} is taken as a state, although nearly all the cells are numbers"
-        return ""
+            doubt = f"{words[0]!r} is taken as a state, although nearly all the cells are numbers"
+        if doubt:
+            warnings.warn(f"column {name!r}: {doubt}", stacklevel=2)
 
     def states(self) -> tuple[Any, ...]:
         """Return declared values in their order; others in rising order, which does not depend on that of the rows."""
@@ -138,8 +146,7 @@ def find_states(
         elif str(name) in chosen:
             found[name] = _binned(name, census, chosen[str(name)])
         elif not census.too_many(max_states):
-            if doubt := census.doubt():
-                warnings.warn(f"column {name!r}: {doubt}", stacklevel=2)
+            census.check_for_slips(name)
             found[name] = _state_numbers(name, census) if census.numbered else census.states()
         elif others is not None and census.numbers():
             found[name] = _binned(name, census, others)
