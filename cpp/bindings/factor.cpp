@@ -26,6 +26,8 @@ void bind_makers(py::module_& module) {
             return detail::without_nan(std::move(factor).ordered(std::move(vars)), "table");
         },
         "vars"_a, "c_order"_a, "values"_a);
+    module.def("first_non_weight",
+               [](const Input<double>& values) { return Model::first_non_weight(span_of(values)); });
     module.def(
         "structured_factor",
         [](const std::string& kind, std::vector<Var> vars, const Input<double>& numbers) {

@@ -123,11 +123,11 @@ class Document:
         return [self.text(child) for child in parent if child.tag in tags]
 
     def numbers(self, element: Element) -> Floats:
+        text = self.text(element)
         try:
-            return _core.read_numbers(self.text(element), self.source, 1)
+            return _core.read_numbers(text, self.source, 1)
         except FormatError:
-            if len(element):
-                raise
+            pass
         return _core.read_numbers(element.text or "", self.source, self._line(id(element)))  # fails, with its line
 
 

@@ -146,9 +146,9 @@ def parent_lists(parents: Parents, variables: Mapping[Any, Any]) -> dict[Hashabl
     lists: dict[Hashable, list[Hashable]] = {}
     if isinstance(parents, Mapping) and not isinstance(parents, Set):  # networkx's edges are both
         for child, given in parents.items():
-            if isinstance(given, set | frozenset) and len(given) > 1:
+            if isinstance(given, (set, frozenset)) and len(given) > 1:
                 raise InvalidType(f"the parents of {child!r} must be a list, since their order matters, not a set")
-            single = isinstance(given, str) or not isinstance(given, Iterable)
+            single = isinstance(given, str) or not hasattr(given, "__iter__")
             lists[child] = [given] if single or (isinstance(given, tuple) and given in variables) else list(given)
         return lists
     if isinstance(parents, set | frozenset):
@@ -167,10 +167,11 @@ def network_of(
     index = {name: i for i, name in enumerate(cpds)}
 
     def number(name: Hashable, role: str) -> int:
-        if not isinstance(name, Hashable) or name not in index:
+        try:
+            return index[name]
+        except (KeyError, TypeError):
             hint = _core.suggestion(name, list(map(str, index))) if isinstance(name, str) else ""
-            raise UnknownName(f"{name!r} {role}, but has no table{hint}")
-        return index[name]
+            raise UnknownName(f"{name!r} {role}, but has no table{hint}") from None
 
     if not isinstance(states, Mapping):
         raise InvalidType(f"states must map variables to their states, not be {type(states).__name__}")
@@ -187,15 +188,19 @@ def network_of(
         arcs[index[name]] = above = [number(parent, f"is a parent of {name!r}") for parent in listed]
         if len(set(above)) < len(above):
             raise InvalidInput(f"{name!r} has the same parent twice: {listed}")
-    try:
-        order = list(graphlib.TopologicalSorter(arcs).static_order())
-    except graphlib.CycleError as cycle:
-        raise InvalidInput(
-            f"the network has a cycle: {' -> '.join(str(names.key(i)) for i in cycle.args[1])}"
-        ) from None
     tables, factors = list(cpds.values()), {}
-    for i in order:
+    for i in _parents_first(arcs, names):
         family = Family(names, i, arcs[i])
         factors[i] = tables[i].factor(family) if isinstance(tables[i], Node) else read_table(tables[i], family)
     core = _core.Graph([factors[i]._core for i in range(len(index))], [])
     return core.as_network(*names.as_text()), names
+
+
+def _parents_first(arcs: Mapping[int, list[int]], names: Names) -> list[int]:
+    if all(parent < child for child, parents in arcs.items() for parent in parents):
+        return list(arcs)
+    try:
+        return list(graphlib.TopologicalSorter(arcs).static_order())
+    except graphlib.CycleError as cycle:
+        path = " -> ".join(str(names.key(i)) for i in cycle.args[1])
+        raise InvalidInput(f"the network has a cycle: {path}") from None

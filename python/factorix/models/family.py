@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .. import _core
 from ..arguments import Floats, whole_number
 from ..errors import InvalidInput, InvalidType, TooLarge, UnknownName
 from ..factor import MOST_AXES, Factor
 from ..names import Names, abridged
-from ..variables import Var
+from ..variables import Var, trusted_vars
 
 States: TypeAlias = Mapping[Any, int | Sequence[Hashable]]
 
@@ -22,7 +23,7 @@ MOST_ENTRIES = 2**26
 
 def declared_states(states: Any, what: str) -> Sequence[Hashable]:
     """Return states that were declared as a count or as an ordered collection of names."""
-    if isinstance(states, int | np.integer):
+    if isinstance(states, (int, np.integer)):
         return range(whole_number(states, f"the number of {what}", 1, 2**30))
     if isinstance(states, range) and states == range(len(states)) and states:
         return states
@@ -48,12 +49,16 @@ class Family:
     @property
     def count(self) -> int:
         """The child's number of states, or 0 while that is unknown."""
-        return int(self.names.counts.item(self.child))
+        count: int = self.names.counts.item(self.child)
+        return count
 
     @property
-    def vars(self) -> list[Var]:
-        """The parents, then the child."""
-        return [self.names.var(i) for i in (*self.parents, self.child)]
+    def vars(self) -> tuple[Var, ...]:
+        """The parents, then the child. In a network in the making, labels are indices."""
+        return trusted_vars(self._pairs())
+
+    def _pairs(self) -> list[tuple[int, int]]:
+        return [*zip(self.parents, self.rows), (self.child, self.count)]
 
     def suggest(self, states: int | Sequence[Hashable]) -> None:
         """Give the child these states, unless it has some."""
@@ -87,13 +92,13 @@ class Family:
         """Return the factor for an array with an axis for each parent, or one for them all, and then the child's."""
         if table.ndim and table.size:
             self.suggest(table.shape[-1])
-        shape = (*self.rows, self.count)
-        if not self.count or table.shape not in (shape, (math.prod(self.rows), self.count)):
+        shape = (*self.rows, count := self.count)
+        if not count or (table.shape != shape and table.shape != (math.prod(self.rows), count)):
             axes = ", ".join(map(str, [*self.parent_names, self.name]))
             wanted = f"shape {shape}" if self.count else "probabilities along an axis"
             raise InvalidInput(f"{self.place()} needs {wanted} for ({axes}), not {table.shape}")
-        table = table.reshape(shape)
-        if not 0 <= table.min() <= table.max() < math.inf:
-            at = np.argwhere(~((table >= 0) & (table < math.inf)))[0].tolist()
-            raise InvalidInput(f"{self.place(at)} has {table[tuple(at)]}, which is no probability")
-        return Factor(self.vars, table)
+        if (bad := _core.first_non_weight(table)) < table.size:
+            at = [int(s) for s in np.unravel_index(bad, shape)]
+            raise InvalidInput(f"{self.place(at)} has {table.flat[bad]}, which is no probability")
+        pairs = self._pairs()
+        return Factor._wrap(_core.dense_factor(pairs, pairs, table))

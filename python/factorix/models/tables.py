@@ -32,6 +32,8 @@ def parents_named_by(table: Any, variables: Mapping[Any, int], child: Hashable) 
 
 def read_table(table: Any, family: Family) -> Factor:
     """Return the factor for a table in any of the forms that `BayesianNetwork` lists."""
+    if type(table) is np.ndarray and table.dtype == np.float64:
+        return family.factor(table)
     if callable(table):
         raise InvalidType(f"{family.place()} is a function; wrap it in Deterministic")
     if isinstance(table, Factor) and table.vars:

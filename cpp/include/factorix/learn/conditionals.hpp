@@ -121,8 +121,8 @@ public:
             const double count =
                 given == 0 ? each + spread / static_cast<double>(size) : table.pseudo_counts[k % given];
             if (!Model::is_weight(count)) throw InvalidInput(concat("a pseudo-count of ", child, " cannot be ", count));
-            open_.push_back(!table.keeps_zeros || model.numbers()[copies.front()[k]] > 0);
-            prior_.push_back(open_.back() ? count : 0);
+            open_.push_back(!table.keeps_zeros || model.numbers()[copies.front()[k]] > 0 ? 1 : 0);
+            prior_.push_back(open_.back() != 0 ? count : 0);
             has_prior_ = has_prior_ || count > 0;
         }
     }
@@ -132,26 +132,23 @@ public:
 
     /// A row with no counts becomes uniform.
     void maximise(const double* counts, double* numbers, Rows rows = Rows::all) const {
-        const auto counted = [&](std::size_t k) {
-            double sum = prior_[k];
-            for (const auto& copy : copies) sum += counts[copy[k]];
-            return sum;
-        };
-        double seen = 0;  // the total of the row at hand
-        const auto total = [&](std::size_t k) {
-            if (k % states_ == 0) {
-                seen = 0;
-                for (State s = 0; s < states_; ++s) seen += counted(k + s);
+        const auto fill = [&](std::size_t start, Span<double> row) {
+            if (has_prior_) std::copy_n(&prior_[start], states_, row.begin());
+            if (!has_prior_) std::fill(row.begin(), row.end(), 0.0);
+            for (const auto& copy : copies) {
+                for (State s = 0; s < states_; ++s) row[s] += counts[copy[start + s]];
             }
-            const double sum = counted(k);
+            if (rows != Rows::seen || has_prior_) return;
             // An entry that is dying away would soon be subnormal, which is slow. One that some row needs, however
             // light that row, holds its level.
-            const double old = numbers[copies.front()[k]];
-            const bool dying =
-                rows == Rows::seen && !has_prior_ && old < 1e-12 && sum < 1e-30 * seen && sum < 1e-3 * old * seen;
-            return dying ? 0 : sum;
+            const double seen = sum_of(row);
+            for (State s = 0; seen > 0 && s < states_; ++s) {
+                if (row[s] == 0 || row[s] >= 1e-30 * seen) continue;
+                const double old = numbers[copies.front()[start + s]];
+                if (old < 1e-12 && row[s] < 1e-3 * old * seen) row[s] = 0;
+            }
         };
-        assign(numbers, total, rows);
+        assign(numbers, fill, rows);
     }
 
     double log_prior(const double* numbers) const {
@@ -166,17 +163,24 @@ public:
     template <class Change>
     void transform(double* numbers, const Change& change) const {
         const std::vector<std::size_t>& first = copies.front();
-        assign(numbers, [&](std::size_t k) { return open_[k] ? change(numbers[first[k]], first[k]) : 0.0; });
+        assign(numbers, [&](std::size_t k, Span<double> row) {
+            for (double& x : row) {
+                x = open_[k] != 0 ? change(numbers[first[k]], first[k]) : 0.0;
+                ++k;
+            }
+        });
     }
 
 private:
-    /// Sets every copy to `value(k)`, normalised by row. A row of zeros becomes uniform.
-    template <class Value>
-    void assign(double* numbers, const Value& value, Rows rows = Rows::all) const {
+    static double sum_of(Span<double> row) { return std::accumulate(row.begin(), row.end(), 0.0); }
+
+    /// Sets each row of every copy to what `fill(first entry, row)` writes, normalised. A row of zeros becomes uniform.
+    template <class Fill>
+    void assign(double* numbers, const Fill& fill, Rows rows = Rows::all) const {
         std::vector<double> row(states_);
         for (std::size_t start = 0; start < prior_.size(); start += states_) {
-            double total = 0;
-            for (State s = 0; s < states_; ++s) total += row[s] = value(start + s);
+            fill(start, row);
+            double total = sum_of(row);
             if (total == infinity)
                 throw InvalidInput("the weights or pseudo-counts are so large that their sum overflows");
             if (rows == Rows::unseen && total > 0) continue;
@@ -184,7 +188,7 @@ private:
                 for (State s = 0; s < states_; ++s) total += row[s] = numbers[copies.front()[start + s]];
             }
             if (total == 0) {
-                for (State s = 0; s < states_; ++s) total += row[s] = open_[start + s] ? 1 : 0;
+                for (State s = 0; s < states_; ++s) total += row[s] = open_[start + s];
             }
             for (const auto& copy : copies) {
                 for (State s = 0; s < states_; ++s) numbers[copy[start + s]] = row[s] / total;
@@ -195,7 +199,7 @@ private:
     State states_;
     bool has_prior_ = false;
     std::vector<double> prior_;
-    std::vector<bool> open_;
+    std::vector<std::uint8_t> open_;
 };
 
 }  // namespace detail::learn

@@ -311,6 +311,7 @@ private:
         };
         double rr = 0, vv = 0;
         for (std::size_t k = 0; k < last.numbers().size(); ++k) {
+            if (first.numbers()[k] == last.numbers()[k] && first.numbers()[k] == middle.model.numbers()[k]) continue;
             const auto [r, v] = differences(k);
             rr += r * r;
             vv += v * v;
@@ -319,10 +320,10 @@ private:
         const double a = vv > 0 ? std::min(std::exp2(std::round(2 * std::log2(rr / vv)) / 4), longest) : 1;
         if (a <= 1) return std::nullopt;
         Point jump = evaluate(transformed(last, [&](double plain, std::size_t k) {
+            if (plain == 0) return 0.0;  // EM never leaves a zero
             const auto [r, v] = differences(k);
             const double root = std::sqrt(first.numbers()[k]) + 2 * a * r + a * a * v;
-            return plain > 0 && root > 0 ? std::max(root * root, 1e-3 * plain)
-                                         : 1e-3 * plain;  // EM never leaves a zero
+            return std::max(root > 0 ? root * root : 0, 1e-3 * plain);
         }));
         if (jump.statistics.impossible_row || !(jump.objective >= middle.objective)) {
             longest = std::max(2.0, a / 4);

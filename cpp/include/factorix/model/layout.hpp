@@ -1,6 +1,7 @@
 // Moving a table between layouts. Transposing, slicing and broadcasting are one strided copy: a variable that the
 // source lacks has a stride of zero, and a fixed one only moves the starting point.
 #pragma once
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -46,6 +47,8 @@ inline void copy_strided(const double* from, const StridedAxis* axes, std::size_
     const StridedAxis first = axes[0];
     if (first.extent >= 16 || count <= 2) {
         each_offset(from, axes + 1, count - 1, to, [first](const double* in, double* out) {
+            if (first.stride == 1) return std::copy_n(in, first.extent, out);
+#pragma GCC unroll 4
             for (std::size_t i = 0; i < first.extent; ++i) out[i] = in[i * first.stride];
             return out + first.extent;
         });
@@ -59,6 +62,7 @@ inline void copy_strided(const double* from, const StridedAxis* axes, std::size_
             offsets[i] = offsets[i - length] + axes[used].stride;
     }
     each_offset(from, axes + used, count - used, to, [&](const double* in, double* out) {
+#pragma GCC unroll 4
         for (std::size_t i = 0; i < length; ++i) out[i] = in[offsets[i]];
         return out + length;
     });

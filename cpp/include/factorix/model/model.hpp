@@ -19,10 +19,16 @@ public:
     Model(const Topology& topology, Buffer<double> numbers)
         : Topology(topology), numbers_(std::make_shared<const Buffer<double>>(std::move(numbers))) {
         if (numbers_->size() != table_offset(num_tables())) throw InvalidInput("the numbers do not fit the tables");
-        if (std::find_if_not(numbers_->begin(), numbers_->end(), is_weight) != numbers_->end()) reject_numbers();
+        if (first_non_weight(*numbers_) < numbers_->size()) reject_numbers();
     }
 
     static bool is_weight(double x) { return x >= 0 && x <= std::numeric_limits<double>::max(); }
+
+    /// The position of the first number that is no weight, or else their count.
+    static std::size_t first_non_weight(Span<const double> numbers) {
+        const auto fine = [](double x) { return is_weight(x); };  // a function pointer would not be inlined
+        return static_cast<std::size_t>(std::find_if_not(numbers.begin(), numbers.end(), fine) - numbers.begin());
+    }
 
     /// All tables end to end; see `table_offset`.
     const Buffer<double>& numbers() const { return *numbers_; }
@@ -76,13 +82,12 @@ private:
     void reject_numbers() const {
         for (Index f = 0; f < num_factors(); ++f) {
             const Span<const double> entries = table(f);
-            const double* bad = std::find_if_not(entries.begin(), entries.end(), is_weight);
-            if (bad == entries.end()) continue;
+            const std::size_t bad = first_non_weight(entries);
+            if (bad == entries.size()) continue;
             std::vector<std::string> members;
             for (const Index i : given_scope(f)) members.push_back(name(i));
-            throw InvalidInput(detail::concat("factor ", f, " over (", detail::listed(members), ") has ", *bad,
-                                              " at linear state ", bad - entries.begin(),
-                                              "; entries must be finite and not negative"));
+            throw InvalidInput(detail::concat("factor ", f, " over (", detail::listed(members), ") has ", entries[bad],
+                                              " at linear state ", bad, "; entries must be finite and not negative"));
         }
     }
 
