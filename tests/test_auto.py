@@ -31,6 +31,25 @@ def test_small_models_are_solved_exactly(case):
     assert best.log_score == pytest.approx(np.log(joint.max()))
 
 
+def test_an_exact_result_never_yields_an_approximation():
+    wide, alone = spin_glass(17, 1.0), fx.Var(1000, 2)
+    model = fx.FactorGraph([*wide.factors, fx.Factor([alone], [1, 3])])
+    result = fx.infer(model, query=[alone], memory_limit=TINY)
+    assert (result.exact, result.marginal(alone)[1]) == (True, pytest.approx(0.75))
+    assert "0.75" in result._repr_html_()
+    for read in (result.marginals, lambda: result.marginal(0), lambda: result.marginal(0, alone)):
+        with pytest.raises(fx.TooLarge, match="this result is exact"):
+            read()
+
+
+def test_a_proved_optimum_never_yields_approximate_max_marginals():
+    model = fx.FactorGraph.pairwise(np.tile([1.0, 2.0], (1600, 1)), grid_edges(40), 1 + np.eye(2))
+    best = fx.most_probable(model)
+    assert best.optimal
+    with pytest.raises(fx.TooLarge, match="this result is exact"):
+        best.max_marginal(0)
+
+
 def test_an_approximation_is_not_passed_off_as_exact():
     a, b, c, d = (fx.Var(label, 2) for label in range(4))
     copy = [[0.9, 0.1], [0.1, 0.9]]
@@ -110,6 +129,13 @@ def test_a_marginal_map_too_wide_is_scored_truly():
     assert best.log_score <= best.upper_bound < np.inf
     joint = fx.most_probable(model).assignment
     assert best.log_score >= fx.infer(model, {i: joint[i] for i in over}).log_z - 1e-9
+
+
+@may_not_converge
+def test_a_marginal_map_leaves_a_rest_that_may_be_too_wide_as_well():
+    best = fx.most_probable(spin_glass(14, coupling=1.0), over=[0, 100], memory_limit=TINY, time_limit=0.5)
+    assert (sorted(best.assignment), best.optimal) == ([0, 100], False)
+    assert best.upper_bound >= fx.most_probable(spin_glass(14, coupling=1.0), over=[0, 100]).log_score
 
 
 def test_a_large_image_stops_near_its_bound():

@@ -26,6 +26,20 @@ def test_infer_prints_the_librarys_answer_in_full_precision():
     assert answer["marginals"] == {"rain": pytest.approx(truth.marginal("rain").values, abs=1e-14)}
 
 
+def test_a_query_is_answered_where_log_z_is_out_of_reach(tmp_path):
+    wide = fx.generators.ising(fx.generators.grid_edges(40), coupling=0.5, seed=0)
+    fx.save(fx.FactorGraph([*wide.factors, fx.Factor([fx.Var(1600, 2)], [1, 3])]), tmp_path / "wide.uai")
+    answer = json.loads(run("infer", tmp_path / "wide.uai", "-q", 1600, "--memory-limit", "10MB", "--json").stdout)
+    assert (answer["exact"], answer["log_z"], answer["marginals"]) == (True, None, {"1600": [0.25, 0.75]})
+
+
+def test_learn_takes_declared_states_in_their_order(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n" + "yes,u\nYes,v\n" * 3)
+    assert "has both" in run("learn", tmp_path / "a.csv", status=2).stderr
+    answer = json.loads(run("learn", tmp_path / "a.csv", "--states", "x=yes,Yes,no", "--json").stdout)
+    assert answer["states"]["x"] == ["yes", "Yes", "no"]
+
+
 def test_people_get_a_table_with_bars():
     lines = run("infer", GARDEN, "-e", "grass=wet", "-q", "grass").stdout.splitlines()
     assert lines[2].split() == ["wet", "1.0000", "█" * 24]

@@ -65,6 +65,11 @@ def test_the_beliefs_are_the_frequencies_in_the_samples(options, draws):
     np.testing.assert_allclose(result.factor_marginal(9).values, pair)
 
 
+def test_a_run_cut_short_has_joint_beliefs_from_the_same_samples():
+    result = quietly(random_grid(4), "gibbs", max_iter=10**9, time_limit=0.05)
+    np.testing.assert_allclose(result.marginal(0, 5).values.sum(axis=1), result.marginal(0).values, atol=1e-12)
+
+
 def test_r_hat_is_that_of_the_split_chains():
     result = quietly(random_grid(2, spread=2), "gibbs", max_iter=200, burn_in=0, chains=5, keep_samples=True)
     halves = result.samples.reshape(2, 100, 5, 4).transpose(1, 0, 2, 3).reshape(100, 10, 4)

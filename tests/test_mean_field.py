@@ -60,3 +60,12 @@ def test_zeros_that_arc_consistency_misses_are_impossible():
     odd_cycle = fx.FactorGraph.pairwise(np.ones((3, 2)), [(0, 1), (1, 2), (0, 2)], 1 - np.eye(2))
     with pytest.raises(fx.ImpossibleEvidence):
         fx.infer(odd_cycle, method="mf")
+
+
+def test_beliefs_that_rest_on_an_impossible_state_do_not_blame_the_evidence():
+    a, b, c = (fx.Var(label, 2) for label in range(3))
+    differ_if_a = [[[1, 1], [1, 1]], [[0, 1], [1, 0]]]
+    factors = [fx.Factor([a, b, c], differ_if_a), fx.Factor([b, c], np.eye(2)), *[fx.Factor([a], [1e-300, 1])] * 2]
+    result = quietly(fx.FactorGraph(factors), "mf", updates="hard_spin")
+    assert result.marginal(a)[0] == 0
+    assert result.marginal(b, c, a).values.sum(axis=(0, 1)) == pytest.approx([1, 0])

@@ -103,6 +103,22 @@ def test_ctrl_c_needs_no_progress_listener():
 
 
 @posix
+@pytest.mark.parametrize(("method", "side"), [("jtree", 22), ("gibbs[max_iter=30000]", 30)])
+def test_ctrl_c_stops_what_a_result_computes_when_read(method, side):
+    """A handler runs twice within one call only if the core polls for signals."""
+    result, heard = fx.infer(grid(side), method=method), []
+    previous = signal.signal(signal.SIGALRM, lambda *_: heard.append(1) if not heard else 1 / 0)
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    try:
+        with pytest.raises(ZeroDivisionError):
+            result.factor_marginal(side * side)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    assert result.marginal(0).sum() == pytest.approx(1)
+
+
+@posix
 def test_a_hundred_thousand_runs_leak_nothing():
     grown = in_child("""
 import resource

@@ -63,9 +63,13 @@ void bind_results(py::module_& module) {
     py::class_<Result>(module, "Result")
         .def_property_readonly("info", &Result::info)
         .def("converged", &Result::converged)
+        .def("known", [](const Result& r) { return r.beliefs()->known; })
         .def("observed", [](const Result& r) { return r.findings().observed; })
-        .def("log_z", &Result::log_z, py::call_guard<py::gil_scoped_release>())
-        .def("log_z_bounds", [](const Result& r) { return std::pair(r.log_z_bounds().lower, r.log_z_bounds().upper); })
+        .def("log_z", reading(+[](const Result& r, P progress) { return r.log_z(progress); }))
+        .def("log_z_bounds", reading(+[](const Result& r, P progress) {
+                 const Bounds bounds = r.log_z_bounds(progress);
+                 return std::pair(bounds.lower, bounds.upper);
+             }))
         .def("samples", [](const Result& r) { return copy_to_array<State>(r.beliefs()->samples); })
         .def("marginals",
              [](const Result& r) {

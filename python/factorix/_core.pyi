@@ -3,7 +3,7 @@ import collections.abc
 import numpy
 import numpy.typing
 import typing
-__all__: list[str] = ['BatchBeliefs', 'BatchOptima', 'Cases', 'Chain', 'Em', 'Engine', 'ExpectedCounts', 'Factor', 'FactorixError', 'FileError', 'FitResult', 'FormatError', 'Graph', 'ImpossibleEvidence', 'InvalidInput', 'Learner', 'MapResult', 'MarkovFitter', 'NetworkDraft', 'NetworkText', 'OptionInfo', 'OutOfTime', 'Result', 'RunInfo', 'Statistics', 'TooLarge', 'TrainingSet', 'UnknownName', 'Unsupported', 'ancestors', 'available_instruction_sets', 'back_propagate', 'chain_counts', 'clique_tree', 'count_codes32', 'count_codes8', 'd_separated', 'dense_factor', 'descendants', 'equivalence_class', 'exact_optimum', 'exact_result', 'expected_counts', 'factorize_numbers', 'factorize_objects', 'factorize_text', 'gives_log_z', 'identifiers', 'instruction_set', 'learn_structure', 'linear_state', 'maximal_cliques', 'memory_budget', 'method_options', 'method_summaries', 'neighbour_lists', 'network_of', 'noisy_or', 'parent_lists', 'read_aliases', 'read_bif', 'read_fg', 'read_hugin', 'read_numbers', 'read_uai', 'read_uai_evidence', 'read_uai_query', 'recode32', 'recode8', 'require_memory', 'sample32', 'sample8', 'separated', 'sliced_vars', 'sorted_vars', 'stacked_tables', 'states_at', 'structure_score', 'structured_factor', 'suggestion', 'thread_count', 'uniform_network', 'with_settings', 'write_bif', 'write_fg', 'write_hugin', 'write_uai', 'write_uai_evidence']
+__all__: list[str] = ['BatchBeliefs', 'BatchOptima', 'Cases', 'Chain', 'Em', 'Engine', 'ExpectedCounts', 'Factor', 'FactorixError', 'FileError', 'FitResult', 'FormatError', 'Graph', 'ImpossibleEvidence', 'InvalidInput', 'Learner', 'MapResult', 'MarkovFitter', 'NetworkDraft', 'NetworkText', 'OptionInfo', 'OutOfTime', 'Result', 'RunInfo', 'Statistics', 'TooLarge', 'TrainingSet', 'UnknownName', 'Unsupported', 'ancestors', 'available_instruction_sets', 'back_propagate', 'chain_counts', 'clique_tree', 'count_codes32', 'count_codes8', 'd_separated', 'dense_factor', 'descendants', 'equivalence_class', 'exact_optimum', 'exact_result', 'expected_counts', 'factorize_numbers', 'factorize_objects', 'factorize_text', 'first_non_weight', 'gives_log_z', 'identifiers', 'instruction_set', 'learn_structure', 'linear_state', 'maximal_cliques', 'memory_budget', 'method_options', 'method_summaries', 'neighbour_lists', 'network_of', 'noisy_or', 'parent_lists', 'read_aliases', 'read_bif', 'read_fg', 'read_hugin', 'read_numbers', 'read_uai', 'read_uai_evidence', 'read_uai_query', 'recode32', 'recode8', 'require_memory', 'sample32', 'sample8', 'separated', 'sliced_vars', 'sorted_vars', 'stacked_tables', 'states_at', 'structure_score', 'structured_factor', 'suggestion', 'thread_count', 'uniform_network', 'with_settings', 'write_bif', 'write_fg', 'write_hugin', 'write_uai', 'write_uai_evidence']
 class FactorixError(Exception):
     """
     The base of every error that Factorix raises.
@@ -185,6 +185,8 @@ class Result:
     def converged(self) -> bool:
         ...
     def factor_marginal(self, arg0: typing.SupportsInt | typing.SupportsIndex) -> Factor:
+        ...
+    def known(self) -> list[bool]:
         ...
     def likeliest_states(self) -> list[int]:
         ...
@@ -441,6 +443,8 @@ def factorize_numbers(array: numpy.ndarray) -> tuple[numpy.ndarray, numpy.typing
 def factorize_objects(array: numpy.ndarray) -> tuple[numpy.ndarray, numpy.typing.NDArray[numpy.int64]] | None:
     ...
 def factorize_text(offsets: typing.Annotated[numpy.typing.ArrayLike, numpy.int64], text: typing.Annotated[numpy.typing.ArrayLike, numpy.uint8], nulls: typing.Annotated[numpy.typing.ArrayLike, numpy.uint8] | None) -> tuple[numpy.ndarray, numpy.typing.NDArray[numpy.int64]]:
+    ...
+def first_non_weight(arg0: typing.Annotated[numpy.typing.ArrayLike, numpy.float64]) -> int:
     ...
 @typing.overload
 def gives_log_z(arg0: str) -> bool:

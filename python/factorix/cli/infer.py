@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ..errors import Unsupported
+from ..errors import OutOfTime, TooLarge, Unsupported
 from ..formats import load
 from ..inference import infer
 from ._question import evidence_from, evidence_options, json_option, method_options, print_json, show_progress, variable
@@ -31,7 +31,7 @@ def command(
     marginals = {key: result.marginal(key).values for key in wanted} if wanted else result.marginals()
     try:
         log_z = result.log_z
-    except Unsupported:
+    except (Unsupported, TooLarge, OutOfTime):  # a query may be within reach where the whole model is not
         log_z = None
     if as_json:
         how = {name: getattr(result, name) for name in ("method", "exact", "converged", "iterations")}
@@ -44,7 +44,6 @@ def command(
     ]
     print_table(["variable", "state", "probability", ""], rows)
     summary = result._summary() + ("" if log_z is None else f"; log Z = {log_z:.10g}")
-    lower, upper = result.log_z_bounds
-    if not result.exact and (lower, upper) != (-float("inf"), float("inf")):
-        summary += f", certainly between {lower:.10g} and {upper:.10g}"
+    if not result.exact and (bounds := result.log_z_bounds) != (-float("inf"), float("inf")):
+        summary += f", certainly between {bounds[0]:.10g} and {bounds[1]:.10g}"
     click.echo(f"\n{summary}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -79,13 +80,14 @@ def result_html(result: Result | MapResult) -> str:
         proof = "optimal" if result.optimal else f"not proved optimal; upper bound {result.upper_bound:.6g}"
         caption = f"{as_text(result.method)}: log score {result.log_score:.6g}, {proof}"
         return _table(caption, _row(["variable", "state"]), rows, len(assigned) - MOST_ROWS, "variables")
-    try:
-        caption = f"{as_text(result._summary())}; log Z = {result.log_z:.6g}"
-    except Unsupported:
-        caption = as_text(result._summary())
+    caption, known = as_text(result._summary()), result._core.known()  # showing a query must not solve the whole model
+    with contextlib.suppress(Unsupported):
+        caption += "" if known else f"; log Z = {result.log_z:.6g}"
     observed, rows, shown = dict(result._core.observed()), [], 0
-    while shown < len(names) and len(rows) < 2 * MOST_ROWS:
-        rows += _marginal_rows(result, shown, shown in observed)
+    for i in itertools.compress(range(len(names)), known or itertools.repeat(True)):
+        if len(rows) >= 2 * MOST_ROWS:
+            break
+        rows += _marginal_rows(result, i, i in observed)
         shown += 1
     return _table(caption, _row(["variable", "state", "probability", ""]), rows, len(names) - shown, "variables")
 

@@ -22,12 +22,14 @@ struct RelayedBeliefs : Beliefs {
         known.resize(all);
     }
 
-    std::optional<double> log_z() const override { return maximised ? std::nullopt : inner->log_z(); }
+    std::optional<double> log_z(const Progress& progress) const override {
+        return maximised ? std::nullopt : inner->log_z(progress);
+    }
     bool joint(Span<const Index> vars, double* out, const Progress& progress) const override {
         return inner->joint(vars, out, progress);
     }
-    bool factor_belief(Index f, double* out) const override {
-        return model.kind(f) == TableKind::dense && inner->factor_belief(f, out);
+    bool factor_belief(Index f, double* out, const Progress& progress) const override {
+        return model.kind(f) == TableKind::dense && inner->factor_belief(f, out, progress);
     }
 
     /// `request`, with a start that the inner solver will recognise.

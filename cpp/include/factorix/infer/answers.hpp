@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <factorix/model/model.hpp>
+#include <factorix/support/progress.hpp>
 
 namespace factorix {
 
@@ -49,7 +50,7 @@ public:
     std::vector<State> samples;
 
     /// Empty if the method has no estimate. A method for which it is costly overrides this.
-    virtual std::optional<double> log_z() const { return known_log_z; }
+    virtual std::optional<double> log_z(const Progress& /*progress*/) const { return known_log_z; }
 
     /// Writes the normalised belief over two or more distinct, unobserved variables, the first fastest. Returns false
     /// if the method has none of its own, and then `joint_belief` gets one by clamping.
@@ -58,7 +59,7 @@ public:
     }
 
     /// The same for factor f, along its whole scope, observed variables included.
-    virtual bool factor_belief(Index /*f*/, double* /*out*/) const { return false; }
+    virtual bool factor_belief(Index /*f*/, double* /*out*/, const Progress& /*progress*/) const { return false; }
 };
 using BeliefsPtr = std::shared_ptr<const Beliefs>;
 

@@ -63,7 +63,7 @@ inline BatchBeliefs batch_marginals(const Solver& solver, const Cases& cases, co
                 out.column(i, s)[row] = beliefs->marginals[model.state_offset(i) + s];
             }
         }
-        const std::optional<double> log_z = beliefs->log_z();
+        const std::optional<double> log_z = beliefs->log_z(one.progress);
         if (!log_z) has_log_z = false;
         out.log_z[row] = log_z.value_or(0);
         out.converged[row] = beliefs->info.converged ? 1 : 0;
@@ -110,7 +110,7 @@ inline ExpectedCounts expected_counts(const Solver& solver, const Cases& cases, 
                 double* sum = &sums[block][model.table_offset(model.table_id(f))];
                 for (const double p : belief) *sum++ += cases.weight(row) * p;
             }
-            out.log_z[row] = beliefs->log_z().value_or(0);
+            out.log_z[row] = beliefs->log_z(one.progress).value_or(0);
             return beliefs->info;
         });
     for (const std::vector<double>& sum : sums) {

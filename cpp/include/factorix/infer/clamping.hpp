@@ -11,14 +11,34 @@
 namespace factorix {
 namespace detail {
 
+/// A further run on behalf of a result. If that result is `exact`, whatever is read from it must be so too.
+inline BeliefsPtr rerun(const Solver& solver, Request request, bool exact) {
+    if (!exact) return solver.marginals(request);
+    const auto refusal = [](std::string_view cause) {
+        return TooLarge(concat("this result is exact, but what is now read from it cannot be (", cause,
+                               "). For an approximation, ask a new question with no query, or use method 'bp'"));
+    };
+    request.exact_only = true;
+    BeliefsPtr found;
+    try {
+        found = solver.marginals(request);
+    } catch (const TooLarge& error) {
+        const std::string_view message = error.what();
+        throw refusal(message.substr(0, message.find(';')));
+    }
+    if (found && !found->info.exact) throw refusal("a further run of " + found->info.method + " was not exact");
+    return found;
+}
+
 /// Fills `out`, which is all zeros, for distinct unobserved `vars`. Returns false if no joint state is possible.
 inline bool free_joint(const Solver& solver, const Request& request, const BeliefsPtr& beliefs, Span<const Index> vars,
                        double* out) {
     const Model& model = solver.model();
     if (vars.size() > 1 && beliefs->joint(vars, out, request.progress)) return true;
     const Index last = vars.back();
+    const bool exact = beliefs->info.exact;
     Request next{request.findings, vars.to_vector(), beliefs, request.progress.quiet()};
-    const BeliefsPtr covering = beliefs->known.empty() || beliefs->known[last] ? beliefs : solver.marginals(next);
+    const BeliefsPtr covering = beliefs->known.empty() || beliefs->known[last] ? beliefs : rerun(solver, next, exact);
     const double* marginal = &covering->marginals[model.state_offset(last)];
     if (vars.size() == 1) return std::copy_n(marginal, model.states(last), out), true;
 
@@ -27,19 +47,26 @@ inline bool free_joint(const Solver& solver, const Request& request, const Belie
     next.query->pop_back();
     next.findings.observed.emplace_back(last, 0);
     double total = 0;
-    for (State s = 0; s < model.states(last); ++s) {
-        if (marginal[s] == 0) continue;
+    const auto add_state = [&](State s, double weight) {
         request.progress.check();
         next.findings.observed.back().second = s;
         try {
-            if (!free_joint(solver, next, solver.marginals(next), rest, out + s * size)) continue;
+            if (!free_joint(solver, next, rerun(solver, next, exact), rest, out + s * size)) return;
         } catch (const ImpossibleEvidence&) {
-            continue;  // an approximate method had given this state some weight
+            return;  // an approximate method had given this state some weight
         }
         const Span<double> given(out + s * size, size);
-        const double scale = marginal[s] / (beliefs->maximised ? *std::max_element(given.begin(), given.end()) : 1);
+        const double scale = weight / (beliefs->maximised ? *std::max_element(given.begin(), given.end()) : 1);
         for (double& p : given) p *= scale;
         total += scale;
+    };
+    for (State s = 0; s < model.states(last); ++s) {
+        if (marginal[s] > 0) add_state(s, marginal[s]);
+    }
+    // A zero among approximate beliefs proves nothing, so those states are tried before the evidence is blamed.
+    const bool misled = total == 0 && !exact;
+    for (State s = 0; misled && s < model.states(last); ++s) {
+        if (marginal[s] == 0) add_state(s, 1);
     }
     if (total > 0) std::for_each(out, out + size * model.states(last), [&](double& p) { p /= total; });
     return total > 0;
@@ -81,7 +108,8 @@ inline void joint_belief(const Solver& solver, const Request& request, const Bel
 /// Writes the belief of factor f, along its scope.
 inline void factor_belief(const Solver& solver, const Request& request, const BeliefsPtr& beliefs, Index f,
                           double* out) {
-    if (!beliefs->factor_belief(f, out)) joint_belief(solver, request, beliefs, solver.model().scope(f), out);
+    if (!beliefs->factor_belief(f, out, request.progress))
+        joint_belief(solver, request, beliefs, solver.model().scope(f), out);
 }
 
 }  // namespace factorix

@@ -34,7 +34,8 @@ struct Asked {
 
 }  // namespace detail
 
-/// Marginals and log Z. What the run did not compute is computed when first read.
+/// Marginals and log Z. What the run did not compute is computed when first read; for an exact result, exactly or
+/// not at all.
 class Result {
 public:
     Result(detail::Asked asked, BeliefsPtr beliefs)
@@ -52,15 +53,15 @@ public:
     const BeliefsPtr& beliefs() const { return beliefs_; }
 
     /// The natural logarithm of Z with the evidence applied. Throws `Unsupported` if the method has no estimate.
-    double log_z() const {
-        const std::optional<double> estimate = beliefs_->log_z();
+    double log_z(const Progress& progress = {}) const {
+        const std::optional<double> estimate = beliefs_->log_z(progress.within(asked_.solver->common().time_limit));
         if (!estimate) detail::refuse(method(), "log Z", gives_log_z, asked_.registry);
         return *estimate;
     }
 
     /// An interval certain to hold the true log Z; infinite where the method proves nothing.
-    Bounds log_z_bounds() const {
-        return exact() && !beliefs_->maximised ? Bounds{log_z(), log_z()} : beliefs_->bounds;
+    Bounds log_z_bounds(const Progress& progress = {}) const {
+        return exact() && !beliefs_->maximised ? Bounds{log_z(progress), log_z(progress)} : beliefs_->bounds;
     }
 
     /// Every variable's marginal, end to end; see `Topology::state_offset`.
@@ -113,7 +114,7 @@ private:
     BeliefsPtr complete(const Progress& progress) const {
         BeliefsPtr all = std::atomic_load(&complete_);
         if (all) return all;
-        const BeliefsPtr fresh = asked_.solver->marginals(asked_.again(progress));
+        const BeliefsPtr fresh = detail::rerun(*asked_.solver, asked_.again(progress), exact());
         return std::atomic_compare_exchange_strong(&complete_, &all, fresh) ? fresh : all;
     }
 
@@ -137,7 +138,8 @@ public:
         if (made) return *made;
         if (marginal_map_) throw Unsupported("a marginal MAP has no max-marginals; ask for the joint MAP instead");
         const auto solver = std::make_shared<detail::MaxProductSolver>(asked_.solver);
-        const BeliefsPtr found = beliefs ? solver->relay(beliefs) : solver->marginals(asked_.again(progress));
+        const BeliefsPtr found =
+            beliefs ? solver->relay(beliefs) : detail::rerun(*solver, asked_.again(progress), optimal);
         if (!found) throw Unsupported("method '" + info.method + "' gives no max-marginals; jtree and bp do");
         const auto fresh =
             std::make_shared<const Result>(detail::Asked{solver, asked_.findings, asked_.registry}, found);

@@ -53,6 +53,8 @@ struct Request {
     BeliefsPtr start;
     /// Carries the deadline. An iterative method that reaches it returns unconverged; an exact one throws `OutOfTime`.
     Progress progress;
+    /// Only an exact answer is of use, so a method that can choose need not spend time on another.
+    bool exact_only = false;
 };
 
 /// What a run is predicted to take.

@@ -50,6 +50,13 @@ public:
         return inner;
     }
 
+    /// The same handle with no deadline, for work that must finish once it is asked for.
+    Progress untimed() const {
+        Progress patient = *this;
+        patient.deadline_ = infinity;
+        return patient;
+    }
+
     double seconds_left() const { return deadline_ < infinity ? deadline_ - now() : infinity; }
     bool out_of_time() const { return seconds_left() <= 0; }
 

@@ -17,7 +17,7 @@ public:
 
     const AnyRun& run() const { return *run_; }
 
-    std::optional<double> log_z() const override {
+    std::optional<double> log_z(const Progress& /*progress*/) const override {
         if (maximised_) return std::nullopt;
         std::call_once(summed_, [&] { z_ = run_->partition(run_->plan().options.threads)[0] * likelihood_; });
         if (z_.is_zero()) throw ImpossibleEvidence();
@@ -25,7 +25,7 @@ public:
     }
 
     /// b_I is proportional to f_I^(1/c_I) prod_j n_jI.
-    bool factor_belief(Index f, double* out) const override {
+    bool factor_belief(Index f, double* out, const Progress& /*progress*/) const override {
         const Model& model = run_->plan().model;
         const Span<const Index> scope = model.scope(f);
         if (scope.empty()) return *out = 1, true;
@@ -60,7 +60,7 @@ public:
     }
 
     /// From the first factor that holds all of `vars`, unless its table would be large and is not stored.
-    bool joint(Span<const Index> vars, double* out, const Progress& /*progress*/) const override {
+    bool joint(Span<const Index> vars, double* out, const Progress& progress) const override {
         const Model& model = run_->plan().model;
         for (const Index f : model.factors_of(vars[0])) {
             const Span<const Index> scope = model.scope(f);
@@ -77,7 +77,7 @@ public:
                 continue;
 
             std::vector<double> belief(table_size(axes));
-            factor_belief(f, belief.data());
+            factor_belief(f, belief.data(), progress);
             std::fill_n(out, size, 0.0);
             Assignment x(axes.size());
             for (const double p : belief) {

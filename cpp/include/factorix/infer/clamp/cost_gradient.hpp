@@ -27,10 +27,10 @@ inline CostGradient back_propagate(const Engine& bp, Request request, BeliefCost
         throw InvalidInput(detail::concat("this cost needs an assignment with a state for variable ", model.name(i)));
     }
     detail::clamp::FixedPoint point{solver->marginals(request), {}};
-    const std::optional<double> log_z = point.beliefs->log_z();
+    const std::optional<double> log_z = point.beliefs->log_z(request.progress);
     if (!log_z) throw Unsupported("back-propagation needs sum-product BP");
     point.log_z = *log_z;
-    point.factors = detail::clamp::own_factor_beliefs(model, *point.beliefs);
+    point.factors = detail::clamp::own_factor_beliefs(model, *point.beliefs, request.progress);
     const auto flat = point.beliefs->info.converged
                           ? detail::clamp::back_propagate(cost, model, point, x, true, {1e-11, 10000}, request.progress)
                           : std::nullopt;

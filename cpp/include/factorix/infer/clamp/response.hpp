@@ -24,10 +24,10 @@ struct ResponseOptions {
 
 /// The beliefs of all factors, laid out like the numbers of `model`, whose factors own their tables. Empty if the
 /// method lacks one.
-inline Buffer<double> own_factor_beliefs(const Model& model, const Beliefs& beliefs) {
+inline Buffer<double> own_factor_beliefs(const Model& model, const Beliefs& beliefs, const Progress& progress) {
     Buffer<double> tables(model.numbers().size());
     for (Index f = 0; f < model.num_factors(); ++f) {
-        if (!beliefs.factor_belief(f, &tables[model.table_offset(f)])) return {};
+        if (!beliefs.factor_belief(f, &tables[model.table_offset(f)], progress)) return {};
     }
     return tables;
 }

@@ -76,6 +76,9 @@ class SpinEquations {
 public:
     using Pair = std::array<double, 2>;
 
+    /// The absolute error that a covariance may have.
+    static constexpr double precision = 1e-12;
+
     /// `ising` comes from `ising_form`. The covariances start at 0, which is BP.
     SpinEquations(const Model& ising, bool linear) : linear_(linear), spins_(ising.num_vars()) {
         for (Index i = 0; i < ising.num_vars(); ++i) {
@@ -99,10 +102,11 @@ public:
     /// Where the search for q starts. The equations have false roots too, so the cavity's own estimate is best.
     void set_start(Index i, std::size_t j, Pair distribution) { spins_[i].links[j].cavity = distribution; }
 
-    /// Forms every belief from the starting point.
+    /// Forms every belief from the starting point; once time is up, to the first order only.
     void start(const Progress& progress) {
         for (Spin& spin : spins_) {
             progress.check();
+            linear_ = linear_ || progress.out_of_time();
             publish(spin);
         }
     }
@@ -126,7 +130,8 @@ public:
 
     Pair belief(Index i) const { return clipped(spins_[i].belief); }
 
-    /// False where the expansion has broken down: a normaliser is not positive, or a probability is outside [0, 1].
+    /// False where the expansion has broken down: a normaliser is not positive, a probability is outside [0, 1], or
+    /// errors in the covariances would show in the belief.
     bool sound(Index i) const { return spins_[i].sound && std::min(spins_[i].belief[0], spins_[i].belief[1]) > -slack; }
 
 private:
@@ -233,7 +238,22 @@ private:
             correction = 0;
         }
         if (j < degree) spin.links[j].correction = correction;
+        if (j == degree && doubt(spin, p) > 1e-5 * (linear_ ? 1 : mean)) spin.sound = false;
         return g;
+    }
+
+    /// How far errors in the covariances can move the mean of H under `p`. That is far where strong couplings favour
+    /// states that the cavity makes rare. No covariance exceeds the probability of the rarest state.
+    double doubt(const Spin& spin, Pair p) const {
+        double total = 0;
+        for (std::size_t k = 0; k < spin.links.size(); ++k) {
+            for (std::size_t l = 0; l < k; ++l) {
+                const Pair &one = spin.links[k].cavity, &other = spin.links[l].cavity;
+                const double error = std::min({precision, one[0], one[1], other[0], other[1]});
+                for (State s = 0; s < 2; ++s) total += std::abs(p[s] * ratios_[k][s] * error * ratios_[l][s]);
+            }
+        }
+        return total;
     }
 
     void publish(Spin& spin) {

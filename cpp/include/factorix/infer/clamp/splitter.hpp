@@ -39,7 +39,7 @@ public:
         std::sort(branch.findings.observed.begin(), branch.findings.observed.end());
         const Request request{branch.findings, std::nullopt, std::move(start), for_inner(*branch.solver, progress_)};
         branch.beliefs = branch.solver->marginals(request);
-        const std::optional<double> log_z = branch.beliefs->log_z();
+        const std::optional<double> log_z = branch.beliefs->log_z(progress_);
         if (!log_z) throw Unsupported("cbp needs log Z, which its inner method does not give with these options");
         if (*log_z == -infinity) throw ImpossibleEvidence();
         branch.log_z = *log_z;
@@ -53,7 +53,7 @@ public:
 
     /// Factor beliefs cost more than a run of BP, so only leaves get them unless the choice of a split needs them.
     void read_factors(Branch& branch) const {
-        if (branch.factors.empty()) branch.factors = own_factor_beliefs(model_, *branch.beliefs);
+        if (branch.factors.empty()) branch.factors = own_factor_beliefs(model_, *branch.beliefs, progress_);
     }
 
     /// The branch in which the split holds, or the one in which it does not. Nothing if that is impossible.

@@ -29,17 +29,17 @@ public:
         marginals.resize(model_.total_states());
     }
 
-    std::optional<double> log_z() const override {
+    std::optional<double> log_z(const Progress& progress) const override {
         if (known_log_z || max_) return known_log_z;
         std::call_once(found_log_z_, [&] {
             std::vector<double> unused(model_.total_states());
-            late_log_z_ = answer(Goal::marginals, std::vector<Index>(), unused, {});
+            late_log_z_ = answer(Goal::marginals, std::vector<Index>(), unused, progress);
         });
         return late_log_z_;
     }
 
     bool joint(Span<const Index> vars, double* out, const Progress& progress) const override {
-        if (joint_within_factor(vars, out)) return true;
+        if (joint_within_factor(vars, out, progress)) return true;
         try {
             answer(Goal::joint, vars.to_vector(), {out, table_size(model_.vars_at(vars))}, progress);
         } catch (const TooLarge&) {
@@ -48,14 +48,14 @@ public:
         return true;
     }
 
-    bool factor_belief(Index f, double* out) const override {
+    bool factor_belief(Index f, double* out, const Progress& progress) const override {
         if (!known.empty()) return false;  // a query should not pay for the whole model
         std::call_once(found_factors_, [&] {
             offsets_ = factor_offsets(model_);
             if (!options_.memory_limit.allows(32 * static_cast<double>(offsets_.back()))) return;
             factors_.resize(offsets_.back());
             try {
-                answer(Goal::factor_beliefs, std::nullopt, factors_, {});
+                answer(Goal::factor_beliefs, std::nullopt, factors_, progress.untimed());
             } catch (const TooLarge&) {
                 factors_ = {};  // one at a time may fit
             }
@@ -66,14 +66,14 @@ public:
 
 private:
     /// One run gives the beliefs of all factors, so that asking for every edge of a chain is not quadratic.
-    bool joint_within_factor(Span<const Index> vars, double* out) const {
+    bool joint_within_factor(Span<const Index> vars, double* out, const Progress& progress) const {
         const auto fewer = [&](Index a, Index b) { return model_.factors_of(a).size() < model_.factors_of(b).size(); };
         for (const Index f : model_.factors_of(*std::min_element(vars.begin(), vars.end(), fewer))) {
             const Span<const Index> scope = model_.scope(f);
             const auto held = [&](Index i) { return std::find(scope.begin(), scope.end(), i) != scope.end(); };
             if (!std::all_of(vars.begin(), vars.end(), held)) continue;
             Buffer<double> belief(model_.table(f).size());
-            if (!factor_belief(f, belief.data())) return false;
+            if (!factor_belief(f, belief.data(), progress)) return false;
             const double* const input = belief.data();
             const std::vector<Var> axes = model_.vars_at(vars);
             Contraction({model_.vars_at(scope)}, axes)

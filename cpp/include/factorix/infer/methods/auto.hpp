@@ -38,6 +38,8 @@ public:
     }
 
     BeliefsPtr marginals(const Request& request) const override {
+        const bool buckets_may_do = request.start && request.start->info.method == "wmb";
+        if (request.exact_only && !buckets_may_do) return tree(request)->marginals(request);
         BeliefsPtr exact = exactly(request, [](const Solver& tree, const Request& r) { return tree.marginals(r); });
         if (exact) return exact;
         const Request limited = with_deadline(request);
@@ -45,6 +47,7 @@ public:
     }
 
     BeliefsPtr max_marginals(const Request& request) const override {
+        if (request.exact_only) return tree(request)->max_marginals(request);
         const auto exact = exactly(request, [](const Solver& tree, const Request& r) { return tree.max_marginals(r); });
         return exact ? exact : plan("bp[damping=0.5]", request)->max_marginals(with_deadline(request));
     }

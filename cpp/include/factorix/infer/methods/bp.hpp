@@ -71,7 +71,7 @@ public:
             // The bound holds at the fixed point, and the slack covers the distance that is left.
             const double rounding = machine_.plan().options.dtype == Precision::float32 ? 1e-6 : 1e-14;
             const double slack = (beliefs->info.residuals.back() + rounding) * model().num_factors();
-            beliefs->bounds.upper = *beliefs->log_z() + slack;
+            beliefs->bounds.upper = *beliefs->log_z(request.progress) + slack;
         }
         return beliefs;
     }

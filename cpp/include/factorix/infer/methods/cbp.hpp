@@ -45,7 +45,7 @@ public:
         known_log_z = log_scale_ + std::log(total_);
     }
 
-    bool factor_belief(Index f, double* out) const override {
+    bool factor_belief(Index f, double* out, const Progress& /*progress*/) const override {
         if (!factors_.empty()) std::copy_n(&factors_[model_.table_offset(f)], model_.table_length(f), out);
         return !factors_.empty();
     }

@@ -171,22 +171,21 @@ public:
     bool joint(Span<const Index> vars, double* out, const Progress& progress) const override {
         const std::size_t size = table_size(recipe.model.vars_at(vars));
         std::fill_n(out, size, 0.0);
-        GibbsRun(recipe, progress).run(info.iterations, [&](const GibbsChains& chains) { count(chains, vars, out); });
+        repeat(progress, [&](const GibbsChains& chains) { count(chains, vars, out); });
         scale_to_one(out, size);
         return true;
     }
 
     /// One repeat of the run serves all the factors.
-    bool factor_belief(Index f, double* out) const override {
+    bool factor_belief(Index f, double* out, const Progress& progress) const override {
         const Model& model = recipe.model;
         const std::lock_guard lock(mutex_);
         if (factor_begin_.empty()) {
             std::vector<std::size_t> begin{0};
             for (Index g = 0; g < model.num_factors(); ++g) begin.push_back(begin.back() + model.table(g).size());
-            const double updates = static_cast<double>(info.iterations * last.size()) * model.num_factors();
-            if (updates > 3e8 || begin.back() > 10000000) return false;  // `joint` can be interrupted
+            if (begin.back() > 10000000) return false;  // `joint` holds one table at a time
             factor_counts_.assign(begin.back(), 0.0);
-            GibbsRun(recipe, {}).run(info.iterations, [&](const GibbsChains& chains) {
+            repeat(progress, [&](const GibbsChains& chains) {
                 for (Index g = 0; g < model.num_factors(); ++g)
                     count(chains, model.scope(g), &factor_counts_[begin[g]]);
             });
@@ -201,6 +200,12 @@ public:
     std::vector<Assignment> last;
 
 private:
+    /// The same sweeps again, however long they take now, so that every belief is of the same samples.
+    void repeat(const Progress& progress, const GibbsRun::Observer& observe) const {
+        const Progress untimed = progress.untimed();
+        GibbsRun(recipe, untimed).run(info.iterations, observe);
+    }
+
     void count(const GibbsChains& chains, Span<const Index> vars, double* counts) const {
         for (std::size_t chain = 0; chain < chains.size(); ++chain) {
             std::size_t at = 0;

@@ -129,7 +129,7 @@ private:
     void respond(Index i, detail::clamp::Cavity& cavity, detail::clamp::SpinEquations& equations,
                  const Progress& progress) const {
         const BeliefsPtr beliefs = cavity.beliefs();
-        const Buffer<double> tables = detail::clamp::own_factor_beliefs(cavity.model(), *beliefs);
+        const Buffer<double> tables = detail::clamp::own_factor_beliefs(cavity.model(), *beliefs, progress);
         if (tables.empty()) {
             throw Unsupported(detail::concat("linear response needs BP's factor beliefs, which ", beliefs->info.method,
                                              " does not give; use cavity=clamping"));
@@ -144,7 +144,8 @@ private:
         for (std::size_t j = 0; j + 1 < around.size(); ++j) {
             double& push = field[model().state_offset(around[j]) + 1];
             push = 1;
-            if (!response.solve(field.data(), nullptr, {}, progress)) return cavity.note_converged(false);
+            if (!response.solve(field.data(), nullptr, {detail::clamp::SpinEquations::precision}, progress))
+                return cavity.note_converged(false);
             push = 0;
             for (std::size_t k = j + 1; k < around.size(); ++k) {
                 double change[2];

@@ -16,8 +16,8 @@ struct ApproximateBeliefs : Beliefs {
         return true;
     }
 
-    bool factor_belief(Index f, double* out) const override {
-        if (info.exact || !guide || !guide->factor_belief(f, out)) return false;
+    bool factor_belief(Index f, double* out, const Progress& progress) const override {
+        if (info.exact || !guide || !guide->factor_belief(f, out, progress)) return false;
         fit(guide_solver->model().scope(f), out);
         return true;
     }

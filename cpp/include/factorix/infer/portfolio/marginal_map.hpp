@@ -16,8 +16,8 @@ inline Optimum approximate_marginal_map(const Solver& solver, const Request& req
     const double seconds = progress.seconds_left();
     const Assignment seen = request.findings.states(model);
     const auto held_at = [&](const Assignment& x, Index except, double fraction) {
-        Request held{request.findings, std::vector<Index>(), nullptr, progress.within(fraction * seconds).quiet()};
-        if (except != no_index) held.query->push_back(except);
+        // No query, since log Z needs the whole model.
+        Request held{request.findings, std::nullopt, nullptr, progress.within(fraction * seconds).quiet()};
         for (const Index i : *request.query) {
             if (seen[i] == unobserved && i != except) held.findings.observed.emplace_back(i, x[i]);
         }
@@ -29,7 +29,7 @@ inline Optimum approximate_marginal_map(const Solver& solver, const Request& req
     bool exact_sums = false;
     const auto weigh = [&](const Assignment& x) {
         const BeliefsPtr beliefs = held_at(x, no_index, 0.1);
-        const double score = beliefs->log_z().value_or(-infinity);
+        const double score = beliefs->log_z(progress).value_or(-infinity);
         const bool possible = beliefs->info.exact || beliefs->bounds.lower > -infinity || best.assignment.empty();
         if (!possible || score <= best.log_score) return;
         best.log_score = score;
@@ -62,14 +62,14 @@ inline Optimum approximate_marginal_map(const Solver& solver, const Request& req
                 break;
             }
             const State s = likeliest(*beliefs, i);
-            const double score = *beliefs->log_z() + std::log(beliefs->marginals[model.state_offset(i) + s]);
+            const double score = *beliefs->log_z(progress) + std::log(beliefs->marginals[model.state_offset(i) + s]);
             if (score <= best.log_score + 100 * rounding_of(score)) continue;
             best.assignment[i] = s;
             best.log_score = score;
             best.info.converged = false;
         }
     }
-    best.upper_bound = std::max(best.log_score, whole->info.exact ? *whole->log_z() : whole->bounds.upper);
+    best.upper_bound = std::max(best.log_score, whole->info.exact ? *whole->log_z(progress) : whole->bounds.upper);
     return best;
 }
 

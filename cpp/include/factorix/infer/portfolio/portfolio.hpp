@@ -98,7 +98,7 @@ private:
             out_->guide = std::move(beliefs);
             if (out_->info.converged || progress.seconds_left() < Progress::now() - start) break;
         }
-        out_->known_log_z = out_->guide->log_z();
+        out_->known_log_z = out_->guide->log_z(progress);
         bp_seconds_ = Progress::now() - start;
     }
 
@@ -149,7 +149,7 @@ private:
     void propose(const BeliefsPtr& beliefs) {
         if (!beliefs) return;
         Candidate candidate{beliefs->info, part_.project_marginals(beliefs->marginals, caller_.model()),
-                            beliefs->log_z()};
+                            beliefs->log_z(progress_)};
         candidate.info.exact = false;
         if (!candidate.marginals.empty()) candidates_.push_back(std::move(candidate));
     }
