@@ -1,5 +1,7 @@
 """The default method: exact where that fits, and honest where it does not."""
 
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -136,6 +138,22 @@ def test_a_marginal_map_leaves_a_rest_that_may_be_too_wide_as_well():
     best = fx.most_probable(spin_glass(14, coupling=1.0), over=[0, 100], memory_limit=TINY, time_limit=0.5)
     assert (sorted(best.assignment), best.optimal) == ([0, 100], False)
     assert best.upper_bound >= fx.most_probable(spin_glass(14, coupling=1.0), over=[0, 100]).log_score
+
+
+@pytest.mark.parametrize("states", [2, 3, 4])
+@pytest.mark.parametrize("attractive", [False, True])
+def test_a_long_strip_gets_the_optimum_whether_or_not_the_dual_proves_it(states, attractive):
+    random, cells = np.random.default_rng(states), np.arange(600).reshape(100, 6)
+    edges = np.concatenate([np.stack([a[:-1].ravel(), a[1:].ravel()], axis=1) for a in (cells, cells.T)])
+    tables = np.exp(random.normal(size=(len(edges), states, states)) * (0.1 if attractive else 2) + np.eye(states))
+    model = fx.FactorGraph.pairwise(np.exp(random.normal(size=(600, states))), edges, tables)
+    truth, best = (fx.most_probable(model, method=method) for method in ("jtree", "auto"))
+    assert (best.optimal, best.log_score) == (True, pytest.approx(truth.log_score))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", fx.ConvergenceWarning)
+        dual = fx.most_probable(model, method="wmb", rounds=0)
+    assert dual.log_score - 1e-9 <= truth.log_score <= dual.upper_bound + 1e-9
+    assert not attractive or dual.upper_bound - dual.log_score < 1
 
 
 def test_a_large_image_stops_near_its_bound():

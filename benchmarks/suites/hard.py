@@ -163,6 +163,8 @@ def images(quick):
     if not quick:
         noisy = left.mean(axis=2)[:200, :200] / 8 + np.random.default_rng(0).normal(scale=2, size=(200, 200))
         yield "Denoising, 32 levels", np.minimum((noisy[..., None] - np.arange(32)) ** 2 / 8, 20), 0.6, 5
+        yield "Stereo, 64x64", stereo[100:164, 100:164] / 10, 2.0, 1
+        yield "Segmentation, 2 labels", (left.mean(axis=2)[..., None] - [40, 140]) ** 2 / 5000, 1.0, 1
 
 
 def image_table(quick):

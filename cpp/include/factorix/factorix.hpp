@@ -1,5 +1,6 @@
 // All of Factorix. It needs C++17 and the system's threads (-pthread), and nothing else.
 #pragma once
+#include <factorix/graph/cliques.hpp>
 #include <factorix/graph/maximal_cliques.hpp>
 #include <factorix/infer/chain/chain.hpp>
 #include <factorix/infer/clamp/cost_gradient.hpp>
@@ -9,7 +10,9 @@
 #include <factorix/learn/fit.hpp>
 #include <factorix/model/absorb.hpp>
 #include <factorix/model/algebra.hpp>
+#include <factorix/model/flat_model.hpp>
 #include <factorix/model/neighbours.hpp>
 #include <factorix/model/network.hpp>
 #include <factorix/model/pairwise.hpp>
+#include <factorix/model/stacking.hpp>
 #include <factorix/model/structured.hpp>

@@ -27,6 +27,8 @@ struct OrderOptions {
     std::uint64_t seed = 0;
     /// Empty, or a number for each variable: all of one stage go before any of the next.
     Span<const Index> stages{};
+    /// The search goes by table sizes, not by fill: several times quicker for each order, and worse.
+    bool rough = false;
 };
 
 struct EliminationOrder {
@@ -147,7 +149,7 @@ class OrderSearch {
 public:
     OrderSearch(const Hypergraph& part, const OrderOptions& options, const Progress& progress)
         : graph_(part), options_(options), progress_(progress), noise_(part.num_vars(), 1.0) {
-        graph_.count_fills();
+        if (!options.rough) graph_.count_fills();
     }
 
     EliminationOrder run() {
@@ -176,6 +178,7 @@ private:
         for (std::size_t v = 0; k >= 4 && v < noise_.size(); ++v) noise_[v] = 1 + (spread + 1e-3) * random.uniform();
         const std::size_t kind = k < 4 ? k : random.below(4);
         const auto score = [&](const EliminationGraph::Vertex& vertex, Index v) {
+            if (options_.rough) return vertex.bits_around * noise_[v];
             // The fill for each neighbour favours growing one front over opening many.
             const double plain = kind == 0   ? vertex.weighted_fill / (vertex.around + 1)
                                  : kind == 1 ? vertex.weighted_fill

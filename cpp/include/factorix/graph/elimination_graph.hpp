@@ -73,7 +73,7 @@ public:
         bool gone = false, changed = false;
     };
 
-    /// The fills are not valid until `count_fills`.
+    /// The fills, whose upkeep is most of the cost of eliminating, are not valid until `count_fills`.
     explicit EliminationGraph(const Hypergraph& graph) : vertices_(graph.num_vars()), edges_(graph.num_vars()) {
         lists_.reserve(4 * graph.scopes.total() + 64);
         for (Index v = 0; v < size(); ++v) {
@@ -120,6 +120,7 @@ public:
             vertex.weighted_fill += (vertex.around * vertex.around - squares) / 2;
         }
         work_ = 0;
+        counts_fills_ = true;
     }
 
     /// Calls `changed(u)` once for each vertex whose neighbours or fill have changed.
@@ -129,7 +130,11 @@ public:
         clique_.assign(around.begin(), around.end());
         Vertex& leaving = vertices_[v];
         leaving.changed = true;  // which keeps it off the list
-        if (leaving.fill > 0) each_missing_edge(clique_, [&](Index a, Index b) { fill_in(a, b); });
+        if (!counts_fills_) {
+            each_missing_edge(clique_, [&](Index a, Index b) { link(a, b); });
+        } else if (leaving.fill > 0) {
+            each_missing_edge(clique_, [&](Index a, Index b) { fill_in(a, b); });
+        }
         leaving.gone = true;
         for (const Index u : clique_) {
             Vertex& vertex = vertices_[u];  // its neighbours outside the clique were not adjacent to v
@@ -226,6 +231,7 @@ private:
     EdgeSet edges_;
     LongVector<Index> lists_, clique_, touched_;
     std::size_t work_ = 0;
+    bool counts_fills_ = false;
 };
 
 }  // namespace factorix::detail

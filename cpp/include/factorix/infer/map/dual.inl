@@ -1,9 +1,13 @@
 // One stretch of a TRW-S sweep; see dual.hpp. A number for each state is handled `width` at a time: one, or a vector.
 // Vectors run past the last state into numbers that a mask turns to minus infinity.
 
-template <std::size_t width>
+/// Unless it is 0, `fixed` is every variable's number of states; the loops then unroll, and their numbers stay in
+/// registers.
+template <std::size_t width, State fixed>
 struct StateVectors {
     using V = std::conditional_t<width == 1, double, Pack<double>>;
+
+    static FACTORIX_INLINE State count(State states) { return fixed > 0 ? fixed : states; }
 
     static FACTORIX_INLINE V get(const double* from) {
         V value;
@@ -12,6 +16,7 @@ struct StateVectors {
     }
     static FACTORIX_INLINE void put(double* to, V value) { std::memcpy(to, &value, sizeof value); }
     static FACTORIX_INLINE V all(double value) { return value - V{}; }
+    static FACTORIX_INLINE V masked(V value, const double* mask) { return width == 1 ? value : value + get(mask); }
     static FACTORIX_INLINE double peak(V value) {
         if constexpr (width == 1) {
             return value;
@@ -51,48 +56,59 @@ struct StateVectors {
     /// Replaces the message of a pair by the max-marginal on this variable.
     static FACTORIX_INLINE void pull_pair(const DualState& state, const DualState::Link& link, State states, double* in,
                                           double* message) {
-        const double *table = &state.model.numbers[link.table], *mask = state.mask(link.other_states);
+        const State others = count(link.other_states);
+        const double *table = &state.model.numbers[link.table], *mask = state.mask(others);
         V most = all(-infinity);
-        for (std::size_t b = 0; b < link.other_states; b += width) {
-            put(in + b, get(mask + b) - get(message + b));
+#pragma GCC unroll 4
+        for (std::size_t b = 0; b < others; b += width) {
+            put(in + b, masked(-get(message + b), mask + b));
             most = larger(most, get(in + b));
         }
-        if (link.band > 0) return spread(table, link.band, in, peak(most), states, message);
-        for (std::size_t s = 0; link.first_axis && s < states; s += width) {
-            V best = all(-infinity);
-            for (std::size_t b = 0; b < link.other_states; ++b)
-                best = larger(best, get(table + b * states + s) + in[b]);
-            put(message + s, best);
+        if (fixed == 0 && link.band > 0) return spread(table, link.band, in, peak(most), states, message);
+        if (link.first_axis) {
+#pragma GCC unroll 4
+            for (std::size_t s = 0; s < states; s += width) {
+                V best = get(table + s) + in[0];
+#pragma GCC unroll 4
+                for (std::size_t b = 1; b < others; ++b) best = larger(best, get(table + b * states + s) + in[b]);
+                put(message + s, best);
+            }
+            return;
         }
-        for (std::size_t s = 0; !link.first_axis && s < states; ++s, table += link.other_states) {
-            V best = all(-infinity);
-            for (std::size_t b = 0; b < link.other_states; b += width)
-                best = larger(best, get(table + b) + get(in + b));
+#pragma GCC unroll 4
+        for (std::size_t s = 0; s < states; ++s, table += others) {
+            V best = get(table) + get(in);
+#pragma GCC unroll 4
+            for (std::size_t b = width; b < others; b += width) best = larger(best, get(table + b) + get(in + b));
             message[s] = peak(best);
         }
     }
 
     /// Takes the largest entry off all, and returns it.
     static FACTORIX_INLINE double normalise(double* values, const double* mask, State states) {
-        V most = all(-infinity);
-        for (std::size_t s = 0; s < states; s += width) most = larger(most, get(values + s) + get(mask + s));
+        V most = masked(get(values), mask);
+#pragma GCC unroll 4
+        for (std::size_t s = width; s < states; s += width) most = larger(most, masked(get(values + s), mask + s));
         const double top = peak(most);
+#pragma GCC unroll 4
         for (std::size_t s = 0; s < states; s += width)
-            put(values + s, larger(get(values + s) + get(mask + s) - top, all(DualState::floor)));
+            put(values + s, larger(masked(get(values + s), mask + s) - top, all(DualState::floor)));
         return top;
     }
 
     /// Visits one variable, and returns its part of the bound.
     static FACTORIX_INLINE double visit(DualState& state, Index place, bool backwards, double* total, double* in) {
         const Index i = state.order[place];
-        const State states = state.model.states(i);
-        const double *unary = &state.unary[state.model.offset[i]], *mask = state.mask(states);
+        const State states = count(state.model.states(i));
+        const double *unary = &state.unary[fixed > 0 ? i * std::size_t{fixed} : state.model.offset[i]],
+                     *mask = state.mask(states);
         const DualState::Link *begin = state.links.data() + state.first_link[place],
                               *end = state.links.data() + state.first_link[place + 1];
         double bound = 0;
         Index earlier = 0, later = 0;
-        const double* so_far = unary;
-        for (const DualState::Link* link = begin; link != end; ++link, so_far = total) {
+#pragma GCC unroll 4
+        for (std::size_t s = 0; s < states; s += width) put(total + s, get(unary + s));
+        for (const DualState::Link* link = begin; link != end; ++link) {
             const bool opens = backwards ? link->latest : link->earliest,
                        closes = backwards ? link->earliest : link->latest;
             double* message = &state.messages[link->message];
@@ -106,14 +122,15 @@ struct StateVectors {
                 ++earlier;
             }
             later += closes ? 0 : 1;
-            for (std::size_t s = 0; s < states; s += width) put(total + s, get(so_far + s) + get(message + s));
+#pragma GCC unroll 4
+            for (std::size_t s = 0; s < states; s += width) put(total + s, get(total + s) + get(message + s));
         }
-        if (begin == end) std::memcpy(total, unary, states * sizeof(double));
         bound += normalise(total, mask, states);
         const double share = 1.0 / larger(Index{1}, larger(earlier, later));
         for (const DualState::Link* link = begin; link != end; ++link) {
             if (backwards ? link->earliest : link->latest) continue;
             double* message = &state.messages[link->message];
+#pragma GCC unroll 4
             for (std::size_t s = 0; s < states; s += width) put(message + s, get(message + s) - share * get(total + s));
         }
         return bound;
@@ -122,12 +139,16 @@ struct StateVectors {
 
 /// Visits the places from `begin` to `end` of the order, and returns their part of the bound. `total` and `in` have
 /// room for any variable's states, and `in` as much again on both sides, with minus infinity before it.
-template <bool wide>
+template <bool wide, State fixed = 0>
 double dual_sweep(DualState& state, Index begin, Index end, bool backwards, double* total, double* in) {
-    double bound = 0;
+    double bound = 0, own_total[fixed + 1], own_in[fixed + 1];
+    if (fixed > 0) {
+        total = own_total;
+        in = own_in;
+    }
     for (Index step = 0; step < end - begin; ++step) {
-        bound += StateVectors<(wide ? lanes<double> : 1)>::visit(state, backwards ? end - 1 - step : begin + step,
-                                                                 backwards, total, in);
+        bound += StateVectors<(wide ? lanes<double> : 1), fixed>::visit(
+            state, backwards ? end - 1 - step : begin + step, backwards, total, in);
     }
     return bound;
 }

@@ -23,6 +23,8 @@ struct SearchLimits {
     double bits = most_bucket_bits;
     /// The search may stop once the bound is within this fraction of the energy. By default only a large model may.
     std::optional<double> gap;
+    /// Most rounds after TRW-S.
+    std::optional<std::size_t> rounds;
 };
 
 class MapSearch {
@@ -39,7 +41,7 @@ public:
           leaders_(count),
           ideal_(base_.model.ideal_score()),
           bound_(ideal_),
-          gap_(limits.gap.value_or(count == 1 && base_.model.unary.size() >= 20000 ? 4e-3 : 0)) {}
+          gap_(limits.gap.value_or(count == 1 && base_.model.unary.size() >= large_model_states ? 4e-3 : 0)) {}
 
     /// Lets `x`, an assignment of the caller's model, compete after single changes have done what they can for it.
     void suggest(Assignment x) {
@@ -78,7 +80,7 @@ public:
             if (!finished() && score_ == -infinity) insist(3e7);
             if (!finished()) add_neighbours();
             const auto size = static_cast<double>(model.num_vars() + model.num_factors());
-            for (double steps = 3e5 + 500 * size; !finished(); steps *= 2.5) round(steps);
+            for (double steps = 3e5 + 500 * size; !finished() && rounds_ != limits_.rounds; steps *= 2.5) round(steps);
         });
         if (leaders_.best_score() > -infinity) return leaders_.ranked(bound_, {"", false, close_enough(), iterations_});
         if (bound_ == -infinity) throw ImpossibleEvidence();
@@ -133,7 +135,9 @@ private:
             const double left = std::min(bound_ - score_, ideal_ - bound_ + 1);
             if (before - bound_ <= 5e-3 * left + rounding_of(bound_) || iterations_ > 3000) break;
         }
-        if (finished() || !expandable || progress_.seconds_left() < 2e-6 * model.num_factors()) return;
+        if (finished() || !expandable || rounds_ == limits_.rounds ||
+            progress_.seconds_left() < 2e-6 * model.num_factors())
+            return;
         shifted_ = dual.reparametrised();
     }
 

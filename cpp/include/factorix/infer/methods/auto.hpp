@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include <factorix/infer/batch.hpp>
@@ -69,10 +70,15 @@ public:
             brief.progress = request.progress.within(std::min(0.02, request.progress.seconds_left() / 10));
             if (std::optional<Optimum> best = attempt(brief, 0, by_tree)) return best;
         }
-        const double seconds = exact_seconds(request);
+        if (is_small_image()) {
+            // The dual often has a proof in less time than a tree takes to plan.
+            std::optional<Optimum> early = search_within(request, request.progress.seconds_left() / 4, "rounds=0");
+            if (early && early->optimal) return early;
+        }
+        const double seconds = exact_seconds(request, true);
         if (fits(seconds, request)) {
             // A search often has a proof long before a large tree would.
-            std::optional<Optimum> early = seconds > 0.5 ? search_within(request, seconds / 5) : std::nullopt;
+            std::optional<Optimum> early = seconds > 0.5 ? search_within(request, seconds / 5, "gap=0") : std::nullopt;
             if (early && early->optimal) return early;
             if (std::optional<Optimum> best = attempt(request, seconds, by_tree)) return best;
             if (early) return early;
@@ -139,14 +145,15 @@ private:
         return request;
     }
 
-    double exact_seconds(const Request& request) const {
+    /// `rough` suits a caller whose other way to an answer takes milliseconds.
+    double exact_seconds(const Request& request, bool rough = false) const {
         if (always_exact_ ||
             (model().num_vars() <= 20 && joint_states(model().vars().list()) < 1e6 && common().memory_limit.bytes == 0))
             return 0;
         // Numbered row by row, a square grid has its middle here; any other variable would do nearly as well.
         const Index middle = (model().num_vars() + static_cast<Index>(std::sqrt(model().num_vars()))) / 2;
         const Index centre = request.query && !request.query->empty() ? request.query->front() : middle;
-        if (detail::is_plainly_too_wide(model(), request.findings, centre, request.progress)) return infinity;
+        if (detail::is_plainly_too_wide(model(), request.findings, centre, rough, request.progress)) return infinity;
         try {
             Request asked = request;
             asked.progress = request.progress.within(std::min(request.progress.seconds_left(), patience_seconds) / 2);
@@ -159,6 +166,14 @@ private:
         } catch (const OutOfTime&) {
             return infinity;
         }
+    }
+
+    /// Loopy and pairwise, and too small for a search to stop short of a proof.
+    bool is_small_image() const {
+        const Model& field = model();
+        return once_ && field.num_vars() >= 500 && field.total_states() < detail::large_model_states &&
+               field.first_edge(field.num_factors()) >= field.num_factors() + 1.8 * field.num_vars() &&
+               detail::is_plain_field(field);
     }
 
     static bool fits(double seconds, const Request& request) {
@@ -190,10 +205,10 @@ private:
         return attempt(request, seconds, ask);
     }
 
-    std::optional<Optimum> search_within(Request request, double seconds) const {
+    std::optional<Optimum> search_within(Request request, double seconds, const std::string& options) const {
         request.progress = request.progress.within(seconds);
         try {
-            return plan("wmb[gap=0]", request)->most_probable(request);
+            return plan("wmb[" + options + "]", request)->most_probable(request);
         } catch (const OutOfTime&) {
             return std::nullopt;
         }

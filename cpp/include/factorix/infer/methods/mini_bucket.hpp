@@ -19,6 +19,7 @@ struct MiniBucketOptions : CommonOptions {
     double tol = 1e-6;
     std::optional<std::size_t> samples;
     std::optional<double> gap;
+    std::optional<std::size_t> rounds;
 
     template <class Visit>
     void fields(Visit&& visit) {
@@ -31,6 +32,7 @@ struct MiniBucketOptions : CommonOptions {
         visit("gap", gap, between(0, 1),
               "A MAP search stops once within this fraction of the least energy; by default 0.004 on a model of "
               "20,000 states or more, and otherwise 0.");
+        visit("rounds", rounds, at_least(0), "Most rounds of a MAP search, each of more effort; 0 is TRW-S alone.");
     }
 };
 
@@ -90,7 +92,8 @@ public:
         common().memory_limit.require(length * (8.0 * model().num_vars() + 200), "the list of assignments");
         const double left = request.progress.seconds_left();
         const Progress progress = request.progress.within(left < infinity ? 0.96 * left : untimed_seconds);
-        const detail::SearchLimits limits{common().threads, common().memory_limit, common().seed, bits(), options_.gap};
+        const detail::SearchLimits limits{common().threads, common().memory_limit, common().seed,
+                                          bits(),           options_.gap,          options_.rounds};
         detail::MapSearch search(model(), request.findings, count, limits, progress);
         if (detail::needs_relaxing(model())) {
             // The likeliest way for things to have come about, noisy proposals and all, is a good start.

@@ -9,9 +9,10 @@
 
 namespace factorix::detail {
 
-/// Whether the unobserved variables around `centre` already need a table of far more entries than any machine holds.
-inline bool is_hopeless_around(const Model& model, const Findings& findings, Index centre, const Progress& progress) {
-    constexpr double hopeless_bits = 44;
+/// Whether the unobserved variables around `centre` already need a table of more entries than a machine holds.
+inline bool is_hopeless_around(const Model& model, const Findings& findings, Index centre, bool rough,
+                               const Progress& progress) {
+    const double hopeless_bits = rough ? 35 : 44;
     const Assignment seen = findings.states(model);
     std::vector<Index> members, local(model.num_vars(), no_index);
     Hypergraph piece;
@@ -40,19 +41,26 @@ inline bool is_hopeless_around(const Model& model, const Findings& findings, Ind
     if (piece.scopes.total() < 3 * members.size()) return false;  // nearly a tree
     OrderOptions options;
     options.most_work = 0;
+    options.rough = rough;
     options.give_up_bits = hopeless_bits;
     return elimination_order(piece, options, progress).given_up;
 }
 
-/// Only for a large model whose tables cannot simplify it, as a network's rows or zeros might.
-inline bool is_plainly_too_wide(const Model& model, const Findings& findings, Index centre, const Progress& progress) {
-    if (model.num_vars() < 2000 || model.is_network()) return false;
+/// Whether the model is pairwise, and its tables cannot simplify it as a network's rows or many zeros might.
+inline bool is_plain_field(const Model& model) {
+    if (model.is_network()) return false;
     for (Index f = 0; f < model.num_factors(); ++f) {
         if (model.scope(f).size() > 2) return false;
     }
     return std::count(model.numbers().begin(), model.numbers().end(), 0.0) * 10 <
-               static_cast<std::ptrdiff_t>(model.numbers().size()) &&
-           is_hopeless_around(model, findings, centre, progress);
+           static_cast<std::ptrdiff_t>(model.numbers().size());
+}
+
+/// Only for a large, plain field. `rough` is as for `OrderOptions`.
+inline bool is_plainly_too_wide(const Model& model, const Findings& findings, Index centre, bool rough,
+                                const Progress& progress) {
+    return model.num_vars() >= 2000 && is_plain_field(model) &&
+           is_hopeless_around(model, findings, centre, rough, progress);
 }
 
 }  // namespace factorix::detail

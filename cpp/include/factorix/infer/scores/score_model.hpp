@@ -28,6 +28,9 @@ inline State best_state(Span<const double> values) {
 /// Scores that differ by less than this differ by rounding only.
 inline double rounding_of(double score) { return std::isfinite(score) ? 1e-12 * (100 + std::abs(score)) : 0; }
 
+/// From this many states in all, as in an image, a search for the best assignment may by default stop near its bound.
+inline constexpr std::size_t large_model_states = 20000;
+
 struct ScoreTable {
     std::size_t offset = 0;
     /// 0 for a dense table, the first variable fastest. Otherwise the entry is number min(|a - b|, band), and the last
@@ -93,6 +96,7 @@ struct ScoreModel {
     double value(Index f, const State* x) const {
         const Span<const Index> vars = scope(f);
         if (tables[f].band > 0) return banded(f, x[vars[0]], x[vars[1]]);
+        if (vars.size() == 2) return table(f)[x[vars[0]] + std::size_t{x[vars[1]]} * states(vars[0])];
         std::size_t at = 0;
         for (std::size_t a = vars.size(); a-- > 0;) at = at * states(vars[a]) + x[vars[a]];
         return table(f)[at];
@@ -112,8 +116,8 @@ struct ScoreModel {
         }
         std::size_t stride = 1, own = 0;
         for (const Index j : vars) {
-            if (j == i) own = stride;
-            if (j != i) first += x[j] * stride;
+            own = j == i ? stride : own;
+            first += j == i ? 0 : x[j] * stride;
             stride *= states(j);
         }
         for (State s = 0; s < k; ++s) out[s] += first[s * own];
