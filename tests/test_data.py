@@ -184,6 +184,21 @@ def test_a_word_that_a_file_spells_two_ways_is_refused_unless_declared(twins, tm
     assert fx.fit([], path, states={"x": twins}).model.cpd("x").values.tolist() == [0.5, 0.5]
 
 
+def test_an_accent_is_the_same_however_it_is_stored(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n" + "caf\u00e9,u\ncafe\u0301,v\ntea,v\ntea,u\n" * 2, encoding="utf-8")
+    assert fx.fit([], tmp_path / "a.csv").model.cpd("x").values.tolist() == [0.5, 0.5]
+
+
+def test_rows_of_delimiters_change_no_structure_score_or_weighted_fit(tmp_path):
+    (tmp_path / "clean.csv").write_text("a,b,w\n" + "x,u,1\ny,v,2\n" * 9)
+    (tmp_path / "gappy.csv").write_text("a,b,w\n" + "x,u,1\ny,v,2\n,,\n" * 9)
+    networks = [fx.learn_structure(tmp_path / name, weights="w") for name in ("clean.csv", "gappy.csv")]
+    assert fx.dumps(networks[0], "bif") == fx.dumps(networks[1], "bif")
+    scores = [fx.structure_score(networks[0], tmp_path / name) for name in ("clean.csv", "gappy.csv")]
+    assert scores[0] == scores[1]
+    assert fx.fit([], tmp_path / "gappy.csv", weights="w").model.cpd("a").values == pytest.approx([1 / 3, 2 / 3])
+
+
 def test_genotypes_in_a_file_stay_apart(tmp_path):
     (tmp_path / "a.csv").write_text("x,y\n" + "AA,u\nAa,u\naa,u\n" * 2)
     with pytest.warns(UserWarning, match="look alike"):

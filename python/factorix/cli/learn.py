@@ -12,7 +12,7 @@ from ..data import Table
 from ..errors import InvalidInput
 from ..formats import save
 from ..learning import learn_structure
-from ..learning.rows import split_weights
+from ..learning.rows import split_cases
 from ..learning.variables import variables_in
 from ._data import output_option, run_options, table_file, table_options
 from ._question import json_option, print_json, show_progress
@@ -60,7 +60,7 @@ def command(
 
     Columns without a header are called 0, 1, ...
     """
-    table, weights = split_weights(table_file(data, options).read().drop(drop), options.pop("weights"))
+    table, weights = split_cases(table_file(data, options).read().drop(drop), options.pop("weights"))
     key = None if target is None else table.key(target)
     if holdout and key is None:
         raise InvalidInput("--holdout needs --target, the column to predict")

@@ -6,6 +6,7 @@ import bisect
 import math
 import numbers
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +24,11 @@ def is_missing(cell: Any) -> bool:
     if isinstance(cell, str):
         return cell.strip() in ("", "?", "NaN", "nan")
     return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+
+def composed(text: str) -> str:
+    """Return text with each accent joined to its letter, which some systems store apart."""
+    return unicodedata.normalize("NFC", text)
 
 
 def whole_number(cell: Any) -> int | None:
@@ -54,7 +60,7 @@ class StateFinder:
         self._states = states
         listed = () if isinstance(states, range) else states
         self._equal = {state: k for k, state in enumerate(listed)}
-        self._spelt = {str(state): k for k, state in enumerate(listed)}
+        self._spelt = {composed(str(state)): k for k, state in enumerate(listed)}
 
     def __call__(self, cell: Any) -> int:
         """Return the position of the cell's state, or `MISSING`, or `UNKNOWN`."""
@@ -64,7 +70,7 @@ class StateFinder:
         text = cell.strip() if isinstance(cell, str) else str(cell)
         if (cell is None or isinstance(cell, float)) and is_missing(cell):
             return MISSING
-        found = self._spelt.get(text)
+        found = self._spelt.get(composed(text))
         if found is not None:
             return found
         if is_missing(cell):

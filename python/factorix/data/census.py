@@ -13,7 +13,7 @@ from typing import Any
 from .. import _core
 from ..errors import InvalidInput, UnknownName
 from .bins import bin_names, quantile_cuts
-from .cells import is_missing, real_number, whole_number
+from .cells import composed, is_missing, real_number, whole_number
 from .columns import Column
 from .table import Table
 
@@ -72,7 +72,8 @@ class Census:
         doubt = ""
         for text in texts:
             letters = (c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c)[0] not in "CZ")
-            if (twin := plain.setdefault("".join(letters).casefold().rstrip("."), text)) == text or len(text) < 2:
+            twin = plain.setdefault("".join(letters).casefold().rstrip("."), text)
+            if composed(twin) == composed(text) or len(text) < 2:
                 continue
             if self.spelt and max(len(twin), len(text)) > 2:  # shorter ones are often codes, such as AA and Aa
                 raise InvalidInput(
@@ -96,7 +97,7 @@ class Census:
         by_spelling: dict[str, Any] = {}
         for value in sorted(values, key=_sort_key):
             whole = None if isinstance(value, str) else whole_number(value)
-            by_spelling.setdefault(str(value if whole is None else whole), value)
+            by_spelling.setdefault(composed(str(value if whole is None else whole)), value)
         return tuple(by_spelling.values())
 
 

@@ -114,10 +114,12 @@ class Table:
         return self._with({key: self.column(key).take(picked) for key in self._columns}, len(picked), 0)
 
     def numbers(self, name: Hashable) -> NDArray[np.float64]:
-        """Return a column in which every cell must be a number."""
+        """Return a column in which every cell must be a number. A row of nothing but delimiters gets 0."""
         column = self.column(name)
         values = [None if is_missing(value) else real_number(value) for value in column.values]
         found: NDArray[np.float64] = np.array([*values, None], dtype=float)[column.codes]
+        if (blank := self.blank_rows()) is not None:
+            found[blank] = 0
         if np.isnan(found).any():
             row = int(np.isnan(found).argmax())
             raise InvalidInput(f"{self.place(row, name)}: {column.take([row]).cells()[0]!r} is not a number")

@@ -91,6 +91,15 @@ def split_weights(table: Table, weights: Any) -> tuple[Table, Floats | None]:
     return table, checked_weights(weights, len(table), table.first_row)
 
 
+def split_cases(table: Table, weights: Any) -> tuple[Table, Floats | None]:
+    """Return what `split_weights` does, less a file's rows of nothing but delimiters."""
+    blank = table.blank_rows()
+    table, checked = split_weights(table, weights)
+    if blank is None or not blank.any():
+        return table, checked
+    return table.take(~blank), None if checked is None else checked[~blank]
+
+
 def checked_weights(weights: Any, rows: int, first_row: int = 0) -> Floats:
     """Return a finite weight, not negative, for each of so many rows."""
     numbers = floats(weights, "the weights")

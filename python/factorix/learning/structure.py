@@ -17,7 +17,7 @@ from ..models import BayesianNetwork
 from ..progress import ProgressLike, watched
 from .comparing import require_network
 from .fitting import fit, texts_of
-from .rows import split_weights
+from .rows import split_cases
 from .variables import States, arc_indices, variables_in
 
 
@@ -89,7 +89,7 @@ def learn_structure(
     [('rain', 'wet')]
     """
     started = time.monotonic()
-    table, row_weights = split_weights(as_table(data), weights)
+    table, row_weights = split_cases(as_table(data), weights)
     table = table.select(sorted(table.columns, key=lambda name: (0, name) if isinstance(name, int) else (1, str(name))))
     variables = variables_in(table, None, states, bins, max_states)
     names = variables._names
@@ -127,7 +127,7 @@ def structure_score(
     The parameters are those of `learn_structure`. The network's tables play no part.
     """
     require_network(network)
-    table, row_weights = split_weights(as_table(data), weights)
+    table, row_weights = split_cases(as_table(data), weights)
     cases = Encoder(table, network._names, ignore_others=True).all().cases(row_weights)
     options = texts_of({"score": score, "equivalent_sample_size": equivalent_sample_size})
     return _core.structure_score(network._core, cases, options)
