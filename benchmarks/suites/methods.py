@@ -25,7 +25,7 @@ def pairwise(name: str) -> fx.FactorGraph:
 def fixed_points(yardstick: float, budget: float) -> Table:
     table = comparison(
         "libDAI's methods",
-        "libDAI (estimated)",
+        "libDAI (estimate)",
         "Planning and a run to the fixed point, called from Python with libDAI's own option string. The marginals "
         "agree with its recorded ones to 1e-5; it recorded none for MF and TRWBP. libDAI is in no package registry, so "
         "its times are estimates: recorded multiples of a fixed scalar loop, times that loop's time here.",
@@ -47,7 +47,7 @@ def gibbs_rates(yardstick: float, budget: float) -> Table:
         "Gibbs sampling",
         "Single-variable updates a second over 32 chains, with planning and the convergence test. libDAI's rate was "
         "recorded on grid10 only, and is scaled like its times.",
-        ["Model", "Sweeps", "Million updates a second", "On one thread", "Ratio to libDAI (estimated)"],
+        ["Model", "Sweeps", "Million updates a second", "On one thread", "Ratio to libDAI (estimate)"],
     )
     for name, sweeps in [("grid10", 10000), ("random100", 10000), ("dense4", 10000), ("grid200", 200), ("dense16", 20)]:
         graph = pairwise(name)
