@@ -52,6 +52,32 @@ def test_a_proved_optimum_never_yields_approximate_max_marginals():
         best.max_marginal(0)
 
 
+@may_not_converge
+@pytest.mark.parametrize("spoilt", [False, True])
+def test_the_bound_on_a_networks_evidence_uses_its_rows_only_while_they_sum_to_one(spoilt):
+    random = np.random.default_rng(0)
+    parents = {i: sorted(set(random.integers(max(0, i - 14), i, 4).tolist())) for i in range(1, 150)}
+    model = fx.BayesianNetwork(
+        {i: random.dirichlet([1, 1], [2] * len(parents.get(i, []))) for i in range(150)}, parents
+    )
+    if spoilt:
+        model.cpd(149).values[...] *= 1e9
+    question = {"evidence": {140: 0, 145: 1}, "likelihood": {3: [5, 2]}}
+    result = fx.infer(model, **question, memory_limit="5kB", time_limit=0.1)
+    lower, upper = result.log_z_bounds
+    assert lower <= fx.infer(model, **question).log_z <= upper
+    assert not result.exact
+    assert spoilt or upper < np.log(5)
+
+
+@may_not_converge
+def test_a_huge_glass_gets_bounds_and_probabilities_in_any_time():
+    result = fx.infer(spin_glass(200, 1.5), time_limit=0.5)
+    lower, upper = result.log_z_bounds
+    assert -np.inf < lower <= result.log_z <= upper < np.inf
+    np.testing.assert_allclose(result.to_numpy().sum(axis=1), 1)
+
+
 def test_an_approximation_is_not_passed_off_as_exact():
     a, b, c, d = (fx.Var(label, 2) for label in range(4))
     copy = [[0.9, 0.1], [0.1, 0.9]]

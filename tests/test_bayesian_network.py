@@ -229,3 +229,15 @@ def test_a_bad_dynamic_network_is_named():
         fx.DynamicBayesianNetwork({("A", 0): [1, 0], ("A", 1): [1, 0, 0]})
     with pytest.raises(fx.TooLarge):
         dynamic()[0].unroll(10**12)
+
+
+def test_a_query_counts_a_leaf_whose_rows_no_longer_sum_to_one():
+    model = fx.BayesianNetwork({"A": [0.5, 0.5], "B": [[0.5, 0.5], [0.5, 0.5]]}, [("A", "B")])
+    engine = fx.JunctionTree(model)
+    assert engine.infer(query=["A"]).marginal("A")[1] == pytest.approx(0.5)
+    model.cpd("B").values[1] = [1, 2]
+    for result in (engine.infer(query=["A"]), fx.infer(model, query=["A"])):
+        assert (result.marginal("A")[1], result.log_z) == pytest.approx((0.75, np.log(2)))
+    assert engine.infer_batch(np.array([[-1, -1]]), query=["A"]).marginal("A")[0, 1] == pytest.approx(0.75)
+    fitted = fx.fit(model, {"A": [0, 1]}, fixed=["B"], max_iter=1, tol=0)
+    assert fitted.log_likelihood[-1] == pytest.approx(np.log(fx.infer(fitted.model).marginal("A").values).sum())

@@ -147,7 +147,10 @@ class Engine:
         """Return the `k` most probable assignments, best first; fewer if no more are possible."""
         asked = whole_number(k, "k", low=1), self._names.observed(evidence), self._names.likelihoods(likelihood)
         ranked = watched(self._progress, lambda listener: self._core.top(*asked, listener))
-        return [MapResult(core, self._model) for core in ranked]
+        results = [MapResult(core, self._model) for core in ranked]
+        if not results[-1].converged:
+            results[-1]._warn(2 + self._once)
+        return results
 
     def infer_batch(
         self, data: Any = None, *, likelihood: Mapping[Any, ArrayLike] | None = None, query: Variables | None = None

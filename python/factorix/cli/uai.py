@@ -11,6 +11,7 @@ import click
 
 from ..errors import ImpossibleEvidence, InvalidInput
 from ..formats import load, load_evidence_cases, load_query
+from ..formats._files import write_bytes
 from ..graph import FactorGraph
 from ..inference import infer, most_probable
 from ._question import method_options, show_progress
@@ -65,5 +66,8 @@ def command(
     options["progress"] = show_progress()
     lines = [task] if len(cases) == 1 else [task, str(len(cases))]
     lines += [" ".join(map(repr, _solve(task, model, evidence, query, options))) for evidence in cases]
-    with click.open_file(output or "-", "w") as file:
-        file.write("\n".join(lines) + "\n")
+    text = "\n".join(lines) + "\n"
+    if output in (None, "-"):
+        click.echo(text, nl=False)
+    else:
+        write_bytes(str(output), text.encode())

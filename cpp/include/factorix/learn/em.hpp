@@ -17,6 +17,7 @@
 #include <factorix/learn/conditionals.hpp>
 #include <factorix/learn/symmetry.hpp>
 #include <factorix/learn/training_set.hpp>
+#include <factorix/model/network.hpp>
 #include <factorix/support/random.hpp>
 
 namespace factorix {
@@ -109,6 +110,7 @@ private:
             throw InvalidInput("EM needs a Bayesian network, or the conditional tables to learn in `steps`");
         }
         normalised_ = given_.is_network();
+        for (const Index f : options_.fixed) normalised_ = normalised_ && detail::is_conditional(given_, f, f);
         children_.assign(given_.num_factors(), no_index);
         if (given_.is_network()) std::iota(children_.begin(), children_.end(), Index{0});
         std::vector<bool> taken = is_fixed;

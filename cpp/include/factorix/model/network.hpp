@@ -52,6 +52,24 @@ enum class Rows : std::uint8_t {
 
 namespace detail {
 
+/// Whether factor f sums to 1 over variable i, whatever the others are. Even a network's need not, after a write.
+inline bool is_conditional(const Model& model, Index f, Index i) {
+    if (model.kind(f) != TableKind::dense) return model.kind(f) == TableKind::noisy_max && model.scope(f).back() == i;
+    const Span<const double> table = model.table(f);
+    const std::size_t states = model.states(i);
+    const double rounding = 1e-14 + 4e-16 * static_cast<double>(states);
+    std::size_t stride = 1;
+    for (std::size_t a = 0; model.scope(f)[a] != i; ++a) stride *= model.states(model.scope(f)[a]);
+    for (std::size_t block = 0; block < table.size(); block += stride * states) {
+        for (std::size_t first = block; first < block + stride; ++first) {
+            double total = 0;
+            for (std::size_t s = 0; s < states; ++s) total += table[first + s * stride];
+            if (std::abs(total - 1) > rounding) return false;
+        }
+    }
+    return true;
+}
+
 [[noreturn]] inline void reject_row(const Model& network, Index child, std::size_t linear, double total) {
     Assignment x(network.num_vars());
     for (const Index i : network.scope(child)) {

@@ -8,6 +8,7 @@
 
 #include <factorix/graph/spanning_tree.hpp>
 #include <factorix/infer/jtree/domains.hpp>
+#include <factorix/model/network.hpp>
 
 namespace factorix::detail::jtree {
 
@@ -36,22 +37,6 @@ struct Question {
                same_findings(other);
     }
 };
-
-/// Whether factor f sums to 1 over variable i, whatever the others are.
-inline bool is_conditional(const Model& model, Index f, Index i) {
-    if (model.is_network() && f == i) return true;
-    const Span<const double> table = model.table(f);
-    std::size_t stride = 1;
-    for (std::size_t a = 0; model.scope(f)[a] != i; ++a) stride *= model.states(model.scope(f)[a]);
-    for (std::size_t block = 0; block < table.size(); block += stride * model.states(i)) {
-        for (std::size_t first = block; first < block + stride; ++first) {
-            double total = 0;
-            for (State s = 0; s < model.states(i); ++s) total += table[first + s * stride];
-            if (std::abs(total - 1) > 1e-14) return false;
-        }
-    }
-    return true;
-}
 
 class Problem {
 public:

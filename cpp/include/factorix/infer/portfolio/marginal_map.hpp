@@ -37,7 +37,17 @@ inline Optimum approximate_marginal_map(const Solver& solver, const Request& req
         for (const Index i : *request.query) best.assignment[i] = x[i];
         exact_sums = beliefs->info.exact;
     };
-    weigh(solver.most_probable({request.findings, std::nullopt, nullptr, progress.within(0.2 * seconds)})->assignment);
+    const auto joint = [&](double fraction) {
+        return solver.most_probable({request.findings, std::nullopt, nullptr, progress.within(fraction * seconds)})
+            ->assignment;
+    };
+    Assignment start;
+    try {
+        start = joint(0.2);
+    } catch (const OutOfTime&) {
+        start = joint(0.55);  // without a possible assignment there is nothing to improve
+    }
+    weigh(start);
 
     const BeliefsPtr whole =
         solver.marginals({request.findings, std::nullopt, nullptr, progress.within(0.25 * seconds)});

@@ -5,7 +5,7 @@
 // from the join graph, which copes with zeros, and parallel tempering, which copes with frustration. The one whose
 // independent runs agree better gets the remaining time. It picks the deterministic answer nearest to its own, and
 // corrects that wherever the two differ by more than its noise. A model too large for any of that gets BP, with a
-// fallback if that oscillates.
+// fallback where that oscillates.
 #pragma once
 #include <memory>
 #include <optional>
@@ -17,6 +17,7 @@
 #include <factorix/infer/buckets/importance.hpp>
 #include <factorix/infer/method.hpp>
 #include <factorix/infer/portfolio/approximate_beliefs.hpp>
+#include <factorix/infer/portfolio/network_bound.hpp>
 #include <factorix/infer/portfolio/tempering.hpp>
 #include <factorix/infer/scores/wide_factors.hpp>
 
@@ -38,6 +39,7 @@ public:
         const ScoreModel& model = part_.model;
         out_->findings = request_.findings;
         out_->bounds = plain_bounds(model);
+        const double ceiling = network_bound(caller_.model(), request_.findings);
         const double entries = model.expanded_size();
         const double setup_seconds = 2e-5 * model.num_vars() + 3e-6 * model.num_factors() + 3e-8 * entries;
         if (setup_seconds > std::max(0.8 * seconds_, 0.01) || entries > 2 * most_expanded_entries) {
@@ -50,6 +52,7 @@ public:
         }
         Bounds& bounds = out_->bounds;
         if (!out_->info.exact) raise_by_likeliest_states();
+        bounds.upper = std::min(bounds.upper, ceiling + 100 * rounding_of(ceiling));
         out_->known_log_z =
             std::clamp(out_->known_log_z.value_or(bounds.upper), std::min(bounds.lower, bounds.upper), bounds.upper);
         return out_;
@@ -60,6 +63,14 @@ private:
 
     /// Marginals whose error seems to be below this are good enough to stop early.
     static constexpr double accurate = 1e-4;
+
+    /// Seconds for each variable of each factor, in which a method cannot be stopped or has nothing to show.
+    static constexpr double mean_field_setup = 1.5e-7, trwbp_setup = 6e-7, gibbs_setup = 1.5e-6;
+
+    bool affords(double setup) const {
+        const Model& model = caller_.model();
+        return progress_.seconds_left() > setup * model.first_edge(model.num_factors());
+    }
 
     Progress share(double fraction) const { return progress_.within(fraction * seconds_); }
 
@@ -99,11 +110,10 @@ private:
             if (out_->info.converged || progress.seconds_left() < Progress::now() - start) break;
         }
         out_->known_log_z = out_->guide->log_z(progress);
-        bp_seconds_ = Progress::now() - start;
     }
 
     BeliefsPtr raise_by_mean_field(const Progress& progress) {
-        if (part_.model.has_zeros() || progress_.seconds_left() < bp_seconds_) return nullptr;
+        if (part_.model.has_zeros() || !affords(mean_field_setup)) return nullptr;
         BeliefsPtr beliefs = ask("mf[max_iter=100,tol=1e-3]", progress, out_->guide).second;
         if (beliefs)
             out_->bounds.lower =
@@ -114,7 +124,7 @@ private:
     void raise_by_likeliest_states() {
         const Model& model = caller_.model();
         if (out_->marginals.empty()) throw OutOfTime("no method had an answer within the limits on time and memory");
-        if (out_->bounds.lower > -infinity || progress_.out_of_time()) return;
+        if (out_->bounds.lower > -infinity) return;
         Assignment x(model.num_vars());
         for (Index i = 0; i < x.size(); ++i)
             x[i] = best_state({&out_->marginals[model.state_offset(i)], model.states(i)});
@@ -126,17 +136,40 @@ private:
         ask_bp(progress_.within(0.5 * progress_.seconds_left()));
         const bool converged = out_->info.converged;
         // BP that was only short of time is still the best there is; one that had sweeps enough is oscillating.
-        const bool oscillating = !converged && out_->info.iterations >= 30;
-        const BeliefsPtr mean_field = raise_by_mean_field(progress_.within(std::min(0.15 * seconds_, bp_seconds_)));
+        const BeliefsPtr later = !converged && out_->info.iterations >= 30 && affords(2 * mean_field_setup)
+                                     ? ask("bp[max_iter=5,tol=0]", progress_, out_->guide).second
+                                     : nullptr;
+        const bool oscillating = later != nullptr;
+        const double after_bp = progress_.seconds_left();
+        const bool samples = oscillating && !part_.model.has_zeros() && affords(gibbs_setup + mean_field_setup);
+        BeliefsPtr other = raise_by_mean_field(progress_.within((samples ? 0.2 : 0.7) * after_bp));
         if (!oscillating) return;
-        BeliefsPtr other =
-            part_.model.has_zeros()
-                ? nullptr
-                : ask("gibbs[max_iter=1000000]", progress_.within(0.8 * progress_.seconds_left())).second;
-        if (other && other->info.iterations < 100) other = mean_field;
-        if (!other && !progress_.out_of_time())
-            other = ask("trwbp[damping=0.3,tol=1e-5]", progress_.within(0.8 * progress_.seconds_left())).second;
-        if (other) adopt(*other);
+        const auto prefer = [&](const char* method, std::size_t least_sweeps) {
+            BeliefsPtr found = ask(method, progress_.within(0.8 * progress_.seconds_left())).second;
+            if (found && found->info.iterations >= least_sweeps) other = std::move(found);
+        };
+        if (samples && affords(gibbs_setup / 1.5)) prefer("gibbs[max_iter=1000000]", 100);
+        if (!other && affords(trwbp_setup)) prefer("trwbp[damping=0.3,tol=1e-5]", 5);
+        if (other) replace_unsettled(*later, *other);
+    }
+
+    /// BP mostly oscillates in patches, and elsewhere beats the fallbacks. So only the variables whose beliefs differ
+    /// in a `later` sweep change: to a sampler's, or else to a mean, since mean field alone is far too sure.
+    void replace_unsettled(const Beliefs& later, const Beliefs& other) {
+        const Model& model = caller_.model();
+        const double trust = other.info.method == "gibbs" ? 1 : 0.25;
+        const auto settled = [](double a, double b) { return std::abs(a - b) < 0.01; };
+        for (Index i = 0; i < model.num_vars(); ++i) {
+            const std::size_t first = model.state_offset(i);
+            double* own = &out_->marginals[first];
+            if (std::equal(own, own + model.states(i), &later.marginals[first], settled)) continue;
+            for (State s = 0; s < model.states(i); ++s) {
+                const double mean = (own[s] + later.marginals[first + s]) / 2;
+                own[s] = mean + trust * (other.marginals[first + s] - mean);
+            }
+        }
+        out_->info.method += "+" + other.info.method;
+        out_->info.converged = other.info.converged;
     }
 
     /// A deterministic approximation, by the states of the simplified model.
@@ -276,7 +309,7 @@ private:
     const Registry& registry_;
     const Request& request_;
     Progress progress_;
-    double seconds_, bp_seconds_ = 0;
+    double seconds_;
     Reduction part_;
 
     std::vector<Candidate> candidates_;
