@@ -121,3 +121,19 @@ def test_a_cold_ferromagnet_reaches_its_ordered_phase(temperature):
     result = fx.infer(fx.FactorGraph.pairwise(np.exp([[-1e-4, 1e-4]] * 36), pairs, bond), method="gbp")
     onsager = (1 - np.sinh(2 / temperature) ** -4) ** (1 / 8)
     assert result.marginal(0).values @ [-1, 1] == pytest.approx(onsager, abs=2e-3)
+
+
+def test_a_sweep_that_met_an_underflow_does_not_end_the_run():
+    a, b, c, d = (fx.Var(label, 2) for label in range(4))
+    logs = [
+        ([c, b], [[113, 59], [328, -8]]),
+        ([b, c], [[0, -np.inf], [0, -1]]),
+        ([b], [-263, 0]),
+        ([b], [407, -349]),
+        ([d], [-405, -73]),
+        ([a, b], [[12, -154], [111, -283]]),
+        ([b, d], [[-23, 70], [-245, -297]]),
+    ]
+    graph = fx.FactorGraph([fx.Factor(scope, np.exp(table)) for scope, table in logs])
+    result = fx.infer(graph, {c: 0}, method="gbp", regions="join_graph", max_entries=8)
+    assert (result.exact, result.log_z) == (True, pytest.approx(365))

@@ -64,7 +64,9 @@ private:
             worst = std::max(worst, change.residual);
             info_.residuals.push_back(change.residual);
             progress_.report("iterations", static_cast<double>(++info_.iterations));
-            if (change.residual < options_.tol && change.growth < std::max(1e-2, 100 * options_.tol)) {
+            // A sweep that met an underflow has guessed at some messages, which only the next one can confirm.
+            const bool measured = change.least_marginal > tiny_belief;
+            if (measured && change.residual < options_.tol && change.growth < std::max(1e-2, 100 * options_.tol)) {
                 info_.converged = fresh;  // else look again, in case an underflow hides something
                 if (!fresh) run_.rebuild();
             } else if (adaptive_ && sweeps_ == 1 && k % sweeps_per_push == 0 && info_.iterations >= 32 && going()) {
