@@ -107,7 +107,7 @@ def test_a_strongly_coupled_loop_is_exact_or_marked_unconverged(method, spins, p
             and fx.Engine(case.graph, method).infer(case.evidence, likelihood=case.likelihood).converged
         ):
             converged += assert_exact(case, atol=1e-5, method=method).converged
-    assert converged > 60
+    assert converged > (75 if spins and power == 20 else 80)  # MR distrusts rounding that such couplings magnify
 
 
 @pytest.mark.parametrize("method", ["lc[method=jtree]", "cbp[max_levels=30]"])

@@ -28,14 +28,9 @@ def read(file: _xml.Document) -> _core.Graph:
         if node.get("dynamic"):
             file.fail(node, f"{node_id!r} is a temporal node of a dynamic network; unroll the network in GeNIe first")
         # Nodes whose states are intervals or points need not name them.
-        name = node_id
-        spelt = states[node_id] = [state.get("id") or str(s) for s, state in enumerate(node.findall("state"))]
-        for element in node.findall("property"):
-            if element.get("id") == "factorix_name":
-                (name,) = _true_names(file, element, [node_id])
-            elif element.get("id") == "factorix_states":
-                spelt = _true_names(file, element, states[node_id])
-        draft.add_variable(node_id, name, spelt, id(node))
+        states[node_id] = [state.get("id") or str(s) for s, state in enumerate(node.findall("state"))]
+        name = _true_names(file, node, "factorix_name", [node_id])[0]
+        draft.add_variable(node_id, name, _true_names(file, node, "factorix_states", states[node_id]), id(node))
     for dynamic in file.root.findall("dynamic"):
         if len(dynamic):
             file.fail(dynamic, "this is a dynamic network, with temporal arcs; unroll it in GeNIe first")
@@ -49,13 +44,17 @@ def read(file: _xml.Document) -> _core.Graph:
     return draft.build()
 
 
-def _true_names(file: _xml.Document, element: Element, ids: list[str]) -> list[str]:
-    """Return `ids` with the replacements that a property lists."""
-    try:
-        names = json.loads(file.text(element))
-        return [str.encode(names.get(each, each)).decode() for each in ids]
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        file.fail(element, f"the property {element.get('id')} should be a JSON object from identifiers to names")
+def _true_names(file: _xml.Document, node: Element, key: str, ids: list[str]) -> list[str]:
+    """Return `ids` with the replacements that the property `key` lists."""
+    for element in node.findall("property"):
+        if element.get("id") != key:
+            continue
+        try:
+            names = json.loads(file.text(element))
+            return [str.encode(names.get(each, each)).decode() for each in ids]
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            file.fail(element, f"the property {key} should be a JSON object from identifiers to names")
+    return ids
 
 
 Table = tuple[Floats, Element]

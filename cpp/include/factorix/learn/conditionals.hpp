@@ -133,8 +133,7 @@ public:
     /// A row with no counts becomes uniform.
     void maximise(const double* counts, double* numbers, Rows rows = Rows::all) const {
         const auto fill = [&](std::size_t start, Span<double> row) {
-            if (has_prior_) std::copy_n(&prior_[start], states_, row.begin());
-            if (!has_prior_) std::fill(row.begin(), row.end(), 0.0);
+            for (State s = 0; s < states_; ++s) row[s] = has_prior_ ? prior_[start + s] : 0;
             for (const auto& copy : copies) {
                 for (State s = 0; s < states_; ++s) row[s] += counts[copy[start + s]];
             }

@@ -47,10 +47,7 @@ template <Entrywise operation>
 Factor combine(const char* name, const Factor& a, const Factor& b = {}) {
     Factor spare_a, spare_b, out(joined_vars(a, b), Factor::Blank{});
     const Factor& second = b.vars().empty() ? with_entries(b, spare_b) : laid_out_like(b, out, spare_b);
-    const Factor& first = with_entries(a, spare_a);
-    const bool in_place = first.axes() != out.axes();
-    if (in_place) rearrange(first.flat().data(), first.axes(), out.flat().data(), out.axes());
-    entrywise<operation>((in_place ? out : first).flat(), second.flat(), out.flat().data());
+    entrywise<operation>(laid_out_like(a, out, spare_a).flat(), second.flat(), out.flat().data());
     return without_nan(std::move(out), name);
 }
 

@@ -16,8 +16,9 @@ inline Optimum approximate_marginal_map(const Solver& solver, const Request& req
     const double seconds = progress.seconds_left();
     const Assignment seen = request.findings.states(model);
     const auto held_at = [&](const Assignment& x, Index except, double fraction) {
-        // No query, since log Z needs the whole model.
         Request held{request.findings, std::nullopt, nullptr, progress.within(fraction * seconds).quiet()};
+        // An empty query is log Z alone. A query of `except` could leave out components that log Z needs.
+        if (except == no_index) held.query.emplace();
         for (const Index i : *request.query) {
             if (seen[i] == unobserved && i != except) held.findings.observed.emplace_back(i, x[i]);
         }

@@ -139,11 +139,9 @@ private:
         const BeliefsPtr later = !converged && out_->info.iterations >= 30 && affords(2 * mean_field_setup)
                                      ? ask("bp[max_iter=5,tol=0]", progress_, out_->guide).second
                                      : nullptr;
-        const bool oscillating = later != nullptr;
-        const double after_bp = progress_.seconds_left();
-        const bool samples = oscillating && !part_.model.has_zeros() && affords(gibbs_setup + mean_field_setup);
-        BeliefsPtr other = raise_by_mean_field(progress_.within((samples ? 0.2 : 0.7) * after_bp));
-        if (!oscillating) return;
+        const bool samples = later && !part_.model.has_zeros() && affords(gibbs_setup + mean_field_setup);
+        BeliefsPtr other = raise_by_mean_field(progress_.within((samples ? 0.2 : 0.7) * progress_.seconds_left()));
+        if (!later) return;
         const auto prefer = [&](const char* method, std::size_t least_sweeps) {
             BeliefsPtr found = ask(method, progress_.within(0.8 * progress_.seconds_left())).second;
             if (found && found->info.iterations >= least_sweeps) other = std::move(found);

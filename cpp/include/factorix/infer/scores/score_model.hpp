@@ -96,7 +96,6 @@ struct ScoreModel {
     double value(Index f, const State* x) const {
         const Span<const Index> vars = scope(f);
         if (tables[f].band > 0) return banded(f, x[vars[0]], x[vars[1]]);
-        if (vars.size() == 2) return table(f)[x[vars[0]] + std::size_t{x[vars[1]]} * states(vars[0])];
         std::size_t at = 0;
         for (std::size_t a = vars.size(); a-- > 0;) at = at * states(vars[a]) + x[vars[a]];
         return table(f)[at];
