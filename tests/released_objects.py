@@ -13,7 +13,22 @@ import numpy as np
 
 import factorix as fx
 
-ENGINES = ["BP", "CBP", "FBP", "GBP", "LC", "MR", "TRWBP", "DecMAP", "Enumeration", "Gibbs", "JunctionTree", "MeanField", "MiniBucket", "TreeEP"]
+ENGINES = [
+    "BP",
+    "CBP",
+    "FBP",
+    "GBP",
+    "LC",
+    "MR",
+    "TRWBP",
+    "DecMAP",
+    "Enumeration",
+    "Gibbs",
+    "JunctionTree",
+    "MeanField",
+    "MiniBucket",
+    "TreeEP",
+]
 FORMATS = ["bif", "fg", "net", "uai", "xdsl", "xml"]
 ROWS = {
     "age": [21.5, 35.0, 48.25, 62.0, 30.5, 55.0, 41.0, 69.5] * 4,

@@ -14,7 +14,7 @@ import factorix as fx
 ROOT = Path(__file__).resolve().parents[1]
 INCLUDE = ROOT / "cpp" / "include"
 COMPILER = os.environ.get("CXX", "c++")
-LAYERS = ["support", "model", "graph", "infer", "learn", "io"]
+LAYERS = ["support", "model", "graph", "scores", "compat", "infer", "methods", "learn", "io"]
 
 
 def run(*command, **environment):
@@ -82,5 +82,5 @@ def test_includes_point_one_way_and_the_core_prints_nothing():
 
 
 def test_every_method_is_in_the_registry():
-    registered = re.findall(r"detail::register_(\w+)\(", (INCLUDE / "factorix/infer/registry.hpp").read_text())
-    assert sorted(registered) == sorted(path.stem for path in (INCLUDE / "factorix/infer/methods").glob("*.hpp"))
+    registered = re.findall(r"detail::register_(\w+)\(", (INCLUDE / "factorix/methods/registry.hpp").read_text())
+    assert sorted(registered) == sorted(path.parent.name for path in INCLUDE.glob("factorix/methods/*/solver.hpp"))

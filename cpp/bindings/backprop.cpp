@@ -1,5 +1,5 @@
 // Back-propagation through BP.
-#include <factorix/infer/clamp/cost_gradient.hpp>
+#include <factorix/methods/cbp/cost_gradient.hpp>
 
 #include "common.hpp"
 

@@ -1,5 +1,5 @@
 // Hidden Markov models over sequences that lie end to end.
-#include <factorix/infer/chain/chain.hpp>
+#include <factorix/methods/chain/chain.hpp>
 
 #include "common.hpp"
 

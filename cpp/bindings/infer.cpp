@@ -1,5 +1,5 @@
 // Engines and their results, addressed by variable index.
-#include <factorix/infer/aliases.hpp>
+#include <factorix/compat/aliases.hpp>
 #include <factorix/infer/engine.hpp>
 
 #include "common.hpp"

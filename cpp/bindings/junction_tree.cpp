@@ -1,8 +1,8 @@
 // The cliques of a junction tree, for people to look at, and its slices, for other processes to solve.
 #include <factorix/graph/cliques.hpp>
 #include <factorix/infer/engine.hpp>
-#include <factorix/infer/jtree/plan.hpp>
-#include <factorix/model/lowering.hpp>
+#include <factorix/methods/jtree/plan.hpp>
+#include <factorix/model/transforms/lowering.hpp>
 
 #include "common.hpp"
 

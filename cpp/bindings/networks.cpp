@@ -1,6 +1,6 @@
 // Sampling, and questions about a model's graph, by variable index.
 #include <factorix/graph/maximal_cliques.hpp>
-#include <factorix/infer/sampling.hpp>
+#include <factorix/methods/sampling/sampling.hpp>
 
 #include "common.hpp"
 

@@ -9,12 +9,13 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -fno-math-errno)
 
-file(GLOB method_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cpp/include/factorix/infer/methods/*.hpp)
+file(GLOB method_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cpp/include/factorix/methods/*/solver.hpp)
 set(generated ${PROJECT_BINARY_DIR}/methods)
 foreach(header IN LISTS method_headers)
-    cmake_path(GET header STEM name)
+    cmake_path(GET header PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
     file(CONFIGURE OUTPUT ${generated}/${name}.cpp CONTENT [[
-#include <factorix/infer/methods/${name}.hpp>
+#include <factorix/methods/${name}/solver.hpp>
 namespace factorix {
 void add_${name}(Registry& registry) { detail::register_${name}(registry); }
 }

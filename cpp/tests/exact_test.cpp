@@ -1,4 +1,4 @@
-#include <factorix/infer/methods/junction_tree.hpp>
+#include <factorix/methods/jtree/solver.hpp>
 #include <factorix/model/builder.hpp>
 #include <factorix/model/contract.hpp>
 

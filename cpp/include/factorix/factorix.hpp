@@ -2,13 +2,12 @@
 #pragma once
 #include <factorix/graph/cliques.hpp>
 #include <factorix/graph/maximal_cliques.hpp>
-#include <factorix/infer/chain/chain.hpp>
-#include <factorix/infer/clamp/cost_gradient.hpp>
-#include <factorix/infer/registry.hpp>
-#include <factorix/infer/sampling.hpp>
 #include <factorix/io/files.hpp>
 #include <factorix/learn/fit.hpp>
-#include <factorix/model/absorb.hpp>
+#include <factorix/methods/cbp/cost_gradient.hpp>
+#include <factorix/methods/chain/chain.hpp>
+#include <factorix/methods/registry.hpp>
+#include <factorix/methods/sampling/sampling.hpp>
 #include <factorix/model/algebra.hpp>
 #include <factorix/model/flat_model.hpp>
 #include <factorix/model/neighbours.hpp>
@@ -16,3 +15,4 @@
 #include <factorix/model/pairwise.hpp>
 #include <factorix/model/stacking.hpp>
 #include <factorix/model/structured.hpp>
+#include <factorix/model/transforms/absorb.hpp>

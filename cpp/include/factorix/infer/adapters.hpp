@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <factorix/infer/method.hpp>
-#include <factorix/model/lowering.hpp>
+#include <factorix/model/transforms/lowering.hpp>
 
 namespace factorix::detail {
 

@@ -4,7 +4,7 @@
 //     static MethodInfo info();
 //     S(Model, Options, const Setup&);             // plans; the options are already checked
 //
-// in a header infer/methods/NAME.hpp that ends with `inline void detail::register_NAME(Registry&)`.
+// in a header methods/NAME/solver.hpp that ends with `inline void detail::register_NAME(Registry&)`.
 #pragma once
 #include <memory>
 #include <string>

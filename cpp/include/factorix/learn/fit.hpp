@@ -1,8 +1,8 @@
 // Fitting a model to rows in memory, with the engines of the built-in registry.
 #pragma once
-#include <factorix/infer/registry.hpp>
 #include <factorix/learn/structure.hpp>
 #include <factorix/learn/unfolded.hpp>
+#include <factorix/methods/registry.hpp>
 
 namespace factorix {
 

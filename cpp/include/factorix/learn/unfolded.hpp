@@ -10,7 +10,7 @@
 
 #include <factorix/learn/em.hpp>
 #include <factorix/learn/markov.hpp>
-#include <factorix/model/lowering.hpp>
+#include <factorix/model/transforms/lowering.hpp>
 
 namespace factorix {
 

@@ -1,6 +1,6 @@
 // Compiles one file of kernels for each instruction set. At global scope, after every other include:
 //
-//     #define FACTORIX_KERNELS "factorix/infer/bp/sweep.inl"
+//     #define FACTORIX_KERNELS "factorix/methods/bp/updates.inl"
 //     #include <factorix/support/each_isa.inl>
 //
 // The file lands in factorix::detail::baseline, ::avx2 and ::avx512, where it sees that set's lanes.inl. It must

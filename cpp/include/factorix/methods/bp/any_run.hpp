@@ -1,0 +1,89 @@
+// A finished run seen apart from its number type, and one of its factors in Wide numbers, for work that is done once.
+#pragma once
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include <factorix/methods/bp/wiring.hpp>
+
+namespace factorix::detail::bp {
+
+class AnyRun {
+public:
+    AnyRun() = default;
+    AnyRun(const AnyRun&) = delete;
+    AnyRun& operator=(const AnyRun&) = delete;
+    virtual ~AnyRun() = default;
+
+    virtual const Wiring& wiring() const = 0;
+    const Plan& plan() const { return *wiring().plan; }
+
+    /// Writes the belief of variable i, up to scale.
+    virtual void belief(std::size_t lane, Index i, Wide* out) const = 0;
+    /// Writes the reciprocals of the messages of factor f, which has two or more variables, end to end.
+    virtual void inverse_messages(std::size_t lane, Index f, Wide* out) const = 0;
+    /// The estimate of Z for each case, but for its likelihoods, which count at `likeliest`.
+    virtual std::vector<Wide> partition(std::size_t threads) const = 0;
+    /// The first likeliest state of variable i, and its probability.
+    virtual std::pair<State, double> likeliest(std::size_t lane, Index i) const = 0;
+    /// Writes the probabilities of variable i's states, `stride` apart, for each of the first `count` cases.
+    virtual void marginal(Index i, std::size_t count, double* out, std::size_t stride) const = 0;
+
+    /// Whether the case is known to be impossible.
+    bool refuted(std::size_t lane) const { return ((refuted_ >> lane) & 1U) != 0; }
+    bool converged(std::size_t lane) const { return ((converged_ >> lane) & 1U) != 0; }
+
+protected:
+    unsigned refuted_ = 0, converged_ = 0;  ///< A bit for each case.
+};
+
+/// Each list has a run of values for each variable of the factor, end to end.
+class WideFactor {
+public:
+    std::vector<Wide> n;        ///< What the variables tell the factor, each up to scale.
+    std::vector<Wide> inverse;  ///< The reciprocals of what it last told them.
+    std::vector<Wide> out;      ///< What it would tell them now.
+
+    /// Sets `n` and `inverse` for factor f.
+    void read(const AnyRun& run, std::size_t lane, Index f) {
+        const Model& model = run.plan().model;
+        std::size_t states = 0;
+        for (const Index i : model.scope(f)) states += model.states(i);
+        for (std::vector<Wide>* values : {&n, &inverse, &out}) values->resize(states);
+        Wide* next = n.data();
+        for (const Index i : model.scope(f)) run.belief(lane, i, std::exchange(next, next + model.states(i)));
+        run.inverse_messages(lane, f, inverse.data());
+        for (std::size_t k = 0; k < states; ++k) n[k] *= inverse[k];
+    }
+
+    /// Sets `out` from `n`, and returns the scale that the table was divided by.
+    template <bool Max>
+    Wide send(const Plan& plan, Index f) {
+        shape_.describe(plan.model, f, form_of(plan.model, f, plan.weight(f), Max));
+        const Wide scale = scaled_numbers(plan.model, f, shape_, plan.weight(f), numbers_);
+        work_.resize(shape_.workspace());
+        baseline::bp_kernels::factor_messages<Max>(shape_, numbers_.data(), n.data(), out.data(), work_.data());
+        return scale;
+    }
+
+    /// Factor f's part of Z, as in run.hpp, for a case that is possible.
+    Wide term(const AnyRun& run, std::size_t lane, Index f) {
+        const Model& model = run.plan().model;
+        read(run, lane, f);
+        const Wide scale = send<false>(run.plan(), f);
+        Wide term = std::inner_product(n.data(), n.data() + shape_.sizes[0], out.data(), Wide());
+        const Wide* cavity = n.data();
+        for (const Index i : model.scope(f)) {
+            const auto [state, probability] = run.likeliest(lane, i);
+            term *= Wide(probability) / cavity[state];
+            cavity += model.states(i);
+        }
+        return scale * term.pow(run.plan().weight(f));
+    }
+
+private:
+    Shape shape_;
+    std::vector<Wide> numbers_, work_;
+};
+
+}  // namespace factorix::detail::bp

@@ -1,0 +1,109 @@
+// What the message-passing kernels work on, and the choice of kernel.
+//
+// A run keeps each variable's belief, normalised, and the reciprocal of each message from a factor. An update divides
+// the factor's old messages out of the beliefs, computes all its new ones from one pass over its table, and multiplies
+// them in. A message of zero has a reciprocal of zero: such a state is impossible, and stays removed.
+// In a binary pairwise model with positive tables, a belief or a message is instead one number, the odds of state 1.
+//
+// Nothing in the loops guards the range. The processor's own flags tell whether any operation under- or overflowed,
+// and then the run is repeated in a wider type, at last in Wide.
+#pragma once
+#include <cfenv>
+#include <cmath>
+#include <type_traits>
+#include <utility>
+
+#include <factorix/methods/bp/shape.hpp>
+#include <factorix/support/lanes.hpp>
+
+namespace factorix::detail::bp {
+
+/// The type of weights and of changes, when numbers are of type T.
+template <class T>
+using Real = std::conditional_t<std::is_same_v<T, Wide>, double, T>;
+
+/// Odds are kept for tables whose entries are within this factor of the first. To such a table, any odds above
+/// `certain_odds` are the same as infinite ones.
+template <class T>
+inline constexpr T most_table_ratio = sizeof(T) == sizeof(float) ? 0x1p8 : 0x1p32;
+template <class T>
+inline constexpr T certain_odds = sizeof(T) == sizeof(float) ? 0x1p58 : 0x1p190;
+
+inline constexpr double least_mild = 1e-30;
+
+/// Factors of one shape, stored pack after pack, with one factor in each lane of a pack. Spare lanes of the last pack
+/// repeat its last factor. Each offset is where the group starts in one of the layout's arrays.
+struct Group {
+    const Shape* shape = nullptr;
+    Index lanes = 1, count = 0, packs = 0;
+    bool shared = false;  ///< One table serves every factor.
+    bool weighted = false;
+    bool mild = false;  ///< No message can have an entry below about `least_mild` of its total.
+    std::size_t first_factor = 0, first_end = 0, first_number = 0, first_message = 0, first_weight = 0;
+};
+
+template <class T>
+struct Pass {
+    const Index* ends = nullptr;  ///< By pack, axis and lane: where the variable's belief starts.
+    const T* tables = nullptr;    ///< By pack, entry and lane.
+    const Real<T>* weights = nullptr;
+    T* messages = nullptr;  ///< By pack, axis, state and lane.
+    const T* read = nullptr;
+    T* write = nullptr;  ///< The beliefs to change: those that are read, but for the parallel schedule.
+    T* scratch = nullptr;
+    /// In a batch the lanes hold this many cases, groups have one lane, and `changes` gathers each case's largest.
+    std::size_t cases = 1;
+    T* changes = nullptr;
+    double damping = 0;
+    bool maximise = false;
+    bool reversed = false;
+
+    bool is_plain(const Group& group) const { return !group.weighted && damping == 0 && read == write; }
+};
+
+template <class T>
+struct Kernels {
+    double (*update)(const Pass<T>&, const Group&, std::size_t begin, std::size_t end);
+    void (*absorb)(const Pass<T>&, const Group&);
+    void (*multiply_terms)(const Pass<T>&, const Group&, Wide* product);
+};
+
+/// Whether this thread has under- or overflowed since it last asked.
+inline bool left_range() {
+    constexpr int faults = FE_UNDERFLOW | FE_OVERFLOW;
+    if (std::fetestexcept(faults) == 0) return false;
+    std::feclearexcept(faults);
+    return true;
+}
+
+}  // namespace factorix::detail::bp
+
+#define FACTORIX_KERNELS "factorix/methods/bp/messages.inl"
+#include <factorix/support/each_isa.inl>
+#define FACTORIX_KERNELS "factorix/methods/bp/packs.inl"
+#include <factorix/support/each_isa.inl>
+#define FACTORIX_KERNELS "factorix/methods/bp/terms.inl"
+#include <factorix/support/each_isa.inl>
+#define FACTORIX_KERNELS "factorix/methods/bp/updates.inl"
+#include <factorix/support/each_isa.inl>
+
+namespace factorix::detail::bp {
+
+template <class T>
+Index lane_count() {
+    if constexpr (std::is_same_v<T, Wide>) {
+        return 1;
+    } else {
+        return static_cast<Index>(FACTORIX_DISPATCH(lanes<T>));
+    }
+}
+
+template <class T>
+const Kernels<T>& kernels(bool vectors) {
+    if constexpr (!std::is_same_v<T, Wide>) {
+        if (vectors) return FACTORIX_DISPATCH(bp_kernels::vector_kernels<T>);
+    }
+    return baseline::bp_kernels::kernels_for<T, T>;
+}
+
+}  // namespace factorix::detail::bp

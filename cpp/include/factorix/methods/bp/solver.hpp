@@ -1,0 +1,210 @@
+// Belief propagation, and its fractional and tree-reweighted forms. With a weight c_I > 0 for each factor, 1 in BP:
+//     b_i  ~ prod_{I containing i} m_Ii^c_I            n_jI = b_j / m_Ij
+//     m_Ii ~ sum over x_{I \ i} of f_I^(1/c_I) prod_{j in I \ i} n_jI           (max instead of sum for max-product)
+//     b_I  ~ f_I^(1/c_I) prod_{j in I} n_jI
+//     ln Z = sum_I [<ln f_I> + c_I H(b_I)] + sum_i (1 - sum_{I containing i} c_I) H(b_i)
+// BP is exact on a forest. If each c_I is the chance that a random spanning forest holds I, ln Z is an upper bound.
+// F. Kschischang, B. Frey and H.-A. Loeliger, "Factor graphs and the sum-product algorithm", IEEE Trans. IT 47, 2001.
+// W. Wiegerinck and T. Heskes, "Fractional belief propagation", NIPS 15, 2003.
+// M. Wainwright, T. Jaakkola and A. Willsky, "Tree-reweighted belief propagation algorithms", AISTATS 2003.
+#pragma once
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <factorix/infer/adapters.hpp>
+#include <factorix/infer/engine.hpp>
+#include <factorix/methods/bp/batch.hpp>
+
+namespace factorix {
+
+struct FbpOptions : BpOptions {
+    std::vector<double> weights;
+
+    template <class Visit>
+    void fields(Visit&& visit) {
+        BpOptions::fields(visit);
+        visit("weights", weights, between(1e-6, 1e6), "A weight for each factor, or one for all.");
+    }
+};
+
+struct TrwbpOptions : FbpOptions {
+    std::optional<std::size_t> trees;
+
+    template <class Visit>
+    void fields(Visit&& visit) {
+        FbpOptions::fields(visit);
+        visit("trees", trees, at_least(0),
+              "Random spanning forests to take the weights from, instead of balanced ones; 0 is plain BP.");
+    }
+};
+
+namespace detail::bp {
+
+struct Weighting {
+    std::vector<double> weights;  ///< Empty if all are 1.
+    bool bounds_z = false;        ///< They come from spanning forests.
+};
+
+inline Weighting given_weights(const Model& model, std::vector<double> weights) {
+    if (weights.size() == 1) weights.assign(model.num_factors(), double{weights[0]});
+    if (!weights.empty() && weights.size() != model.num_factors()) {
+        throw InvalidInput(concat("option 'weights' needs one number, or one for each of the ", model.num_factors(),
+                                  " factors, not ", weights.size()));
+    }
+    return {std::move(weights)};
+}
+
+class WeightedSolver : public Solver {
+public:
+    WeightedSolver(std::string name, const Model& model, const BpOptions& options, Weighting weighting,
+                   const Progress& progress)
+        : Solver(model, options),
+          bounds_z_(weighting.bounds_z),
+          machine_(std::move(name), std::make_shared<const Plan>(model, options, std::move(weighting.weights)),
+                   progress) {}
+
+    BeliefsPtr marginals(const Request& request) const override {
+        const auto beliefs = machine_.beliefs(request, false);
+        if (bounds_z_ && beliefs->info.converged) {
+            // The bound holds at the fixed point, and the slack covers the distance that is left.
+            const double rounding = machine_.plan().options.dtype == Precision::float32 ? 1e-6 : 1e-14;
+            const double slack = (beliefs->info.residuals.back() + rounding) * model().num_factors();
+            beliefs->bounds.upper = *beliefs->log_z(request.progress) + slack;
+        }
+        return beliefs;
+    }
+
+    BeliefsPtr max_marginals(const Request& request) const override { return machine_.beliefs(request, true); }
+
+    std::optional<Optimum> most_probable(const Request& request) const override {
+        refuse_marginal_map(request);
+        const auto beliefs = machine_.beliefs(request, true);
+        Optimum best = Decoder(beliefs->run(), 0, request.progress).decode(request.findings, beliefs->info.converged);
+        best.info = beliefs->info;
+        best.optimal = best.info.exact;
+        if (best.optimal) best.upper_bound = best.log_score;
+        best.beliefs = beliefs;
+        return best;
+    }
+
+    std::optional<BatchBeliefs> batch_marginals(const Cases& cases, const Request& request) const override {
+        if (!suits_lanes(machine_.plan(), cases.rows)) return std::nullopt;
+        return batch_beliefs(machine_, cases, request);
+    }
+
+    std::optional<BatchOptima> batch_most_probable(const Cases& cases, const Request& request) const override {
+        refuse_marginal_map(request);
+        if (!suits_lanes(machine_.plan(), cases.rows)) return std::nullopt;
+        return batch_optima(machine_, cases, request);
+    }
+
+    SolverPtr with_tables(const Model& model) const override {
+        const Plan& plan = machine_.plan();
+        return std::make_shared<const WeightedSolver>(machine_.name(), model, plan.options,
+                                                      Weighting{plan.weights, bounds_z_}, Progress());
+    }
+
+private:
+    void refuse_marginal_map(const Request& request) const {
+        if (!request.query) return;
+        throw Unsupported("method '" + machine_.name() + "' cannot maximise over only some variables; 'auto' can");
+    }
+
+    bool bounds_z_;
+    Machine machine_;
+};
+
+}  // namespace detail::bp
+
+class BpSolver : public detail::bp::WeightedSolver {
+public:
+    using Options = BpOptions;
+
+    static MethodInfo info() {
+        return {"bp", "Belief propagation; exact on a forest.", detail::bp::abilities, "", detail::bp::respellings()};
+    }
+
+    BpSolver(const Model& model, const Options& options, const Setup& setup)
+        : WeightedSolver("bp", model, options, {}, setup.progress) {}
+};
+
+class FbpSolver : public detail::bp::WeightedSolver {
+public:
+    using Options = FbpOptions;
+
+    static MethodInfo info() {
+        return {"fbp", "Fractional belief propagation, with a weight for each factor.", detail::bp::abilities, "",
+                detail::bp::respellings()};
+    }
+
+    FbpSolver(const Model& model, const Options& options, const Setup& setup)
+        : WeightedSolver("fbp", model, options, detail::bp::given_weights(model, options.weights), setup.progress) {}
+};
+
+/// It stands in front of the solver proper, because a large noisy-MAX factor on a loop has to be broken up first: the
+/// powers of such a factor have no structure.
+class TrwbpSolver : public Solver {
+public:
+    using Options = TrwbpOptions;
+
+    static MethodInfo info() {
+        std::vector<Respelling> respellings = detail::bp::respellings();
+        respellings.push_back({"nrtrees", "trees"});
+        return {"trwbp", "Tree-reweighted belief propagation; an upper bound on log Z.", detail::bp::abilities, "",
+                std::move(respellings)};
+    }
+
+    TrwbpSolver(const Model& model, const Options& options, const Setup& setup)
+        : Solver(model, options), inner_(plan(model, options, setup)) {}
+
+    BeliefsPtr marginals(const Request& request) const override { return inner_->marginals(request); }
+    BeliefsPtr max_marginals(const Request& request) const override { return inner_->max_marginals(request); }
+    std::optional<Optimum> most_probable(const Request& request) const override {
+        return inner_->most_probable(request);
+    }
+    std::optional<BatchBeliefs> batch_marginals(const Cases& cases, const Request& request) const override {
+        return inner_->batch_marginals(cases, request);
+    }
+    std::optional<BatchOptima> batch_most_probable(const Cases& cases, const Request& request) const override {
+        return inner_->batch_most_probable(cases, request);
+    }
+    SolverPtr with_tables(const Model& model) const override { return inner_->with_tables(model); }
+
+private:
+    static SolverPtr plan(const Model& model, const Options& options, const Setup& setup) {
+        namespace bp = detail::bp;
+        if (!options.weights.empty() && options.trees > 0U) {
+            throw InvalidInput("give option 'weights' or option 'trees', not both");
+        }
+        bp::Weighting weighting = bp::given_weights(model, options.weights);
+        if (options.weights.empty() && options.trees != 0U) {
+            weighting = {bp::forest_weights(model, options.trees, options.seed, setup.progress), true};
+        }
+        for (Index f = 0; weighting.bounds_z && f < model.num_factors(); ++f) {
+            if (weighting.weights[f] == 1 || !bp::is_large_noisy_max(model, f)) continue;
+            const auto planner = [options](const Model& dense, const Setup& now) { return plan(dense, options, now); };
+            return detail::plan_lowering(model, 0, planner, setup);
+        }
+        return std::make_shared<const bp::WeightedSolver>("trwbp", model, options, std::move(weighting),
+                                                          setup.progress);
+    }
+
+    SolverPtr inner_;
+};
+
+using Bp = EngineOf<BpSolver>;
+using Fbp = EngineOf<FbpSolver>;
+using Trwbp = EngineOf<TrwbpSolver>;
+
+namespace detail {
+inline void register_bp(Registry& registry) {
+    registry.add<BpSolver>();
+    registry.add<FbpSolver>();
+    registry.add<TrwbpSolver>();
+}
+}  // namespace detail
+
+}  // namespace factorix

@@ -1,0 +1,49 @@
+// Back-propagation through BP as one call, for callers that want the gradient itself.
+#pragma once
+#include <algorithm>
+#include <utility>
+
+#include <factorix/infer/engine.hpp>
+#include <factorix/infer/inner.hpp>
+#include <factorix/methods/cbp/backprop.hpp>
+
+namespace factorix {
+
+struct CostGradient {
+    double value = 0;
+    /// dV / d ln f for each factor, along its given scope with the LAST variable fastest.
+    std::vector<std::vector<double>> factors;
+};
+
+/// The cost at the fixed point that `bp`, an engine of that method, reaches. `x` is read by the Gibbs costs only.
+inline CostGradient back_propagate(const Engine& bp, Request request, BeliefCost cost, const Assignment& x = {}) {
+    const SolverPtr solver = bp.prepare(request);
+    if (bp.method() != "bp" || solver->model().has_structured()) {
+        throw Unsupported("back-propagation needs method 'bp', and a model whose factors all have tables");
+    }
+    const Model model = detail::clamp::with_own_tables(solver->model());
+    for (Index i = 0; detail::clamp::reads_assignment(cost) && i < model.num_vars(); ++i) {
+        if (i < x.size() && x[i] < model.states(i)) continue;
+        throw InvalidInput(detail::concat("this cost needs an assignment with a state for variable ", model.name(i)));
+    }
+    detail::clamp::FixedPoint point{solver->marginals(request), {}};
+    const std::optional<double> log_z = point.beliefs->log_z(request.progress);
+    if (!log_z) throw Unsupported("back-propagation needs sum-product BP");
+    point.log_z = *log_z;
+    point.factors = detail::clamp::own_factor_beliefs(model, *point.beliefs, request.progress);
+    const auto flat = point.beliefs->info.converged
+                          ? detail::clamp::back_propagate(cost, model, point, x, true, {1e-11, 10000}, request.progress)
+                          : std::nullopt;
+    if (!flat) throw OutOfTime("BP reached no stable fixed point, so there is no gradient; try damping or more time");
+
+    CostGradient out{detail::clamp::cost_terms(cost, model, point, x).value, {}};
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        std::vector<Var> given = model.vars_at(solver->model().given_scope(f));
+        std::reverse(given.begin(), given.end());
+        rearrange(&(*flat)[model.table_offset(f)], model.vars_at(model.scope(f)),
+                  out.factors.emplace_back(model.table_length(f)).data(), given);
+    }
+    return out;
+}
+
+}  // namespace factorix

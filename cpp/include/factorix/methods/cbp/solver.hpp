@@ -1,0 +1,197 @@
+// Conditioned belief propagation: split the model into the cases x_i = s and x_i != s, again and again, and run BP in
+// each. Clamping cuts loops, so the leaves' estimates are better than the root's. They are combined as
+//     Z = sum_leaves Z_leaf        b = sum_leaves Z_leaf b_leaf / Z,
+// which is exact once BP is exact in every leaf. An impossible case has weight 0.
+// F. Eaton and Z. Ghahramani, "Choosing a variable to clamp", AISTATS 2009.
+#pragma once
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include <factorix/methods/cbp/splitter.hpp>
+#include <factorix/support/threads.hpp>
+
+namespace factorix {
+namespace detail::clamp {
+
+/// The weighted mean of the leaves so far.
+class Mixture : public Beliefs {
+public:
+    explicit Mixture(const Model& model) : model_(model), factors_(model.numbers().size(), 0.0) {
+        info = {"cbp", true, true};
+        marginals.assign(model.total_states(), 0.0);
+    }
+
+    void add(const Branch& leaf) {
+        info.exact = info.exact && leaf.exact;
+        info.converged = info.converged && leaf.beliefs->info.converged;
+        if (leaf.factors.empty()) factors_.clear();
+        const double scale = std::max(log_scale_, leaf.log_z);
+        const double kept = std::exp(log_scale_ - scale), weight = std::exp(leaf.log_z - scale);
+        const auto mix = [&](Buffer<double>& sum, const Buffer<double>& more) {
+            for (std::size_t at = 0; at < sum.size(); ++at) sum[at] = kept * sum[at] + weight * more[at];
+        };
+        mix(marginals, leaf.beliefs->marginals);
+        mix(factors_, leaf.factors);
+        total_ = kept * total_ + weight;
+        log_scale_ = scale;
+    }
+
+    void finish() {
+        if (total_ == 0) throw ImpossibleEvidence();
+        for (double& p : marginals) p /= total_;
+        for (double& p : factors_) p /= total_;
+        known_log_z = log_scale_ + std::log(total_);
+    }
+
+    bool factor_belief(Index f, double* out, const Progress& /*progress*/) const override {
+        if (!factors_.empty()) std::copy_n(&factors_[model_.table_offset(f)], model_.table_length(f), out);
+        return !factors_.empty();
+    }
+
+private:
+    Model model_;
+    Buffer<double> factors_;
+    double log_scale_ = -infinity, total_ = 0;
+};
+
+}  // namespace detail::clamp
+
+class CbpSolver : public Solver {
+public:
+    using Options = CbpOptions;
+
+    static MethodInfo info() {
+        return {"cbp",
+                "Belief propagation under a tree of conditions.",
+                gives_marginals | gives_log_z,
+                "",
+                detail::clamp::cbp_respellings(),
+                detail::clamp::translate_cbp};
+    }
+
+    CbpSolver(Model model, Options options, const Setup& setup)
+        : Solver(std::move(model), options),
+          options_(std::move(options)),
+          own_(detail::clamp::with_own_tables(this->model())),
+          inner_("cbp", options_.method, gives_log_z, common(), setup),
+          root_(inner_.plan(own_, setup.progress)) {
+        if (!detail::clamp::reads_assignment(options_.cost)) return;
+        gibbs_.emplace("cbp", "gibbs[chains=1,keep_samples=1]", gives_marginals, common(), setup);
+    }
+
+    /// Branches are split a wave at a time, on many threads. The tree grows breadth first, so that a time limit leaves
+    /// it even, until it is too wide to hold; from then on the newest branches go first.
+    BeliefsPtr marginals(const Request& request) const override {
+        const Progress& progress = request.progress;
+        const detail::clamp::Splitter splitter(own_, options_, inner_, gibbs_ ? &*gibbs_ : nullptr, progress);
+        std::deque<detail::clamp::Branch> open(1);
+        open[0].solver = root_;
+        open[0].findings = request.findings;
+        open[0].seed = common().seed;
+        splitter.run(open[0], request.start);
+        const double root_log_z = open[0].log_z;
+
+        const double branch_bytes = 32 * static_cast<double>(own_.numbers().size() + own_.total_states() + 1);
+        const double room = std::min(1e8, common().memory_limit.budget() / 16);
+        const auto widest = static_cast<std::size_t>(std::clamp(room / branch_bytes, 4.0, 128.0));
+        auto out = std::make_shared<detail::clamp::Mixture>(own_);
+        double done = 0;
+        while (!open.empty()) {
+            progress.report("branches", done, 1);
+            const bool wide = open.size() > widest;
+            common().memory_limit.require(branch_bytes * static_cast<double>(open.size()), "cbp's open branches");
+            std::vector<Step> wave(std::min(open.size(), std::max<std::size_t>(2, widest / (wide ? 4 : 2))));
+            for (Step& step : wave) {
+                step.parent = std::move(wide ? open.back() : open.front());
+                wide ? open.pop_back() : open.pop_front();
+            }
+            const auto take_step = [&](std::size_t k, std::size_t /*worker*/) {
+                split(splitter, wave[k], root_log_z, progress);
+                for (detail::clamp::Branch& leaf : wave[k].leaves) splitter.read_factors(leaf);
+            };
+            parallel_for(wave.size(), common().threads, take_step, progress);
+            for (Step& step : wave) {
+                out->info.iterations += step.split ? 1 : 0;
+                out->info.converged = out->info.converged && !step.cut_short;
+                done +=
+                    std::ldexp(1.0 - 0.5 * static_cast<double>(step.open.size()), -static_cast<int>(step.parent.level));
+                for (const detail::clamp::Branch& leaf : step.leaves) out->add(leaf);
+                std::move(step.open.begin(), step.open.end(), std::back_inserter(open));
+            }
+        }
+        out->finish();
+        return out;
+    }
+
+private:
+    struct Step {
+        detail::clamp::Branch parent;
+        std::vector<detail::clamp::Branch> leaves, open;
+        bool split = false, cut_short = false;
+    };
+
+    bool is_leaf(const detail::clamp::Branch& branch, double root_log_z) const {
+        return branch.exact || branch.level >= options_.max_levels ||
+               (options_.recursion == Options::Recursion::log_z &&
+                std::exp(branch.log_z - root_log_z) < options_.recursion_tol);
+    }
+
+    /// Whether the halves together believe nearly what their parent did, weighed by their share of Z.
+    bool changes_little(const detail::clamp::Branch& parent, const std::vector<detail::clamp::Branch>& halves,
+                        double root_log_z) const {
+        if (options_.recursion != Options::Recursion::belief_change || halves.empty()) return false;
+        detail::clamp::Mixture both(own_);
+        for (const detail::clamp::Branch& half : halves) both.add(half);
+        both.finish();
+        double distance = 0;
+        for (Index i = 0; i < own_.num_vars(); ++i) {
+            double largest = 0;
+            for (std::size_t at = own_.state_offset(i); at < own_.state_offset(i + 1); ++at) {
+                largest = std::max(largest, std::abs(both.marginals[at] - parent.beliefs->marginals[at]));
+            }
+            distance += largest;
+        }
+        return std::exp(*both.known_log_z - root_log_z) * distance < options_.recursion_tol;
+    }
+
+    void split(const detail::clamp::Splitter& splitter, Step& step, double root_log_z, const Progress& progress) const {
+        const bool wanted = !is_leaf(step.parent, root_log_z);
+        std::vector<detail::clamp::Branch> halves;
+        try {
+            const auto where = wanted && !progress.out_of_time() ? splitter.choose(step.parent) : std::nullopt;
+            step.split = where.has_value();
+            for (const bool holds : {true, false}) {
+                if (auto half = where ? splitter.half(step.parent, *where, holds) : std::nullopt) {
+                    halves.push_back(std::move(*half));
+                }
+            }
+        } catch (const OutOfTime&) {
+            if (!progress.out_of_time()) throw;
+        } catch (const ImpossibleEvidence&) {
+            return;  // the Gibbs run proved the whole branch impossible
+        }
+        step.cut_short = wanted && progress.out_of_time();  // the halves may not have settled, so they are dropped
+        if (step.cut_short || !step.split) {
+            step.split = false;
+            return step.leaves.push_back(std::move(step.parent));
+        }
+        const bool last = changes_little(step.parent, halves, root_log_z);
+        for (detail::clamp::Branch& half : halves) {
+            (last || is_leaf(half, root_log_z) ? step.leaves : step.open).push_back(std::move(half));
+        }
+    }
+
+    Options options_;
+    Model own_;
+    detail::clamp::InnerMethod inner_;
+    SolverPtr root_;
+    std::optional<detail::clamp::InnerMethod> gibbs_;
+};
+
+namespace detail {
+inline void register_cbp(Registry& registry) { registry.add<CbpSolver>(); }
+}  // namespace detail
+
+}  // namespace factorix

@@ -1,0 +1,216 @@
+// One thread's passes along one sequence after another.
+//
+// The forward-backward passes run in doubles. A state whose probability underflows may matter later, as in a
+// left-to-right model that meets a surprise; so a sequence is run again in Wide numbers unless that can be ruled out:
+//  - An underflow is harmless if every state was given, at every step, far more than was lost.
+//  - Where states can die away, they are held at a floor instead. Each step's sum is convex in the floor; so if a floor
+//    2^100 times higher changes no sum by a bit, the floor itself has changed none by more than 2^-100 of a bit.
+#pragma once
+#include <algorithm>
+#include <cfenv>
+#include <numeric>
+#include <optional>
+#include <vector>
+
+#include <factorix/methods/chain/tables.hpp>
+
+namespace factorix::detail::chain {
+
+using Symbols = Span<const std::int32_t>;
+
+/// What to compute beside the likelihood.
+struct Wanted {
+    double* rows = nullptr;  ///< [step][state]
+    bool smooth = false;     ///< Whether the rows are given all the symbols, or only those so far.
+    bool pairs = false;      ///< The expected number of each transition, in `Runner::pairs`. It needs `smooth`.
+};
+
+class Runner {
+public:
+    /// Going backwards, from the last symbol, a runner serves only `forward` without rows, `best_scores` and `trace`.
+    enum class Direction : std::int8_t { forwards = 1, backwards = -1 };
+
+    Runner(const Tables& tables, const Progress& progress, Direction direction = Direction::forwards)
+        : tables_(tables),
+          progress_(progress),
+          direction_(direction),
+          vectors_(2 * tables.width + 2 * max_lanes<double>, 0.0) {}
+
+    /// [from][to], padded to the tables' width.
+    const Buffer<double>& pairs() const { return pairs_; }
+
+    /// Returns the log-likelihood of a sequence that is not empty. If that is minus infinity, the rest is undefined.
+    double sum(Symbols symbols, const Wanted& wanted) {
+        const std::optional<double> found = sum_in_doubles(symbols, wanted);
+        return found ? *found : sum_in_wide(symbols, wanted);
+    }
+
+    /// Writes the likeliest path and returns its log probability. The tables must be logarithms.
+    double maximise(Symbols symbols, std::int32_t* path) {
+        const Pass pass = best_scores(symbols);
+        const double* best = std::max_element(pass.message, pass.message + pass.states);
+        trace(symbols.size(), static_cast<std::size_t>(best - pass.message), path);
+        return *best;
+    }
+
+    /// Viterbi's pass. Its message holds the score of the best path into each state.
+    Pass best_scores(Symbols symbols) {
+        Pass pass = start(symbols);
+        grow(origins_, symbols.size() * pass.width);
+        pass.origins = origins_.data();
+        for (std::size_t t = 0; t < symbols.size(); t += stretch_) {
+            if (t > 0) progress_.check();
+            tables_.kernels->viterbi(pass, t, std::min(symbols.size(), t + stretch_));
+        }
+        return pass;
+    }
+
+    /// Writes, in the order of the symbols, the path that `best_scores` found into `state`.
+    void trace(std::size_t length, std::size_t state, std::int32_t* path) const {
+        const std::size_t width = tables_.width;
+        const auto stride = static_cast<std::ptrdiff_t>(direction_);
+        if (direction_ == Direction::forwards) path += length - 1;
+        const Origin* origins = &origins_[(length - 1) * width];
+        for (; origins != origins_.data(); state = origins[state], origins -= width, path -= stride) {
+            *path = static_cast<std::int32_t>(state);
+        }
+        *path = static_cast<std::int32_t>(state);
+    }
+
+    /// The pass that sums. Nothing if a fault of range may have mattered.
+    std::optional<Pass> forward(Symbols symbols, const Wanted& wanted, double floor) {
+        Pass pass = start(symbols);
+        for (std::size_t i = 0; i < pass.states; ++i) pass.carried[i] *= high_sum;
+        pass.rows = wanted.rows;
+        if (wanted.smooth) {
+            grow(rescalings_, symbols.size() + 1);
+            rescalings_[0] = {symbols.size(), 1};  // at no step, so that the stack is never empty
+            pass.rescaled = rescalings_.data();
+        }
+        pass.floor = floor;
+        int faults = 0;
+        for (std::size_t t = 0; t < symbols.size() && pass.sum > 0; t += stretch_) {
+            faults |= run(tables_.kernels->forward, pass, t, symbols.size());
+            const bool harmless = pass.sum > 0 && pass.least_carried > 0x1p-950 * pass.largest_scale;
+            if ((faults & FE_OVERFLOW) != 0 || (faults != 0 && !harmless)) return std::nullopt;
+        }
+        return pass;
+    }
+
+    template <class Vector>
+    static void grow(Vector& room, std::size_t size) {
+        if (size <= room.size()) return;
+        MemoryLimit{}.require(static_cast<double>(size * sizeof room[0]), "a pass along the sequence");
+        room = Vector(size);
+    }
+
+private:
+    Pass start(Symbols symbols) {
+        Pass pass{tables_.states, tables_.width, tables_.forward.data(), tables_.emission.data(), symbols.data()};
+        pass.carried = vectors_.data();
+        pass.message = pass.carried + pass.width;
+        const double* first = tables_.initial.data();
+        if (direction_ == Direction::backwards) {
+            pass.matrix = tables_.backward.data();
+            pass.symbols += symbols.size() - 1;
+            pass.stride = -1;
+            first = pass.emission;  // that of a missing symbol, which favours no state
+        }
+        std::copy_n(first, pass.width, pass.carried);
+        return pass;
+    }
+
+    /// Runs a kernel and returns the faults of range that it met. The flags are read at once, since a listener may
+    /// change them.
+    int run(Kernel kernel, Pass& pass, std::size_t begin, std::size_t length) const {
+        constexpr int watched = FE_UNDERFLOW | FE_OVERFLOW;
+        if (length > stretch_) progress_.check();
+        if (std::fetestexcept(watched) != 0) std::feclearexcept(watched);
+        kernel(pass, begin, std::min(length, begin + stretch_));
+        return std::fetestexcept(watched);
+    }
+
+    std::optional<double> sum_in_doubles(Symbols symbols, const Wanted& wanted) {
+        constexpr double floor = 0x1p-600;
+        const std::optional<Pass> done = forward(symbols, wanted, tables_.mixing ? 0 : floor);
+        if (!done) return std::nullopt;
+        Pass pass = *done;
+        if (pass.lifted) {
+            const std::optional<Pass> higher = forward(symbols, {}, floor * 0x1p100);
+            if (!higher || higher->digest != pass.digest) return std::nullopt;
+        }
+        if (pass.sum == 0) return -infinity;
+        const double log_likelihood = pass.log_sum();
+        if (!wanted.smooth) return log_likelihood;
+
+        pass.matrix = tables_.backward.data();
+        std::fill_n(pass.carried, pass.width, 1 / pass.sum);
+        if (wanted.pairs) pairs_.assign(pass.states * pass.width, 0.0);
+        pass.pairs = wanted.pairs ? pairs_.data() : nullptr;
+        for (std::size_t part = (symbols.size() - 1) / stretch_ + 1; part-- > 0;) {
+            // What underflows on the way back is a negligible share of the posterior.
+            const int met = run(tables_.kernels->backward, pass, part * stretch_, symbols.size());
+            if ((met & FE_OVERFLOW) != 0) return std::nullopt;
+        }
+        for (std::size_t at = 0; wanted.pairs && at < pairs_.size(); ++at) pairs_[at] *= tables_.forward[at];
+        return log_likelihood;
+    }
+
+    double sum_in_wide(Symbols symbols, const Wanted& wanted) {
+        if (moves_.empty()) moves_ = moves_of(tables_);
+        const Pass pass = start(symbols);
+        const std::size_t k = pass.states;
+        grow(wide_, (wanted.smooth ? symbols.size() : 1) * k);
+        std::vector<Wide> carried(pass.carried, pass.carried + k);
+        Wide* message = wide_.data();
+        const auto total = [&] { return std::accumulate(message, message + k, Wide{}); };
+        for (std::size_t t = 0; t < symbols.size(); ++t) {
+            if (t % stretch_ == 0) progress_.check();
+            if (wanted.smooth) message = &wide_[t * k];
+            for (std::size_t i = 0; i < k; ++i) message[i] = std::exchange(carried[i], {}) * pass.emitted(t)[i];
+            for (const Move& move : moves_) carried[move.to] += message[move.from] * move.chance;
+            if (wanted.rows == nullptr || wanted.smooth) continue;
+            const Wide sum = total();
+            if (sum.is_zero()) break;
+            for (std::size_t i = 0; i < k; ++i) wanted.rows[t * k + i] = static_cast<double>(message[i] / sum);
+        }
+        const Wide likelihood = total();
+        if (likelihood.is_zero()) return -infinity;
+        if (wanted.smooth) smooth_in_wide(pass, symbols.size(), likelihood, wanted);
+        return likelihood.log();
+    }
+
+    void smooth_in_wide(const Pass& pass, std::size_t length, Wide likelihood, const Wanted& wanted) {
+        const std::size_t k = pass.states;
+        std::vector<Wide> carried(k, Wide(1) / likelihood), message(k);
+        if (wanted.pairs) pairs_.assign(k * pass.width, 0.0);
+        for (std::size_t t = length; t-- > 0;) {
+            if (t % stretch_ == 0) progress_.check();
+            for (std::size_t i = 0; i < k; ++i) {
+                wanted.rows[t * k + i] = std::min(1.0, static_cast<double>(wide_[t * k + i] * carried[i]));
+                message[i] = std::exchange(carried[i], {}) * pass.emitted(t)[i];
+            }
+            if (t == 0) break;
+            for (const Move& move : moves_) {
+                const Wide onward = move.chance * message[move.to];
+                carried[move.from] += onward;
+                if (!wanted.pairs) continue;
+                pairs_[move.from * pass.width + move.to] +=
+                    static_cast<double>(wide_[(t - 1) * k + move.from] * onward);
+            }
+        }
+    }
+
+    const Tables& tables_;
+    const Progress& progress_;
+    Direction direction_;
+    std::size_t stretch_ = tables_.stretch();
+    Buffer<double> vectors_;  // with slack, so that two threads' vectors share no cache line
+    Buffer<double> pairs_;
+    Buffer<Rescaling> rescalings_;
+    Buffer<Origin> origins_;
+    std::vector<Move> moves_;
+    std::vector<Wide> wide_;
+};
+
+}  // namespace factorix::detail::chain

@@ -1,0 +1,73 @@
+// A hidden Markov model's tables, laid out for the kernels.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include <factorix/methods/chain/steps.hpp>
+#include <factorix/support/memory.hpp>
+#include <factorix/support/span.hpp>
+#include <factorix/support/wide.hpp>
+
+namespace factorix::detail::chain {
+
+/// Rows are padded to `width`. A padded state emits nothing, so it never holds any probability; but the way into it is
+/// open, so that it is never the least of a carried vector.
+struct Tables {
+    /// `transition` is [from][to] and `emits` is [state][symbol].
+    Tables(Span<const double> start, Span<const double> transition, Span<const double> emits)
+        : states(start.size()),
+          symbols(emits.size() / states),
+          kernels(&kernels_for(states)),
+          width((states + kernels->lanes - 1) / kernels->lanes * kernels->lanes),
+          initial(width, 0.0),
+          forward(width * width, 1.0),
+          backward(width * width, 0.0),
+          emission((symbols + 1) * width, 0.0),
+          mixing(*std::min_element(transition.begin(), transition.end()) > 0x1p-600) {
+        for (std::size_t i = 0; i < states; ++i) {
+            initial[i] = start[i];
+            emission[i] = 1;
+            for (std::size_t y = 0; y < symbols; ++y) emission[(y + 1) * width + i] = emits[i * symbols + y];
+            for (std::size_t j = 0; j < states; ++j) {
+                forward[i * width + j] = backward[j * width + i] = transition[i * states + j];
+            }
+        }
+    }
+
+    Tables logarithms() const {
+        Tables logs = *this;
+        for (Buffer<double>* table : {&logs.initial, &logs.forward, &logs.backward, &logs.emission}) {
+            for (double& entry : *table) entry = std::log(entry);
+        }
+        return logs;
+    }
+
+    /// How many steps make about a millisecond of work: the stretch between two looks at the `Progress`.
+    std::size_t stretch() const { return 1 + (std::size_t{1} << 22) / (width * width + 100); }
+
+    std::size_t states, symbols;
+    const Kernels* kernels;
+    std::size_t width;
+    Buffer<double> initial, forward, backward, emission;
+    bool mixing;  ///< Every state leads to every other, so that none can die away.
+};
+
+/// The transitions that are possible. Models that need `Wide` numbers tend to have few.
+struct Move {
+    std::uint32_t from, to;
+    Wide chance;
+};
+
+inline std::vector<Move> moves_of(const Tables& tables) {
+    std::vector<Move> moves;
+    for (std::uint32_t i = 0; i < tables.states; ++i) {
+        for (std::uint32_t j = 0; j < tables.states; ++j) {
+            if (const double chance = tables.forward[i * tables.width + j]; chance > 0) moves.push_back({i, j, chance});
+        }
+    }
+    return moves;
+}
+
+}  // namespace factorix::detail::chain

@@ -1,0 +1,285 @@
+// The state of one run of generalized BP. With m_ba the log message from inner region b to outer region a,
+//     Q_a  ~  psi_a exp(sum_b m_ba)
+//     m_ab = ln (Q_a summed onto b) - m_ba
+//     ln Q_b = (sum_a m_ab + (c'_b - c_b) ln R_b) / (n_b + c'_b)
+//     m_ba = ln Q_b - m_ab
+// where c'_b is the part of the counting number that the inner loop keeps, and R_b the tangent point for the rest.
+// The messages are the state. Q_a is kept as plain numbers and rescaled in place, so that an update takes logarithms
+// of small tables only; it is rebuilt from the messages now and then, which brings back whatever had underflowed.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <vector>
+
+#include <factorix/methods/gbp/plan.hpp>
+#include <factorix/model/evidence.hpp>
+#include <factorix/support/random.hpp>
+#include <factorix/support/threads.hpp>
+
+namespace factorix::detail {
+
+/// No belief of a possible state falls below e^log_floor; any further pull on it is kept in the messages.
+inline constexpr double log_floor = -200;
+inline constexpr double tiny_belief = 1e-290;
+
+struct alignas(64) SweepChange {
+    double residual = 0;  ///< The largest gap between a new inner belief and the marginal of an outer one.
+    double growth = 0;    ///< The largest rise of a log belief: a tiny belief that still grows has not settled.
+    double least_marginal = 1;
+
+    void include(const SweepChange& other) {
+        residual = std::max(residual, other.residual);
+        growth = std::max(growth, other.growth);
+        least_marginal = std::min(least_marginal, other.least_marginal);
+    }
+};
+
+struct TileUpdate {
+    const RegionLink* links;
+    const Projection* projections;
+    const double *weight, *keep, *tangent;
+    double *tables, *messages, *log_beliefs;
+    double damping;
+};
+
+/// What a warm start needs.
+struct RegionMessages {
+    Buffer<double> messages;
+    /// Of the inner regions, up to a constant; minus infinity for padding and for states that zeros rule out.
+    Buffer<double> log_beliefs;
+};
+
+}  // namespace factorix::detail
+
+#define FACTORIX_KERNELS "factorix/methods/gbp/update.inl"
+#include <factorix/support/each_isa.inl>
+
+namespace factorix::detail {
+
+class RegionRun {
+public:
+    /// Starts from uniform messages. Throws `ImpossibleEvidence` if the zeros leave some region no state.
+    RegionRun(const RegionPlan& plan, Buffer<double> log_potentials, std::size_t threads, Progress progress)
+        : tables(log_potentials.size()),
+          plan_(plan),
+          log_potentials_(std::move(log_potentials)),
+          threads_(plan.table_begin.back() < 8192 ? 1 : thread_count(threads)),
+          progress_(std::move(progress)),
+          scratch_(threads_ * plan.scratch_entries, 1.0),
+          changes_(threads_) {
+        state.messages.assign(plan.message_entries, 0);
+        state.log_beliefs.assign(plan.inner_entries, -infinity);
+        for (const RegionTile& tile : plan.tiles) {
+            std::fill_n(&state.log_beliefs[tile.first_entry], tile.regions * tile.states, 0);
+        }
+        if (std::count(log_potentials_.begin(), log_potentials_.end(), -infinity) > 0) propagate_zeros();
+    }
+
+    void randomise(Random random) {
+        for (double& message : state.messages) message = std::log(1 - random.uniform());
+        for (double& log_belief : state.log_beliefs) log_belief += std::log(1 - random.uniform());
+    }
+
+    /// Takes over the messages of a run with other evidence.
+    void resume(const RegionMessages& earlier) {
+        state.messages = earlier.messages;
+        for (std::size_t e = 0; e < plan_.inner_entries; ++e) {
+            if (earlier.log_beliefs[e] > -infinity) state.log_beliefs[e] += earlier.log_beliefs[e];
+        }
+    }
+
+    /// Starts again, with the inner beliefs and their messages firmly for the states that are now the likeliest.
+    void polarise() {
+        for (const RegionTile& tile : plan_.tiles) {
+            for (std::size_t e = 0; e < tile.slab; ++e) {
+                double& log_belief = state.log_beliefs[tile.first_entry + e];
+                if (log_belief < 0 && log_belief > -infinity) log_belief = -8;
+                for (std::size_t m = e; m < tile.links * tile.slab; m += tile.slab) {
+                    state.messages[tile.first_message + m] = log_belief < 0 ? -1 : 0;
+                }
+            }
+        }
+    }
+
+    /// Makes the outer beliefs from the messages.
+    void rebuild() {
+        std::copy(log_potentials_.begin(), log_potentials_.end(), tables.begin());
+        each_tile(false, [&](const RegionTile& tile, std::size_t /*worker*/) {
+            for (std::size_t j = 0; j < tile.links; ++j) {
+                for (std::size_t r = 0; r < tile.regions; ++r) add_message(tile, j, r);
+            }
+        });
+        const Index count = plan_.graph.outer.size();
+        const auto exponentiate = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
+            const std::size_t* starts = plan_.table_begin.data();
+            for (std::size_t a = begin; a < end; ++a) {
+                const double most = *std::max_element(&tables[starts[a]], tables.data() + starts[a + 1]);
+                if (most == -infinity) throw ImpossibleEvidence();
+                for (std::size_t k = starts[a]; k < starts[a + 1]; ++k) tables[k] -= most;
+            }
+            exp_entries(&tables[starts[begin]], &tables[starts[begin]], starts[end] - starts[begin]);
+            for (std::size_t a = begin; a < end; ++a) scale_to_one(&tables[starts[a]], starts[a + 1] - starts[a]);
+        };
+        parallel_ranges(count, 1 + 8192 * std::size_t{count} / (tables.size() + 1), threads_, exponentiate, progress_);
+        sweeps_since_rebuild_ = 0;
+    }
+
+    /// Updates every inner region once. `tangent` is laid out like the log beliefs, and may be them.
+    SweepChange sweep(const RegionWeights& weights, const double* tangent, double damping) {
+        const TileUpdate update{plan_.links.data(),
+                                plan_.projections.data(),
+                                weights.weight.data(),
+                                weights.keep.data(),
+                                tangent,
+                                tables.data(),
+                                state.messages.data(),
+                                state.log_beliefs.data(),
+                                damping};
+        const auto kernel = FACTORIX_DISPATCH(update_tile);
+        std::fill(changes_.begin(), changes_.end(), SweepChange{});
+        each_tile(plan_.alternates && sweeps_ % 2 == 1, [&](const RegionTile& tile, std::size_t worker) {
+            kernel(update, tile, &scratch_[worker * plan_.scratch_entries], changes_[worker]);
+        });
+        SweepChange change;
+        for (const SweepChange& part : changes_) change.include(part);
+        ++sweeps_;
+        ++sweeps_since_rebuild_;
+        const bool extreme = change.least_marginal < 1e-20;
+        if (change.least_marginal <= tiny_belief || sweeps_since_rebuild_ >= (extreme ? 4 : 64)) rebuild();
+        return change;
+    }
+
+    /// Whether the outer beliefs were rebuilt after the last sweep.
+    bool is_fresh() const { return sweeps_since_rebuild_ == 0; }
+
+    /// The region estimate of ln Z, without the model's constant factors.
+    double log_z() const {
+        double total = 0;
+        std::vector<double> logs(std::max<std::size_t>(1024, plan_.scratch_entries)), beliefs(plan_.scratch_entries);
+        for (std::size_t first = 0; first < tables.size(); first += 1024) {
+            const std::size_t count = std::min<std::size_t>(1024, tables.size() - first);
+            log_entries(&tables[first], logs.data(), count);
+            double part = 0;
+            for (std::size_t k = 0; k < count; ++k) {
+                if (tables[first + k] > 0) part += tables[first + k] * (log_potentials_[first + k] - logs[k]);
+            }
+            total += part;
+        }
+        for (const RegionTile& tile : plan_.tiles) {
+            const double* log_beliefs = &state.log_beliefs[tile.first_entry];
+            exp_entries(log_beliefs, beliefs.data(), tile.slab);
+            for (std::size_t r = 0; r < tile.regions; ++r) {
+                double mass = 0, mean = 0;
+                for (std::size_t e = r; e < tile.regions * tile.states; e += tile.regions) {
+                    mass += beliefs[e];
+                    if (beliefs[e] > 0) mean += beliefs[e] * log_beliefs[e];
+                }
+                total += plan_.graph.counting[plan_.order[tile.first_region + r]] * (std::log(mass) - mean / mass);
+            }
+        }
+        return total;
+    }
+
+    RegionMessages state;
+    Buffer<double> tables;  ///< The normalised outer beliefs.
+
+private:
+    template <class Visit>
+    void each_tile(bool backwards, const Visit& visit) {
+        const std::size_t colours = plan_.colour_work.size();
+        double unchecked = 0;
+        for (std::size_t k = 0; k < colours; ++k) {
+            const std::size_t c = backwards ? colours - 1 - k : k;
+            const RegionTile* first = &plan_.tiles[plan_.colour_begin[c]];
+            const std::size_t count = plan_.colour_begin[c + 1] - plan_.colour_begin[c];
+            const auto range = [&](std::size_t begin, std::size_t end, std::size_t worker) {
+                for (std::size_t t = begin; t < end; ++t) visit(first[t], worker);
+            };
+            const double work = plan_.colour_work[c];
+            if (work < 3e4) {
+                range(0, count, 0);
+            } else {
+                const auto grain = static_cast<std::size_t>(1 + 1.5e4 * static_cast<double>(count) / work);
+                parallel_ranges(count, grain, threads_, range, progress_);
+            }
+            if ((unchecked += work) < 1e6) continue;
+            unchecked = 0;
+            progress_.check();
+        }
+    }
+
+    /// Adds a message to the log table of its outer region, first removing the constant that it has drifted by.
+    void add_message(const RegionTile& tile, std::size_t j, std::size_t r) {
+        double* message = &state.messages[tile.first_message + j * tile.slab + r];
+        const double* log_beliefs = &state.log_beliefs[tile.first_entry + r];
+        const std::size_t end = tile.regions * tile.states;
+        std::size_t likeliest = 0;
+        for (std::size_t e = 0; e < end; e += tile.regions)
+            likeliest = log_beliefs[e] > log_beliefs[likeliest] ? e : likeliest;
+        const double offset = message[likeliest];
+        for (std::size_t e = 0; e < end; e += tile.regions) message[e] -= offset;
+        const RegionLink& link = plan_.links[tile.first_link + j * tile.regions + r];
+        plan_.projections[link.projection].add(&tables[link.table], message, tile.regions);
+    }
+
+    /// Rules out each state of an inner region that some outer region forbids, and so on until nothing changes.
+    /// Afterwards a zero can only be an underflow.
+    void propagate_zeros() {
+        for (std::size_t k = 0; k < tables.size(); ++k) tables[k] = log_potentials_[k] > -infinity ? 1 : 0;
+        const IndexLists children = plan_.graph.parents.transposed(plan_.graph.outer.size());
+        std::vector<std::pair<const RegionTile*, std::size_t>> place(plan_.order.size());
+        for (const RegionTile& tile : plan_.tiles) {
+            for (std::size_t r = 0; r < tile.regions; ++r) place[plan_.order[tile.first_region + r]] = {&tile, r};
+        }
+        std::deque<Index> pending(plan_.order.begin(), plan_.order.end());
+        std::vector<bool> waiting(place.size(), true);
+        for (; !pending.empty(); pending.pop_front()) {
+            const Index b = pending.front();
+            if (rule_out(*place[b].first, place[b].second)) {
+                progress_.check();
+                for (const Index a : plan_.graph.parents[b]) {
+                    for (const Index other : children[a]) {
+                        if (!waiting[other]) pending.push_back(other);
+                        waiting[other] = true;
+                    }
+                }
+            }
+            waiting[b] = false;
+        }
+        for (std::size_t k = 0; k < tables.size(); ++k)
+            log_potentials_[k] = tables[k] > 0 ? log_potentials_[k] : -infinity;
+    }
+
+    /// Returns whether region r of the tile lost a state.
+    bool rule_out(const RegionTile& tile, std::size_t r) {
+        double *log_beliefs = &state.log_beliefs[tile.first_entry + r], *support = scratch_.data();
+        const RegionLink* links = &plan_.links[tile.first_link + r];
+        bool changed = false;
+        for (std::size_t j = 0; j < tile.links * tile.regions; j += tile.regions) {
+            plan_.projections[links[j].projection].sum(&tables[links[j].table], support, 1);
+            for (std::size_t k = 0; k < tile.states; ++k) {
+                if (support[k] > 0 || log_beliefs[k * tile.regions] == -infinity) continue;
+                log_beliefs[k * tile.regions] = -infinity;
+                changed = true;
+            }
+        }
+        if (!changed) return false;
+        for (std::size_t k = 0; k < tile.states; ++k) support[k] = log_beliefs[k * tile.regions] > -infinity ? 1 : 0;
+        if (*std::max_element(support, support + tile.states) == 0) throw ImpossibleEvidence();
+        for (std::size_t j = 0; j < tile.links * tile.regions; j += tile.regions) {
+            plan_.projections[links[j].projection].multiply(&tables[links[j].table], support, 1);
+        }
+        return true;
+    }
+
+    const RegionPlan& plan_;
+    Buffer<double> log_potentials_;
+    std::size_t threads_;
+    Progress progress_;
+    Buffer<double> scratch_;
+    std::vector<SweepChange> changes_;
+    std::size_t sweeps_ = 0, sweeps_since_rebuild_ = 0;
+};
+
+}  // namespace factorix::detail

@@ -1,0 +1,180 @@
+// Generalized belief propagation: a stationary point, over consistent region beliefs Q, of
+//     ln Z  ~  sum_a ( <ln psi_a> + H(Q_a) )  +  sum_b c_b H(Q_b)
+// with outer regions a and inner regions b. The single loop iterates the conditions for one, and may diverge. The
+// double loop replaces the entropies that make the problem non-convex by their tangents, solves that convex bound in an
+// inner loop, and moves the tangents; with the inner loop converged, no step lowers the estimate.
+// T. Heskes, K. Albers and B. Kappen, "Approximate inference and constrained optimization", UAI 2003.
+#pragma once
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include <factorix/graph/elimination.hpp>
+#include <factorix/graph/join_graph.hpp>
+#include <factorix/infer/engine.hpp>
+#include <factorix/methods/gbp/loop.hpp>
+
+namespace factorix {
+namespace detail {
+
+/// The loops, if they are few and small enough to cost about as much as the factors do.
+inline std::optional<RegionGraph> modest_loop_regions(const Hypergraph& graph, std::size_t depth,
+                                                      const Progress& progress) {
+    Effort effort(2e4 + 100 * static_cast<double>(graph.scopes.total()), "finding the regions", progress);
+    try {
+        const IndexLists loops = short_loops(graph, depth, effort);
+        if (loops.size() > 2 * std::size_t{graph.num_vars()}) return std::nullopt;
+        for (Index k = 0; k < loops.size(); ++k) {
+            if (graph.table_size(loops[k]) > 4096) return std::nullopt;
+        }
+        return kikuchi_regions(graph, loops, effort);
+    } catch (const TooLarge&) {
+        return std::nullopt;
+    } catch (const OutOfTime&) {
+        return std::nullopt;
+    }
+}
+
+inline IndexLists given_clusters(const Topology& model, const std::vector<std::vector<Label>>& given) {
+    IndexLists clusters;
+    for (const std::vector<Label>& labels : given) {
+        std::vector<Index> members;
+        members.reserve(labels.size());
+        for (const Label label : labels) members.push_back(model.index_of(label));
+        std::sort(members.begin(), members.end());
+        members.erase(std::unique(members.begin(), members.end()), members.end());
+        clusters.add(members);
+    }
+    return clusters;
+}
+
+inline RegionGraph choose_regions(const Topology& model, const GbpOptions& options, const Progress& progress) {
+    using Regions = GbpOptions::Regions;
+    const Hypergraph graph = hypergraph_of(model);
+    Effort effort(1e8 + 1e3 * static_cast<double>(graph.scopes.total()), "finding the regions", progress);
+    if (!options.clusters.empty()) {
+        if (options.regions != Regions::automatic) throw InvalidInput("give either 'regions' or 'clusters', not both");
+        return kikuchi_regions(graph, given_clusters(model, options.clusters), effort);
+    }
+    switch (options.regions) {
+        case Regions::bethe:
+            return bethe_regions(graph, effort);
+        case Regions::delta:
+            return kikuchi_regions(graph, neighbourhoods(graph), effort);
+        case Regions::loop:
+            return kikuchi_regions(graph, short_loops(graph, options.loop_depth, effort), effort);
+        case Regions::join_graph: {
+            OrderOptions quick;
+            quick.most_work = 1e7;
+            quick.seed = options.seed;
+            const std::vector<Index> order = elimination_order(graph, quick, progress).order;
+            return join_graph_regions(graph, order, options.max_entries, progress);
+        }
+        case Regions::automatic:
+            if (auto regions =
+                    modest_loop_regions(graph, options.loop_depth, progress.within(progress.seconds_left() / 4)))
+                return std::move(*regions);
+            [[fallthrough]];
+        default:
+            return kikuchi_regions(graph, {}, effort);
+    }
+}
+
+struct RegionBeliefs : Beliefs {
+    bool joint(Span<const Index> vars, double* out, const Progress& /*progress*/) const override {
+        std::vector<Index> sorted = vars.to_vector(), axes;
+        std::sort(sorted.begin(), sorted.end());
+        const Index outer = plan->containers.first(sorted);
+        if (outer == no_index) return false;
+        projection_axes(model, plan->graph.outer[outer], sorted, axes);
+        const std::vector<Var> sorted_vars = model.vars_at(sorted);
+        std::vector<double> sums(table_size(sorted_vars));
+        Projection(axes).sum(&tables[plan->table_begin[outer]], sums.data(), 1);
+        scale_to_one(sums.data(), sums.size());
+        rearrange(sums.data(), sorted_vars, out, model.vars_at(vars));
+        return true;
+    }
+
+    Topology model;
+    std::shared_ptr<const RegionPlan> plan;
+    RegionMessages state;
+    Buffer<double> tables;
+};
+
+}  // namespace detail
+
+class GbpSolver : public Solver {
+public:
+    using Options = GbpOptions;
+
+    static MethodInfo info() {
+        return {"gbp",
+                "Generalized belief propagation between overlapping regions, by a single or a double loop.",
+                gives_marginals | gives_log_z,
+                "hak",
+                {{"doubleloop", "loop", {{"0", "single"}, {"1", "double"}, {"false", "single"}, {"true", "double"}}},
+                 {"loopdepth", "loop_depth"}},
+                [](Settings& settings) {  // libDAI's `clusters` names a kind of region; ours lists them
+                    const std::optional<std::string> clusters = settings.take("clusters");
+                    if (clusters) settings.set(clusters->find('[') == 0 ? "clusters" : "regions", *clusters);
+                }};
+    }
+
+    GbpSolver(Model model, const Options& options, const Setup& setup)
+        : Solver(std::move(model), options),
+          options_(options),
+          plan_(std::make_shared<const detail::RegionPlan>(
+              this->model(), detail::choose_regions(this->model(), options, setup.progress.within(options.time_limit)),
+              options.regions == Options::Regions::join_graph ? detail::RegionOrder::there_and_back
+                                                              : detail::RegionOrder::coloured,
+              options.memory_limit)) {}
+
+    BeliefsPtr marginals(const Request& request) const override {
+        const double constant = detail::log_constant(model());
+        Buffer<double> potentials = plan_->log_potentials(model(), request.progress);
+        detail::each_log_finding(model(), request.findings, [&](Index i, const std::vector<double>& logs) {
+            const detail::RegionLink& link = plan_->variable_links[i];
+            plan_->projections[link.projection].add(&potentials[link.table], logs.data(), 1);
+        });
+        detail::RegionRun run(*plan_, std::move(potentials), options_.threads, request.progress);
+        const auto* earlier = dynamic_cast<const detail::RegionBeliefs*>(request.start.get());
+        if (earlier != nullptr && earlier->plan == plan_) {
+            run.resume(earlier->state);
+        } else if (options_.init == Options::Init::random) {
+            run.randomise(Random(options_.seed));
+        }
+        auto out = std::make_shared<detail::RegionBeliefs>();
+        out->info = detail::RegionLoop(*plan_, run, options_, request.progress).iterate();
+        out->known_log_z = constant + run.log_z();
+        out->marginals.resize(model().total_states());
+        for (Index i = 0; i < model().num_vars(); ++i) {
+            const detail::RegionLink& link = plan_->variable_links[i];
+            double* marginal = &out->marginals[model().state_offset(i)];
+            plan_->projections[link.projection].sum(&run.tables[link.table], marginal, 1);
+            detail::scale_to_one(marginal, model().states(i));
+        }
+        out->model = model();
+        out->plan = plan_;
+        out->state = std::move(run.state);
+        out->tables = std::move(run.tables);
+        return out;
+    }
+
+    SolverPtr with_tables(const Model& model) const override { return std::make_shared<const GbpSolver>(model, *this); }
+
+    /// Shares the plan of `other`, whose model has the same topology.
+    GbpSolver(Model model, const GbpSolver& other)
+        : Solver(std::move(model), other.options_), options_(other.options_), plan_(other.plan_) {}
+
+private:
+    Options options_;
+    std::shared_ptr<const detail::RegionPlan> plan_;
+};
+
+using Gbp = EngineOf<GbpSolver>;
+
+namespace detail {
+inline void register_gbp(Registry& registry) { registry.add<GbpSolver>(); }
+}  // namespace detail
+
+}  // namespace factorix

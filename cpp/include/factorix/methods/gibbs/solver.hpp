@@ -1,0 +1,304 @@
+// Gibbs sampling. A sweep redraws each free variable from  P(x_i | the rest) ~ prod_{I containing i} f_I,  colour by
+// colour, in many independent chains. Beliefs are frequencies. A run has converged if the halves of the chains agree on
+// every state (see GibbsTally), and the zeros of the model hide nothing from them (see GibbsStarts).
+// S. Geman and D. Geman, IEEE Trans. PAMI 6, 1984.
+#pragma once
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include <factorix/infer/engine.hpp>
+#include <factorix/methods/gibbs/chains.hpp>
+#include <factorix/methods/gibbs/starts.hpp>
+
+namespace factorix {
+
+struct GibbsOptions : CommonOptions {
+    std::size_t max_iter = 10000;
+    std::optional<std::size_t> burn_in, restart;
+    std::size_t thin = 1;
+    std::size_t chains = 32;
+    bool keep_samples = false;
+    double max_r_hat = 1.01;
+    double min_ess = 400;
+
+    template <class Visit>
+    void fields(Visit&& visit) {
+        CommonOptions::fields(visit);
+        visit("max_iter", max_iter, at_least(1), "Sweeps of each chain, burn-in included; 2^32 at most are run.");
+        visit("burn_in", burn_in, at_least(0), "Sweeps to discard after each start; by default a fifth, up to 1000.");
+        visit("restart", restart, at_least(1), "Start afresh after every so many sweeps.");
+        visit("thin", thin, at_least(1), "Count only one sweep in so many.");
+        visit("chains", chains, between(1, 1e6), "Independent chains. Sixteen cost as much as one.");
+        visit("keep_samples", keep_samples, any_value(), "Keep the counted states: sweep by sweep, chain by chain.");
+        visit("max_r_hat", max_r_hat, at_least(1), "The largest split R-hat of a run that has converged.");
+        visit("min_ess", min_ess, at_least(0), "The smallest effective sample size of a run that has converged.");
+    }
+};
+
+namespace detail {
+
+/// Which sweeps, numbered from 0, are counted.
+struct GibbsSchedule {
+    explicit GibbsSchedule(const GibbsOptions& options)
+        : sweeps(std::min<std::size_t>(options.max_iter, no_index)),
+          period(std::min(options.restart.value_or(sweeps), sweeps)),
+          burn_in(options.burn_in.value_or(std::min<std::size_t>(period / 5, 1000))),
+          thin(options.thin) {
+        if (burn_in < period && thin <= period - burn_in) return;
+        throw InvalidInput(concat("no sweep would be counted: a chain runs for ", period,
+                                  " sweeps, with burn_in=", burn_in, " and thin=", thin));
+    }
+
+    /// How many of the first `done` sweeps are counted.
+    std::size_t draws(std::size_t done) const {
+        return done / period * per_period() + (std::max(done % period, burn_in) - burn_in) / thin;
+    }
+    /// The sweep that gives draw k.
+    std::size_t sweep_of(std::size_t k) const {
+        return k / per_period() * period + burn_in + (k % per_period() + 1) * thin - 1;
+    }
+    bool counts(std::size_t sweep) const {
+        return sweep % period >= burn_in && (sweep % period - burn_in + 1) % thin == 0;
+    }
+    std::size_t per_period() const { return (period - burn_in) / thin; }
+
+    std::size_t sweeps, period, burn_in, thin;
+};
+
+/// A run is fixed by these, so it can be repeated to count what was not asked for at first.
+struct GibbsRecipe {
+    Model model;
+    Findings findings;
+    GibbsOptions options;
+    std::vector<Assignment> starts{};  ///< Of a run that goes on from another.
+    std::uint64_t generation = 0;      ///< How many runs it goes on from.
+};
+
+class GibbsRun {
+public:
+    using Observer = std::function<void(const GibbsChains&)>;
+
+    GibbsRun(const GibbsRecipe& recipe, const Progress& progress)
+        : options_(recipe.options),
+          schedule_(options_),
+          progress_(progress),
+          possible_(recipe.model, recipe.findings, progress),
+          starts_(possible_, Random(options_.seed, 2 * recipe.generation)),
+          first_(recipe.starts.empty() ? starts_.draw(options_.chains, progress) : recipe.starts),
+          sites_(possible_.scores(), possible_.domains(), first_[0], static_cast<double>(schedule_.sweeps) * 16,
+                 progress),
+          chains_(possible_.scores(), sites_, options_.chains, options_.threads,
+                  Random(options_.seed, 2 * recipe.generation + 1)),
+          tally_(possible_.scores()) {}
+
+    const ScoreModel& scores() const { return possible_.scores(); }
+
+    /// Runs up to `sweeps`, and returns how many it did in time. `observe` sees the chains after each counted sweep.
+    /// A run that ends within the first burn-in has nothing better than that, and counts it.
+    std::size_t run(std::size_t sweeps, const Observer& observe) {
+        const std::size_t warm = schedule_.sweep_of(0), half = schedule_.draws(schedule_.sweeps) / 2;
+        const std::size_t middle = half > 0 ? schedule_.sweep_of(half - 1) + 1 : 0;
+        const double work = (sites_.work + 8) * static_cast<double>(options_.chains + chains_a_block);
+        const auto stint = static_cast<std::size_t>(1 + 1e7 / work);
+        std::size_t done = 0, tallied = 0;
+        do {
+            if (done % schedule_.period == 0) chains_.start_from(done == 0 ? first_ : restarts());
+            if (done == warm) chains_.clear_counts();
+            std::size_t end = std::min({sweeps, done + stint, (done / schedule_.period + 1) * schedule_.period});
+            for (const std::size_t stop : {warm, middle}) end = stop > done ? std::min(end, stop) : end;
+            if (observe) end = std::min(end, sweeps <= warm ? done + 1 : schedule_.sweep_of(schedule_.draws(done)) + 1);
+            chains_.advance(done, end, [&](std::size_t t) { return t < warm || schedule_.counts(t); }, progress_);
+            done = end;
+            if (observe && (sweeps <= warm || schedule_.counts(done - 1))) observe(chains_);
+            if (done == middle) tally_.add(chains_, sites_, tallied = half);
+            progress_.report("sweeps", static_cast<double>(done), static_cast<double>(sweeps));
+        } while (done < sweeps && !progress_.out_of_time());
+        tally_.add(chains_, sites_, done <= warm ? done : schedule_.draws(done) - tallied);
+        return done;
+    }
+
+    RunInfo verdict(std::size_t done, bool starts_were_trusted) {
+        const auto [r_hat, ess] = tally_.diagnose();
+        RunInfo info{"gibbs", false, false, done, {}, {{"r_hat", r_hat}, {"ess", ess}}};
+        info.converged = done == schedule_.sweeps && r_hat <= options_.max_r_hat && ess >= options_.min_ess &&
+                         starts_were_trusted && starts_.explored(tally_.visits, progress_);
+        return info;
+    }
+
+    Buffer<double> frequencies() const {
+        Buffer<double> marginals(tally_.visits.begin(), tally_.visits.end());
+        for (Index i = 0; i < scores().num_vars(); ++i) {
+            double* marginal = &marginals[scores().offset[i]];
+            if (*std::max_element(marginal, marginal + scores().states(i)) == 0) marginal[first_[0][i]] = 1;  // fixed
+            scale_to_one(marginal, scores().states(i));
+        }
+        return marginals;
+    }
+
+    std::vector<Assignment> states() const {
+        std::vector<Assignment> all(chains_.size(), Assignment(scores().num_vars()));
+        for (std::size_t chain = 0; chain < all.size(); ++chain) chains_.read(chain, all[chain]);
+        return all;
+    }
+
+private:
+    std::vector<Assignment> restarts() {
+        try {
+            return starts_.draw(options_.chains, progress_);
+        } catch (const OutOfTime&) {
+            return first_;
+        }
+    }
+
+    const GibbsOptions& options_;
+    GibbsSchedule schedule_;
+    const Progress& progress_;
+    PossibleStarts possible_;
+    GibbsStarts starts_;
+    std::vector<Assignment> first_;
+    GibbsSites sites_;
+    GibbsChains chains_;
+    GibbsTally tally_;
+};
+
+class GibbsBeliefs : public Beliefs {
+public:
+    explicit GibbsBeliefs(GibbsRecipe how) : recipe(std::move(how)) {}
+
+    bool joint(Span<const Index> vars, double* out, const Progress& progress) const override {
+        const std::size_t size = table_size(recipe.model.vars_at(vars));
+        std::fill_n(out, size, 0.0);
+        repeat(progress, [&](const GibbsChains& chains) { count(chains, vars, out); });
+        scale_to_one(out, size);
+        return true;
+    }
+
+    /// One repeat of the run serves all the factors.
+    bool factor_belief(Index f, double* out, const Progress& progress) const override {
+        const Model& model = recipe.model;
+        const std::lock_guard lock(mutex_);
+        if (factor_begin_.empty()) {
+            std::vector<std::size_t> begin{0};
+            for (Index g = 0; g < model.num_factors(); ++g) begin.push_back(begin.back() + model.table(g).size());
+            if (begin.back() > 10000000) return false;  // `joint` holds one table at a time
+            factor_counts_.assign(begin.back(), 0.0);
+            repeat(progress, [&](const GibbsChains& chains) {
+                for (Index g = 0; g < model.num_factors(); ++g)
+                    count(chains, model.scope(g), &factor_counts_[begin[g]]);
+            });
+            factor_begin_ = std::move(begin);
+        }
+        std::copy_n(&factor_counts_[factor_begin_[f]], model.table(f).size(), out);
+        scale_to_one(out, model.table(f).size());
+        return true;
+    }
+
+    GibbsRecipe recipe;
+    std::vector<Assignment> last;
+
+private:
+    /// The same sweeps again, however long they take now, so that every belief is of the same samples.
+    void repeat(const Progress& progress, const GibbsRun::Observer& observe) const {
+        const Progress untimed = progress.untimed();
+        GibbsRun(recipe, untimed).run(info.iterations, observe);
+    }
+
+    void count(const GibbsChains& chains, Span<const Index> vars, double* counts) const {
+        for (std::size_t chain = 0; chain < chains.size(); ++chain) {
+            std::size_t at = 0;
+            for (std::size_t a = vars.size(); a-- > 0;)
+                at = at * recipe.model.states(vars[a]) + chains.state(chain, vars[a]);
+            ++counts[at];
+        }
+    }
+
+    mutable std::mutex mutex_;
+    mutable std::vector<std::size_t> factor_begin_;
+    mutable std::vector<double> factor_counts_;
+};
+
+}  // namespace detail
+
+class GibbsSolver : public Solver {
+public:
+    using Options = GibbsOptions;
+
+    static MethodInfo info() {
+        return {"gibbs", "Gibbs sampling in many chains.", gives_marginals | gives_map, "", {{"burnin", "burn_in"}}};
+    }
+
+    GibbsSolver(Model model, const Options& options, const Setup& /*setup*/)
+        : Solver(std::move(model), options), options_(options) {
+        const detail::GibbsSchedule schedule(options);
+        const auto chains = static_cast<double>(options.chains), vars = static_cast<double>(this->model().num_vars());
+        if (options.keep_samples) kept_ = static_cast<double>(schedule.draws(schedule.sweeps)) * chains * vars;
+        const double tallies = (chains + detail::chains_a_block) * static_cast<double>(this->model().total_states());
+        options.memory_limit.require(4 * (kept_ + tallies + 2 * chains * vars), "Gibbs sampling with these options");
+    }
+
+    BeliefsPtr marginals(const Request& request) const override {
+        auto out = std::make_shared<detail::GibbsBeliefs>(recipe(request));
+        detail::GibbsRun run(out->recipe, request.progress);
+        out->samples.reserve(static_cast<std::size_t>(kept_));
+        const detail::GibbsRun::Observer keep = [&](const detail::GibbsChains& chains) {
+            for (std::size_t chain = 0; chain < chains.size(); ++chain) {
+                for (Index i = 0; i < model().num_vars(); ++i) out->samples.push_back(chains.state(chain, i));
+            }
+        };
+        const std::size_t done =
+            run.run(detail::GibbsSchedule(options_).sweeps, options_.keep_samples ? keep : nullptr);
+        out->info =
+            run.verdict(done, out->recipe.starts.empty() || !run.scores().has_zeros() || request.start->info.converged);
+        out->marginals = run.frequencies();
+        out->last = run.states();
+        return out;
+    }
+
+    /// The best of the counted states.
+    std::optional<Optimum> most_probable(const Request& request) const override {
+        if (request.query) throw Unsupported("Gibbs sampling gives no marginal MAP; use method 'jtree' or 'auto'");
+        const detail::GibbsRecipe how = recipe(request);
+        detail::GibbsRun run(how, request.progress);
+        Optimum best;
+        Assignment x(model().num_vars());
+        const auto consider = [&](const Assignment& candidate) {
+            const double score = run.scores().score(candidate.data());
+            if (score > best.log_score) best.log_score = score, best.assignment = candidate;
+        };
+        const std::size_t done =
+            run.run(detail::GibbsSchedule(options_).sweeps, [&](const detail::GibbsChains& chains) {
+                for (std::size_t chain = 0; chain < chains.size(); ++chain) chains.read(chain, x), consider(x);
+            });
+        for (const Assignment& last : run.states()) consider(last);
+        best.info = run.verdict(done, true);
+        return best;
+    }
+
+private:
+    /// A warm start goes on from the earlier chains if they answered the same question.
+    detail::GibbsRecipe recipe(const Request& request) const {
+        detail::GibbsRecipe how{model(), request.findings, options_};
+        const auto* earlier = dynamic_cast<const detail::GibbsBeliefs*>(request.start.get());
+        if (earlier != nullptr && earlier->recipe.model.same_numbers(model()) &&
+            earlier->last.size() == options_.chains && earlier->recipe.findings.observed == how.findings.observed &&
+            earlier->recipe.findings.likelihoods == how.findings.likelihoods) {
+            how.starts = earlier->last;
+            how.generation = earlier->recipe.generation + 1;
+        }
+        return how;
+    }
+
+    Options options_;
+    double kept_ = 0;
+};
+
+using Gibbs = EngineOf<GibbsSolver>;
+
+namespace detail {
+inline void register_gibbs(Registry& registry) { registry.add<GibbsSolver>(); }
+}  // namespace detail
+
+}  // namespace factorix

@@ -1,0 +1,133 @@
+// Many cases. They ride through the circuit in tiles; those that cannot, or all if there is no circuit, get a dense
+// run each.
+#pragma once
+#include <numeric>
+#include <vector>
+
+#include <factorix/methods/jtree/beliefs.hpp>
+#include <factorix/methods/jtree/planner.hpp>
+#include <factorix/methods/jtree/tiles.hpp>
+
+namespace factorix::detail::jtree {
+
+class Batch {
+public:
+    Batch(const Model& model, const JunctionTreeOptions& options, Planner& planner, const Cases& cases,
+          Allowance allowance)
+        : model_(model), options_(options), cases_(cases), allowance_(std::move(allowance)) {
+        if (cases.rows > 0) general_ = planner.general(cases.rows, allowance_);
+        const auto threads = static_cast<double>(thread_count(allowance_.threads));
+        tiled_ = general_.program && options.memory_limit.allows(threads * Tiles::bytes(*general_.program->circuit));
+        // Evidence can cut a model so well that a plan for each row beats even a tile's share of the circuit.
+        const double share = tiled_ ? general_.program->circuit->operations / 4 : 0;
+        if (share > 1e4 * model.num_factors()) tiled_ = share < price_of_row(0) + price_of_row(cases.rows - 1);
+        if (!tiled_) rest_.resize(cases.rows);
+        std::iota(rest_.begin(), rest_.end(), 0);
+    }
+
+    BatchBeliefs marginals(const std::optional<std::vector<Index>>& query) {
+        BatchBeliefs out(model_, cases_.rows, query);
+        out.info = exact_run();
+        if (tiled_) rest_ = tiles().marginals(query, out);
+        const auto solve = [&](std::size_t row, DenseAnswers* answers) {
+            std::vector<double> found(model_.total_states());
+            out.log_z[row] = answers != nullptr ? answers->beliefs(found) : -infinity;
+            for (Index i = 0; i < model_.num_vars(); ++i) {
+                for (State s = 0; s < model_.states(i) && out.has(i); ++s)
+                    out.column(i, s)[row] = found[model_.state_offset(i) + s];
+            }
+        };
+        each_row({Goal::marginals, false, {}, query, true}, rest_, solve);
+        return out;
+    }
+
+    BatchOptima most_probable() {
+        BatchOptima out(model_, cases_.rows);
+        out.info = exact_run();
+        if (tiled_) rest_ = tiles().most_probable(out);
+        each_row({Goal::assignment, true}, rest_, [&](std::size_t row, DenseAnswers* answers) {
+            Assignment best(model_.num_vars(), unobserved);
+            out.log_score[row] = answers != nullptr ? answers->best(best.data()) : -infinity;
+            for (Index i = 0; i < model_.num_vars(); ++i) out.column(i)[row] = static_cast<std::int32_t>(best[i]);
+        });
+        for (std::size_t row = 0; row < cases_.rows; ++row) out.optimal[row] = out.log_score[row] > -infinity ? 1 : 0;
+        return out;
+    }
+
+    ExpectedCounts counts() {
+        ExpectedCounts out{exact_run(), Buffer<double>(model_.numbers().size(), 0.0), Buffer<double>(cases_.rows)};
+        if (tiled_) rest_ = tiles().counts(out);
+        if (rest_.empty()) return out;
+        // A few rows at a time, added in order, so that the sums do not depend on the threads.
+        const std::size_t most_entries = factor_offsets(model_).back() + 1;
+        const std::size_t group = std::clamp<std::size_t>((std::size_t{1} << 24) / most_entries, 2, 128);
+        std::vector<std::vector<std::pair<std::size_t, double>>> found(group);
+        for (std::size_t first = 0; first < rest_.size(); first += group) {
+            const Span<const std::size_t> rows(&rest_[first], std::min(group, rest_.size() - first));
+            each_row({Goal::factor_beliefs}, rows, [&](std::size_t row, DenseAnswers* answers) {
+                auto& own =
+                    found[static_cast<std::size_t>(std::lower_bound(rows.begin(), rows.end(), row) - rows.begin())];
+                own.clear();
+                out.log_z[row] = answers != nullptr ? answers->listed_beliefs(own) : -infinity;
+            });
+            for (std::size_t k = 0; k < rows.size(); ++k) {
+                for (const auto& [at, belief] : found[k]) out.counts[at] += cases_.weight(rows[k]) * belief;
+            }
+        }
+        return out;
+    }
+
+private:
+    Tiles tiles() const { return {model_, *general_.program, cases_, allowance_}; }
+
+    double price_of_row(std::size_t row) const {
+        try {
+            const Plan plan(model_, {Goal::marginals, false, cases_.findings(model_, row)}, options_,
+                            allowance_.progress);
+            return plan.cost.operations + plan.planning;
+        } catch (const ImpossibleEvidence&) {
+            return infinity;  // which tells nothing about the others
+        }
+    }
+
+    /// Plans `question` for each row's findings and calls `solve(row, answers)`, with null for an impossible row.
+    template <class Solve>
+    void each_row(const Question& question, Span<const std::size_t> rows, const Solve& solve) const {
+        // Small runs go side by side, each within its share of the memory. Large ones wait, and take every thread.
+        const std::size_t threads = thread_count(allowance_.threads);
+        const double small = std::min(1e8, options_.memory_limit.budget() / static_cast<double>(threads));
+        std::vector<Buffer<double>> memory(threads);
+        std::vector<std::uint8_t> waits(rows.size());
+        const auto one_row = [&](std::size_t k, std::size_t worker) {
+            allowance_.check();
+            allowance_.progress.report("rows", static_cast<double>(rows[k]), static_cast<double>(cases_.rows));
+            const Allowance inner{waits[k] != 0 ? allowance_.threads : 1, allowance_.progress.quiet(), true};
+            Question own = question;
+            own.findings = cases_.findings(model_, rows[k]);
+            try {
+                const Plan plan(model_, std::move(own), options_, inner.progress);
+                plan.require_fit();
+                if (plan.cost.bytes > small && std::exchange(waits[k], 1) == 0) return;
+                DenseAnswers answers(model_, plan, plan.question.findings, inner, memory[worker]);
+                solve(rows[k], &answers);
+            } catch (const ImpossibleEvidence&) {
+                solve(rows[k], nullptr);
+            }
+        };
+        parallel_for(rows.size(), allowance_.threads, one_row, allowance_.progress);
+        memory.resize(1);
+        for (std::size_t k = 0; k < rows.size(); ++k) {
+            if (waits[k] != 0) one_row(k, 0);
+        }
+    }
+
+    const Model& model_;
+    const JunctionTreeOptions& options_;
+    const Cases& cases_;
+    Allowance allowance_;
+    General general_;
+    bool tiled_ = false;
+    std::vector<std::size_t> rest_;  ///< The rows that are left for dense runs, in order.
+};
+
+}  // namespace factorix::detail::jtree

@@ -1,0 +1,102 @@
+// The result of a run. It keeps no clique: what was not asked for at first is computed, from the same tables and
+// findings, by a run of its own.
+#pragma once
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <factorix/methods/jtree/dense_answers.hpp>
+#include <factorix/model/contract.hpp>
+
+namespace factorix::detail::jtree {
+
+inline RunInfo exact_run() { return {"jtree", true, true, 1}; }
+
+/// Plans and runs a question for beliefs; see `DenseAnswers::beliefs`.
+inline double answer_once(const Model& model, Question question, const JunctionTreeOptions& options,
+                          const Allowance& allowance, Span<double> out) {
+    const Plan plan(model, std::move(question), options, allowance.progress);
+    Buffer<double> memory;
+    return DenseAnswers(model, plan, plan.question.findings, allowance, memory).beliefs(out);
+}
+
+class ExactBeliefs final : public Beliefs {
+public:
+    ExactBeliefs(Model model, const JunctionTreeOptions& options, Findings findings, bool max)
+        : model_(std::move(model)), options_(options), findings_(std::move(findings)), max_(max) {
+        info = exact_run();
+        maximised = max;
+        marginals.resize(model_.total_states());
+    }
+
+    std::optional<double> log_z(const Progress& progress) const override {
+        if (known_log_z || max_) return known_log_z;
+        std::call_once(found_log_z_, [&] {
+            std::vector<double> unused(model_.total_states());
+            late_log_z_ = answer(Goal::marginals, std::vector<Index>(), unused, progress);
+        });
+        return late_log_z_;
+    }
+
+    bool joint(Span<const Index> vars, double* out, const Progress& progress) const override {
+        if (joint_within_factor(vars, out, progress)) return true;
+        try {
+            answer(Goal::joint, vars.to_vector(), {out, table_size(model_.vars_at(vars))}, progress);
+        } catch (const TooLarge&) {
+            return false;  // clamping needs no larger cliques
+        }
+        return true;
+    }
+
+    bool factor_belief(Index f, double* out, const Progress& progress) const override {
+        if (!known.empty()) return false;  // a query should not pay for the whole model
+        std::call_once(found_factors_, [&] {
+            offsets_ = factor_offsets(model_);
+            if (!options_.memory_limit.allows(32 * static_cast<double>(offsets_.back()))) return;
+            factors_.resize(offsets_.back());
+            try {
+                answer(Goal::factor_beliefs, std::nullopt, factors_, progress.untimed());
+            } catch (const TooLarge&) {
+                factors_ = {};  // one at a time may fit
+            }
+        });
+        if (!factors_.empty()) std::copy(factors_.data() + offsets_[f], factors_.data() + offsets_[f + 1], out);
+        return !factors_.empty();
+    }
+
+private:
+    /// One run gives the beliefs of all factors, so that asking for every edge of a chain is not quadratic.
+    bool joint_within_factor(Span<const Index> vars, double* out, const Progress& progress) const {
+        const auto fewer = [&](Index a, Index b) { return model_.factors_of(a).size() < model_.factors_of(b).size(); };
+        for (const Index f : model_.factors_of(*std::min_element(vars.begin(), vars.end(), fewer))) {
+            const Span<const Index> scope = model_.scope(f);
+            const auto held = [&](Index i) { return std::find(scope.begin(), scope.end(), i) != scope.end(); };
+            if (!std::all_of(vars.begin(), vars.end(), held)) continue;
+            Buffer<double> belief(model_.table(f).size());
+            if (!factor_belief(f, belief.data(), progress)) return false;
+            const double* const input = belief.data();
+            const std::vector<Var> axes = model_.vars_at(vars);
+            Contraction({model_.vars_at(scope)}, axes)
+                .run(max_ ? Semiring::max : Semiring::sum, {&input, 1}, out, options_.threads);
+            normalise({out, table_size(axes)});
+            return true;
+        }
+        return false;
+    }
+
+    double answer(Goal goal, std::optional<std::vector<Index>> vars, Span<double> out, const Progress& progress) const {
+        return answer_once(model_, {goal, max_, findings_, std::move(vars)}, options_, {options_.threads, progress},
+                           out);
+    }
+
+    Model model_;
+    JunctionTreeOptions options_;
+    Findings findings_;
+    bool max_;
+    mutable std::once_flag found_log_z_, found_factors_;
+    mutable double late_log_z_ = 0;
+    mutable std::vector<std::size_t> offsets_;
+    mutable Buffer<double> factors_;
+};
+
+}  // namespace factorix::detail::jtree

@@ -1,0 +1,119 @@
+// The numbers at the leaves of a tree. A table is used where it lies, unless it must be cut down to the states that
+// remain, scaled to a magnitude near 1, or turned into logarithms.
+#pragma once
+#include <cmath>
+#include <vector>
+
+#include <factorix/methods/jtree/plan.hpp>
+#include <factorix/model/contract/pair.hpp>
+
+namespace factorix::detail::jtree {
+
+inline constexpr double ln2 = 0.6931471805599453;
+
+/// Added to every entry of every table, this outweighs all that underflow can take away. If log Z is the same with
+/// and without it, nothing that matters was lost.
+inline constexpr double underflow_floor = 0x1p-800;
+
+inline bool same_log_z(double lower, double upper) { return upper - lower <= 1e-13 + 4e-16 * std::abs(upper); }
+
+/// The power of two to divide a table by, given its largest entry; 0 if that is moderate.
+inline int excess_exponent(double largest) {
+    if (largest == 0 || (largest >= 0x1p-12 && largest <= 0x1p20)) return 0;
+    return std::clamp(std::ilogb(largest), -1000, 1000);
+}
+
+inline int excess_exponent(const double* table, std::size_t size) {
+    return excess_exponent(size < 16 ? *std::max_element(table, table + size)
+                                     : FACTORIX_DISPATCH(largest_entry)(table, size));
+}
+
+/// Divides a table by 2^exponent, which is exact short of underflow.
+inline void shift_table(double* table, std::size_t size, int exponent) {
+    if (exponent != 0) FACTORIX_DISPATCH(scale_entries)(table, size, std::ldexp(1.0, -exponent), 0);
+}
+
+/// Applies `findings` to weights that start at 1, or at 0 if they are `logs`. Those of variable i, one for each state
+/// in its domain, are at `weights_of(i)`, or nowhere if that is null. Returns the power of two that was taken out.
+template <class WeightsOf>
+double weigh(const Findings& findings, const Domains& domains, bool logs, const WeightsOf& weights_of) {
+    double exponents = 0;
+    for (const auto& [i, state] : findings.observed) {
+        double* weights = weights_of(i);
+        for (std::size_t k = 0; weights != nullptr && k < domains[i].size(); ++k) {
+            if (domains[i][k] != state) weights[k] = logs ? -infinity : 0;
+        }
+    }
+    for (const auto& [i, given] : findings.likelihoods) {
+        double* weights = weights_of(i);
+        if (weights == nullptr) continue;
+        const int exponent = logs ? 0 : excess_exponent(given.data(), given.size());
+        exponents += exponent;
+        for (const State s : domains[i]) {
+            *weights = logs ? *weights + std::log(given[s]) : *weights * std::ldexp(given[s], -exponent);
+            ++weights;
+        }
+    }
+    return exponents;
+}
+
+class Leaves {
+public:
+    const double* operator[](Index n) const {
+        return where_[n].table != nullptr ? where_[n].table : &copies_[where_[n].copy];
+    }
+    /// The product of the true tables is 2^exponent times that of these.
+    double exponent() const { return exponent_; }
+
+    void load(const Model& model, const Plan& plan, const Domains& domains, const Findings& findings, bool logs) {
+        const Problem& problem = plan.problem;
+        where_.assign(plan.tree.unit + 1, {});
+        copies_.clear();
+        copies_.reserve(256);
+        exponent_ = 0;
+        std::vector<Index> first_user(model.num_tables(), no_index);
+        for (Index n = 0; n < problem.factors.size(); ++n) {
+            const Index f = problem.factors[n];
+            const bool whole = domains.whole(model.scope(f));
+            Index& user = first_user[model.table_id(f)];
+            where_[n] = whole && user != no_index ? where_[user] : load_factor(model, f, domains, whole, logs);
+            if (whole) user = n;
+            exponent_ += where_[n].exponent;
+        }
+        for (auto n = static_cast<Index>(problem.factors.size()); n < where_.size(); ++n) {
+            where_[n].copy = copies_.size();
+            copies_.insert(copies_.end(), static_cast<std::size_t>(plan.tree.nodes[n].size), logs ? 0.0 : 1.0);
+        }
+        exponent_ += weigh(findings, domains, logs, [&](Index i) {
+            return problem.weight_leaf[i] == no_index ? nullptr : &copies_[where_[problem.weight_leaf[i]].copy];
+        });
+    }
+
+private:
+    struct Where {
+        const double* table = nullptr;
+        std::size_t copy = 0;
+        int exponent = 0;
+    };
+
+    Where load_factor(const Model& model, Index f, const Domains& domains, bool whole, bool logs) {
+        const Span<const double> table = model.table(f);
+        if (whole && !logs && excess_exponent(table.data(), table.size()) == 0) return {table.data()};
+        const std::size_t first = copies_.size();
+        std::size_t size = 1;
+        for (const Index i : model.scope(f)) size *= domains[i].size();
+        copies_.resize(first + size);
+        double* const copy = &copies_[first];
+        domains.each_entry(model.scope(f), [&, to = copy](std::size_t at) mutable { *to++ = table[at]; });
+        if (logs) std::for_each(copy, copy + size, [](double& entry) { entry = std::log(entry); });
+        const int exponent = logs ? 0 : excess_exponent(copy, size);
+        shift_table(copy, size, exponent);
+        return {nullptr, first, exponent};
+    }
+
+    LongVector<Where> where_;
+    Buffer<double> copies_;
+    double exponent_ = 0;
+};
+
+}  // namespace factorix::detail::jtree

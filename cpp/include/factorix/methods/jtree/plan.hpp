@@ -1,0 +1,286 @@
+// From a question to the steps that answer it: simplify, find a tree, and fit it into memory. If the tables do not fit,
+// values are first recomputed instead of kept, and then variables are conditioned on, each joint state of them (a
+// slice) being solved in turn. Planning allocates no table.
+#pragma once
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include <factorix/graph/annealing.hpp>
+#include <factorix/methods/jtree/options.hpp>
+#include <factorix/methods/jtree/problem.hpp>
+#include <factorix/methods/jtree/schedule.hpp>
+
+namespace factorix::detail::jtree {
+
+class Plan {
+public:
+    Question question;
+    Problem problem;
+    ContractionTree tree;
+    std::vector<bool> rescaled;
+    Targets targets;
+    std::vector<Index> subjects;  ///< For each target, the variable or factor of the model that it is about.
+    Schedule schedule;
+    std::vector<Index> sliced;  ///< Variables of the model. In `problem.graph` they have one state.
+    std::size_t slices = 1;
+    Cost cost;
+    double planning = 0;  ///< What the plan took to make, in the units of `cost.operations`.
+
+    /// `runs` is how many runs the search may expect to gain from, and `most_work` caps its steps.
+    Plan(const Model& model, Question asked, const JunctionTreeOptions& options, const Progress& progress,
+         double runs = 1, double most_work = 6e8)
+        : question(std::move(asked)), problem(model, question, progress), limit_(options.memory_limit) {
+        planning = 1000.0 * problem.graph.scopes.size() + 50.0 * model.num_factors();
+        const Progress search = progress.within(0.3 * progress.seconds_left());
+        if (!find_tree(options, search, 0.1 * options.effort * runs, most_work * std::max(options.effort, 1.0))) return;
+        count_leaves(model);
+        fit(options, search);
+        progress.check();
+        finish();
+    }
+
+    /// Whether the tree of this plan suits another question as it is.
+    bool lends_to(const Question& other) const {
+        const auto plain = [](const Question& q) { return !q.vars && q.goal != Goal::any_findings; };
+        return fits_ && sliced.empty() && plain(question) && plain(other) && question.same_findings(other);
+    }
+
+    /// A plan with the tree of `lender`.
+    Plan(const Model& model, Question asked, const JunctionTreeOptions& options, const Progress& progress,
+         const Plan& lender)
+        : question(std::move(asked)),
+          problem(lender.problem),
+          tree(lender.tree),
+          planning(lender.planning),
+          limit_(lender.limit_) {
+        count_leaves(model);
+        fit(options, progress.within(0.3 * progress.seconds_left()));
+        finish();
+    }
+
+    bool fits() const { return fits_; }
+
+    /// Throws `TooLarge` unless the plan can run.
+    void require_fit() const {
+        if (fits_) return;
+        throw TooLarge(concat("the junction tree needs ", tree.nodes.empty() ? "more than " : "",
+                              format_bytes(cost.bytes), " of memory, but the limit is ", format_bytes(limit_.budget()),
+                              "; its largest table has 2^", std::round(cost.width),
+                              tree.nodes.empty() ? " entries or more" : " entries",
+                              ". Raise memory_limit, or use an approximate method such as auto"));
+    }
+
+private:
+    static constexpr double most_unsliced_operations = 3e10;  // times the slowdown, some minutes
+    static constexpr double plenty = 4e7;  // entries; beyond that, recomputing is no slower than touching new memory
+    static constexpr double hopeless_cost = 0x1p46, operations_per_step = 2.5;
+
+    void finish() {
+        rescaled = rescaled_nodes(tree);
+        // A circuit takes a factor as its second operand.
+        const auto is_table = [&](Index n) { return n < problem.factors.size() || n == tree.unit; };
+        for (ContractionTree::Node& node : tree.nodes) {
+            if (node.left != no_index && is_table(node.left)) std::swap(node.left, node.right);
+        }
+    }
+
+    bool find_tree(const JunctionTreeOptions& options, const Progress& progress, double effort, double most_work) {
+        const Hypergraph& graph = problem.graph;
+        std::vector<Index> stages(question.mixed() ? graph.num_vars() : 0);
+        for (std::size_t k = 0; question.mixed() && k < question.vars->size(); ++k) {
+            const Index v = problem.free_var[(*question.vars)[k]];
+            if (v != no_index) stages[v] = 1;
+        }
+        const bool anneals = options.heuristic == Heuristic::search && !question.mixed();
+        const OrderOptions ordering{
+            options.heuristic, effort / (anneals ? 4 : 1), most_work / (anneals ? 16 : 4), 60, options.seed, stages};
+        const EliminationOrder order = elimination_order(graph, ordering, progress);
+        cost = {order.entries, 8 * std::exp2(std::min(order.bits, 900.0) - 1), order.bits - 1};
+        if (order.given_up) return false;
+        progress.check();
+        tree = arranged(contraction_tree(graph, order.order, stages), graph.num_vars());
+        progress.check();
+
+        // Rounds of doubling length, so that the effort follows the cost as it falls.
+        double spent = order.work, round = 300.0 * tree.size();
+        for (std::uint64_t k = 0; anneals && !progress.out_of_time(); ++k, round *= 2) {
+            const double before = tree.cost();
+            const double left = std::min(effort * before, most_work / (before > hopeless_cost ? 30 : 1)) - spent;
+            if (left < (k == 0 ? 100.0 * tree.size() : round / 2)) break;
+            round = left < 3 * round ? left : std::max(round, left / 30);
+            tree = annealed(std::move(tree), graph, round, Random(options.seed, k), progress);
+            spent += round;
+            const bool stalled = tree.cost() > 0.9 * before;
+            if (stalled && (round > 3e3 * tree.size() * graph.num_vars() || !limit_.allows(8 * largest_step()))) break;
+        }
+        planning += operations_per_step * spent;
+        return true;
+    }
+
+    /// The entries of the tables that the largest step touches.
+    double largest_step() const {
+        double most = 0;
+        for (Index n = tree.unit + 1; n < tree.size(); ++n) {
+            double entries = tree.nodes[n].size;
+            for (const Index child : {tree.nodes[n].left, tree.nodes[n].right}) {
+                entries += tree.is_leaf(child) ? 0 : tree.nodes[child].size;
+            }
+            most = std::max(most, entries);
+        }
+        return most;
+    }
+
+    /// Memory outside the schedule: leaves that are cut down, beliefs, and the plan itself.
+    void count_leaves(const Model& model) {
+        other_entries_ = 32.0 * tree.size();
+        for (Index n = 0; n < tree.unit; ++n) {
+            const bool factor = n < problem.factors.size();
+            if (!factor || !problem.domains.whole(model.scope(problem.factors[n])))
+                other_entries_ += tree.nodes[n].size;
+            if (factor && question.goal == Goal::factor_beliefs)
+                other_entries_ += 2.0 * static_cast<double>(model.table(problem.factors[n]).size());
+        }
+    }
+
+    void choose_targets() {
+        targets = {};
+        subjects.clear();
+        const auto add = [&](Index subject, Index node, Span<const Index> scope) {
+            subjects.push_back(subject);
+            targets.nodes.add({&node, 1});
+            targets.scopes.add(scope);
+        };
+        if (question.goal == Goal::assignment) {
+            targets.chooses.resize(tree.size());
+            for (Index n = tree.unit + 1; n < tree.size(); ++n) {
+                targets.chooses[n] =
+                    tree.nodes[n].terms > tree.nodes[n].size && (!question.mixed() || tree.nodes[n].late);
+            }
+        } else if (question.goal == Goal::joint) {
+            add(0, tree.unit - 1, tree.scopes[tree.unit - 1]);
+        } else if (question.goal == Goal::factor_beliefs) {
+            for (Index n = 0; n < problem.factors.size(); ++n) add(problem.factors[n], n, tree.scopes[n]);
+        } else {
+            const std::vector<Index> homes = cheapest_nodes();
+            std::vector<bool> wanted(homes.size(), !question.vars);
+            for (std::size_t k = 0; question.vars && k < question.vars->size(); ++k) {
+                if (const Index v = problem.free_var[(*question.vars)[k]]; v != no_index) wanted[v] = true;
+            }
+            subjects.reserve(homes.size());
+            targets.nodes.reserve(homes.size(), homes.size());
+            targets.scopes.reserve(homes.size(), homes.size());
+            for (Index v = 0; v < homes.size(); ++v) {
+                if (wanted[v]) add(problem.model_var[v], homes[v], {&v, 1});
+            }
+        }
+    }
+
+    /// For each variable, the node to read its marginal from. A leaf's derivative would be computed for that alone.
+    std::vector<Index> cheapest_nodes() const {
+        std::vector<Index> homes(problem.graph.num_vars());
+        std::vector<double> least(homes.size(), infinity);
+        for (Index n = tree.unit + 1; n < tree.size(); ++n) {
+            for (const Index child : {tree.nodes[n].left, tree.nodes[n].right}) {
+                const double price = tree.nodes[child].size + (tree.is_leaf(child) ? tree.nodes[n].terms + 50 : 0);
+                for (const Index v : tree.scopes[child]) {
+                    if (price >= least[v]) continue;
+                    least[v] = price;
+                    homes[v] = child;
+                }
+            }
+        }
+        return homes;
+    }
+
+    /// Schedules with segments of `room` entries, and returns whether that fits.
+    bool try_schedule(double room, bool halving = false) {
+        schedule = {};  // freed first, since a tight limit has little room for two
+        schedule = Schedule(tree, targets, room, halving);
+        cost.operations = schedule.operations * static_cast<double>(slices);
+        const auto entries = static_cast<double>(schedule.entries);
+        cost.bytes = 8 * (entries + std::min(entries / 4, 8e4) + other_entries_);  // the second is for packed tiles
+        fits_ = limit_.allows(cost.bytes);
+        return fits_;
+    }
+
+    void fit(const JunctionTreeOptions& options, const Progress& progress) {
+        double widest = 1;
+        for (const ContractionTree::Node& node : tree.nodes) widest = std::max(widest, node.size);
+        cost = {tree.cost(), 16 * largest_step(), std::log2(widest)};
+        if (cost.operations > 0x1p58) return;
+        choose_targets();
+        try_schedule(infinity);
+        if (options.max_slowdown == 1) return;
+        if (const auto all = static_cast<double>(schedule.entries); fits_ && all > 2 * plenty) {
+            const double room = std::max(plenty, std::sqrt(2 * all * largest_step()));
+            if (2 * room < all && !(try_schedule(room) && static_cast<double>(schedule.entries) < all / 2))
+                try_schedule(infinity);
+        }
+        if (fits_) return;
+        const Cost whole = cost;
+        const double room = limit_.budget() / 8 - other_entries_, unsliced = tree.cost();
+        const double affordable = options.max_slowdown * std::min(whole.operations, most_unsliced_operations);
+        while (room > 0 && whole.operations * (tree.cost() * static_cast<double>(slices) / unsliced) <= affordable) {
+            progress.check();
+            if (largest_step() < room) {
+                choose_targets();
+                for (const double share : {infinity, 0.7, 0.45}) {
+                    if (try_schedule(share * room) && cost.operations <= affordable) return;
+                }
+                for (const double share : {0.3, 0.12, 0.04}) {
+                    if (try_schedule(share * room, true) && cost.operations <= affordable) return;
+                }
+            }
+            schedule = {};
+            if (!slice_one_more()) break;
+            if (options.heuristic != Heuristic::search || question.mixed()) continue;
+            const double work = std::min(0.025 * options.effort * tree.cost() * static_cast<double>(slices), 1e7);
+            tree = annealed(std::move(tree), problem.graph, work, Random(options.seed, slices), progress);
+        }
+        cost = whole;
+        fits_ = false;
+    }
+
+    /// Conditions on the variable that shrinks the large tables most for the work that it adds.
+    bool slice_one_more() {
+        Hypergraph& graph = problem.graph;
+        std::vector<double> bulk(graph.num_vars()), work(graph.num_vars());
+        std::vector<Index> seen(graph.num_vars(), no_index);
+        double all_bulk = 0;
+        for (Index n = tree.unit + 1; n < tree.size(); ++n) {
+            const ContractionTree::Node& node = tree.nodes[n];
+            all_bulk += node.size * node.size;
+            for (const Index v : tree.scopes[n]) bulk[v] += node.size * node.size;
+            for (const Index child : {node.left, node.right}) {
+                for (const Index v : tree.scopes[child]) {
+                    if (std::exchange(seen[v], n) != n) work[v] += ContractionTree::node_cost(node.terms, node.size);
+                }
+            }
+        }
+        std::vector<bool> allowed(problem.free_var.size(), !question.mixed());  // a sum cannot go outside a maximum
+        for (std::size_t k = 0; question.mixed() && k < question.vars->size(); ++k) allowed[(*question.vars)[k]] = true;
+        const double all_work = tree.cost();
+        Index best = no_index;
+        double most = 0;
+        for (Index v = 0; v < graph.num_vars(); ++v) {
+            const double states = graph.states[v];
+            const double gain = -std::log1p(-bulk[v] / all_bulk * (1 - 1 / (states * states)));
+            const double worth = gain / (std::log(states - (states - 1) * work[v] / all_work) + 0.05);
+            if (worth <= most || !allowed[problem.model_var[v]]) continue;
+            most = worth;
+            best = v;
+        }
+        if (best == no_index || slices * graph.states[best] > 1 << 20) return false;
+        sliced.push_back(problem.model_var[best]);
+        slices *= std::exchange(graph.states[best], 1);
+        tree.measure(graph);
+        return true;
+    }
+
+    MemoryLimit limit_;
+    double other_entries_ = 0;
+    bool fits_ = false;
+};
+
+}  // namespace factorix::detail::jtree

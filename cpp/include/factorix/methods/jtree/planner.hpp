@@ -1,0 +1,169 @@
+// Which plan answers a question. The first gets a plan of its own, made after its evidence has simplified the model.
+// Once questions keep coming, one general plan for any evidence is made, and then compiled to a circuit; each is made
+// when the work spent without it is about what it costs, and used wherever it is predicted to be the faster.
+#pragma once
+#include <memory>
+#include <mutex>
+
+#include <factorix/methods/jtree/circuit_run.hpp>
+
+namespace factorix::detail::jtree {
+
+using PlanPtr = std::shared_ptr<const Plan>;
+
+/// What serves any evidence. Either part may be missing.
+struct General {
+    PlanPtr plan;
+    std::shared_ptr<const Program> program;
+
+    /// Whether a single case should go through the circuit.
+    bool prefers_circuit() const { return program && program->circuit->operations < plan->cost.operations; }
+    double operations() const {
+        return prefers_circuit()      ? program->circuit->operations
+               : plan && plan->fits() ? plan->cost.operations
+                                      : infinity;
+    }
+};
+
+/// Any threads may share one. The lock is never held while planning, for that calls the progress listener.
+class Planner {
+public:
+    Planner(const Model& model, const JunctionTreeOptions& options) : model_(model), options_(options) {}
+
+    /// Takes over the general plan of a model with the same topology, if none of its zeros has gone.
+    void inherit(const Planner& earlier) {
+        const History past = earlier.history();
+        history_.questions = past.questions;
+        history_.last_price = past.last_price;
+        const auto stays_zero = [](double before, double now) { return before > 0 || now == 0; };
+        const Buffer<double>& numbers = earlier.model_.numbers();
+        if (!std::equal(numbers.begin(), numbers.end(), model_.numbers().begin(), stays_zero)) return;
+        history_.general.plan = past.general.plan;
+        history_.planned = past.planned;
+        history_.compiled = past.compiled;
+        if (!past.general.program) return;
+        auto program = std::make_shared<Program>(*past.general.program);
+        if (program->load(model_)) history_.general.program = std::move(program);
+        history_.compiled = history_.general.program != nullptr;
+    }
+
+    /// A plan for this very question; the last one is kept.
+    PlanPtr special(const Question& question, const Progress& progress) {
+        PlanPtr last = history().last;
+        if (last && last->question == question) return last;
+        PlanPtr plan = last && last->lends_to(question)
+                           ? std::make_shared<const Plan>(model_, question, options_, progress, *last)
+                           : std::make_shared<const Plan>(model_, question, options_, progress);
+        const std::lock_guard lock(mutex_);
+        history_.last = plan;
+        if (!question.vars) history_.last_price = plan->cost.operations + plan->planning;
+        return plan;
+    }
+
+    /// The general plan if it suits a question for marginals or a MAP; if it is empty, ask for a `special` one.
+    General route(const Question& question, const Allowance& allowance) {
+        History past;
+        {
+            const std::lock_guard lock(mutex_);
+            const bool repeat =
+                history_.last && (history_.last->question == question || history_.last->lends_to(question));
+            if (repeat && !history_.planned && ++history_.repeats < 8) return {};
+            if (!question.vars) history_.questions += repeat ? 2 : 1;
+            if (question.vars && history_.questions < 64) history_.questions += 0.25;
+            past = history_;
+        }
+        if (past.questions >= 2 && !past.compiled && (!question.vars || model_.numbers().size() < 1e5)) {
+            past.general = general(0, allowance);
+        }
+        const General& ready = past.general;
+        const double price = question.max && !ready.prefers_circuit() ? infinity : ready.operations();
+        const double simplifying = 200.0 * model_.num_factors();
+        if (price == infinity) return {};
+        if (price < simplifying || (!question.vars && price <= 1.2 * past.last_price)) return ready;
+        return price < special(question, allowance.progress)->cost.operations ? ready : General();
+    }
+
+    /// What the marginals would take. A general plan that answers them faster than a special one is made speaks for it.
+    Cost cost(const Question& question, const Progress& progress) {
+        const History past = history();
+        if (past.general.operations() <= 1.2 * past.last_price) {
+            return {past.general.operations(), past.general.plan->cost.bytes, past.general.plan->cost.width};
+        }
+        const PlanPtr plan = special(question, progress);
+        return {plan->fits() ? plan->cost.operations : infinity, plan->cost.bytes, plan->cost.width};
+    }
+
+    /// Counts `cases` more questions, and returns as much of the general plan as those so far justify.
+    General general(std::size_t cases, const Allowance& allowance) {
+        History now = history();
+        now.questions += static_cast<double>(cases);
+        if (!now.planned) {
+            const double expected = now.questions + 4;
+            const double most_work = now.last_price > 0 ? std::min(6e8, 1e6 + now.last_price * expected) : 6e8;
+            try {
+                now.general.plan =
+                    std::make_shared<const Plan>(model_, Question{Goal::any_findings}, options_, allowance.progress,
+                                                 std::min(expected, 16.0), most_work);
+            } catch (const ImpossibleEvidence&) {
+                now.general = {};  // every question will find that out for itself
+            }
+            now.planned = true;
+        }
+        const PlanPtr& plan = now.general.plan;
+        if (!plan || !plan->fits()) now.compiled = true;
+        if (!now.compiled && plan->cost.operations < 3e7 * now.questions) {
+            if (auto circuit = CircuitCompiler::compile(model_, *plan, options_.memory_limit, allowance)) {
+                Program program{plan, std::make_shared<const Circuit>(std::move(*circuit))};
+                program.to_marginals = program.way_down(false);
+                if (program.load(model_)) now.general.program = std::make_shared<const Program>(std::move(program));
+            }
+            now.compiled = true;
+        }
+        const std::lock_guard lock(mutex_);
+        history_ = now;
+        return now.general;
+    }
+
+    /// Lends the memory of the last run, so that repeated runs neither allocate nor fault pages in.
+    class Workspace {
+    public:
+        explicit Workspace(Planner& owner) : owner_(owner) {
+            const std::lock_guard lock(owner_.mutex_);
+            memory.swap(owner_.spare_);
+        }
+        Workspace(const Workspace&) = delete;
+        Workspace& operator=(const Workspace&) = delete;
+        ~Workspace() {
+            const std::lock_guard lock(owner_.mutex_);
+            if (owner_.history_.planned && memory.size() < most_kept) memory.swap(owner_.spare_);
+        }
+
+        Buffer<double> memory;
+
+    private:
+        static constexpr std::size_t most_kept = std::size_t{1} << 25;
+        Planner& owner_;
+    };
+
+private:
+    struct History {
+        General general;
+        PlanPtr last;
+        double questions = 0, last_price = 0;
+        int repeats = 0;
+        bool planned = false, compiled = false;  ///< Whether each was attempted.
+    };
+
+    History history() const {
+        const std::lock_guard lock(mutex_);
+        return history_;
+    }
+
+    const Model& model_;
+    const JunctionTreeOptions& options_;
+    mutable std::mutex mutex_;
+    History history_;
+    Buffer<double> spare_;
+};
+
+}  // namespace factorix::detail::jtree

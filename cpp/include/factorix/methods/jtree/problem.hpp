@@ -1,0 +1,151 @@
+// What is left of a model for one question. In turn it loses: barren factors, which sum to 1 over a variable that
+// nothing else needs (R. Shachter, 1986); impossible states; variables with one state left; and components that hold
+// no wanted variable, provided that they have no zero, for then they cannot make the evidence impossible.
+#pragma once
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include <factorix/graph/spanning_tree.hpp>
+#include <factorix/methods/jtree/domains.hpp>
+#include <factorix/model/network.hpp>
+
+namespace factorix::detail::jtree {
+
+enum class Goal : std::uint8_t {
+    marginals,       ///< Of `vars`, or of all.
+    factor_beliefs,  ///< Of every factor.
+    joint,           ///< Over `vars`.
+    assignment,      ///< Draws, or under `max` the best, over `vars` or all.
+    any_findings,    ///< All marginals, with the findings given only at each run.
+};
+
+struct Question {
+    Goal goal = Goal::marginals;
+    bool max = false;
+    Findings findings{};
+    std::optional<std::vector<Index>> vars{};
+    bool needs_log_z = false;  ///< Even where `vars` would let components be left out.
+
+    /// Whether some variables are summed out and the others maximised.
+    bool mixed() const { return goal == Goal::assignment && vars; }
+    bool same_findings(const Question& other) const {
+        return findings.observed == other.findings.observed && findings.likelihoods == other.findings.likelihoods;
+    }
+    bool operator==(const Question& other) const {
+        return goal == other.goal && max == other.max && vars == other.vars && needs_log_z == other.needs_log_z &&
+               same_findings(other);
+    }
+};
+
+class Problem {
+public:
+    Domains domains;
+    /// Over the free variables. Its scopes, the leaves, are those of `factors`, of `weighted`, and then any joint's.
+    Hypergraph graph;
+    std::vector<Index> factors;
+    std::vector<Index> weighted;     ///< Variables with a leaf that carries their findings.
+    std::vector<Index> weight_leaf;  ///< For each variable of the model, that leaf or `no_index`.
+    std::vector<Index> model_var;    ///< Of each free variable.
+    std::vector<Index> free_var;     ///< Of each variable of the model, or `no_index`.
+    bool gives_log_z = true;         ///< False if a component was left out.
+
+    Problem(const Model& model, const Question& question, const Progress& progress)
+        : active_(model.num_factors(), true), kept_(model.num_vars(), true) {
+        if (question.vars && (!question.max || question.mixed())) drop_barren(model, question);
+        domains = possible_states(model, question.findings, active_, progress);
+        if (question.vars && !question.vars->empty() && !question.mixed() && !question.needs_log_z) {
+            drop_components(model, *question.vars);
+        }
+        list_leaves(model, question);
+    }
+
+private:
+    void drop_barren(const Model& model, const Question& question) {
+        std::vector<std::size_t> uses(model.num_vars());
+        for (const Index i : *question.vars) uses[i] = 2;
+        for (const auto& seen : question.findings.observed) uses[seen.first] = 2;
+        for (const auto& soft : question.findings.likelihoods) uses[soft.first] = 2;
+        std::vector<Index> pending;
+        for (Index i = 0; i < model.num_vars(); ++i) {
+            uses[i] += model.factors_of(i).size();
+            if (uses[i] == 1) pending.push_back(i);
+        }
+        while (!pending.empty()) {
+            const Index i = pending.back();
+            pending.pop_back();
+            if (uses[i] != 1) continue;
+            const Span<const Index> around = model.factors_of(i);
+            const Index f = *std::find_if(around.begin(), around.end(), [&](Index g) { return active_[g]; });
+            if (!is_conditional(model, f, i)) continue;
+            active_[f] = kept_[i] = false;
+            for (const Index other : model.scope(f)) {
+                if (--uses[other] == 1) pending.push_back(other);
+            }
+        }
+    }
+
+    void drop_components(const Model& model, const std::vector<Index>& wanted) {
+        DisjointSets parts(model.num_vars());
+        std::vector<Index> anchor(model.num_factors(), no_index);
+        for (Index f = 0; f < model.num_factors(); ++f) {
+            for (const Index i : model.scope(f)) {
+                if (!active_[f] || domains[i].size() == 1) continue;
+                if (anchor[f] != no_index) parts.unite(anchor[f], i);
+                anchor[f] = i;
+            }
+        }
+        std::vector<bool> needed(model.num_vars());
+        for (const Index i : wanted) needed[parts.find(i)] = true;
+        for (Index f = 0; f < model.num_factors(); ++f) {
+            if (anchor[f] == no_index || needed[parts.find(anchor[f])]) continue;
+            bool zero = false;
+            domains.each_entry(model.scope(f), [&, table = model.table(f)](std::size_t at) { zero |= table[at] == 0; });
+            needed[parts.find(anchor[f])] = zero;
+        }
+        for (Index i = 0; i < model.num_vars(); ++i) {
+            if (kept_[i] && domains[i].size() > 1 && !needed[parts.find(i)]) kept_[i] = gives_log_z = false;
+        }
+        for (Index f = 0; f < model.num_factors(); ++f)
+            active_[f] = active_[f] && (anchor[f] == no_index || kept_[anchor[f]]);
+    }
+
+    void list_leaves(const Model& model, const Question& question) {
+        const bool open = question.goal == Goal::any_findings;
+        free_var.assign(model.num_vars(), no_index);
+        weight_leaf = free_var;
+        model_var.reserve(model.num_vars());
+        graph.states.reserve(model.num_vars());
+        for (Index i = 0; i < model.num_vars(); ++i) {
+            if (!kept_[i] || domains[i].size() == 1) continue;
+            free_var[i] = graph.num_vars();
+            model_var.push_back(i);
+            graph.states.push_back(static_cast<State>(domains[i].size()));
+        }
+        std::vector<bool> covered(model.num_vars());
+        const auto add_leaf = [&](Span<const Index> scope) {
+            for (const Index i : scope) {
+                covered[i] = true;
+                if (free_var[i] != no_index) graph.scopes.push(free_var[i]);
+            }
+            graph.scopes.close();
+        };
+        factors.reserve(model.num_factors());
+        graph.scopes.reserve(model.num_factors(), model.first_edge(model.num_factors()));
+        for (Index f = 0; f < model.num_factors(); ++f) {
+            if (active_[f]) add_leaf(model.scope(factors.emplace_back(f)));
+        }
+        for (const auto& soft : question.findings.likelihoods) covered[soft.first] = false;
+        for (Index i = 0; i < model.num_vars(); ++i) {
+            if (!kept_[i] || (covered[i] && !open)) continue;
+            weight_leaf[i] = graph.scopes.size();
+            weighted.push_back(i);
+            add_leaf({&i, 1});
+        }
+        if (question.goal == Goal::joint) add_leaf(*question.vars);
+    }
+
+    std::vector<bool> active_, kept_;  ///< Factors and variables.
+};
+
+}  // namespace factorix::detail::jtree

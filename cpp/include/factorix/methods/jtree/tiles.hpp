@@ -1,0 +1,171 @@
+// Batches on a circuit: a tile of rows at a time, one row in each lane, and tiles across threads.
+// Each function returns the rows whose numbers left the range that a circuit can handle.
+#pragma once
+#include <mutex>
+#include <vector>
+
+#include <factorix/infer/answers.hpp>
+#include <factorix/methods/jtree/circuit_run.hpp>
+#include <factorix/model/cases.hpp>
+
+namespace factorix::detail::jtree {
+
+class Tiles {
+public:
+    Tiles(const Model& model, const Program& program, const Cases& cases, const Allowance& allowance)
+        : model_(model),
+          program_(program),
+          domains_(program.plan->problem.domains),
+          cases_(cases),
+          allowance_(allowance),
+          tiles_((cases.rows + tile_cases - 1) / tile_cases) {}
+
+    /// What each thread needs.
+    static double bytes(const Circuit& circuit) {
+        return 8.0 * static_cast<double>(circuit.cells * tile_cases +
+                                         circuit.sources.size() * (max_lanes<double> + most_tasks));
+    }
+
+    std::vector<std::size_t> marginals(const std::optional<std::vector<Index>>& query, BatchBeliefs& out) {
+        const std::vector<Instruction> steps = program_.way_down(false, query);
+        each_task(false, 256, [&](CircuitRun& run, std::size_t /*task*/, std::size_t begin, std::size_t end) {
+            for (std::size_t first = begin; first < end; first += tile_cases) {
+                const std::size_t count = collect(run, first, out.log_z.data());
+                if (!run.distribute(steps)) give_up(first, first + count);
+                for (Index i = 0; i < model_.num_vars(); ++i) {
+                    if (out.has(i)) write_marginal(run, i, out.column(i, 0) + first, count);
+                }
+            }
+        });
+        return failed();
+    }
+
+    std::vector<std::size_t> most_probable(BatchOptima& out) {
+        each_task(true, 256, [&](CircuitRun& run, std::size_t /*task*/, std::size_t begin, std::size_t end) {
+            for (std::size_t first = begin; first < end; first += tile_cases) {
+                const std::size_t count = collect(run, first, out.log_score.data());
+                run.decode(count, [&](Index i, std::size_t c, State state) {
+                    out.column(i)[first + c] = run.usable(c) ? static_cast<std::int32_t>(state) : -1;
+                });
+            }
+        });
+        return failed();
+    }
+
+    /// Adds to `out.counts`.
+    std::vector<std::size_t> counts(ExpectedCounts& out) {
+        const std::vector<Instruction> steps = program_.way_down(true);
+        const std::vector<std::size_t>& sources = program_.circuit->sources;
+        const std::size_t lanes = FACTORIX_DISPATCH(lanes<double>);
+        std::vector<std::vector<double>> totals(most_tasks);
+        each_task(false, most_tasks, [&](CircuitRun& run, std::size_t task, std::size_t begin, std::size_t end) {
+            Buffer<double> partial(sources.size() * lanes, 0.0);
+            for (std::size_t first = begin; first < end; first += tile_cases) {
+                const std::size_t count = collect(run, first, out.log_z.data());
+                std::array<double, tile_cases> weights{};
+                for (std::size_t c = 0; c < count; ++c) weights[c] = cases_.weight(first + c);
+                if (!run.distribute(steps, weights.data(), partial.data())) return give_up(begin, end);
+            }
+            totals[task].resize(sources.size());
+            for (std::size_t k = 0; k < sources.size(); ++k) {
+                const double* const sums = &partial[k * lanes];
+                totals[task][k] = program_.parameters[k] * std::accumulate(sums, sums + lanes, 0.0);
+            }
+        });
+        for (const std::vector<double>& total : totals) {
+            for (std::size_t k = 0; k < total.size(); ++k) out.counts[sources[k]] += total[k];
+        }
+        return failed();
+    }
+
+private:
+    static constexpr std::size_t most_tasks = 16;  // for counts, of which each task keeps its own
+
+    /// Calls `body(run, task, first row, end)` for at most `most` tasks, whose rows do not depend on the threads.
+    template <class Body>
+    void each_task(bool max, std::size_t most, const Body& body) {
+        const auto cheap = static_cast<std::size_t>(1e5 / program_.circuit->operations);
+        const std::size_t tiles_each =
+            std::max({(tiles_ + most - 1) / most, cheap, std::min<std::size_t>(tiles_ / 4, 8), std::size_t{1}});
+        std::vector<Buffer<double>> memory(thread_count(allowance_.threads));
+        const auto task = [&](std::size_t begin, std::size_t end, std::size_t worker) {
+            CircuitRun run(program_, tile_cases, max, allowance_, memory[worker]);
+            allowance_.progress.report("rows", static_cast<double>(begin), static_cast<double>(cases_.rows));
+            body(run, begin / (tiles_each * tile_cases), begin, end);
+        };
+        parallel_ranges(cases_.rows, tiles_each * tile_cases, allowance_.threads, task, allowance_.progress);
+    }
+
+    /// Goes up for the tile that starts at row `first`, records log Z, and returns how many rows the tile has.
+    std::size_t collect(CircuitRun& run, std::size_t first, double* log_z) {
+        const std::size_t count = std::min(tile_cases, cases_.rows - first);
+        if (first % (64 * tile_cases) == 0 || program_.circuit->operations > 1e5) allowance_.check();
+        take_range_flags();
+        for (const Cases::Likelihood& soft : cases_.likelihoods) {
+            std::fill_n(run.weights(soft.var), domains_[soft.var].size() * tile_cases, 1.0);
+        }
+        const auto indicators = FACTORIX_DISPATCH(tile_indicators);
+        std::array<double, tile_cases> seen{};
+        seen.fill(-1);
+        for (const Cases::Column& column : cases_.columns) {
+            for (std::size_t c = 0; c < count; ++c) seen[c] = column[first + c];
+            indicators(seen.data(), domains_[column.var].data(), domains_[column.var].size(), run.weights(column.var));
+        }
+        run.exponents.fill(0);
+        for (const Cases::Likelihood& soft : cases_.likelihoods) {
+            const State states = model_.states(soft.var);
+            for (std::size_t c = 0; c < count; ++c) {
+                const double* const given = soft.weights + (first + c) * states;
+                const int exponent = excess_exponent(given, states);
+                const double factor = exponent == 0 ? 1 : std::ldexp(1.0, -exponent);
+                run.exponents[c] += exponent;
+                double* weight = run.weights(soft.var) + c;
+                for (const State s : domains_[soft.var])
+                    *std::exchange(weight, weight + tile_cases) *= given[s] * factor;
+            }
+        }
+        run.collect();
+        for (std::size_t c = 0; c < count; ++c) {
+            log_z[first + c] = run.log_z[c];
+            if (!run.sound[c]) give_up(first + c, first + c + 1);
+        }
+        return count;
+    }
+
+    void write_marginal(const CircuitRun& run, Index i, double* columns, std::size_t count) const {
+        const Span<const State> states = domains_[i];
+        const double* const marginal = run.derivatives(i);
+        FACTORIX_DISPATCH(tile_marginal)(run.weights(i), run.derivatives(i), states.size());
+        for (State s = 0, k = 0; s < model_.states(i); ++s, columns += cases_.rows) {
+            if (k == states.size() || states[k] != s) {
+                std::fill_n(columns, count, 0.0);
+            } else if (count == tile_cases) {  // a constant length is copied without a call
+                std::memcpy(columns, marginal + k++ * tile_cases, sizeof(double) * tile_cases);
+            } else {
+                std::copy_n(marginal + k++ * tile_cases, count, columns);
+            }
+        }
+    }
+
+    void give_up(std::size_t begin, std::size_t end) {
+        const std::lock_guard lock(mutex_);
+        for (std::size_t row = begin; row < end; ++row) failed_.push_back(row);
+    }
+
+    std::vector<std::size_t> failed() {
+        std::sort(failed_.begin(), failed_.end());
+        failed_.erase(std::unique(failed_.begin(), failed_.end()), failed_.end());
+        return std::move(failed_);
+    }
+
+    const Model& model_;
+    const Program& program_;
+    const Domains& domains_;
+    const Cases& cases_;
+    const Allowance& allowance_;
+    std::size_t tiles_;
+    std::mutex mutex_;
+    std::vector<std::size_t> failed_;
+};
+
+}  // namespace factorix::detail::jtree

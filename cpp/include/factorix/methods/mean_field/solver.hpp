@@ -1,0 +1,139 @@
+// Mean field: the product distribution b that locally maximises the lower bound
+//     ln Z  >=  sum_i H(b_i) + sum_I <ln f_I>_b
+// by the naive update      b_i ~ prod_I exp <ln f_I>   (means over the other variables), which never lowers it,
+// or the hard-spin update  b_i ~ prod_I <f_I>.
+// The bound is finite only if b gives every zero of the model no weight. Where the start does, sweeps with the zeros
+// softened guide a search for one possible assignment, and the ascent widens the beliefs from there.
+// M. Jordan, Z. Ghahramani, T. Jaakkola and L. Saul, Machine Learning 37, 1999.
+// R. Netz and A. Berker, Phys. Rev. Lett. 66, 1991.
+#pragma once
+#include <memory>
+#include <optional>
+
+#include <factorix/infer/engine.hpp>
+#include <factorix/methods/mean_field/ascent.hpp>
+#include <factorix/scores/possible_starts.hpp>
+#include <factorix/support/random.hpp>
+
+namespace factorix {
+
+struct MeanFieldOptions : IterationOptions {
+    enum class Updates : std::uint8_t { naive, hard_spin };
+    enum class Init : std::uint8_t { uniform, random };
+
+    Updates updates = Updates::naive;
+    Init init = Init::uniform;
+
+    template <class Visit>
+    void fields(Visit&& visit) {
+        IterationOptions::fields(visit);
+        visit("updates", updates, one_of({"naive", "hard_spin"}), "Average each factor's logarithm, or the factor.");
+        visit("init", init, one_of({"uniform", "random"}), "The starting beliefs.");
+    }
+};
+
+class MeanFieldSolver : public Solver {
+public:
+    using Options = MeanFieldOptions;
+
+    static MethodInfo info() {
+        return {"mf",
+                "Mean field: independent beliefs, and a lower bound on log Z.",
+                gives_marginals | gives_log_z,
+                "",
+                {{"updates", "updates", {{"hardspin", "hard_spin"}}}}};
+    }
+
+    MeanFieldSolver(Model model, const Options& options, const Setup& /*setup*/)
+        : Solver(std::move(model), options), options_(options), plan_(this->model()) {}
+
+    BeliefsPtr marginals(const Request& request) const override {
+        const double constant = detail::log_constant(model());
+        Buffer<double> unaries = detail::log_unaries(model(), plan_.logs, request.findings);
+        std::optional<detail::PossibleStarts> zeros;
+        if (plan_.has_joint_zeros) zeros.emplace(model(), request.findings, request.progress);
+        for (Index i = 0; zeros && i < model().num_vars(); ++i) {
+            for (State s = 0; s < model().states(i); ++s) {
+                if (!zeros->domains().has(i, s)) unaries[model().state_offset(i) + s] = -infinity;
+            }
+        }
+        const bool hard_spin = options_.updates == Options::Updates::hard_spin;
+        detail::MeanFieldAscent ascent(model(), plan_, unaries, options_.threads, request.progress);
+        start(ascent.beliefs, unaries, request.start.get(), hard_spin);
+        if (!hard_spin && zeros && ascent.bound() == -infinity) avoid_zeros(ascent, *zeros, request.progress);
+
+        auto out = std::make_shared<Beliefs>();
+        out->info = iterate(ascent, hard_spin, options_.max_iter, request.progress);
+        out->marginals = ascent.beliefs;
+        double bound = ascent.bound();
+        if (zeros && bound == -infinity) {  // hard spins touch zeros, so the bound comes from naive beliefs near them
+            avoid_zeros(ascent, *zeros, request.progress);
+            iterate(ascent, false, options_.max_iter, request.progress);
+            bound = ascent.bound();
+        }
+        out->known_log_z = out->bounds.lower = constant + bound;
+        return out;
+    }
+
+private:
+    void start(Buffer<double>& beliefs, const Buffer<double>& unaries, const Beliefs* earlier, bool hard_spin) const {
+        const bool warm = earlier != nullptr && earlier->known.empty() && earlier->marginals.size() == beliefs.size();
+        Random random(options_.seed);
+        for (Index i = 0; i < model().num_vars(); ++i) {
+            const std::size_t first = model().state_offset(i);
+            double total = 0;
+            for (State s = 0; warm && s < model().states(i); ++s) {
+                total += unaries[first + s] > -infinity ? earlier->marginals[first + s] : 0;
+            }
+            for (State s = 0; s < model().states(i); ++s) {
+                // Hard spins could never revive a state that their neighbours give no weight.
+                const double weight = total > 0 ? std::max(earlier->marginals[first + s], hard_spin ? 1e-12 : 0)
+                                      : options_.init == Options::Init::random ? 1 - random.uniform()
+                                                                               : 1;
+                beliefs[first + s] = unaries[first + s] > -infinity ? weight : 0;
+            }
+            if (*std::max_element(&beliefs[first], &beliefs[first] + model().states(i)) == 0)
+                throw ImpossibleEvidence();
+            detail::scale_to_one(&beliefs[first], model().states(i));
+        }
+    }
+
+    RunInfo iterate(detail::MeanFieldAscent& ascent, bool hard_spin, std::size_t most, const Progress& progress) const {
+        RunInfo run{"mf"};
+        bool whole = true;  // only a sweep that skips nothing can end the run
+        while (!run.converged && run.iterations < most && !progress.out_of_time()) {
+            if (whole) ascent.wake_all();
+            run.residuals.push_back(ascent.sweep({hard_spin, options_.damping, options_.tol / 8}));
+            const bool settled = run.residuals.back() < options_.tol;
+            run.converged = std::exchange(whole, settled) && settled;
+            progress.report("sweeps", static_cast<double>(++run.iterations));
+        }
+        return run;
+    }
+
+    void avoid_zeros(detail::MeanFieldAscent& ascent, detail::PossibleStarts& zeros, const Progress& progress) const {
+        double least = 0;
+        for (const double entry : plan_.logs) least = entry > -infinity ? std::min(least, entry) : least;
+        ascent.forbidden = least - 3;
+        iterate(ascent, false, 20, progress.within(progress.seconds_left() / 2));
+        ascent.forbidden = -infinity;
+        const Assignment x = zeros.any({ascent.beliefs.begin(), ascent.beliefs.end()}, progress);
+        for (Index i = 0; i < model().num_vars(); ++i) {
+            if (!zeros.constrained(i)) continue;
+            for (State s = 0; s < model().states(i); ++s) {
+                ascent.beliefs[model().state_offset(i) + s] = s == x[i] ? 1 : 0;
+            }
+        }
+    }
+
+    Options options_;
+    detail::MeanFieldPlan plan_;
+};
+
+using MeanField = EngineOf<MeanFieldSolver>;
+
+namespace detail {
+inline void register_mean_field(Registry& registry) { registry.add<MeanFieldSolver>(); }
+}  // namespace detail
+
+}  // namespace factorix

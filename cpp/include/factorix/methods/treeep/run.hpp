@@ -1,0 +1,335 @@
+// One run of TreeEP, in doubles or in Wide numbers. The tree distribution q is the marginal of a root, and on each edge
+// the conditional c[near][far] that points away from it. With the root at a factor's anchor, an update changes only the
+// factor's own subtree, and moving the root over an edge is Bayes' rule: so no part of q is ever out of date.
+// The stand-in s is kept as its inverse, and the cavity's table on an edge is t = c / s. A forward pass sums the cavity
+// times the factor to z; the reverse pass gives G = dz/dt, and t G is the edge's new marginal, up to scale.
+#pragma once
+#include <algorithm>
+#include <cfenv>
+#include <cmath>
+#include <vector>
+
+#include <factorix/methods/treeep/plan.hpp>
+#include <factorix/methods/treeep/product.hpp>
+#include <factorix/model/log_terms.hpp>
+#include <factorix/support/wide.hpp>
+
+namespace factorix::detail {
+
+/// The factors that fit in the tree, the findings, and the stand-ins of an earlier run if there was one.
+class TreePotentials {
+public:
+    TreePotentials(const Model& model, const Buffer<double>& logs, const TreePlan& plan, const Findings& findings)
+        : edges(plan.edge_begin.back(), 0.0), nodes(log_unaries(model, logs, findings)), model_(model), plan_(plan) {
+        for (const Index f : plan.on_tree) {
+            const Index slow = model.scope(f)[1], fast = model.scope(f)[0];
+            const bool upwards = plan.parent[fast] == slow;
+            add({upwards ? fast : slow, model.states(fast), model.states(slow), upwards},
+                &logs[model.table_offset(model.table_id(f))]);
+        }
+    }
+
+    /// A zero among `inverses` came from the earlier evidence, and is replaced by 1.
+    void include(Buffer<double>& inverses) {
+        std::replace(inverses.begin(), inverses.end(), 0.0, 1.0);
+        Buffer<double> logs(inverses.size());
+        log_entries(inverses.data(), logs.data(), logs.size());
+        for (double& entry : logs) entry = -entry;
+        for (const TreeOperation& operation : plan_.operations) {
+            for (std::size_t k = operation.first_step, at = operation.first_term; k < operation.end_step; ++k) {
+                add(plan_.steps[k], &logs[at]);
+                at += std::size_t{plan_.steps[k].from} * plan_.steps[k].to;
+            }
+        }
+        for (const OffTreeFactor& factor : plan_.off_tree) {
+            double* node = &nodes[model_.state_offset(factor.anchor)];
+            for (State s = 0; s < model_.states(factor.anchor); ++s) node[s] += logs[factor.anchor_term + s];
+        }
+    }
+
+    /// Turns `edges` into log conditionals, from the leaves in, and returns the logarithm of the tree's sum.
+    double normalise() {
+        double log_z = 0;
+        for (auto i = plan_.downwards.rbegin(); i != plan_.downwards.rend(); ++i) {
+            const Index parent = plan_.parent[*i];
+            const State states = model_.states(*i);
+            double* row = &edges[plan_.edge_begin[*i]];
+            for (State p = 0; p < plan_.states(parent); ++p, row += states) {
+                for (State s = 0; s < states; ++s) row[s] += nodes[model_.state_offset(*i) + s];
+                const double most = *std::max_element(row, row + states);
+                double sum = 0;
+                for (State s = 0; s < states; ++s) sum += row[s] - most > -100 ? std::exp(row[s] - most) : 0;
+                const double log_sum = std::log(sum);
+                for (State s = 0; sum > 0 && s < states; ++s) row[s] = (row[s] - most) - log_sum;
+                (parent == model_.num_vars() ? log_z : nodes[model_.state_offset(parent) + p]) += most + log_sum;
+            }
+        }
+        if (log_z == -infinity) throw ImpossibleEvidence();
+        return log_z;
+    }
+
+    Buffer<double> edges, nodes;  ///< Logarithms; an edge's are [parent][child].
+
+private:
+    /// `table` is [to][from].
+    void add(const TreeStep& step, const double* table) {
+        double* edge = &edges[plan_.edge_begin[step.edge]];
+        for (std::size_t y = 0; y < step.to; ++y) {
+            for (std::size_t x = 0; x < step.from; ++x)
+                edge[step.upwards ? y * step.from + x : x * step.to + y] += *table++;
+        }
+    }
+
+    const Model& model_;
+    const TreePlan& plan_;
+};
+
+template <class T>
+class TreeRun {
+    static constexpr bool is_wide = std::is_same_v<T, Wide>;
+
+public:
+    /// `inverses` is empty for a cold start.
+    TreeRun(const Model& model, const TreePlan& plan, const Buffer<double>& log_conditionals,
+            const Buffer<double>& inverses, double damping)
+        : inverse(inverses.begin(), inverses.end()),
+          model_(model),
+          plan_(plan),
+          damping_(damping),
+          conditionals_(log_conditionals.size()),
+          root_(plan.largest_edge, T(1)),
+          moved_(plan.largest_edge),
+          scratch_(plan.largest_edge),
+          messages_(plan.workspace),
+          adjoints_(plan.workspace),
+          transposed_(plan.workspace),
+          sums_(plan.off_tree.size(), T(1)) {
+        std::feclearexcept(range_flags);
+        for (std::size_t k = 0; k < conditionals_.size(); ++k) {
+            if constexpr (is_wide) {
+                conditionals_[k] = Wide::from_log(log_conditionals[k]);
+            } else {
+                conditionals_[k] = std::exp(log_conditionals[k]);
+            }
+        }
+        inverse.resize(plan.terms, T(1));
+        arrange_tables();
+    }
+
+    /// Refits each off-tree factor once. Returns false if the cavity of one gave it a sum of 0.
+    bool sweep(const Progress& progress) {
+        const T* table = tables_.data();
+        std::size_t next_check = check_period;
+        bool in_time = true;
+        for (std::size_t n = 0; n < plan_.off_tree.size(); ++n) {
+            const OffTreeFactor& factor = plan_.off_tree[n];
+            move_root(factor.first_move, factor.end_move);
+            if (in_time) sums_[n] = update(factor, table);
+            if (!(sums_[n] > T(0))) return false;
+            table += factor.result.width * model_.states(factor.anchor);
+            const std::size_t work = factor.anchor_term + static_cast<std::size_t>(table - tables_.data());
+            if (work < next_check) continue;
+            next_check = work + check_period;
+            left_range();  // the listener may clear the flags
+            progress.check();
+            in_time = !progress.out_of_time();
+        }
+        move_root(plan_.first_move_home, plan_.steps.size());
+        return true;
+    }
+
+    /// Whether a number has underflowed or overflowed, as the processor's flags tell.
+    bool left_range() { return left_range_ = !is_wide && (left_range_ || std::fetestexcept(range_flags) != 0); }
+
+    /// Writes the beliefs of the variables and the edges ([parent][child]), and returns the largest change.
+    double read(Buffer<double>& nodes, Buffer<double>& edges) const {
+        double change = 0;
+        for (const Index i : plan_.downwards) {
+            const Index parent = plan_.parent[i];
+            const State states = model_.states(i);
+            double* node = &nodes[model_.state_offset(i)];
+            std::fill_n(node, states, 0);
+            for (std::size_t p = 0, at = plan_.edge_begin[i]; p < plan_.states(parent); ++p) {
+                const double above = parent == model_.num_vars() ? 1 : nodes[model_.state_offset(parent) + p];
+                for (State s = 0; s < states; ++s, ++at) {
+                    const double belief = above * static_cast<double>(conditionals_[at]);
+                    change = std::max(change, std::abs(belief - edges[at]));
+                    node[s] += edges[at] = belief;
+                }
+            }
+        }
+        return change;
+    }
+
+    /// The sum of ln z over the off-tree factors.
+    double log_sums() const {
+        double total = log_scale_;
+        for (const T sum : sums_) total += Wide(sum).log();
+        return total;
+    }
+
+    Buffer<T> inverse;
+
+private:
+    static constexpr std::size_t check_period = 50000;
+    static constexpr int range_flags = FE_UNDERFLOW | FE_OVERFLOW;
+
+    /// Copies the off-tree tables into the order of their programs' results, with a largest entry of 1.
+    void arrange_tables() {
+        std::vector<Var> from, to;
+        std::vector<double> arranged;
+        for (const OffTreeFactor& factor : plan_.off_tree) {
+            const Span<const Index> scope = model_.scope(factor.factor);
+            from.resize(scope.size());
+            to.resize(scope.size());
+            for (std::size_t a = 0; a < scope.size(); ++a) {
+                from[a] = model_.var(scope[a]);
+                to[a] = model_.var(plan_.axes[factor.first_axis + a]);
+            }
+            arranged.resize(model_.table(factor.factor).size());
+            rearrange(model_.table(factor.factor).data(), from, arranged.data(), to);
+            const double most = *std::max_element(arranged.begin(), arranged.end());
+            if (most == 0) throw ImpossibleEvidence();
+            log_scale_ += std::log(most);
+            for (const double entry : arranged) tables_.push_back(T(entry) / T(most));
+        }
+    }
+
+    void move_root(std::size_t first, std::size_t end) {
+        for (const TreeStep& step : Span<const TreeStep>(plan_.steps.data() + first, end - first)) {
+            T* table = &conditionals_[plan_.edge_begin[step.edge]];
+            for (std::size_t y = 0; y < step.to; ++y) {
+                T* row = &scratch_[y * step.from];
+                T sum(0);
+                for (std::size_t x = 0; x < step.from; ++x) sum += row[x] = root_[x] * table[x * step.to + y];
+                for (std::size_t x = 0; sum > T(0) && x < step.from; ++x) row[x] = row[x] / sum;
+                moved_[y] = sum;
+            }
+            for (std::size_t k = 0; k < std::size_t{step.from} * step.to; ++k) table[k] = scratch_[k];
+            root_.swap(moved_);
+        }
+    }
+
+    /// Replaces one row of conditionals, and of the stand-in's inverse, given the gradient. Returns the sum of t G.
+    FACTORIX_INLINE T refit(T* __restrict conditional, T* __restrict inverses, const T* __restrict gradient,
+                            std::size_t count) const {
+        for (std::size_t x = 0; x < count; ++x) inverses[x] *= conditional[x];  // now the cavity
+        const T sum = dot(inverses, gradient, count);
+        const T scale = sum > T(0) ? T(1 - damping_) / sum : T(0), kept = sum > T(0) ? T(damping_) : T(0);
+        for (std::size_t x = 0; x < count; ++x) {
+            T fitted = inverses[x] * gradient[x] * scale + kept * conditional[x];
+            if constexpr (is_wide) {  // on loops of hard constraints the exponent itself can grow exponentially
+                if (fitted > T(0)) fitted = std::max(fitted, Wide::power_of_two(-(std::int64_t{1} << 30)));
+            }
+            conditional[x] = fitted;
+            const T alive = fitted > T(0) ? T(1) : T(0), divisor = fitted > T(0) ? fitted : T(1);
+            inverses[x] = alive * inverses[x] / divisor;
+        }
+        return sum;
+    }
+
+    FACTORIX_INLINE void divide_out(const TreeStep& step, std::size_t term, std::size_t count,
+                                    T* __restrict cavity) const {
+        const T* conditional = &conditionals_[plan_.edge_begin[step.edge]];
+        for (std::size_t e = 0; e < count; ++e) cavity[e] = conditional[e] * inverse[term + e];
+    }
+
+    /// K, unless it is 0, is every number of states and the width.
+    template <std::size_t K>
+    void carry(const TreeOperation& operation) {
+        const std::size_t width = K > 0 ? K : operation.input.width;
+        std::size_t in = operation.input.at, out = operation.output.at, term = operation.first_term;
+        T fixed[K * K + 1];
+        T* cavity = K > 0 ? fixed : scratch_.data();
+        for (std::size_t k = operation.first_step; k < operation.end_step; ++k) {
+            const TreeStep& step = plan_.steps[k];
+            const std::size_t from = K > 0 ? K : step.from, to = K > 0 ? K : step.to;
+            divide_out(step, term, from * to, cavity);
+            multiply_matrices<K, T>({&messages_[out], cavity, &messages_[in], to, from, width, from, 1});
+            in = std::exchange(out, out + to * width);
+            term += from * to;
+        }
+    }
+
+    template <std::size_t K>
+    void carry_back(const TreeOperation& operation) {
+        const std::size_t width = K > 0 ? K : operation.input.width;
+        std::size_t out = operation.last_output, term = operation.end_term;
+        T fixed[2][K * K + 1];
+        T *table = K > 0 ? fixed[0] : scratch_.data(), *transposed = K > 0 ? fixed[1] : transposed_.data();
+        for (std::size_t k = operation.end_step; k-- > operation.first_step;) {
+            const TreeStep& step = plan_.steps[k];
+            const std::size_t from = K > 0 ? K : step.from, to = K > 0 ? K : step.to;
+            const std::size_t in = k == operation.first_step ? operation.input.at : out - from * width;
+            term -= from * to;
+            divide_out(step, term, from * to, table);
+            multiply_matrices<K, T>({&adjoints_[in], table, &adjoints_[out], from, to, width, 1, from});
+            for (std::size_t x = 0; x < from; ++x) {
+                for (std::size_t d = 0; d < width; ++d) transposed[d * from + x] = messages_[in + x * width + d];
+            }
+            multiply_matrices<K, T>({table, &adjoints_[out], transposed, to, width, from, width, 1});  // G
+            T* conditional = &conditionals_[plan_.edge_begin[step.edge]];
+            for (std::size_t e = 0; e < from * to; e += from)
+                refit(conditional + e, &inverse[term + e], table + e, from);
+            out = in;
+        }
+    }
+
+    static T dot(const T* a, const T* b, std::size_t count) {
+        T parts[2] = {T(0), T(0)};
+        for (std::size_t d = 0; d + 1 < count; d += 2) parts[0] += a[d] * b[d], parts[1] += a[d + 1] * b[d + 1];
+        return count % 2 == 0 ? parts[0] + parts[1] : parts[0] + parts[1] + a[count - 1] * b[count - 1];
+    }
+
+    void merge(const TreeOperation& operation, bool back) {
+        const std::size_t narrow = operation.input.width, wide = operation.second.width;
+        for (std::size_t x = 0, out = operation.output.at; x < operation.states; ++x) {
+            const std::size_t first = operation.input.at + x * narrow, second = operation.second.at + x * wide;
+            if (back) std::fill_n(&adjoints_[first], narrow, T(0));
+            for (std::size_t e = 0; e < wide; ++e, out += narrow) {
+                const T factor = messages_[second + e];
+                for (std::size_t d = 0; !back && d < narrow; ++d) messages_[out + d] = messages_[first + d] * factor;
+                for (std::size_t d = 0; back && d < narrow; ++d) adjoints_[first + d] += adjoints_[out + d] * factor;
+                if (back) adjoints_[second + e] = dot(&adjoints_[out], &messages_[first], narrow);
+            }
+        }
+    }
+
+    void perform(const TreeOperation& operation, bool back) {
+        if (operation.kind == TreeOperation::Kind::merge) return merge(operation, back);
+        if (operation.kind == TreeOperation::Kind::carry) {
+            if constexpr (!is_wide) {
+                if (operation.states == 2) return back ? carry_back<2>(operation) : carry<2>(operation);
+                if (operation.states == 3) return back ? carry_back<3>(operation) : carry<3>(operation);
+                if (operation.states == 4) return back ? carry_back<4>(operation) : carry<4>(operation);
+            }
+            return back ? carry_back<0>(operation) : carry<0>(operation);
+        }
+        T* identity = &messages_[operation.output.at];
+        for (std::size_t x = 0; !back && x < operation.states; ++x) {
+            for (std::size_t d = 0; d < operation.states; ++d) *identity++ = T(x == d ? 1 : 0);
+        }
+    }
+
+    /// Returns z.
+    T update(const OffTreeFactor& factor, const T* table) {
+        for (std::size_t k = factor.first_operation; k < factor.end_operation; ++k) perform(plan_.operations[k], false);
+        const std::size_t states = model_.states(factor.anchor), width = factor.result.width;
+        T* inverses = &inverse[factor.anchor_term];
+        for (std::size_t x = 0, at = factor.result.at; x < states; ++x, at += width, table += width) {
+            scratch_[x] = dot(table, &messages_[at], width);
+            for (std::size_t d = 0; d < width; ++d) adjoints_[at + d] = root_[x] * inverses[x] * table[d];
+        }
+        const T sum = refit(root_.data(), inverses, scratch_.data(), states);
+        for (std::size_t k = factor.end_operation; k-- > factor.first_operation;) perform(plan_.operations[k], true);
+        return sum;
+    }
+
+    const Model& model_;
+    const TreePlan& plan_;
+    double damping_, log_scale_ = 0;
+    bool left_range_ = false;
+    std::vector<T> conditionals_, root_, moved_, scratch_, messages_, adjoints_, transposed_, sums_, tables_;
+};
+
+}  // namespace factorix::detail

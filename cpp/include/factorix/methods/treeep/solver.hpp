@@ -1,0 +1,152 @@
+// Tree expectation propagation. Factors that fit in a spanning tree are kept, as psi. Each other factor f_I has a
+// stand-in s_I that factorises over the tree, and  q ~ psi prod_I s_I.  An update matches the edge marginals:
+//     z_I = sum_x (q / s_I) f_I         q <- the tree with the edge marginals of (q / s_I) f_I / z_I
+//     ln Z  ~  ln sum_x psi prod_I s_I  +  sum_I ln z_I
+// It is exact when at most one factor is off the tree. The tree is chosen once, whatever the evidence.
+// T. Minka and Y. Qi, "Tree-structured approximations by expectation propagation", NIPS 16, 2004.
+#pragma once
+#include <memory>
+#include <vector>
+
+#include <factorix/infer/engine.hpp>
+#include <factorix/infer/variants.hpp>
+#include <factorix/methods/treeep/choose_tree.hpp>
+#include <factorix/methods/treeep/run.hpp>
+
+namespace factorix {
+
+struct TreeEpOptions : IterationOptions {
+    PairStrength strength = PairStrength::information;
+    std::vector<std::vector<Label>> tree;
+
+    template <class Visit>
+    void fields(Visit&& visit) {
+        IterationOptions::fields(visit);
+        visit("strength", strength, one_of({"information", "coupling"}),
+              "What the tree maximises: the mutual information of its pairs, or their coupling.");
+        visit("tree", tree, any_value(), "Pairs of variables that the tree must have as edges.");
+    }
+};
+
+namespace detail {
+
+inline std::vector<NodePair> given_tree(const Topology& model, const std::vector<std::vector<Label>>& pairs) {
+    std::vector<NodePair> edges;
+    DisjointSets parts(model.num_vars());
+    for (const std::vector<Label>& pair : pairs) {
+        if (pair.size() != 2) {
+            throw InvalidInput(concat("edge ", edges.size(), " of 'tree' has ", pair.size(), " variables, not 2"));
+        }
+        const auto [i, j] = edges.emplace_back(model.index_of(pair[0]), model.index_of(pair[1]));
+        if (!parts.unite(i, j)) {
+            throw InvalidInput(concat("the edge (", model.name(i), ", ", model.name(j), ") closes a cycle in 'tree'"));
+        }
+    }
+    return edges;
+}
+
+struct TreeBeliefs : Beliefs {
+    bool joint(Span<const Index> vars, double* out, const Progress& /*progress*/) const override {
+        if (vars.size() != 2) return false;
+        const Index child = plan->parent[vars[0]] == vars[1] ? vars[0] : vars[1], parent = plan->parent[child];
+        if (parent != vars[0] && parent != vars[1]) return false;
+        const std::vector<Var> stored{model.var(child), model.var(parent)};
+        rearrange(&edges[plan->edge_begin[child]], stored, out, model.vars_at(vars));
+        return true;
+    }
+
+    Topology model;
+    std::shared_ptr<const TreePlan> plan;
+    Buffer<double> edges;
+    Buffer<double> inverse_stand_ins;  ///< Empty if they are beyond the range of doubles.
+};
+
+}  // namespace detail
+
+class TreeEpSolver : public Solver, public KeepsChoices {
+public:
+    using Options = TreeEpOptions;
+
+    static MethodInfo info() {
+        return {"treeep",
+                "Expectation propagation on a spanning tree.",
+                gives_marginals | gives_log_z,
+                "",
+                {{"type", "strength", {{"org", "information"}, {"alt", "coupling"}}}}};
+    }
+
+    TreeEpSolver(Model model, const Options& options, const Setup& setup)
+        : Solver(std::move(model), options), options_(options), logs_(detail::log_numbers(this->model())) {
+        const std::vector<NodePair> tree = detail::choose_tree(
+            this->model(), logs_, options.strength, detail::given_tree(this->model(), options.tree), setup.progress);
+        plan_ = std::make_shared<const detail::TreePlan>(this->model(), tree, options.memory_limit, setup.progress);
+    }
+
+    /// Shares the tree of `other`, whose model has the same topology.
+    TreeEpSolver(Model model, const TreeEpSolver& other)
+        : Solver(std::move(model), other.options_),
+          options_(other.options_),
+          logs_(detail::log_numbers(this->model())),
+          plan_(other.plan_) {}
+
+    SolverPtr with_same_choices(const Model& model) const override {
+        return std::make_shared<const TreeEpSolver>(model, *this);
+    }
+
+    BeliefsPtr marginals(const Request& request) const override {
+        detail::TreePotentials potentials(model(), logs_, *plan_, request.findings);
+        const auto* earlier = dynamic_cast<const detail::TreeBeliefs*>(request.start.get());
+        const bool warm = earlier != nullptr && earlier->plan == plan_ && !earlier->inverse_stand_ins.empty();
+        Buffer<double> inverses = warm ? earlier->inverse_stand_ins : Buffer<double>();
+        if (warm) potentials.include(inverses);
+        const double log_z = detail::log_constant(model()) + potentials.normalise();
+
+        auto out = std::make_shared<detail::TreeBeliefs>();
+        out->model = model();
+        out->plan = plan_;
+        if (!iterate<double>(potentials, inverses, request.progress, *out)) {
+            iterate<Wide>(potentials, inverses, request.progress, *out);
+        }
+        *out->known_log_z += log_z;
+        for (Index i = 0; i < model().num_vars(); ++i) {
+            detail::scale_to_one(&out->marginals[model().state_offset(i)], model().states(i));
+        }
+        return out;
+    }
+
+private:
+    /// Returns false if a number left the range of T.
+    template <class T>
+    bool iterate(const detail::TreePotentials& potentials, const Buffer<double>& inverses, const Progress& progress,
+                 detail::TreeBeliefs& out) const {
+        detail::TreeRun<T> run(model(), *plan_, potentials.edges, inverses, options_.damping);
+        out.marginals.resize(model().total_states());
+        out.edges.assign(potentials.edges.size(), 0);
+        run.read(out.marginals, out.edges);
+        RunInfo& info = out.info = {"treeep"};
+        while (!info.converged && info.iterations < options_.max_iter && !progress.out_of_time()) {
+            const bool possible = run.sweep(progress);
+            if (run.left_range()) return false;
+            if (!possible) throw ImpossibleEvidence();
+            info.residuals.push_back(run.read(out.marginals, out.edges));
+            info.converged = info.residuals.back() < options_.tol && !progress.out_of_time();
+            progress.report("sweeps", static_cast<double>(++info.iterations));
+        }
+        info.exact = info.converged && plan_->off_tree.size() <= 1 && options_.damping == 0;
+        out.known_log_z = run.log_sums();
+        if constexpr (std::is_same_v<T, double>) out.inverse_stand_ins = std::move(run.inverse);
+        return true;
+    }
+
+    Options options_;
+    Buffer<double> logs_;
+    std::shared_ptr<const detail::TreePlan> plan_;
+};
+
+using TreeEp = EngineOf<TreeEpSolver>;
+
+namespace detail {
+inline void register_treeep(Registry& registry) { registry.add<TreeEpSolver>(); }
+}  // namespace detail
+
+}  // namespace factorix

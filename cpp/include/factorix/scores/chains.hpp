@@ -1,0 +1,172 @@
+// Sixteen Gibbs chains, one in each vector lane, each at its own inverse temperature: P(x) ~ e^(beta score(x)).
+// Annealing and tempering both run on them. A zero becomes a finite penalty, so that a chain can cross it.
+#pragma once
+#include <array>
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include <factorix/graph/colouring.hpp>
+#include <factorix/scores/score_model.hpp>
+#include <factorix/support/lanes.hpp>
+#include <factorix/support/random.hpp>
+
+namespace factorix::detail {
+
+inline constexpr std::size_t chain_count = max_lanes<float>;
+
+/// For each variable in turn, the terms of its score relative to its state 0.
+class ChainProgram {
+public:
+    struct Step {
+        Index var;
+        State states;
+        Index links, lookups;  ///< How many of each it consumes.
+    };
+    /// A table, read along the variable at the other variables' states.
+    struct Lookup {
+        std::size_t table;
+        std::uint32_t stride, others;
+    };
+    struct Axis {
+        Index var;
+        std::int32_t stride;
+    };
+
+    /// A zero scores `penalty` less than anything else in its table.
+    ChainProgram(const ScoreModel& source, double penalty) : model_(softened(source, penalty)) {
+        const ScoreModel& model = model_;
+        std::unordered_map<std::size_t, std::size_t> converted;
+        for (Index f = 0; f < model.num_factors(); ++f) {
+            const auto [known, fresh] = converted.emplace(model.tables[f].offset, tables.size());
+            table_at_.push_back(known->second);
+            const double peak = fresh ? model.entries(f)[best_state(model.entries(f))] : 0;
+            for (std::size_t at = 0, size = fresh ? model.dense_size(f) : 0; at < size; ++at)
+                tables.push_back(static_cast<float>(model.entry(f, at) - peak));
+        }
+        // Colour by colour, successive updates are independent, and the processor overlaps them.
+        const auto colours =
+            greedy_colouring(model.num_vars(), model.num_factors(), [&](Index i) { return model.factors_of[i]; });
+        const auto classes = group_by(colours);
+        for (const Index i : classes.items) add_step(i);
+    }
+
+    /// With its zeros softened.
+    const ScoreModel& model() const { return model_; }
+    /// Steps in a sweep, of a nanosecond or two each.
+    double work() const { return work_; }
+
+    std::vector<Step> steps;
+    /// A link is a binary neighbour, whose factor is linear in its state and needs no table.
+    std::vector<Index> links;
+    /// For each step and state after the first: a constant, then a slope for each link.
+    std::vector<float> coefficients;
+    std::vector<Lookup> lookups;
+    std::vector<Axis> axes;
+    std::vector<float> tables;
+
+private:
+    void add_step(Index i) {
+        Step step{i, model_.states(i), 0, 0};
+        std::vector<Lookup> linear;  // `others` holds the neighbour's stride
+        for (const Index f : model_.factors_of[i]) {
+            Lookup lookup{table_at_[f], 0, 0};
+            std::uint32_t stride = 1;
+            for (const Index j : model_.scope(f)) {
+                if (j == i) lookup.stride = stride;
+                if (j != i) axes.push_back({j, static_cast<std::int32_t>(stride)});
+                stride *= model_.states(j);
+            }
+            lookup.others = static_cast<std::uint32_t>(model_.scope(f).size() - 1);
+            if (lookup.others == 1 && model_.states(axes.back().var) == 2) {
+                linear.push_back({lookup.table, lookup.stride, static_cast<std::uint32_t>(axes.back().stride)});
+                links.push_back(axes.back().var);
+                axes.pop_back();
+                ++step.links;
+            } else {
+                lookups.push_back(lookup);
+                ++step.lookups;
+            }
+        }
+        for (std::size_t s = 1; s < step.states; ++s) {
+            const std::size_t constant = coefficients.size();
+            coefficients.push_back(static_cast<float>(model_.unary_of(i)[s] - model_.unary_of(i)[0]));
+            for (const Lookup& link : linear) {
+                const float* table = &tables[link.table];
+                const float at_zero = table[s * link.stride] - table[0];
+                coefficients[constant] += at_zero;
+                coefficients.push_back(table[s * link.stride + link.others] - table[link.others] - at_zero);
+            }
+        }
+        steps.push_back(step);
+        work_ += step.states * (3 + 0.4 * step.links + 6.0 * step.lookups);
+    }
+
+    ScoreModel model_;
+    std::vector<std::size_t> table_at_;
+    double work_ = 20;
+};
+
+/// What one sweep reads and writes.
+struct ChainSweep {
+    std::int32_t* states;  ///< `chain_count` for each variable.
+    float* scratch;
+    std::array<float, chain_count> betas, gains;
+    std::array<std::uint32_t, chain_count> seeds;
+    /// If not null, gets the conditional probabilities of the chain `watched` added, by state.
+    double* tally;
+    std::size_t watched;
+};
+
+}  // namespace factorix::detail
+
+#define FACTORIX_KERNELS "factorix/scores/chains.inl"
+#include <factorix/support/each_isa.inl>
+
+namespace factorix::detail {
+
+class Chains {
+public:
+    /// Starts each chain at a uniformly random assignment.
+    Chains(const ChainProgram& program, Random source)
+        : random(source), program_(program), scratch_(2 * chain_count * program.model().most_states()) {
+        for (const State states : program.model().graph.states) {
+            for (std::size_t lane = 0; lane < chain_count; ++lane)
+                states_.push_back(static_cast<std::int32_t>(random.below(states)));
+        }
+    }
+
+    void sweep(double* tally = nullptr, std::size_t watched = 0) {
+        ChainSweep job{states_.data(), scratch_.data(), betas, {}, {}, tally, watched};
+        for (std::uint32_t& seed : job.seeds) seed = static_cast<std::uint32_t>(random.bits());
+        FACTORIX_DISPATCH(sweep_chains)(program_, job);
+        for (std::size_t lane = 0; lane < chain_count; ++lane) scores[lane] += job.gains[lane];
+    }
+
+    Assignment assignment(std::size_t lane) const {
+        Assignment x(states_.size() / chain_count);
+        for (std::size_t i = 0; i < x.size(); ++i) x[i] = static_cast<State>(states_[i * chain_count + lane]);
+        return x;
+    }
+
+    void set(Index i, std::size_t lane, State state) {
+        states_[i * chain_count + lane] = static_cast<std::int32_t>(state);
+    }
+
+    /// Sweeps follow `scores` by differences in single precision, which drift until this is called.
+    void rescore() {
+        for (std::size_t lane = 0; lane < chain_count; ++lane)
+            scores[lane] = program_.model().score(assignment(lane).data());
+    }
+
+    std::array<float, chain_count> betas{};
+    std::array<double, chain_count> scores{};
+    Random random;
+
+private:
+    const ChainProgram& program_;
+    Buffer<std::int32_t> states_;
+    Buffer<float> scratch_;
+};
+
+}  // namespace factorix::detail

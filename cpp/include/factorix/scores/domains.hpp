@@ -1,0 +1,205 @@
+// The states that are still possible, kept arc consistent: a state goes when some factor is zero for it, whatever the
+// other variables' remaining states (A. Mackworth, 1977). A search over them finds an assignment of positive
+// probability, branching first where failures have been frequent (F. Boussemart and others, ECAI 2004).
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <factorix/scores/score_model.hpp>
+#include <factorix/support/random.hpp>
+
+namespace factorix::detail {
+
+class Domains {
+public:
+    /// Starts from the states whose unary score is finite. `propagate` has yet to be called.
+    explicit Domains(const ScoreModel& model)
+        : model_(&model), alive_(model.unary.size(), 1), count_(model.graph.states), queued_(model.num_factors(), 0) {
+        for (Index f = 0; f < model.num_factors(); ++f) enqueue(f);
+        for (Index i = 0; i < model.num_vars(); ++i) {
+            for (State s = 0; s < model.states(i); ++s) {
+                if (model.unary_of(i)[s] == -infinity) remove(i, s);
+            }
+        }
+    }
+
+    bool has(Index i, State s) const { return alive_[model_->offset[i] + s] != 0; }
+    State count(Index i) const { return count_[i]; }
+    State first(Index i) const {
+        State s = 0;
+        while (!has(i, s)) ++s;
+        return s;
+    }
+    /// How many states have gone; also a mark for `restore`.
+    std::size_t removed() const { return trail_.size(); }
+    /// The factor that `propagate` looked at last.
+    Index last_factor() const { return last_factor_; }
+    double work() const { return work_; }
+
+    void remove(Index i, State s) {
+        if (!has(i, s)) return;
+        alive_[model_->offset[i] + s] = 0;
+        trail_.emplace_back(i, s);
+        if (--count_[i] == 0) emptied_ = true;
+        for (const Index f : model_->factors_of[i]) enqueue(f);
+    }
+
+    void restore(std::size_t mark) {
+        for (; trail_.size() > mark; trail_.pop_back()) {
+            const auto [i, s] = trail_.back();
+            alive_[model_->offset[i] + s] = 1;
+            ++count_[i];
+        }
+        for (; !queue_.empty(); queue_.pop_back()) queued_[queue_.back()] = 0;
+        emptied_ = false;
+    }
+
+    /// Returns false if some variable has no state left.
+    bool propagate(const Progress& progress) {
+        for (std::size_t step = 1; !queue_.empty() && !emptied_; ++step) {
+            if (step % 1024 == 0) progress.check();
+            last_factor_ = queue_.back();
+            queue_.pop_back();
+            revise(last_factor_);
+            queued_[last_factor_] = 0;
+        }
+        return !emptied_;
+    }
+
+private:
+    void enqueue(Index f) {
+        if (!model_->tables[f].has_zeros || queued_[f] != 0) return;
+        queued_[f] = 1;
+        queue_.push_back(f);
+    }
+
+    void revise(Index f) {
+        const Span<const Index> scope = model_->scope(f);
+        for (const Index i : scope) {
+            for (State s = 0; s < model_->states(i); ++s) alive_[model_->offset[i] + s] *= unsupported;
+        }
+        mark_supported(scope, scope.size() - 1, model_->table(f), model_->dense_size(f));
+        for (const Index i : scope) {
+            for (State s = 0; s < model_->states(i); ++s) {
+                if (alive_[model_->offset[i] + s] == unsupported) remove(i, s);
+            }
+        }
+    }
+
+    /// Whether the slice of `size` entries over the axes up to `axis` has a possible entry.
+    bool mark_supported(Span<const Index> scope, std::size_t axis, const double* slice, std::size_t size) {
+        const Index i = scope[axis];
+        const std::size_t stride = size / model_->states(i);
+        bool any = false;
+        work_ += model_->states(i);
+        for (State s = 0; s < model_->states(i); ++s) {
+            if (!has(i, s)) continue;
+            if (axis == 0 ? slice[s] == -infinity : !mark_supported(scope, axis - 1, slice + s * stride, stride))
+                continue;
+            alive_[model_->offset[i] + s] = 1;
+            any = true;
+        }
+        return any;
+    }
+
+    static constexpr std::uint8_t unsupported = 2;  // in `alive_`, during `revise` only
+
+    const ScoreModel* model_;
+    std::vector<std::uint8_t> alive_;
+    std::vector<State> count_;
+    std::vector<std::uint8_t> queued_;
+    std::vector<Index> queue_;
+    std::vector<std::pair<Index, State>> trail_;
+    Index last_factor_ = 0;
+    bool emptied_ = false;
+    double work_ = 0;
+};
+
+/// Looks for any assignment of positive probability. Each call of `run` starts afresh, wiser for the failures so far.
+class PossibleSearch {
+public:
+    explicit PossibleSearch(const ScoreModel& model) : model_(model), failures_(model.num_vars(), 0.0) {
+        for (Index f = 0; f < model.num_factors(); ++f) {
+            if (model.tables[f].has_zeros) blame(f);
+        }
+    }
+
+    /// Tries the states of highest `preference` first. Returns nothing after about `steps` steps, or at the deadline,
+    /// and throws `ImpossibleEvidence` if the search ends in vain.
+    std::optional<Assignment> run(const std::vector<double>& preference, double steps, const Progress& progress) {
+        struct Decision {
+            Index var;
+            State state;
+            std::size_t mark;
+        };
+        Domains domains(model_);
+        std::vector<Decision> path;
+        for (double failed = 0; (failed == 0 || domains.work() + failed * window < steps) && !progress.out_of_time();) {
+            progress.check();
+            if (!domains.propagate(progress)) {
+                if (path.empty()) throw ImpossibleEvidence();
+                ++failed;
+                blame(domains.last_factor());
+                domains.restore(path.back().mark);
+                domains.remove(path.back().var, path.back().state);
+                path.pop_back();
+                continue;
+            }
+            const Index i = next_variable(domains, path.empty() ? 0 : path.back().var);
+            if (i == no_index) {
+                Assignment x(model_.num_vars());
+                for (Index j = 0; j < x.size(); ++j) x[j] = preferred(domains, j, preference);
+                return x;
+            }
+            path.push_back({i, preferred(domains, i, preference), domains.removed()});
+            for (State s = 0; s < model_.states(i); ++s) {
+                if (s != path.back().state) domains.remove(i, s);
+            }
+        }
+        return std::nullopt;
+    }
+
+    /// The same in several runs, ever longer, of about `steps` steps in all.
+    std::optional<Assignment> persist(const std::vector<double>& preference, double steps, const Progress& progress) {
+        for (double each = 1e5; steps > 0 && !progress.out_of_time(); steps -= each, each *= 1.3) {
+            if (std::optional<Assignment> x = run(preference, each, progress)) return x;
+        }
+        return std::nullopt;
+    }
+
+private:
+    static constexpr Index window = 2000;  // the variables that compete for a decision, so that it takes bounded time
+
+    void blame(Index f) {
+        for (const Index i : model_.scope(f)) ++failures_[i];
+    }
+
+    Index next_variable(const Domains& domains, Index near) const {
+        const Index n = model_.num_vars(), start = near > window / 2 ? near - window / 2 : 0;
+        Index chosen = no_index;
+        double most = 0;
+        for (Index step = 0; step < n && (step < window || chosen == no_index); ++step) {
+            const Index i = step < n - start ? start + step : step - (n - start);
+            if (domains.count(i) < 2 || failures_[i] <= most * domains.count(i)) continue;
+            most = failures_[i] / domains.count(i);
+            chosen = i;
+        }
+        return chosen;
+    }
+
+    State preferred(const Domains& domains, Index i, const std::vector<double>& preference) const {
+        const double* scores = &preference[model_.offset[i]];
+        State best = domains.first(i);
+        for (State s = best + 1; s < model_.states(i); ++s) {
+            if (domains.has(i, s) && scores[s] > scores[best]) best = s;
+        }
+        return best;
+    }
+
+    const ScoreModel& model_;
+    std::vector<double> failures_;
+};
+
+}  // namespace factorix::detail
