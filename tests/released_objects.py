@@ -6,7 +6,6 @@ Running this file stores them for the installed release: `python tests/released_
 import json
 import pickle
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -70,9 +69,9 @@ def objects():
         states={"Rain": ["no", "yes"], "Hat": ["no", "yes"]},
     )
     fit = fx.fit([("age", "ill"), ("smoker", "ill")], ROWS, bins={"age": [40]}, prior=1)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "rows.csv").write_text("x,y\n1,a\n2,\n3,b\n")
-        table = fx.read_table(Path(folder, "rows.csv"))
+    Path("rows.csv").write_text("x,y\n1,a\n2,\n3,b\n", encoding="utf-8")
+    table = fx.read_table("rows.csv")
+    Path("rows.csv").unlink()
     return {
         "var": fx.Var(5, 3),
         "var_set": fx.VarSet([fx.Var(5, 3), fx.Var(1, 2)]),

@@ -12,7 +12,7 @@ void bind_gradients(py::module_& module) {
         .def("log_z", [](const ExpectedCounts& found) { return copy_to_array<double>(found.log_z); });
     module.def("expected_counts", [](const Engine& engine, const HeldCases& held, const py::object& listener) {
         return released(listener, [&](const Progress& progress) {
-            Request request{{}, std::nullopt, nullptr, progress};
+            Request request = detail::request_for({}, progress);
             const SolverPtr solver = engine.prepare(request);
             held.cases.check(solver->model());
             return expected_counts(*solver, held.cases, request);

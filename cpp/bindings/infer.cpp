@@ -8,6 +8,7 @@ namespace factorix::bindings {
 namespace {
 
 using Query = std::optional<std::vector<Index>>;
+using Start = std::variant<std::monostate, const Result*, Assignment>;
 using Options = std::vector<Settings::Item>;
 
 Engine plan(const FactorGraph& graph, const std::string& method, const Options& options, const Setup& setup) {
@@ -19,20 +20,25 @@ Engine plan(const FactorGraph& graph, const std::string& method, const Options& 
 /// Binds `ask(engine, request)`.
 template <class Ask>
 auto question(Ask ask) {
-    return [ask](const Engine& engine, Observed observed, Likelihoods likelihoods, Query query, const Result* start,
+    return [ask](const Engine& engine, Observed observed, Likelihoods likelihoods, Query query, const Start& start,
                  const py::object& listener) {
         return released(listener, [&](const Progress& progress) {
-            const BeliefsPtr from = start != nullptr ? engine.start_from(*start) : nullptr;
-            return (engine.*ask)({{std::move(observed), std::move(likelihoods)}, std::move(query), from, progress});
+            Request request = detail::request_for({std::move(observed), std::move(likelihoods)}, progress);
+            request.query = std::move(query);
+            if (const auto* x = std::get_if<Assignment>(&start)) request.initial = *x;
+            if (const auto* earlier = std::get_if<const Result*>(&start)) request.start = engine.start_from(**earlier);
+            return (engine.*ask)(std::move(request));
         });
     };
 }
 
-template <class Ask>
-auto batch_question(Ask ask) {
+template <class Batch>
+auto batch_question(Batch (Engine::*ask)(const Cases&, Request) const) {
     return [ask](const Engine& engine, const HeldCases& held, const Query& query, const py::object& listener) {
         return released(listener, [&](const Progress& progress) {
-            return (engine.*ask)(held.cases, {{}, query, nullptr, progress});
+            Request request = detail::request_for({}, progress);
+            request.query = query;
+            return (engine.*ask)(held.cases, request);
         });
     };
 }
@@ -57,7 +63,9 @@ void bind_results(py::module_& module) {
         .def_readonly("converged", &RunInfo::converged)
         .def_readonly("iterations", &RunInfo::iterations)
         .def_readonly("residuals", &RunInfo::residuals)
-        .def_readonly("diagnostics", &RunInfo::diagnostics);
+        .def_readonly("diagnostics", &RunInfo::diagnostics)
+        .def_property_readonly("error", &RunInfo::known_error)
+        .def_readonly("advice", &RunInfo::advice);
 
     using P = const Progress&;
     py::class_<Result>(module, "Result")
@@ -105,6 +113,12 @@ void bind_batches(py::module_& module) {
         .def_readonly("has_log_z", &BatchBeliefs::has_log_z)
         .def("has", &BatchBeliefs::has)
         .def("marginal", [](const Marginals& b, Index i, State states) { return rows_of(b, b->column(i, 0), states); })
+        .def("error",
+             [](const BatchBeliefs& b) {
+                 Buffer<double> errors(b.rows);
+                 for (std::size_t row = 0; row < b.rows; ++row) errors[row] = b.error(row).value_or(std::nan(""));
+                 return to_array(std::move(errors));
+             })
         .def("log_z", [](const BatchBeliefs& b) { return copy_to_array<double>(b.log_z); })
         .def("converged", [](const BatchBeliefs& b) { return copy_to_array<std::uint8_t>(b.converged); });
 
@@ -161,22 +175,23 @@ void bind_infer(py::module_& module) {
         .def_property_readonly("method", &Engine::method)
         .def("infer", question(&Engine::marginals))
         .def("most_probable", question(&Engine::optimum))
-        .def("infer_batch", batch_question(&Engine::infer_batch))
-        .def("most_probable_batch", batch_question(&Engine::most_probable_batch))
+        .def("infer_batch", batch_question<BatchBeliefs>(&Engine::infer_batch))
+        .def("most_probable_batch", batch_question<BatchOptima>(&Engine::most_probable_batch))
         .def("top",
              [](const Engine& engine, std::size_t count, const Observed& observed, const Likelihoods& likelihoods,
                 const py::object& listener) {
                  return released(listener, [&](const Progress& progress) {
-                     return engine.optima(count, {{observed, likelihoods}, std::nullopt, nullptr, progress});
+                     return engine.optima(count, detail::request_for({observed, likelihoods}, progress));
                  });
              })
         .def("cost", [](const Engine& engine, const Observed& observed) {
             const std::optional<Cost> cost = released(py::none(), [&](const Progress& progress) {
-                Request request{{observed, {}}, std::nullopt, nullptr, progress};
+                Request request = detail::request_for({observed, {}}, progress);
                 return engine.prepare(request)->cost(request);
             });
             return cost ? std::optional(std::tuple(cost->operations, cost->bytes, cost->width)) : std::nullopt;
         });
+    module.attr("step_seconds") = detail::step_seconds;
 }
 
 }  // namespace factorix::bindings

@@ -1,5 +1,6 @@
 // What a run leaves behind, by variable index. result.hpp wraps these for users.
 #pragma once
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,6 +21,13 @@ struct RunInfo {
     std::vector<double> residuals{};
     /// Further figures by name, such as a sampler's effective sample size.
     std::vector<std::pair<std::string, double>> diagnostics{};
+    /// The estimated mean Hellinger distance of the marginals from the true ones, where an approximation has one.
+    std::optional<double> error{};
+    /// For a run that has not converged, a sentence on why and on what would help.
+    std::string advice{};
+
+    /// 0 for an exact run.
+    std::optional<double> known_error() const { return exact ? 0.0 : error; }
 };
 
 /// An interval that is certain to hold the true value.
@@ -48,6 +56,12 @@ public:
     Bounds bounds;
     /// From a sampling method that was asked to keep them: one full assignment after another.
     std::vector<State> samples;
+    /// From a sampler's independent runs: for each variable, the expected squared Hellinger distance from the truth.
+    std::vector<double> variances;
+    /// The standard error of a sampled `known_log_z`.
+    double log_z_error = infinity;
+
+    bool covers(Index i) const { return known.empty() || known[i]; }
 
     /// Empty if the method has no estimate. A method for which it is costly overrides this.
     virtual std::optional<double> log_z(const Progress& /*progress*/) const { return known_log_z; }
@@ -92,6 +106,10 @@ struct BatchBeliefs {
         marginals.resize(total * rows);
     }
 
+    std::optional<double> error(std::size_t row) const {
+        if (errors.empty()) return info.known_error();
+        return std::isnan(errors[row]) ? std::nullopt : std::optional(errors[row]);
+    }
     bool has(Index i) const { return first_state[i] != absent; }
     /// P(variable i = s) for every row. Rows are adjacent so that vector lanes can store them directly.
     double* column(Index i, State s) { return marginals.data() + (first_state[i] + s) * rows; }
@@ -103,6 +121,8 @@ struct BatchBeliefs {
     std::vector<std::size_t> first_state;
     Buffer<double> marginals, log_z;
     std::vector<std::uint8_t> converged;
+    /// Each row's `RunInfo::known_error`, or NaN where it has none; empty if `info` speaks for every row.
+    std::vector<double> errors;
     /// False for a method with no estimate; then `log_z` only tells the impossible rows.
     bool has_log_z = true;
 };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <factorix/infer/batch.hpp>
+#include <factorix/infer/batch_result.hpp>
 #include <factorix/infer/result.hpp>
 #include <factorix/model/factor_graph.hpp>
 
@@ -18,6 +19,8 @@ struct RunOptions {
     /// An earlier result on this graph to start from, for a method that iterates.
     const Result* start = nullptr;
     Progress progress{};
+    /// An assignment for a MAP search to start from, by variable index; empty for none.
+    Assignment initial{};
 };
 
 class Engine {
@@ -49,7 +52,21 @@ public:
         return optima(count, request(evidence, {}));
     }
 
-    /// Marginals of many cases. `request.query`, if set, names the only variables to report.
+    /// What an exact answer would take, without running it. Throws `Unsupported` if the method cannot tell.
+    Cost cost(const Evidence& evidence = {}, const RunOptions& run = {}) const { return price(request(evidence, run)); }
+
+    /// Marginals of many cases. `run.query`, if set, names the only variables to report.
+    BatchResult infer_batch(const EvidenceBatch& batch, const RunOptions& run = {}) const {
+        const Model model = std::atomic_load(&solver_)->model();
+        return {infer_batch(batch.cases(model), request({}, run)), model};
+    }
+    MapBatchResult most_probable_batch(const EvidenceBatch& batch, const RunOptions& run = {}) const {
+        const Model model = std::atomic_load(&solver_)->model();
+        return {most_probable_batch(batch.cases(model), request({}, run)), model};
+    }
+
+    // The same questions by variable index.
+
     BatchBeliefs infer_batch(const Cases& cases, Request request = {}) const {
         const SolverPtr solver = prepare(request);
         cases.check(solver->model());
@@ -62,7 +79,11 @@ public:
         return named(batch_most_probable(*solver, cases, request));
     }
 
-    // The same questions by variable index.
+    Cost price(Request request) const {
+        const std::optional<Cost> found = prepare(request)->cost(request);
+        if (!found) throw Unsupported("method '" + name_ + "' cannot predict its cost; 'auto' and 'jtree' can");
+        return *found;
+    }
 
     Result marginals(Request request) const {
         SolverPtr solver = prepare(request);
@@ -93,6 +114,7 @@ public:
     SolverPtr prepare(Request& request) const {
         const Model model = live_->snapshot();
         request.findings = checked(std::move(request.findings), model);
+        check_start(request, model);
         if (request.query) {
             std::sort(request.query->begin(), request.query->end());
             request.query->erase(std::unique(request.query->begin(), request.query->end()), request.query->end());
@@ -121,12 +143,28 @@ public:
 private:
     Request request(const Evidence& evidence, const RunOptions& run) const {
         const SolverPtr solver = std::atomic_load(&solver_);
-        Request made{resolve(evidence, solver->model()), std::nullopt, nullptr, run.progress};
+        Request made = detail::request_for(resolve(evidence, solver->model()), run.progress);
+        made.initial = run.initial;
         if (run.start != nullptr) made.start = start_from(*run.start);
         if (!run.query) return made;
         made.query.emplace();
         for (const Var var : *run.query) made.query->push_back(solver->model().index_of(var));
         return made;
+    }
+
+    /// Observations override the assignment that a search starts from.
+    static void check_start(Request& request, const Model& model) {
+        Assignment& x = request.initial;
+        if (x.empty()) return;
+        if (x.size() != model.num_vars()) {
+            throw InvalidInput(
+                detail::concat("start needs a state for each of the ", model.num_vars(), " variables, not ", x.size()));
+        }
+        for (const auto& [i, state] : request.findings.observed) x[i] = state;
+        for (Index i = 0; i < x.size(); ++i) {
+            if (x[i] >= model.states(i))
+                throw UnknownName(detail::concat("start: variable ", model.name(i), " has no state ", x[i]));
+        }
     }
 
     /// A batch with no possible row never heard the method's name.

@@ -21,6 +21,8 @@ enum Ability : std::uint8_t {
     gives_map = 4,
     /// Without this, structured factors are lowered to dense ones before planning.
     takes_structured = 8,
+    /// Without this, tables that are held as logarithms are brought within the range of floats, or refused.
+    takes_logs = 16,
 };
 
 /// How one of libDAI's options is spelt here.

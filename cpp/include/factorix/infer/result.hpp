@@ -28,7 +28,7 @@ struct Asked {
     const Registry* registry = nullptr;
 
     Request again(const Progress& progress) const {
-        return {findings, std::nullopt, nullptr, progress.within(solver->common().time_limit)};
+        return request_for(findings, progress.within(solver->common().time_limit));
     }
 };
 
@@ -48,6 +48,8 @@ public:
     bool exact() const { return info().exact; }
     bool converged() const { return info().converged; }
     std::size_t iterations() const { return info().iterations; }
+    /// The estimated mean Hellinger distance from the true marginals: 0 if exact, and empty if unknown.
+    std::optional<double> error() const { return info().known_error(); }
     const Model& model() const { return asked_.solver->model(); }
     const Findings& findings() const { return asked_.findings; }
     const BeliefsPtr& beliefs() const { return beliefs_; }
@@ -69,7 +71,7 @@ public:
 
     /// The marginal of variable i.
     Span<const double> marginal_at(Index i, const Progress& progress = {}) const {
-        const BeliefsPtr from = covers(i) ? beliefs_ : complete(progress);
+        const BeliefsPtr from = beliefs_->covers(i) ? beliefs_ : complete(progress);
         return {&from->marginals[model().state_offset(i)], model().states(i)};
     }
 
@@ -109,8 +111,6 @@ public:
     }
 
 private:
-    bool covers(Index i) const { return beliefs_->known.empty() || beliefs_->known[i]; }
-
     BeliefsPtr complete(const Progress& progress) const {
         BeliefsPtr all = std::atomic_load(&complete_);
         if (all) return all;

@@ -45,24 +45,50 @@ struct IterationOptions : CommonOptions {
 
 /// One question, already checked against the model.
 struct Request {
-    Findings findings;
+    Findings findings{};
     /// For marginals, the only variables that are needed now. For a MAP, the variables to maximise over while the rest
     /// are summed out; a method that cannot do that throws `Unsupported`.
-    std::optional<std::vector<Index>> query;
+    std::optional<std::vector<Index>> query{};
     /// An earlier run to start from. It may come from another method or other tables, and may then be ignored.
-    BeliefsPtr start;
+    BeliefsPtr start{};
     /// Carries the deadline. An iterative method that reaches it returns unconverged; an exact one throws `OutOfTime`.
-    Progress progress;
+    Progress progress{};
     /// Only an exact answer is of use, so a method that can choose need not spend time on another.
     bool exact_only = false;
+    /// Where a search for the MAP, or a sampler, may start: a state for every variable, or empty for none.
+    Assignment initial{};
+    /// Without a deadline, about how many steps a method that could go on for ever may take; see budget.hpp.
+    double work = infinity;
+    /// No sampling, for a caller such as EM that needs answers to vary smoothly with the tables.
+    bool deterministic = false;
+    /// Asks `cost` about `most_probable` instead of `marginals`.
+    bool maximise = false;
 };
+
+namespace detail {
+/// The time for a step, which is a visit to one table entry, on one core of a current processor.
+inline constexpr double step_seconds = 1.5e-9;
+}  // namespace detail
 
 /// What a run is predicted to take.
 struct Cost {
     double operations = 0;  ///< Table entries visited.
     double bytes = 0;
     double width = 0;  ///< log2 of the largest table.
+
+    /// The predicted time on one thread.
+    double seconds() const { return operations * detail::step_seconds; }
 };
+
+namespace detail {
+/// A plain question: these findings, and nothing else.
+inline Request request_for(Findings findings, Progress progress) {
+    Request request;
+    request.findings = std::move(findings);
+    request.progress = std::move(progress);
+    return request;
+}
+}  // namespace detail
 
 class Solver;
 using SolverPtr = std::shared_ptr<const Solver>;
