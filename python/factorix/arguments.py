@@ -1,6 +1,7 @@
 """Checks that turn what callers pass into what the core takes."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,11 @@ from .errors import InvalidInput, InvalidType, OutOfRange
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
+
+
+def abridged(items: Sequence[Any], most: int = 12) -> str:
+    """Return the first few items as text."""
+    return ", ".join(map(repr, items[:most])) + (", ..." if len(items) > most else "")
 
 
 def whole_number(value: Any, what: str, low: int = 0, high: int = 2**63 - 1) -> int:

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from .arguments import Integers, floats
+from .arguments import Integers
+from .arguments import abridged as abridged
 from .errors import InvalidInput, InvalidType, UnknownName
+from .labelled import aligned, is_pandas
 from .variables import Var, trusted_vars
 
 VarLike: TypeAlias = Hashable
@@ -20,11 +22,6 @@ Evidence: TypeAlias = Mapping[Any, Any]
 Likelihood: TypeAlias = Mapping[Any, ArrayLike | Mapping[Any, float]]
 StateNames: TypeAlias = Sequence[Sequence[Hashable] | None]
 _INTEGERS = int, np.integer
-
-
-def abridged(items: Sequence[Any], most: int = 12) -> str:
-    """Return the first few items as text."""
-    return ", ".join(map(repr, items[:most])) + (", ..." if len(items) > most else "")
 
 
 def _check_distinct(items: Sequence[Hashable], what: str) -> None:
@@ -199,16 +196,13 @@ class Names:
         """Return soft evidence as (variable index, weights) pairs. A state that a mapping leaves out weighs 0."""
         if likelihood is None:
             return []
-        if not isinstance(likelihood, Mapping):
+        if not isinstance(likelihood, Mapping) and not is_pandas(likelihood):
             raise InvalidType(f"likelihood must map variables to weights, not be {type(likelihood).__name__}")
         pairs = []
         for key, given in likelihood.items():
-            i = self.index(key)
-            if isinstance(given, Mapping):
-                by_number = {self.state(i, state): weight for state, weight in given.items()}
-                given = [by_number.get(s, 0.0) for s in range(self.counts.item(i))]
-            weights = floats(given, f"the likelihood of {key!r}")
+            i, what = self.index(key), f"the likelihood of {key!r}"
+            weights = aligned(given, [self.key(i)], [self.states(i)], what, fill=0.0, others=self._by_name)
             if weights.ndim != 1:
-                raise InvalidInput(f"the likelihood of {key!r} must be one weight a state, not shape {weights.shape}")
+                raise InvalidInput(f"{what} must be one weight a state, not shape {weights.shape}")
             pairs.append((i, weights.tolist()))
         return pairs
