@@ -16,10 +16,12 @@ __all__ = [
     "ConvergenceWarning",
     "FactorixError",
     "FileError",
+    "FileWarning",
     "FormatError",
     "ImpossibleEvidence",
     "InvalidInput",
     "InvalidType",
+    "MissingExtra",
     "OutOfRange",
     "OutOfTime",
     "TooLarge",
@@ -38,3 +40,11 @@ class OutOfRange(InvalidInput, IndexError):
 
 class ConvergenceWarning(UserWarning):
     """A run stopped before it converged, so its answer may be far off."""
+
+
+class FileWarning(UserWarning):
+    """A file was read after a doubtful repair, or was saved without something that its format cannot hold."""
+
+
+class MissingExtra(Unsupported, ImportError):
+    """A feature needs a library that is not installed."""
