@@ -4,30 +4,16 @@
 #include <vector>
 
 #include <factorix/graph/set_table.hpp>
-#include <factorix/support/progress.hpp>
+#include <factorix/support/effort.hpp>
 
 namespace factorix::detail {
 
-/// Counts the steps of a search whose cost cannot be foreseen, and stops it past an allowance.
-class Effort {
-public:
-    Effort(double allowed, const char* job, Progress progress)
-        : allowed_(allowed), job_(job), progress_(std::move(progress)) {}
-
-    void spend(std::size_t steps) {
-        spent_ += static_cast<double>(steps);
-        if (spent_ > allowed_) throw TooLarge(concat(job_, " takes more than ", allowed_, " steps"));
-        if (spent_ < next_check_) return;
-        next_check_ = spent_ + 1e5;
-        progress_.check();
-        if (progress_.out_of_time()) throw OutOfTime(concat(job_, " did not finish within the time limit"));
-    }
-
-private:
-    double allowed_, spent_ = 0, next_check_ = 1e5;
-    const char* job_;
-    Progress progress_;
-};
+/// Sorts `list` and drops its repeats.
+inline const std::vector<Index>& as_set(std::vector<Index>& list) {
+    std::sort(list.begin(), list.end());
+    list.erase(std::unique(list.begin(), list.end()), list.end());
+    return list;
+}
 
 /// The scopes, in order, and then a set of its own for each variable that is in none.
 inline IndexLists covering_scopes(const Hypergraph& graph) {
@@ -36,9 +22,8 @@ inline IndexLists covering_scopes(const Hypergraph& graph) {
     std::vector<Index> set;
     for (Index f = 0; f < graph.scopes.size(); ++f) {
         set.assign(graph.scopes[f].begin(), graph.scopes[f].end());
-        std::sort(set.begin(), set.end());
         for (const Index i : set) covered[i] = true;
-        if (!set.empty()) sets.add(set);
+        if (!set.empty()) sets.add(as_set(set));
     }
     for (Index i = 0; i < graph.num_vars(); ++i) {
         if (!covered[i]) sets.add({&i, 1});
@@ -54,9 +39,7 @@ inline IndexLists neighbourhoods(const Hypergraph& graph) {
     for (Index i = 0; i < graph.num_vars(); ++i) {
         set.assign(1, i);
         for (const Index f : scopes_of[i]) set.insert(set.end(), graph.scopes[f].begin(), graph.scopes[f].end());
-        std::sort(set.begin(), set.end());
-        set.erase(std::unique(set.begin(), set.end()), set.end());
-        sets.add(set);
+        sets.add(as_set(set));
     }
     return sets;
 }
@@ -111,9 +94,8 @@ inline IndexLists short_loops(const Hypergraph& graph, std::size_t longest, Effo
             if (closes) {
                 set = path;
                 set.push_back(next);
-                std::sort(set.begin(), set.end());
-                loops.add(set);
-                effort.spend(4 * set.size());
+                loops.add(as_set(set));
+                effort.spend(4 * set.size());  // copied, sorted, hashed and stored
             } else {
                 path.push_back(next);
                 tried.push_back(0);

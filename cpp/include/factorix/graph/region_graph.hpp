@@ -9,18 +9,21 @@
 
 #include <factorix/graph/clusters.hpp>
 #include <factorix/graph/spanning_tree.hpp>
-#include <factorix/support/memory.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 struct RegionGraph {
     IndexLists outer, inner;  ///< The variables of each region, sorted. Every variable is in some outer region.
     IndexLists parents;       ///< The outer regions that each inner region is linked to.
     std::vector<double> counting;
     std::vector<Index> home;  ///< The outer region of each factor; `no_index` for a constant.
-};
 
-namespace detail {
+    void add_inner(Span<const Index> vars, Span<const Index> linked, double count) {
+        inner.add(vars);
+        parents.add(linked);
+        counting.push_back(count);
+    }
+};
 
 /// Finds, among some sorted sets, those that contain a given one.
 class Containers {
@@ -51,8 +54,9 @@ public:
 
 private:
     static bool contains(Span<const Index> whole, Span<const Index> part) {
+        constexpr std::size_t short_set = 32;  // a merge of two lists beats bisection up to about here
         if (whole.size() < part.size()) return false;
-        if (whole.size() < 32) return std::includes(whole.begin(), whole.end(), part.begin(), part.end());
+        if (whole.size() < short_set) return std::includes(whole.begin(), whole.end(), part.begin(), part.end());
         return std::all_of(part.begin(), part.end(),
                            [&](Index i) { return std::binary_search(whole.begin(), whole.end(), i); });
     }
@@ -80,13 +84,12 @@ inline void assign_homes(RegionGraph& regions, const Hypergraph& graph, const Co
     std::vector<Index> scope;
     for (Index f = 0; f < graph.scopes.size(); ++f) {
         scope.assign(graph.scopes[f].begin(), graph.scopes[f].end());
-        std::sort(scope.begin(), scope.end());
-        regions.home.push_back(scope.empty() ? no_index : containers.first(scope));
+        regions.home.push_back(scope.empty() ? no_index : containers.first(as_set(scope)));
     }
 }
 
 /// The intersections of two or more variables, and every single variable that is shared; the largest first.
-inline IndexLists overlaps(const IndexLists& outer, const Containers& containers, Index num_vars, Effort& effort) {
+inline IndexLists intersections(const IndexLists& outer, const Containers& containers, Index num_vars, Effort& effort) {
     SetTable found;
     std::vector<Index> set, common, met_by(outer.size(), no_index);
     for (Index k = 0; k < outer.size() + found.size(); ++k) {
@@ -119,26 +122,21 @@ inline IndexLists overlaps(const IndexLists& outer, const Containers& containers
     return sorted;
 }
 
-}  // namespace detail
-
 /// The Bethe regions: the maximal factors, equal scopes apart, and the single variables that they share.
-inline RegionGraph bethe_regions(const Hypergraph& graph, detail::Effort& effort) {
+inline RegionGraph bethe_regions(const Hypergraph& graph, Effort& effort) {
     RegionGraph regions;
-    regions.outer = detail::maximal_sets(detail::covering_scopes(graph), graph.num_vars(), true, effort);
-    const detail::Containers containers(regions.outer, graph.num_vars());
+    regions.outer = maximal_sets(covering_scopes(graph), graph.num_vars(), true, effort);
+    const Containers containers(regions.outer, graph.num_vars());
     for (Index i = 0; i < graph.num_vars(); ++i) {
-        if (containers.of(i).size() < 2) continue;
-        regions.inner.add({&i, 1});
-        regions.parents.add(containers.of(i));
-        regions.counting.push_back(1 - static_cast<double>(containers.of(i).size()));
+        const Span<const Index> parents = containers.of(i);
+        if (parents.size() > 1) regions.add_inner({&i, 1}, parents, 1 - static_cast<double>(parents.size()));
     }
-    detail::assign_homes(regions, graph, containers);
+    assign_homes(regions, graph, containers);
     // A factor that is itself an outer region goes there, and not to an earlier one of equal scope.
     std::vector<bool> taken(regions.outer.size());
     for (Index f = 0; f < graph.scopes.size(); ++f) {
         Index& home = regions.home[f];
-        if (home == no_index) continue;
-        if (regions.outer[home].size() > graph.scopes[f].size()) continue;
+        if (home == no_index || regions.outer[home].size() > graph.scopes[f].size()) continue;
         home = containers.find(regions.outer[home], [&](Index k) { return !taken[k]; });
         taken[home] = true;
     }
@@ -147,27 +145,30 @@ inline RegionGraph bethe_regions(const Hypergraph& graph, detail::Effort& effort
 
 /// The cluster variation method on the maximal sets among `clusters` (each sorted) and the scopes. An intersection
 /// that counts 0 is left out when larger ones already make its outer regions agree on it.
-inline RegionGraph kikuchi_regions(const Hypergraph& graph, const IndexLists& clusters, detail::Effort& effort) {
-    IndexLists candidates = detail::covering_scopes(graph);
+inline RegionGraph kikuchi_regions(const Hypergraph& graph, const IndexLists& clusters, Effort& effort) {
+    IndexLists candidates = covering_scopes(graph);
     for (Index k = 0; k < clusters.size(); ++k) {
         MemoryLimit{}.require(8 * std::min(graph.table_size(clusters[k]), 1e300), "the table of one of these regions");
         if (!clusters[k].empty()) candidates.add(clusters[k]);
     }
     RegionGraph regions;
-    regions.outer = detail::maximal_sets(candidates, graph.num_vars(), false, effort);
-    const detail::Containers outer(regions.outer, graph.num_vars());
-    const IndexLists overlaps = detail::overlaps(regions.outer, outer, graph.num_vars(), effort);
-    const detail::Containers inner(overlaps, graph.num_vars());
+    regions.outer = maximal_sets(candidates, graph.num_vars(), false, effort);
+    const Containers outer(regions.outer, graph.num_vars());
+    const IndexLists overlaps = intersections(regions.outer, outer, graph.num_vars(), effort);
+    const Containers inner(overlaps, graph.num_vars());
     std::vector<Index> kept_as(overlaps.size(), no_index), parents, above, position(regions.outer.size());
     for (Index k = 0; k < overlaps.size(); ++k) {
         parents.clear();
         above.clear();
-        outer.find(overlaps[k], [&](Index a) { return parents.push_back(a), false; });
+        outer.find(overlaps[k], [&](Index a) {
+            parents.push_back(a);
+            return false;
+        });
         inner.find(overlaps[k], [&](Index b) {
             if (kept_as[b] != no_index) above.push_back(kept_as[b]);
             return b == k;
         });
-        effort.spend(inner.candidates(overlaps[k]).size() + 8 * parents.size());
+        effort.spend(inner.candidates(overlaps[k]).size() + 8 * parents.size());  // a link is stored in several arrays
         double counting = 1 - static_cast<double>(parents.size());
         for (const Index b : above) counting -= regions.counting[b];
         if (counting == 0) {
@@ -182,12 +183,10 @@ inline RegionGraph kikuchi_regions(const Hypergraph& graph, const IndexLists& cl
             if (groups == 1) continue;
         }
         kept_as[k] = regions.inner.size();
-        regions.inner.add(overlaps[k]);
-        regions.parents.add(parents);
-        regions.counting.push_back(counting);
+        regions.add_inner(overlaps[k], parents, counting);
     }
-    detail::assign_homes(regions, graph, outer);
+    assign_homes(regions, graph, outer);
     return regions;
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -20,7 +20,7 @@ namespace detail {
 /// The loops, if they are few and small enough to cost about as much as the factors do.
 inline std::optional<RegionGraph> modest_loop_regions(const Hypergraph& graph, std::size_t depth,
                                                       const Progress& progress) {
-    Effort effort(2e4 + 100 * static_cast<double>(graph.scopes.total()), "finding the regions", progress);
+    Effort effort("finding the regions", progress, 2e4 + 100 * static_cast<double>(graph.scopes.total()));
     try {
         const IndexLists loops = short_loops(graph, depth, effort);
         if (loops.size() > 2 * std::size_t{graph.num_vars()}) return std::nullopt;
@@ -41,9 +41,7 @@ inline IndexLists given_clusters(const Topology& model, const std::vector<std::v
         std::vector<Index> members;
         members.reserve(labels.size());
         for (const Label label : labels) members.push_back(model.index_of(label));
-        std::sort(members.begin(), members.end());
-        members.erase(std::unique(members.begin(), members.end()), members.end());
-        clusters.add(members);
+        clusters.add(as_set(members));
     }
     return clusters;
 }
@@ -51,7 +49,7 @@ inline IndexLists given_clusters(const Topology& model, const std::vector<std::v
 inline RegionGraph choose_regions(const Topology& model, const GbpOptions& options, const Progress& progress) {
     using Regions = GbpOptions::Regions;
     const Hypergraph graph = hypergraph_of(model);
-    Effort effort(1e8 + 1e3 * static_cast<double>(graph.scopes.total()), "finding the regions", progress);
+    Effort effort("finding the regions", progress, 1e8 + 1e3 * static_cast<double>(graph.scopes.total()));
     if (!options.clusters.empty()) {
         if (options.regions != Regions::automatic) throw InvalidInput("give either 'regions' or 'clusters', not both");
         return kikuchi_regions(graph, given_clusters(model, options.clusters), effort);
@@ -67,8 +65,8 @@ inline RegionGraph choose_regions(const Topology& model, const GbpOptions& optio
             OrderOptions quick;
             quick.most_work = 1e7;
             quick.seed = options.seed;
-            const std::vector<Index> order = elimination_order(graph, quick, progress).order;
-            return join_graph_regions(graph, order, options.max_entries, progress);
+            std::vector<Index> order = elimination_order(graph, quick, progress).order;
+            return join_graph_regions(graph, {graph, std::move(order), options.max_entries, progress}, effort);
         }
         case Regions::automatic:
             if (auto regions =
