@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Integers, integers
-from .errors import InvalidInput, InvalidType
+from .arguments import Integers, integers, whole_number
+from .errors import InvalidInput, InvalidType, TooLarge
 from .labelled import is_frame
+
+MOST_EDGES = 10**8
+"""Of a graph that is made here, so that a mistaken size is refused before it takes gigabytes."""
 
 _TAILS = {"from", "parent", "source", "src", "tail", "cause"}
 _HEADS = {"to", "child", "target", "dst", "head", "effect"}
@@ -44,6 +47,23 @@ def edge_array(given: Any, what: str = "edges") -> Integers:
     if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
         raise InvalidInput(f"{what} needs shape (m, 2), not {pairs.shape}")
     return pairs.reshape(-1, 2)
+
+
+def grid_edges(height: int, width: int | None = None, *, periodic: bool = False) -> Integers:
+    """Return the edges of a grid, square by default, whose labels run along its rows. A periodic one is a torus.
+
+    All the edges across come first, and then all those down.
+    """
+    height = whole_number(height, "the height", low=1)
+    width = height if width is None else whole_number(width, "the width", low=1)
+    if 2 * height * width > MOST_EDGES:
+        raise TooLarge(f"that would be {2 * height * width:,} edges; the limit is {MOST_EDGES:,}")
+    if periodic and min(height, width) < 3:
+        raise InvalidInput(f"a periodic grid needs sides of at least 3, not {height} and {width}")
+    index = np.arange(height * width).reshape(height, width)
+    across = (index, np.roll(index, -1, axis=1)) if periodic else (index[:, :-1], index[:, 1:])
+    down = (index, np.roll(index, -1, axis=0)) if periodic else (index[:-1], index[1:])
+    return np.concatenate([np.stack(ends, axis=-1).reshape(-1, 2) for ends in (across, down)])
 
 
 def nodes_of(given: Any) -> list[Hashable]:
