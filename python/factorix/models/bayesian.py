@@ -59,6 +59,8 @@ class BayesianNetwork(FactorGraph):
     array([0.4, 0.6])
     """
 
+    _arcs_by_name = False  # a learnt network lists its arcs in an order that the order of the columns does not affect
+
     def __init__(self, cpds: Mapping[Any, Any], parents: Parents = (), states: States | None = None) -> None:
         if not isinstance(cpds, Mapping):
             raise InvalidType(f"cpds must map each variable's name to its table, not be {type(cpds).__name__}")
@@ -68,7 +70,10 @@ class BayesianNetwork(FactorGraph):
     def edges(self) -> list[tuple[Hashable, Hashable]]:
         """The arcs, as (parent, child)."""
         counts, parents = _core.parent_lists(self._core)
-        return pairs_at(self._names, parents, np.repeat(np.arange(len(counts)), counts))
+        pairs = pairs_at(self._names, parents, np.repeat(np.arange(len(counts)), counts))
+        if self._arcs_by_name:
+            pairs.sort(key=lambda arc: (0, arc[1]) if isinstance(arc[1], int) else (1, str(arc[1])))
+        return pairs
 
     def parents(self, key: VarLike) -> list[Hashable]:
         """Return a variable's parents, in the order of its table's axes."""
