@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from ..errors import InvalidInput
 from ..formats import load
-from ..formats._files import suffix_of, write_bytes
 from ..models.sampling import draw
 from ..names import Names
+from ..paths import suffix_of, write_bytes
 from ._question import evidence_from, evidence_options, run_options, show_progress
 
 _DELIMITERS = {"csv": ",", "tsv": "\t", "txt": ",", "": ","}

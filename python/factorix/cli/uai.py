@@ -11,9 +11,9 @@ import click
 
 from ..errors import ImpossibleEvidence, InvalidInput
 from ..formats import load, load_evidence_cases, load_query
-from ..formats._files import write_bytes
 from ..graph import FactorGraph
 from ..inference import infer, most_probable
+from ..paths import write_bytes
 from ._question import method_options, show_progress
 
 

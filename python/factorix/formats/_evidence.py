@@ -9,15 +9,15 @@ from .. import _core
 from ..errors import FormatError, InvalidInput, UnknownName
 from ..graph import FactorGraph
 from ..names import Evidence
-from ._files import PathLike, name_of, printable, read_bytes, suffix_of, write_bytes
+from ..paths import PathLike, name_of, printable, read_bytes, read_text, suffix_of, write_bytes
 from ._models import core_of
 
 
-def _json_cases(data: bytes, model: FactorGraph, name: str) -> list[list[tuple[int, int]]]:
+def _json_cases(text: str, model: FactorGraph, name: str) -> list[list[tuple[int, int]]]:
     import json
 
     try:
-        found = json.loads(data)
+        found = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise FormatError(f"{name}: broken JSON: {error}") from None
     cases = found if isinstance(found, list) else [found]
@@ -33,11 +33,10 @@ def _json_cases(data: bytes, model: FactorGraph, name: str) -> list[list[tuple[i
 def load_evidence_cases(path: PathLike, model: FactorGraph) -> list[dict[Hashable, Any]]:
     """Return every case in a file of evidence, of which there is at least one; see `load_evidence`."""
     core, name = core_of(model), name_of(path)
-    data = read_bytes(name)
     if suffix_of(name) == "json":
-        cases = _json_cases(data, model, printable(name))
+        cases = _json_cases(read_text(name), model, printable(name))
     else:
-        cases = _core.read_uai_evidence(data, core, printable(name))
+        cases = _core.read_uai_evidence(read_bytes(name), core, printable(name))
     names = model._names
     return [{names.key(i): names.states(i)[s] for i, s in case} for case in cases]
 

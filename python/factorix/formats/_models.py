@@ -8,7 +8,7 @@ from .. import _core
 from ..errors import InvalidInput, InvalidType
 from ..graph import FactorGraph
 from ..names import Names
-from ._files import PathLike, name_of, printable, read_bytes, suffix_of, write_bytes
+from ..paths import PathLike, name_of, printable, read_bytes, read_text, suffix_of, write_bytes
 
 _BY_SUFFIX = {
     "fg": "fg",
@@ -103,7 +103,7 @@ def load(path: PathLike, *, format: str | None = None, encoding: str | None = No
         If it declares more than fits in memory.
     """
     name = name_of(path)
-    data = read_bytes(name, encoding)
+    data = read_bytes(name) if encoding is None else read_text(name, encoding).encode()
     return _parse(data, printable(name), _format_named(name, format), encoding is not None)
 
 

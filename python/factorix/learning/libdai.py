@@ -7,8 +7,8 @@ import os
 import re
 
 from ..errors import FormatError, InvalidInput
-from ..formats._files import read_bytes
 from ..graph import FactorGraph
+from ..paths import read_bytes
 from .tables import Tie, Use
 
 

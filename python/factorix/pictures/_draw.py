@@ -7,12 +7,12 @@ from typing import Literal, TypeAlias, get_args
 from .. import _core
 from ..engines import Engine, JunctionTree
 from ..errors import InvalidInput
-from ..formats._files import PathLike
 from ..formats._models import core_of
 from ..graph import FactorGraph
 from ..inference import infer
 from ..models import MarkovNetwork
 from ..names import Evidence
+from ..paths import PathLike
 from ..results import Result
 from ._dot import Drawing
 from ._picture import Picture

@@ -9,7 +9,7 @@ from functools import cached_property
 from importlib.util import find_spec
 
 from ..errors import FactorixError, InvalidInput, TooLarge
-from ..formats._files import PathLike, name_of, suffix_of, write_bytes
+from ..paths import PathLike, name_of, suffix_of, write_bytes
 
 MOST_LAID_OUT = 10_000
 FORMATS = ("svg", "png", "pdf", "dot")

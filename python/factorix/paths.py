@@ -5,12 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from typing import TypeAlias
+from collections.abc import Iterator
+from typing import BinaryIO, TypeAlias
 
-from .. import _core
-from ..errors import FileError, FormatError, InvalidInput, InvalidType
+from . import _core
+from .errors import FileError, FormatError, InvalidInput, InvalidType
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_IN_USE = 5, 32  # Windows's ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION
 
 
 class MissingFile(FileError, FileNotFoundError):
@@ -36,7 +39,10 @@ def suffix_of(name: str) -> str:
 
 def _failure(verb: str, name: str, error: OSError) -> FileError:
     kind = MissingFile if isinstance(error, FileNotFoundError) else FileError
-    return kind(f"cannot {verb} {printable(name)}: {error.strerror or error}")
+    # Windows refuses to replace a file that any program has open, and says only that access is denied.
+    busy = verb == "write" and getattr(error, "winerror", None) in _IN_USE
+    hint = "; if another program has it open, close it there" if busy else ""
+    return kind(f"cannot {verb} {printable(name)}: {error.strerror or error}{hint}")
 
 
 def _unzipped(data: bytes, name: str) -> bytes:
@@ -54,22 +60,43 @@ def _unzipped(data: bytes, name: str) -> bytes:
     return text.getvalue()
 
 
-def read_bytes(name: str, encoding: str | None = None) -> bytes:
-    """Return the content of a file, unpacked, and turned into UTF-8 if its `encoding` is given."""
+@contextlib.contextmanager
+def opened(name: str) -> Iterator[BinaryIO]:
+    """Open a file to be read, and word any failure to read it."""
     try:
         with open(os.path.expanduser(name), "rb") as file:
+            yield file
+    except OSError as error:
+        raise _failure("read", name, error) from None
+
+
+def read_bytes(name: str) -> bytes:
+    """Return the content of a file, unpacked."""
+    try:
+        with open(os.path.expanduser(name), "rb", buffering=0) as file:
             _core.require_memory(os.fstat(file.fileno()).st_size, f"reading {printable(name)}")
             data = file.read()
     except OSError as error:
         raise _failure("read", name, error) from None
-    if name.lower().endswith(".gz"):
-        data = _unzipped(data, printable(name))
+    return _unzipped(data, printable(name)) if name.lower().endswith(".gz") else data
+
+
+def decoded(data: bytes, name: str, encoding: str | None = None) -> str:
+    """Return the text of the file `name`. By default it is UTF-8, with or without a byte order mark."""
     try:
-        return data if encoding is None else data.decode(encoding).encode()
+        return data.decode(encoding or "utf-8-sig")
     except LookupError as error:
-        raise InvalidInput(str(error)) from None
+        raise InvalidInput(f"{printable(name)}: {error}") from None
     except UnicodeError as error:
-        raise FormatError(f"{printable(name)}: {error}") from None
+        line = 1 + data.count(b"\n", 0, getattr(error, "start", 0))
+        raise FormatError(
+            f"{printable(name)}, line {line}: the text is not in {encoding or 'UTF-8'}: {error}"
+        ) from None
+
+
+def read_text(name: str, encoding: str | None = None) -> str:
+    """Return the content of a file, unpacked and decoded."""
+    return decoded(read_bytes(name), name, encoding)
 
 
 def write_bytes(name: str, data: bytes) -> None:
