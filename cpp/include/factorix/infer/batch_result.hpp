@@ -28,6 +28,14 @@ public:
 
     std::size_t size() const { return rows_; }
 
+    /// The variables that have a column of states.
+    std::vector<Var> vars() const {
+        std::vector<Var> found;
+        found.reserve(observed_.size());
+        for (const auto& column : observed_) found.push_back(column.first);
+        return found;
+    }
+
     /// The same by the indices of `model`. It borrows from this batch.
     Cases cases(const Topology& model) const {
         Cases made;
