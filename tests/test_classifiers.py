@@ -13,6 +13,8 @@ from factorix.data import read_table
 from learning import draw, joint, random_network
 
 pytest.importorskip("pyarrow")
+pytest.importorskip("sklearn")
+pd = pytest.importorskip("pandas")
 
 
 def rows(count=600, missing=0.0):
@@ -61,6 +63,50 @@ def test_an_unseen_value_counts_as_missing_and_an_unseen_class_as_a_miss():
     assert classifier.score({"x": ["v", "v", "v"], "y": [0, 7, None]}) == 0.5
     with pytest.raises(fx.FactorixError, match="not fitted"):
         fx.NaiveBayes().predict({"x": ["u"]})
+
+
+@pytest.mark.parametrize("make", [fx.NaiveBayes, fx.NetworkClassifier])
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learn_s_own_checks_pass(make):
+    from sklearn.utils.estimator_checks import check_estimator
+
+    checks = check_estimator(make(bins=3), on_fail=None)
+    assert {check["check_name"]: check["exception"] for check in checks if check["status"] == "failed"} == {}
+    assert len(checks) > 50
+
+
+def test_columns_and_labels_match_by_name_or_are_refused():
+    cells, labels = rows(60)
+    index = np.arange(60) + 100
+    X, y = pd.DataFrame(cells, index, list("abcd")), pd.Series(labels, index)
+    fitted = fx.NaiveBayes().fit(X, y)
+    np.testing.assert_allclose(fx.NaiveBayes().fit(X[list("dbca")], y[::-1]).predict_proba(X), fitted.predict_proba(X))
+    for wrong, message in [(X.drop(columns="b"), "lacks the features 'b'"), (X.rename(columns={"a": "A"}), "has 'A'")]:
+        with pytest.raises(fx.InvalidInput, match=message):
+            fitted.predict(wrong)
+    with pytest.raises(fx.InvalidInput, match="none of the labels"):
+        fitted.score(X, y + ".")
+    with pytest.raises(fx.InvalidInput, match="another order"):
+        fitted.fit(X.reset_index(drop=True), y.reset_index(drop=True)[::-1])
+    assert not hasattr(fitted.fit(cells, labels), "feature_names_in_")
+    with pytest.warns(UserWarning, match="without feature names"):
+        assert (fitted.predict(X) == fitted.predict(cells)).all()
+
+
+def test_sample_weights_are_routed_through_a_pipeline_with_sparse_output():
+    import sklearn
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    X, y = rows()
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(OneHotEncoder(), fx.NaiveBayes().set_fit_request(sample_weight=True))
+        assert set(pipeline.fit(X, y, sample_weight=y != "a").predict(X)) == {"b", "c"}
+
+
+def test_supervised_bins_take_the_class():
+    x = np.arange(100.0)[:, None]
+    assert fx.NaiveBayes(bins="mdl").fit(x, x[:, 0] >= 30).network_.states(0) == ["<30", ">=30"]
 
 
 TABLES = [

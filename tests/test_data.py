@@ -79,7 +79,7 @@ def test_many_long_similar_texts_stay_apart(wrap):
     assert (encode_cells(wrap([states[k] for k in picked]), states) == picked).all()
 
 
-@pytest.mark.parametrize("cell", ["001", "NA", 3, 1.5, -1])
+@pytest.mark.parametrize("cell", ["001", "none", 3, 1.5, -1])
 def test_any_other_cell_is_an_error_that_names_its_place_and_the_states(cell):
     with pytest.raises(fx.UnknownName, match=r"row 1, column 'n': .* is not a state.*'1', '01', '2'"):
         encode(pd.DataFrame({"n": ["1", cell]}, dtype=object), NAMES)

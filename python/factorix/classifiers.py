@@ -1,39 +1,48 @@
-"""Classifiers with scikit-learn's estimator interface. They accept missing values, and do not need scikit-learn."""
+"""Classifiers that are scikit-learn estimators. They accept missing values, and match columns by name."""
 
 from __future__ import annotations
 
-import inspect
-import sys
 import warnings
 from collections.abc import Hashable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .arguments import Floats
-from .data.cells import MISSING, StateFinder
-from .data.census import Bins, Census
-from .data.columns import as_column, library_of, object_array
-from .data.encoding import Encoded, Encoder
-from .data.sources import as_table
+from .arguments import Floats, abridged
+from .cells import MISSING, UNKNOWN, StateFinder
+from .data.bins import Bins
+from .data.census import Census
+from .data.columns import Column, as_column, is_arrow, object_array
+from .data.encoding import Encoded, Encoder, variable_of
+from .data.sources import as_table, in_row_order, is_default_index
+from .data.states import StateRules, States
 from .data.table import Table
 from .engines import Engine
-from .errors import ImpossibleEvidence, InvalidInput, TooLarge
+from .errors import ImpossibleEvidence, InvalidInput, InvalidType
+from .extras import require
 from .graph import FactorGraph
+from .labelled import is_pandas
 from .learning import fit, learn_structure
-from .learning.rows import checked_weights
-from .learning.structure import fit_learnt
-from .learning.variables import States, network_with, variables_in
+from .learning.rows import Source, split_weights
+from .learning.structure import LEARNT_TOL
+from .learning.variables import network_with, variables_in
+
+if not TYPE_CHECKING:
+    require("sklearn", "'factorix[sklearn]'")
+
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_array, column_or_1d
 
 Self = TypeVar("Self", bound="_Classifier")
 
 
-class NotFitted(InvalidInput, AttributeError):
+class NotFitted(InvalidInput, NotFittedError):  # type: ignore[misc]
     """A classifier was asked to predict before it was fitted."""
 
 
-class _Classifier:
+class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Predicts one variable of `network_` from those of the others that a row has."""
 
     target: Hashable | None
@@ -44,86 +53,106 @@ class _Classifier:
     target_: Hashable
     classes_: NDArray[Any]
 
-    def _learn(self, table: Table, target: Hashable, weights: ArrayLike | None) -> FactorGraph:
+    def _learn(self, table: Table, target: Hashable, weights: Floats | None) -> FactorGraph:
         raise NotImplementedError
 
     def fit(self: Self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from the rows of `X` and their classes `y`, or else its column `target`. Any cell may be missing."""
-        table = _named(X)
+        table, weights = split_weights(_table(X), sample_weight)
         features = table.columns
         if y is None:
             if self.target is None:
-                raise InvalidInput("a classifier needs y, or the name of the class's column as its target")
+                raise InvalidInput("a classifier requires y to be passed, but the target y is None; or name its column")
             target = table.key(self.target)
             features.remove(target)
         else:
             target = self.target if self.target is not None else _free_name(y, features)
             if target in features:
                 raise InvalidInput(f"y is given, but X has a column {target!r} too")
-            table = _named({name: table.raw(name) for name in features} | {target: _labels(y, len(table))}, len(table))
-        self._adopt(self._learn(table, target, sample_weight), target)
-        self._features = features
-        self.n_features_in_ = len(features)
-        if all(isinstance(name, str) for name in features):
-            self.feature_names_in_ = object_array(features)
+            table = table.replaced({name: table.raw(name) for name in features} | {target: _labels(y, table)})
+        if weights is not None and not weights.all():
+            if not weights.any():
+                raise InvalidInput("every sample weight is zero")
+            table, weights = table.take(weights > 0), weights[weights > 0]
+        table, features = self._renamed(table.replaced(positional=False), features, target)
+        self._adopt(self._learn(table, target, weights), target, features)
         return self
 
-    def _variables(self, table: Table, target: Hashable) -> FactorGraph:
+    def _renamed(self, table: Table, features: list[Any], target: Hashable) -> tuple[Table, list[Any]]:
+        return table, features
+
+    def _variables(self, table: Table, target: Hashable, weights: Floats | None) -> FactorGraph:
         """Return the columns as variables. The class may have any number of states, unless it is a measurement."""
-        classes, states = Census.of(table.column(target), False), dict(self.states or {})
+        classes, states = Census.of(table.column(target)).without_markers(), dict(self.states or {})
         if classes.counts and target not in states and not (isinstance(self.bins, Mapping) and target in self.bins):
             if classes.too_many(self.max_states) and not all(x.is_integer() for x in classes.numbers() or ()):
                 raise InvalidInput(f"the class {target!r} is continuous; to predict its bins, name it in bins")
+            if any(np.isinf(classes.numbers() or ())):
+                raise InvalidInput("Input y contains infinity, which is no class")
             classes.check_for_slips(target)
             states[target] = classes.states()
-        return variables_in(table, None, states, self.bins, self.max_states)
+        return variables_in(Source(table, weights), StateRules(states, self.bins, self.max_states, target))
 
-    def _adopt(self, network: FactorGraph, target: Hashable) -> None:
-        self.network_, self.target_ = network, target
+    def _adopt(self, network: FactorGraph, target: Hashable, features: list[Any] | None) -> None:
+        """Take a network, and the columns that it was fitted to, if it was."""
         states: list[Any] = network.states(target)
+        self.network_, self.target_ = network, target
         alike = len(set(map(type, states))) == 1 and isinstance(states[0], str | int | float)
         self._order = np.argsort(states) if alike else np.arange(len(states))  # scikit-learn's metrics expect this
         self.classes_ = (np.array(states) if alike else object_array(states))[self._order]
-        self._features = [key for key in network._names.keys if key != target]
-        self._engine = Engine(network, "jtree")
+        self._features = [key for key in network._names.keys if key != target] if features is None else features
+        self._engine = Engine(network)
+        self.__dict__.pop("feature_names_in_", None)
+        if features is not None:
+            self.n_features_in_ = len(features)
+            if all(isinstance(name, str) for name in features):
+                self.feature_names_in_ = object_array(features)
 
     def _ready(self) -> None:
         if not hasattr(self, "network_"):
-            theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", None)
-            error = type("NotFitted", (NotFitted, theirs), {}) if theirs else NotFitted
-            raise error(f"this {type(self).__name__} is not fitted yet: call fit first")
+            raise NotFitted(f"this {type(self).__name__} is not fitted yet: call fit first")
+
+    def _matched(self, table: Table) -> Table:
+        """Return the columns of the features: by name, or by position where `X` or the features have no names."""
+        features, name = self._features, type(self).__name__
+        if str(self.target_) in map(str, table.columns) and not (table.positional and table.shape[1] == len(features)):
+            table = table.drop([self.target_])
+        given = {str(column) for column in table.columns}
+        unnamed = all(isinstance(key, int) for key in features) and given.isdisjoint(map(str, features))
+        if table.positional or unnamed:
+            if table.shape[1] != len(features):
+                count = table.shape[1]
+                raise InvalidInput(f"X has {count} features, but {name} is expecting {len(features)} features as input")
+            if not table.positional:
+                warnings.warn(f"X has feature names, but {name} was fitted without feature names", stacklevel=4)
+            return table.replaced(dict(zip(features, map(table.raw, table.columns))), positional=False)
+        names = self.network_._names
+        if absent := [key for key in features if str(key) not in given and variable_of(key, names) is not None]:
+            others = [column for column in table.columns if variable_of(column, names) is None]
+            message = f"X lacks the features {abridged(absent)}" + (f", but has {abridged(others)}" if others else "")
+            if others or hasattr(self, "n_features_in_"):
+                raise InvalidInput(f"{message}. Give a feature that is unknown as a column of missing values")
+            warnings.warn(f"{message}, which count as missing", stacklevel=4)  # a given model may hide some
+        return table
 
     def _evidence(self, X: Any) -> Encoded:
         """Return the state numbers of the rows, with the class and any unknown values unobserved."""
-        table, names = _named(X), self.network_._names
-        if table.positional and table.shape[1] == len(self._features) + 1 and self.target_ in table.columns:
-            table = table.drop([self.target_])
-        if table.positional:
-            if table.shape[1] != len(self._features):
-                raise InvalidInput(f"X has {table.shape[1]} features, but the classifier has {len(self._features)}")
-            table = _named({name: table.raw(k) for name, k in zip(self._features, table.columns)}, len(table))
-        table = table.select([name for name in table.columns if str(name) != str(self.target_)])
-        encoder = Encoder(table, names, ignore_others=True, lenient=True)
-        if encoder.others and not encoder.variables:
-            raise InvalidInput("none of the columns of X is a feature of the classifier")
+        encoder = Encoder(self._matched(_table(X)), self.network_._names, ignore_others=True, lenient=True)
         if encoder.unknown:
-            warnings.warn(
-                f"values that the classifier has not seen count as missing: {encoder.unknown[0]}", stacklevel=3
-            )
+            message = f"values that the classifier has not seen count as missing: {encoder.unknown[0]}"
+            warnings.warn(message, stacklevel=3)
         return encoder.all()
 
     def predict_proba(self, X: Any) -> Floats:
-        """Return the probability of each of `classes_` for each row. A feature without a column is missing."""
+        """Return the probability of each of `classes_` for each row."""
         self._ready()
-        cases, names = self._evidence(X), self.network_._names
+        names = self.network_._names
         target = names.var(names.index(self.target_))
-        try:
-            batch = self._engine.infer_batch(cases, query=[target])
-        except TooLarge:
-            warnings.warn("the network is too wide for exact inference, so BP predicts", stacklevel=2)
-            batch = Engine(self.network_, "bp").infer_batch(cases, query=[target])
+        batch = self._engine.infer_batch(self._evidence(X), query=[target])
         if batch.impossible.any():
             raise ImpossibleEvidence(f"row {batch.impossible.argmax()} has probability 0 in every class; use a prior")
+        if not batch.exact:
+            warnings.warn("the network is too wide for exact inference, so these are estimates", stacklevel=2)
         return batch.marginal(target)[:, self._order]
 
     def predict_log_proba(self, X: Any) -> Floats:
@@ -139,59 +168,81 @@ class _Classifier:
 
     def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy on the rows whose class, in `y` or else in the column `target`, is not missing."""
-        table = _named(X)
+        table, weights = split_weights(_table(X), sample_weight)
         likeliest = self.predict_proba(table).argmax(axis=1)
-        labels = table.column(self.target_) if y is None else _labels(y, len(table))
-        truth = np.array([*map(StateFinder(self.network_.states(self.target_)), labels.values), MISSING])[labels.codes]
-        weights = np.ones(len(table)) if sample_weight is None else checked_weights(sample_weight, len(table))
-        weights = weights * (truth != MISSING)
+        labels = table.column(self.target_) if y is None else _labels(y, table)
+        find = StateFinder(self.network_.states(self.target_))
+        found = [MISSING if value in (labels.missing or ()) else find(value) for value in labels.values]
+        truth = np.array([*found, MISSING])[labels.codes]
+        weights = (truth != MISSING) * (1.0 if weights is None else weights)
         if not weights.any():
             raise InvalidInput("no row has a class to compare with")
+        if not weights[truth != UNKNOWN].any():
+            strangers, known = [v for v, k in zip(labels.values, found) if k == UNKNOWN], self.classes_.tolist()
+            raise InvalidInput(f"none of the labels {abridged(strangers, 5)} is a class: {abridged(known, 5)}")
         return float(np.average(truth == self._order[likeliest], weights=weights))
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the arguments of the constructor."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
-
-    def set_params(self: Self, **params: Any) -> Self:
-        """Change arguments of the constructor, for the next `fit`."""
-        for name, value in params.items():
-            if name not in self.get_params():
-                raise InvalidInput(f"{type(self).__name__} has no parameter {name!r}")
-            setattr(self, name, value)
-        return self
-
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+        tags = super().__sklearn_tags__()
+        inputs = tags.input_tags
+        inputs.allow_nan = inputs.categorical = inputs.string = inputs.sparse = True
+        return tags
 
-        inputs = InputTags(allow_nan=True, categorical=True, string=True)
-        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs)
+    def _saved_fields(self) -> dict[str, Any]:
+        """Return what a file keeps: the parameters and, once fitted, the network, its class and its columns."""
+        fitted = hasattr(self, "n_features_in_")
+        learnt = {"network": self.network_, "target": self.target_, "features": self._features} if fitted else {}
+        return {"params": self.get_params(deep=False)} | learnt
 
-    def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
-        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if v is not defaults[k].default]
-        return f"{type(self).__name__}({', '.join(changed)})"
+    @classmethod
+    def _from_saved_fields(cls: type[Self], fields: Mapping[str, Any]) -> Self:
+        classifier = cls(**fields["params"])
+        if "network" in fields:
+            if not isinstance(fields["network"], FactorGraph):
+                raise InvalidType(f"a classifier's network must be a model, not {type(fields['network']).__name__}")
+            classifier._adopt(fields["network"], fields["target"], list(fields["features"]))
+        return classifier
 
 
-def _named(data: Any, rows: int | None = None) -> Table:
+def _table(X: Any) -> Table:
     """Return a table in which the numbers of an array are values like any other, as they are to scikit-learn."""
-    table = as_table(data) if rows is None else Table(data, rows)
-    return Table({name: table.raw(name) for name in table.columns}, len(table), positional=table.positional)
+    if hasattr(X, "toarray") or (isinstance(X, np.ndarray) and not X.dtype.names and not hasattr(X, "mask")):
+        X = _checked(check_array, np.asarray(X) if isinstance(X, np.matrix) else X, **_ANY_CELLS)
+    table = as_table(X)
+    return table.replaced(numbered=table.numbered and not table.positional)
 
 
-def _labels(y: Any, rows: int) -> Any:
-    if not library_of(y) and hasattr(y, "__array__"):
-        y = np.asarray(y)
-    if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
-        y = np.asarray(y)[:, 0]
+_ANY_CELLS = {"dtype": None, "accept_sparse": True, "ensure_all_finite": False}
+
+
+def _checked(check: Any, given: Any, **options: Any) -> Any:
+    """Run one of scikit-learn's checks, with its error as ours."""
+    try:
+        return check(given, **options)
+    except ValueError as error:
+        raise InvalidInput(str(error)) from None
+
+
+def _labels(y: Any, table: Table) -> Column:
+    ordered = in_row_order(y, table.index, "y")
+    if ordered is not y and (is_default_index(table.index) or is_default_index(y.index)):
+        raise InvalidInput(  # the default may be what is left of an index that was reset after a shuffle
+            "the index of y is that of X in another order; pass y.loc[X.index] to pair them by label, "
+            "or y.to_numpy() to pair them by position"
+        )
+    y = ordered
+    if not (is_pandas(y) or is_arrow(y)) and hasattr(y, "__array__"):
+        y = np.asanyarray(y)
+    if len(getattr(y, "shape", ())) > 1 or (isinstance(y, list) and y and isinstance(y[0], list)):
+        y = _checked(column_or_1d, y, warn=True)
     column = as_column(y)
-    if len(column.codes) != rows:
-        raise InvalidInput(f"X has {rows} rows, but y has {len(column.codes)}")
+    if len(column.codes) != len(table):
+        raise InvalidInput(f"X has {len(table)} rows, but y has {len(column.codes)}")
     return column
 
 
 def _free_name(y: Any, taken: list[Any]) -> Hashable:
-    name = getattr(y, "name", None) if library_of(y) in ("pandas", "polars") else None
+    name = getattr(y, "name", None)
     name = name if isinstance(name, str) and name else "class"
     while name in taken:
         name += "_"
@@ -233,8 +284,8 @@ class NaiveBayes(_Classifier):
     ) -> None:
         self.prior, self.target, self.states, self.bins, self.max_states = prior, target, states, bins, max_states
 
-    def _learn(self, table: Table, target: Hashable, weights: ArrayLike | None) -> FactorGraph:
-        variables = self._variables(table, target)
+    def _learn(self, table: Table, target: Hashable, weights: Floats | None) -> FactorGraph:
+        variables = self._variables(table, target, weights)
         network = network_with([(target, name) for name in table.columns if name != target], variables)
         return fit(network, table, weights=weights, prior=self.prior, tol=1e-12, max_iter=5000).model
 
@@ -244,7 +295,7 @@ class NetworkClassifier(_Classifier):
 
     Parameters
     ----------
-    network : model, list of (parent, child), or str
+    network : model, arcs or str
         A model, which can predict as it is, and whose tables `fit` refits; the arcs of one; or the method with which
         `learn_structure` is to find them.
     target : column, optional
@@ -276,9 +327,16 @@ class NetworkClassifier(_Classifier):
         self.network, self.target, self.prior, self.options = network, target, prior, options
         self.states, self.bins, self.max_states = states, bins, max_states
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "network_") or isinstance(self.network, FactorGraph)
+
     def _ready(self) -> None:
-        if not hasattr(self, "network_") and isinstance(self.network, FactorGraph):
-            self._adopt(self.network, self._own_target())
+        if (
+            not hasattr(self, "n_features_in_")
+            and self.network is not getattr(self, "network_", None)
+            and isinstance(self.network, FactorGraph)
+        ):
+            self._adopt(self.network, self._own_target(), None)
         super()._ready()
 
     def _own_target(self) -> Hashable:
@@ -287,19 +345,23 @@ class NetworkClassifier(_Classifier):
         key: Hashable = self.network._names.key(self.network._names.index(self.target))
         return key
 
-    def _learn(self, table: Table, target: Hashable, weights: ArrayLike | None) -> FactorGraph:
+    def _renamed(self, table: Table, features: list[Any], target: Hashable) -> tuple[Table, list[Any]]:
+        """Give the columns of an array the names of a given model's other variables."""
+        if not isinstance(self.network, FactorGraph):
+            return table, features
+        own = [key for key in self.network._names.keys if key != self._own_target()]
+        if features != list(range(len(own))) or table.columns[-1] != target:
+            return table, features
+        return table.replaced(dict(zip([*own, target], map(table.raw, table.columns)))), own
+
+    def _learn(self, table: Table, target: Hashable, weights: Floats | None) -> FactorGraph:
         options = {"weights": weights, "prior": self.prior, **(self.options or {})}
         if isinstance(self.network, FactorGraph):
-            if all(isinstance(name, int) for name in table.columns if name != target):
-                features = [key for key in self.network._names.keys if key != self._own_target()]
-                if len(features) + 1 == table.shape[1] and table.columns[-1] == target:
-                    table = _named(dict(zip([*features, target], map(table.raw, table.columns))), len(table))
-            return fit(
-                self.network, table, **options | ({} if self.network._core.is_network else {"prior": None})
-            ).model
-        variables = self._variables(table, target)
+            unused = {} if self.network._core.is_network else {"prior": None}
+            return fit(self.network, table, **options | unused).model
+        variables = self._variables(table, target, weights)
         if not isinstance(self.network, str):
-            return fit_learnt(network_with(self.network, variables), table, **options)
+            return fit(network_with(self.network, variables), table, **{"tol": LEARNT_TOL} | options).model
         states = {name: variables.states(name) for name in table.columns}
         own: dict[str, Any] = {"target": target} if self.network == "tan" else {}
         return learn_structure(table, self.network, states=states, **own, **options)

@@ -13,6 +13,7 @@ import numpy as np
 
 from . import _core
 from .arguments import Floats, Integers, abridged, floats
+from .cells import StateFinder
 from .errors import InvalidInput, UnknownName
 
 AxisStates: TypeAlias = Sequence[Hashable] | None
@@ -65,8 +66,6 @@ def positions(labels: Sequence[Any], states: Sequence[Hashable], what: str, name
 
     A `range` of labels is a library's default numbering. It counts positions, unless its numbers are the states.
     """
-    from .data.cells import StateFinder
-
     if isinstance(labels, range) and labels == states:
         return np.arange(len(labels))
     find = StateFinder(states)

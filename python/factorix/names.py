@@ -167,7 +167,7 @@ class Names:
         if type(state) in (int, str) and state in states:
             return states.index(state)
         if isinstance(state, Hashable):
-            from .data.cells import StateFinder
+            from .cells import StateFinder
 
             if (found := StateFinder(states)(state)) >= 0:
                 return found

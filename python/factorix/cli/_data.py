@@ -16,6 +16,14 @@ table_options = stacked(
     click.option("--delimiter", metavar="CHARACTER", help="Between fields; \\t for a tab.  [default: guess]"),
     click.option("--encoding", default="utf-8", show_default=True, help="Of the text."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark of numbers."),
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="[COLUMN=]A,B,...",
+        help="The markers of missing values, in all columns or in one; may be repeated.  [default: NA, NULL and "
+        "the like among numbers]",
+    ),
+    click.option("--sheet", metavar="NAME", help="Which sheet of a workbook."),
     click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
 )
 run_options = stacked(
@@ -39,4 +47,15 @@ def table_file(path: str, options: dict[str, Any]) -> TableFile:
         delimiter=delimiter,
         encoding=options.pop("encoding"),
         decimal=options.pop("decimal"),
+        missing=_markers(options.pop("missing")),
+        sheet=options.pop("sheet"),
     )
+
+
+def _markers(texts: list[str]) -> dict[Any, list[str]] | None:
+    """Return the markers by column; those for all columns are under the key ``...``."""
+    markers: dict[Any, list[str]] = {}
+    for text in texts:
+        name, _, listed = text.rpartition("=")
+        markers.setdefault(name or ..., []).extend(filter(None, listed.split(",")))
+    return markers or None

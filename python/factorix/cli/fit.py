@@ -21,11 +21,18 @@ from ._tables import print_table
 @output_option
 @table_options
 @click.option("--prior", type=float, metavar="COUNT", help="A pseudo-count for every entry.")
-@click.option("--bdeu", type=float, metavar="SIZE", help="An equivalent sample size, spread over each table.")
+@click.option(
+    "--equivalent-sample-size",
+    "--bdeu",
+    "bdeu",
+    type=float,
+    metavar="SIZE",
+    help="An equivalent sample size, spread over each table.",
+)
 @click.option("--fixed", multiple=True, metavar="TABLE", help="Leave this variable's table (or this factor) as it is.")
-@click.option("--tie", multiple=True, metavar="TABLE,TABLE...", help="Keep these tables equal.")
+@click.option("--tied", "--tie", multiple=True, metavar="TABLE,TABLE...", help="Keep these tables equal.")
 @click.option("--em", metavar="FILE", help="One of libDAI's .em files, to be run as libDAI does.")
-@click.option("--method", default="jtree", show_default=True, help="The engine of the E-step.")
+@click.option("--method", default="auto", show_default=True, help="The engine of the E-step.")
 @click.option("--max-iter", type=int, help="Most iterations.")
 @click.option("--tol", type=float, help="Stop at this relative change.")
 @click.option("--restarts", type=int, help="Further starts of EM, from random tables.")
@@ -35,13 +42,13 @@ from ._tables import print_table
 @run_options
 @json_option
 def command(
-    path: str, data: str, output: str | None, fixed: list[str], tie: list[str], as_json: bool, **options: Any
+    path: str, data: str, output: str | None, fixed: list[str], tied: list[str], as_json: bool, **options: Any
 ) -> None:
-    """Fit the tables of MODEL to the rows of DATA, a CSV, TSV, ARFF, .tab or Parquet file of any size."""
+    """Fit the tables of MODEL to the rows of DATA, a text, ARFF, .tab or Parquet file of any size, or a workbook."""
     model = load(path)
     file = table_file(data, options)
-    tied = [_tables(model, group.split(",")) for group in tie]
-    found = fit(model, file, fixed=_tables(model, fixed), tied=tied, progress=show_progress(), **options)
+    groups = [_tables(model, group.split(",")) for group in tied]
+    found = fit(model, file, fixed=_tables(model, fixed), tied=groups, progress=show_progress(), **options)
     if output:
         save(found.model, output)
     try:

@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..cells import is_marker, is_missing, is_numeral, real_number
 from ..errors import FormatError
-from .cells import is_missing, real_number
 from .columns import Column
 
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
@@ -43,16 +43,18 @@ def refuse_margins(columns: Mapping[Any, Column], rows: int, first_row: int) -> 
 
 
 def _cell(column: Column, row: int) -> str:
-    return str(column.take([row]).cells()[0] or "")
+    return "" if column.codes[row] < 0 else str(column.values[column.codes[row]])
 
 
 def _is_alone(column: Column, row: int) -> bool:
-    return int((column.cells() == _cell(column, row)).sum()) == 1
+    return int(column.holds(_cell(column, row)).sum()) == 1
 
 
 def _gives_totals(columns: list[Column]) -> bool:
-    label, *others = (_cell(column, -1) for column in columns)
-    if not _TOTAL.fullmatch(label) or any(cell and real_number(cell) is None for cell in others):
+    if not _TOTAL.fullmatch(_cell(columns[0], -1)):
+        return False
+    others = [_cell(column, -1) for column in columns[1:]]
+    if any(cell and real_number(cell) is None for cell in others):
         return False
     sums = (sum(real_number(cell) or 0 for cell in column.cells()[:-1]) for column in columns[1:])
     adds_up = any(cell and math.isclose(float(cell), total) for cell, total in zip(others, sums))
@@ -67,8 +69,9 @@ def _gives_units(columns: list[Column]) -> bool:
         return False
     return all(
         not is_missing(cell)
-        and cell.lower() not in ("na", "n/a", "none", "null")
-        and {v for v in column.values if real_number(v) is None and not is_missing(v)} == {cell}
+        and not is_marker(cell)
+        and cell.lower() != "none"
+        and {v for v in column.values if not (is_numeral(v) or is_missing(v) or is_marker(v))} == {cell}
         and len(column.values) > 2
         and _is_alone(column, 0)
         for cell, column in filled

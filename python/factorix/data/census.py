@@ -1,25 +1,30 @@
-"""The states of variables that no model has declared, from the values in their columns."""
+"""The values of one column, counted, and the states that they suggest."""
 
 from __future__ import annotations
 
-import numbers
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import _core
-from ..errors import InvalidInput, UnknownName
-from .bins import bin_names, quantile_cuts
-from .cells import composed, is_missing, real_number, whole_number
+import numpy as np
+
+from ..arguments import Floats
+from ..cells import composed, is_marker, is_missing, is_numeral, real_number, whole_number, with_points
+from ..errors import InvalidInput
+from .bins import Binning
 from .columns import Column
-from .table import Table
 
-Bins = int | Mapping[Any, int | Sequence[float]] | None
-
-_MOST_VALUES = 200_000
+_MOST_VALUES, _POOL = 200_000, 16
+"""Past so many values, which can only be binned, neighbours are pooled, so that memory stays bounded."""
+_MOST_FRACTIONS, _MOST_WHOLE, _MOST_TEXTS = 20, 50, 100
+"""More values than this are no states. Lists of countries or trades are long, and those of doses are short."""
+_MOST_CODES = 12
+"""Where bins are asked for, more whole numbers than this are measurements. Months and scales of 0 to 10 are not."""
+_MOST_POSITIONS = 1000
+"""A larger number in an array is no position, unless the column has as many values."""
 
 
 @dataclass
@@ -29,41 +34,85 @@ class Census:
     counts: Counter[Any] = field(default_factory=Counter)
     declared: bool = False
     spelt: bool = False
-    numbered: bool = False
+    usual_markers: bool = True
+    """Nothing has said which markers are missing, so the usual ones are if they are among numbers."""
+    weights: Counter[Any] | None = None
+    """By (value, class), where bins depend on weights or classes."""
+    fault: InvalidInput | None = None
 
     @classmethod
-    def of(cls, column: Column, numbered: bool) -> Census:
+    def of(cls, column: Column) -> Census:
         """Count a column."""
-        census = cls(Counter(), column.declared, column.spelt, numbered)
+        census = cls(Counter(), column.declared, column.spelt, column.missing is None)
         counts = [1] * len(column.values) if column.declared else column.counts().tolist()
         for value, count in zip(column.values, counts, strict=True):
-            if count and not is_missing(value) and not (numbered and value == -1):
+            if count and not is_missing(value) and value not in (column.missing or ()):
                 census.counts[value] += count
         return census
 
+    def weigh(self, column: Column, classes: Column | None, weights: Floats | None) -> None:
+        """Add up the weights of the rows by value and class, leaving out those whose class is missing."""
+        labels = [None, *classes.values] if classes else [None]
+        known = Census.of(classes).without_markers().counts if classes else {None}
+        pairs = (column.codes.astype(np.int64) + 1) * len(labels) + (
+            classes.codes.astype(np.int64) + 1 if classes else 0
+        )
+        distinct, places = np.unique(pairs, return_inverse=True)
+        values, self.weights = [None, *column.values], Counter()
+        for pair, weight in zip(distinct.tolist(), np.bincount(places, weights).tolist()):
+            value, label = values[pair // len(labels)], labels[pair % len(labels)]
+            if weight > 0 and value in self.counts and label in known:
+                self.weights[value, label] += weight
+
     def add(self, other: Census) -> None:
-        """Take in a later chunk. Past `_MOST_VALUES` values, which can only be binned, neighbours are pooled."""
+        """Take in a later chunk."""
         self.counts.update(other.counts)
+        self.fault = self.fault or other.fault
+        if self.weights is not None:
+            self.weights.update(other.weights)
         if len(self.counts) > _MOST_VALUES:
-            rising = sorted(self.counts, key=_sort_key)
-            pools = (rising[k : k + 16] for k in range(0, len(rising), 16))
-            self.counts = Counter({pool[0]: sum(map(self.counts.__getitem__, pool)) for pool in pools})
+            rising = sorted(self.without_markers().counts, key=_sort_key)
+            head = {value: rising[k - k % _POOL] for k, value in enumerate(rising)}
+            self.counts = _pooled((head[value], count) for value, count in self.counts.items())
+            if self.weights is not None:
+                self.weights = _pooled(((head[v], label), w) for (v, label), w in self.weights.items() if v in head)
+
+    def without_markers(self) -> Census:
+        """Forget the usual markers if all the other values are numbers."""
+        markers = list(filter(is_marker, self.counts)) if self.usual_markers and not self.declared else []
+        if 0 < len(markers) < len(self.counts) and all(is_marker(value) or is_numeral(value) for value in self.counts):
+            for marker in markers:
+                del self.counts[marker]
+        return self
 
     def numbers(self) -> list[float] | None:
         """Return the values as numbers, if they all are."""
-        found = [number for number in map(real_number, self.counts) if number is not None]
-        return found if len(found) == len(self.counts) else None
+        found = []
+        for value in with_points(list(self.counts)):
+            if (number := real_number(value)) is None:
+                return None
+            found.append(number)
+        return found
 
     def too_many(self, max_states: int | None) -> bool:
         """Return whether the values look like measurements or identifiers."""
         count = len(self.counts)
         if max_states is not None:
             return count > max_states
-        if self.declared or count <= 20:
+        if self.declared or count <= _MOST_FRACTIONS:
             return False
+        if count > _MOST_TEXTS or 2 * count > self.counts.total():
+            return True
         values = self.numbers()
-        most = 100 if values is None else 50 if all(value.is_integer() for value in values) else 20
-        return count > most or 2 * count > self.counts.total()
+        return values is not None and (count > _MOST_WHOLE or not all(value.is_integer() for value in values))
+
+    def is_measurement(self, bins: int, max_states: int | None) -> bool:
+        """Return whether the column is one of those that are meant when so many bins are asked for in general."""
+        values = self.numbers()
+        if values is None or max_states is not None or self.declared:
+            return values is not None and self.too_many(max_states)
+        codes = all(value.is_integer() for value in values)
+        return len(values) > max(bins, _MOST_CODES if codes else 0) or self.too_many(None)
 
     def check_for_slips(self, name: Any) -> None:
         """Warn if some value seems a slip rather than a state. In a file, a word that is spelt two ways is refused."""
@@ -81,7 +130,7 @@ class Census:
                     "if they are two, declare the column's states (states, --states)"
                 )
             doubt = f"{twin!a} and {text!a} look alike, but are taken as different states"
-        words = [text for text in texts if real_number(text) is None]
+        words = [text for text in texts if not is_numeral(text)]
         if 0 < sum(self.counts[word] for word in words) <= min(2, self.counts.total() / 5):
             doubt = f"{words[0]!r} is taken as a state, although nearly all the cells are numbers"
         if doubt:
@@ -97,107 +146,40 @@ class Census:
         by_spelling: dict[str, Any] = {}
         for value in sorted(values, key=_sort_key):
             whole = None if isinstance(value, str) else whole_number(value)
-            by_spelling.setdefault(composed(str(value if whole is None else whole)), value)
+            by_spelling.setdefault(composed(str(value if whole is None else whole).strip()), value)
         return tuple(by_spelling.values())
+
+    def positions(self) -> tuple[int, ...] | None:
+        """Return the states from 0 to the largest value, if the values can be positions with -1 for missing."""
+        wholes = [whole_number(value) for value in self.counts]
+        found = [k for k in wholes if k is not None and -1 <= k < max(_MOST_POSITIONS, len(wholes))]
+        return tuple(range(max(found, default=-1) + 1)) if len(found) == len(wholes) else None
+
+    def binned(self, name: Any, binning: Binning) -> tuple[str, ...]:
+        """Return the column's bins."""
+        figures = self.numbers()
+        if figures is None:
+            text = min((value for value in self.counts if real_number(value) is None), key=is_numeral)
+            hint = "; say whether its comma marks decimals (decimal, --decimal)" if is_numeral(text) else ""
+            hint = hint or "; if it means missing, say so (missing, --missing)"
+            raise InvalidInput(f"column {name!r} cannot be binned: {text!r} is not a number{hint}")
+        if self.weights is None:
+            return binning.states(np.array(figures), None, np.array(list(self.counts.values()), float))
+        number, classes = dict(zip(self.counts, figures)), dict[Any, int]()
+        rows = [
+            (number[v], classes.setdefault(c, len(classes)), w) for (v, c), w in self.weights.items() if v in number
+        ]
+        values, labels, weights = np.array(rows, float).reshape(-1, 3).T
+        return binning.states(values, labels.astype(np.intp), weights)
+
+
+def _pooled(items: Iterable[tuple[Any, int]]) -> Counter[Any]:
+    total = Counter[Any]()
+    for key, count in items:
+        total[key] += count
+    return total
 
 
 def _sort_key(value: Any) -> tuple[bool, float, bool, str]:
     number = real_number(value)
     return number is None, number or 0.0, isinstance(value, str), str(value)
-
-
-def take_census(table: Table) -> dict[Any, Census]:
-    """Count the values of each column."""
-    table.convert(table.columns)
-    return {name: Census.of(table.column(name), table.numbered) for name in table.columns}
-
-
-def merge_censuses(parts: Iterable[dict[Any, Census]]) -> dict[Any, Census]:
-    """Add up the censuses of chunks."""
-    total: dict[Any, Census] = {}
-    for part in parts:
-        for name, census in part.items():
-            if total.setdefault(name, census) is not census:
-                total[name].add(census)
-    return total
-
-
-def find_states(
-    censuses: Mapping[Any, Census], states: Mapping[Any, Sequence[Any]] | None, bins: Bins, max_states: int | None
-) -> dict[Any, tuple[Any, ...]]:
-    """Return the states of each column: as given in `states`, as bins, or else its values.
-
-    Names in `states` that are no column follow, as hidden variables.
-
-    Raises
-    ------
-    InvalidInput
-        Naming every column of measurements or identifiers that `bins` does not cover.
-    """
-    declared = {str(name): name for name in states or {}}
-    chosen = dict(bins) if isinstance(bins, Mapping) else {...: bins}
-    others = chosen.pop(..., None)
-    chosen = _by_spelling(chosen, censuses)
-    found, refused = {}, []
-    for name, census in censuses.items():
-        if str(name) in declared:
-            found[name] = _listed_states(states, declared.pop(str(name)))
-        elif not census.counts:
-            raise InvalidInput(f"column {name!r} is empty in every row, so its states are unknown; leave it out")
-        elif str(name) in chosen:
-            found[name] = _binned(name, census, chosen[str(name)])
-        elif not census.too_many(max_states):
-            census.check_for_slips(name)
-            found[name] = _state_numbers(name, census) if census.numbered else census.states()
-        elif others is not None and census.numbers():
-            found[name] = _binned(name, census, others)
-        else:
-            refused.append(f"{name!r} ({len(census.counts)} different {'numbers' if census.numbers() else 'texts'})")
-    if refused:
-        raise InvalidInput(
-            f"these columns look like measurements or identifiers, not states: {', '.join(refused)}. "
-            "Leave them out (--drop), bin the numbers (bins, --bins), or allow more states (max_states, --max-states)"
-        )
-    return found | {name: _listed_states(states, name) for name in declared.values()}
-
-
-def _listed_states(states: Any, name: Any) -> tuple[Any, ...]:
-    given = range(int(states[name])) if isinstance(states[name], numbers.Integral) else states[name]
-    if isinstance(given, str) or not isinstance(given, Collection) or not 0 < len(given) <= 10**6:
-        raise InvalidInput(f"the states of {name!r} must be a list of them, or their number, not {states[name]!r}")
-    return tuple(given)
-
-
-def _state_numbers(name: Any, census: Census) -> tuple[int, ...]:
-    largest = 0
-    for value in census.counts:
-        whole = whole_number(value)
-        if whole is None or not 0 <= whole < max(1000, len(census.counts)):
-            raise InvalidInput(
-                f"column {name!r} has {value!r}, but an array holds state numbers that count from 0; "
-                "pass other values as a DataFrame or a mapping of columns"
-            )
-        largest = max(largest, whole)
-    return tuple(range(largest + 1))
-
-
-def _by_spelling(option: Mapping[Any, Any], columns: Iterable[Any]) -> dict[str, Any]:
-    known = [str(name) for name in columns]
-    for name in map(str, option):
-        if name not in known:
-            raise UnknownName(f"bins are given for {name!r}, which is not a column{_core.suggestion(name, known)}")
-    return {str(name): value for name, value in option.items()}
-
-
-def _binned(name: Any, census: Census, bins: Any) -> tuple[str, ...]:
-    values = census.numbers()
-    if values is None:
-        text = next(value for value in census.counts if real_number(value) is None)
-        hint = "; for a decimal comma, give the file's decimal mark" if "," in str(text) else ""
-        raise InvalidInput(f"column {name!r} cannot be binned: {text!r} is not a number{hint}")
-    try:
-        if isinstance(bins, numbers.Integral):
-            return bin_names(quantile_cuts(values, list(census.counts.values()), int(bins)))
-        return bin_names(bins)
-    except (ValueError, TypeError) as error:
-        raise InvalidInput(f"the bins of column {name!r}: {error}") from None

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from ..errors import InvalidInput
+from ..errors import InvalidInput, InvalidType
+from ..extras import require
+from ..labelled import is_pandas
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Column:
     """The values are categories: they are the states, in this order, whether they occur or not."""
     spelt: bool = False
     """The values are the text of a file, which has no types."""
+    missing: frozenset[Any] | None = None
+    """The values that are missing unless a model has them as states. None leaves that to the usual rule."""
 
     def take(self, rows: Any) -> Column:
         """Return the rows that a slice, a mask or an array of positions picks."""
@@ -34,8 +38,13 @@ class Column:
         return count(self.codes, len(self.values))[1:]
 
     def cells(self) -> NDArray[np.object_]:
-        """Return each row's value, and None for a row with none."""
-        return object_array([*self.values, None]).take(self.codes)
+        """Return each row's value, and None for a row with none or with a marker for that."""
+        values = [None if value in self.missing else value for value in self.values] if self.missing else self.values
+        return object_array([*values, None]).take(self.codes)
+
+    def holds(self, value: Any) -> NDArray[np.bool_]:
+        """Return which rows hold `value`."""
+        return np.array([*(each == value for each in self.values), False]).take(self.codes)
 
 
 def object_array(items: Sequence[Any]) -> NDArray[np.object_]:
@@ -43,19 +52,24 @@ def object_array(items: Sequence[Any]) -> NDArray[np.object_]:
     return np.fromiter(items, dtype=object, count=len(items))
 
 
-def library_of(thing: object) -> str:
-    """Return the package that a frame or a column comes from, without importing any."""
-    packages = [kind.__module__.partition(".")[0] for kind in type(thing).__mro__]
-    return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "numpy", "dask")), "")
+def is_arrow(thing: object) -> bool:
+    """Return whether a table or a column, of whatever library, offers Arrow's C interface."""
+    return hasattr(type(thing), "__arrow_c_stream__") or hasattr(type(thing), "__arrow_c_array__")
 
 
 def as_column(cells: Any) -> Column:
-    """Convert a list, or a numpy, pandas, polars or Arrow column."""
+    """Convert a list, or a numpy, pandas or Arrow column. Polars and others come through Arrow's interface."""
     if isinstance(cells, Column):
         return cells
-    readers = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow, "numpy": _from_numpy}
-    reader = readers.get(library_of(cells))
-    return reader(cells) if reader else _from_numpy(object_array(list(cells)))
+    if isinstance(cells, np.ndarray):
+        return _from_numpy(cells)
+    if is_pandas(cells) or hasattr(cells, "isna"):  # a Series, an Index, or the array behind one
+        return _from_pandas(cells)
+    if is_arrow(cells):
+        column = _from_arrow(cells)
+        # The categories of polars's Categorical, unlike those of its Enum, are whatever the process has met so far.
+        return replace(column, declared=False) if str(getattr(cells, "dtype", "")).startswith("Categorical") else column
+    return _from_numpy(np.asarray(cells) if hasattr(cells, "__array__") else object_array(list(cells)))
 
 
 def _from_numpy(cells: NDArray[Any]) -> Column:
@@ -77,8 +91,8 @@ def _from_numpy(cells: NDArray[Any]) -> Column:
     values = cells[firsts]
     if values.dtype.kind == "f" and values.itemsize == 4:
         values = values.astype(str).astype(float)  # so that a float32 0.1 is spelt 0.1
-    if values.dtype.kind == "M":
-        values = values.astype("datetime64[us]")
+    if values.dtype.kind in "Mm":
+        values = values.astype(f"{values.dtype.kind}8[us]")  # the finest that Python's own types hold
     return Column(codes, values.tolist())
 
 
@@ -98,12 +112,12 @@ def _distinct(items: list[Any]) -> dict[Any, None]:
     try:
         return dict.fromkeys(items)
     except TypeError as error:
-        raise InvalidInput(f"a cell must hold one plain value ({error})") from None
+        raise InvalidType(f"each cell of the argument must be a string, a number or the like ({error})") from None
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
-        return value.item()
+        return _from_numpy(np.array([value])).values[0] if value.dtype.kind in "fMm" else value.item()
     return None if type(value).__name__ in ("NAType", "NaTType") else value
 
 
@@ -113,30 +127,16 @@ def _from_pandas(series: Any) -> Column:
         return Column(cells.codes, cells.categories.tolist(), declared=True)
     if getattr(cells.dtype, "storage", None) == "pyarrow":
         return _from_arrow(cells.__arrow_array__())
-    if cells.dtype.kind in "biuf" and not isinstance(series.dtype, np.dtype):
+    if cells.dtype.kind in "biuf" and hasattr(series.dtype, "numpy_dtype"):
         filled = cells.to_numpy(dtype=cells.dtype.numpy_dtype, na_value=cells.dtype.numpy_dtype.type(0))
         return _from_numpy(np.ma.masked_array(filled, cells.isna()))
     return _from_numpy(np.asarray(cells))
 
 
-def _from_polars(series: Any) -> Column:
-    import polars as pl
-
-    declared = series.dtype == pl.Enum
-    if series.dtype in (pl.String, pl.Categorical):
-        text = series.cast(pl.String)
-        series = text.cast(pl.Enum(text.unique().drop_nulls()))
-    if series.dtype == pl.Enum:
-        codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return Column(codes, list(series.dtype.categories), declared=declared)
-    if series.dtype.is_integer() and series.null_count():
-        return _from_numpy(np.ma.masked_array(series.fill_null(0).to_numpy(), series.is_null().to_numpy()))
-    return _from_numpy(series.to_numpy())
-
-
 def _from_arrow(cells: Any) -> Column:
-    import pyarrow as pa
-
+    pa = require("pyarrow", "'factorix[data]'")
+    if not isinstance(cells, pa.Array | pa.ChunkedArray):
+        cells = pa.chunked_array(cells) if hasattr(cells, "__arrow_c_stream__") else pa.array(cells)
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
     kind = cells.type
@@ -145,13 +145,20 @@ def _from_arrow(cells: Any) -> Column:
         return Column(codes, cells.dictionary.to_pylist(), declared=True)
     if pa.types.is_string_view(kind):
         return _from_arrow(cells.cast(pa.large_string()))
+    if pa.types.is_timestamp(kind) and kind.tz:  # numpy would drop the zone
+        return replace(_from_arrow(cells.dictionary_encode()), declared=False)
     nulls = cells.is_null().to_numpy(zero_copy_only=False) if cells.null_count else None
     if len(cells) and kind in (pa.string(), pa.large_string()):
         wide = kind == pa.large_string()
         _, starts, text = cells.buffers()
         offsets = np.frombuffer(starts, np.int64 if wide else np.int32)[cells.offset : cells.offset + len(cells) + 1]
         codes, firsts = _core.factorize_text(offsets, np.frombuffer(text or b"", np.uint8), nulls)
-        return Column(codes, [cells[row].as_py() for row in firsts.tolist()])
+        return Column(codes, cells.take(_arrow_positions(pa, firsts)).to_pylist())
     if nulls is not None and pa.types.is_integer(kind):
         return _from_numpy(np.ma.masked_array(cells.fill_null(0).to_numpy(), nulls))
     return _from_numpy(cells.to_numpy(zero_copy_only=False))
+
+
+def _arrow_positions(pa: Any, positions: NDArray[np.int64]) -> Any:
+    """Return an Arrow view of positions. `pyarrow.array` would import pandas, which takes longer than most reads."""
+    return pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(positions)])

@@ -2,47 +2,106 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
 
+from ..arguments import abridged
 from ..errors import InvalidInput
-from .columns import library_of
+from ..extras import require
+from ..labelled import is_pandas
+from .columns import is_arrow
 from .files import TableFile
-from .table import Table, require_distinct
+from .missing import Missing
+from .table import Coding, Table, require_distinct
 
 
-def as_table(data: Any) -> Table:
-    """Return a frame, an Arrow table, an array, a mapping of columns, a list of rows or a file as a `Table`."""
-    if isinstance(data, Table):
-        return data
+def as_table(data: Any, *, coding: Coding = None, missing: Missing = None) -> Table:
+    """Return a frame, an Arrow stream, an array, a mapping of columns, a list of rows or a file as a `Table`."""
+    if coding not in (None, "states", "positions"):
+        raise InvalidInput(f"coding must be 'states' or 'positions', not {coding!r}")
+    file = as_file(data, missing)
+    table = file.read() if file else _in_memory(data) if missing is None else _in_memory(data).marked(missing)
+    return table if coding is None else table.replaced(coding=coding)
+
+
+def as_file(data: Any, missing: Missing = None) -> TableFile | None:
+    """Return a path or a `TableFile` as the latter, with these markers if any are given; None for other data."""
     if isinstance(data, str | os.PathLike):
-        return TableFile(data).read()
-    if isinstance(data, TableFile):
-        return data.read()
-    if isinstance(data, Mapping):
-        return _from_columns(list(data.items()))
-    if is_dask(data):
-        return as_table(data.compute())
-    library = library_of(data)
-    if library == "pandas" and data.ndim == 2:
-        return _from_columns(list(data.items()), len(data))
-    if library == "polars" and hasattr(data, "lazy"):
-        return _from_columns([(series.name, series) for series in data.lazy().collect()])
-    if library == "pyarrow" and hasattr(data, "column_names"):
-        return _from_columns(list(zip(data.column_names, data.columns, strict=True)), data.num_rows)
-    if hasattr(data, "__array__"):
-        return _from_array(np.asanyarray(data))
-    if isinstance(data, list | tuple):
-        return _from_rows(data)
-    raise InvalidInput(f"expected a table of data, such as a DataFrame, an array or a file, not {type(data).__name__}")
+        return TableFile(data, missing=missing)
+    if not isinstance(data, TableFile):
+        return None
+    return data if missing is None else dataclasses.replace(data, missing=missing)
 
 
 def is_dask(data: object) -> bool:
     """Return whether `data` is a Dask DataFrame."""
-    return library_of(data) == "dask" and hasattr(data, "map_partitions")
+    return hasattr(type(data), "map_partitions") and hasattr(type(data), "to_delayed")
+
+
+def in_row_order(given: Any, index: Any, what: str) -> Any:
+    """Return a pandas Series or DataFrame with its rows in the order of a table's `index`; anything else as it is.
+
+    Labels that differ are refused, unless one side has only pandas's default ones, which label nothing.
+    """
+    if index is None or not is_pandas(given) or given.index.equals(index):
+        return given
+    if given.index.is_unique and len(index) == len(given) and index.is_unique:
+        places = given.index.get_indexer(index)
+        if (places >= 0).all():
+            return given.iloc[places]
+    if len(index) != len(given) or is_default_index(index) or is_default_index(given.index):
+        return given
+    apart = given.index.symmetric_difference(index).tolist()
+    cause = f"only one of them has {abridged(apart, 3)}" if apart else "its labels repeat, in another order"
+    raise InvalidInput(
+        f"the index of {what} is not that of the table: {cause}. To pair them by position, pass an array"
+    )
+
+
+def is_default_index(index: Any) -> bool:
+    """Return whether a pandas index just counts from 0."""
+    return index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index)))
+
+
+def _in_memory(data: Any) -> Table:
+    kind = type(data)
+    if isinstance(data, Table):
+        return data
+    if is_dask(data):
+        return _in_memory(data.compute())
+    if hasattr(kind, "to_pandas") and hasattr(kind, "coords"):  # xarray
+        return _in_memory(data.to_pandas() if len(data.coords) or isinstance(data, Mapping) else data.to_numpy())
+    if hasattr(kind, "toarray"):  # scipy's sparse matrices, whose absent entries are zeros
+        return _from_array(data.toarray())
+    if isinstance(data, Mapping):
+        index = next((cells.index for cells in data.values() if is_pandas(cells)), None)
+        columns = [(name, in_row_order(cells, index, f"column {name!r}")) for name, cells in data.items()]
+        return _from_columns(columns).replaced(index=index)
+    if is_pandas(data) and data.ndim == 2:
+        return _from_columns(list(data.items()), len(data)).replaced(index=data.index)
+    if hasattr(kind, "lazy") and hasattr(kind, "collect_schema"):  # its columns know more than Arrow's do
+        return _from_columns([(series.name, series) for series in data.lazy().collect().iter_columns()])
+    if is_arrow(data) and not is_pandas(data):
+        return _from_arrow(data)
+    if hasattr(data, "__array__"):
+        return _from_array(np.asanyarray(data))
+    if isinstance(data, list | tuple):
+        return _from_rows(data)
+    raise InvalidInput(f"expected a table of data, such as a DataFrame, an array or a file, not {kind.__name__}")
+
+
+def _from_arrow(data: Any) -> Table:
+    pa = require("pyarrow", "'factorix[data]'")
+    try:
+        arrow = pa.table(data)
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"cannot read this {type(data).__name__} as a table of data: {error}") from None
+    columns = zip(arrow.column_names, arrow.columns, strict=True)
+    return _from_columns([each for each in columns if not each[0].startswith("__index_level_")], arrow.num_rows)
 
 
 def _from_columns(columns: list[tuple[Any, Any]], rows: int | None = None) -> Table:
@@ -70,12 +129,16 @@ def _from_array(array: Any) -> Table:
 
 
 def _from_rows(rows: list[Any] | tuple[Any, ...]) -> Table:
+    if rows and (len(getattr(rows[0], "shape", ())) > 1 or isinstance(rows[0], TableFile | os.PathLike)):
+        raise InvalidInput("expected one table, not a list of them; join them first")
+    if rows and (is_pandas(rows[0]) or hasattr(rows[0], "_asdict")):  # rows that name their cells
+        rows = [row.to_dict() if is_pandas(row) else row._asdict() if hasattr(row, "_asdict") else row for row in rows]
     if all(isinstance(row, Mapping) for row in rows):
         names = dict.fromkeys(name for row in rows for name in row)
         return _from_columns([(name, [row.get(name) for row in rows]) for name in names], len(rows))
     for k, row in enumerate(rows):
         if isinstance(row, str | Mapping) or not isinstance(row, Sized) or len(row) != len(rows[0]):
             raise InvalidInput(f"row {k}: the rows must all be mappings, or all be lists of one length")
-    if all(type(cell) is int for row in rows for cell in row):
+    if all(type(cell) is int or isinstance(cell, np.integer) for row in rows for cell in row):
         return _from_array(np.array(rows))
     return Table(dict(enumerate(zip(*rows, strict=True))), len(rows), positional=True)

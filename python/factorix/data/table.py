@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Hashable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from ..cells import is_missing, real_number, with_points
 from ..errors import InvalidInput, InvalidType, UnknownName
-from .cells import is_missing, real_number
 from .columns import Column, as_column
+from .missing import Missing, declared_markers, marked
+
+Coding: TypeAlias = Literal["states", "positions"] | None
+"""Whether the numbers of an array are the states themselves, or their positions from 0."""
 
 
 class Table:
@@ -23,12 +28,19 @@ class Table:
     positional : bool
         The columns had no names, and go by their positions.
     numbered : bool
-        The cells are state numbers, whatever the states are called, with -1 for a missing one.
+        The cells are the numbers of an array or of a .tab file, with -1 for a missing one.
+    coding : {"states", "positions", None}
+        What those numbers are. None leaves it to whichever fits.
+    index : pandas.Index or None
+        That of the frame that the rows came from.
     source : str
         Where the rows came from, for errors.
     first_row : int
         The number of the first row in that source.
     """
+
+    coding: Coding = None
+    index: Any = None
 
     def __init__(
         self,
@@ -39,6 +51,7 @@ class Table:
         numbered: bool = False,
         source: str = "",
         first_row: int = 0,
+        index: Any = None,
     ) -> None:
         self._columns = dict(columns)
         self._rows = rows
@@ -46,6 +59,7 @@ class Table:
         self.numbered = numbered
         self.source = source
         self.first_row = first_row
+        self.index = index
 
     @property
     def columns(self) -> list[Any]:
@@ -88,7 +102,7 @@ class Table:
         try:
             column = self._columns[key] = as_column(self._columns[key])
         except InvalidInput as error:
-            raise InvalidInput(f"column {key!r}: {error}") from None
+            raise type(error)(f"column {key!r}: {error}") from None
         return column
 
     def convert(self, names: Iterable[Hashable], threads: int = 0) -> None:
@@ -101,7 +115,7 @@ class Table:
     def select(self, names: Iterable[Hashable]) -> Table:
         """Return a table of these columns."""
         keys = [self.key(name) for name in listed(names)]
-        return self._with({key: self._columns[key] for key in keys}, self._rows, self.first_row)
+        return self.replaced({key: self._columns[key] for key in keys})
 
     def drop(self, names: Iterable[Hashable]) -> Table:
         """Return a table without these columns."""
@@ -111,12 +125,26 @@ class Table:
     def take(self, rows: Any) -> Table:
         """Return the rows that a slice, a mask or an array of positions picks."""
         picked = np.arange(self._rows)[rows]
-        return self._with({key: self.column(key).take(picked) for key in self._columns}, len(picked), 0)
+        index = None if self.index is None else self.index[picked]
+        columns = {key: self.column(key).take(picked) for key in self._columns}
+        return self.replaced(columns, _rows=len(picked), first_row=0, index=index)
+
+    def marked(self, missing: Missing) -> Table:
+        """Return a table in which these markers stand for missing values."""
+        markers = declared_markers(missing, self.columns)
+        return self.replaced(self._columns | {key: marked(self.column(key), each) for key, each in markers.items()})
+
+    def replaced(self, columns: Mapping[Any, Any] | None = None, **attributes: Any) -> Table:
+        """Return a table with other columns or attributes, and the rest as they are."""
+        twin = copy.copy(self)
+        vars(twin).update(attributes, _columns=self._columns if columns is None else dict(columns))
+        return twin
 
     def numbers(self, name: Hashable) -> NDArray[np.float64]:
         """Return a column in which every cell must be a number. A row of nothing but delimiters gets 0."""
         column = self.column(name)
-        values = [None if is_missing(value) else real_number(value) for value in column.values]
+        gaps = [is_missing(value) or value in (column.missing or ()) for value in column.values]
+        values = [None if gap else real_number(value) for gap, value in zip(gaps, with_points(column.values))]
         found: NDArray[np.float64] = np.array([*values, None], dtype=float)[column.codes]
         if (blank := self.blank_rows()) is not None:
             found[blank] = 0
@@ -136,17 +164,12 @@ class Table:
             return None
         blank = np.ones(self._rows, bool)
         for column in columns:
-            blank &= np.array([value == "" for value in column.values])[column.codes]
+            blank &= column.holds("")
         return blank
 
     def place(self, row: int, name: Hashable) -> str:
         """Return where a cell is, for an error."""
         return f"{self.source + ': ' if self.source else ''}row {self.first_row + row}, column {name!r}"
-
-    def _with(self, columns: Mapping[Any, Any], rows: int, first_row: int) -> Table:
-        return Table(
-            columns, rows, positional=self.positional, numbered=self.numbered, source=self.source, first_row=first_row
-        )
 
 
 def listed(names: Any) -> list[Any]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import _core
+from ..arguments import abridged
 from ..errors import InvalidInput, InvalidType
 from ..graph import FactorGraph
-from ..names import abridged
 
 Edge = tuple[Hashable, Hashable]
 
@@ -19,6 +19,11 @@ class EquivalenceClass(NamedTuple):
     directed: list[Edge]
     """The (parent, child) arcs that point the same way in all of them."""
     undirected: list[Edge]
+
+
+def by_name(name: Hashable) -> tuple[int, Any]:
+    """Return a key that sorts variables by their names, whatever their types."""
+    return (0, name) if isinstance(name, int) else (1, str(name))
 
 
 def require_network(model: object) -> None:
@@ -39,6 +44,11 @@ def equivalence_class(network: FactorGraph) -> EquivalenceClass:
     require_network(network)
     keys = network._names.keys
     directed, undirected = ([(keys[a], keys[b]) for a, b in edges] for edges in _core.equivalence_class(network._core))
+    if getattr(network, "_arcs_by_name", False):
+        undirected = [(a, b) if by_name(a) < by_name(b) else (b, a) for a, b in undirected]
+        directed, undirected = (
+            sorted(each, key=lambda edge: tuple(map(by_name, edge))) for each in (directed, undirected)
+        )
     return EquivalenceClass(directed, undirected)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar, overload
 
@@ -12,17 +12,20 @@ import numpy as np
 
 from .. import _core
 from ..arguments import Floats
-from ..data.census import Bins
+from ..data import Coding, Missing, TableFile
+from ..data.bins import Bins
+from ..data.states import StateRules, States
 from ..errors import ConvergenceWarning, InvalidInput, InvalidType, Unsupported
 from ..graph import FactorGraph
+from ..labelled import is_frame, is_pandas
 from ..models import BayesianNetwork
 from ..options import option_text
 from ..progress import ProgressLike, watched
 from . import tables
 from .libdai import read_em
-from .rows import EStep, Job, Texts, as_source, e_step
+from .rows import EStep, Job, Source, Texts, e_step
 from .sequences import SequenceModel, Unrolled
-from .variables import States, network_with, variables_in
+from .variables import network_over
 
 Model = TypeVar("Model")
 
@@ -76,7 +79,14 @@ class Fit(Generic[Model]):
         return np.array(self._traces[which])
 
     def update(
-        self, data: Any, *, weights: Any = None, lengths: Any = None, progress: ProgressLike = False
+        self,
+        data: Any,
+        *,
+        weights: Any = None,
+        lengths: Any = None,
+        coding: Coding = None,
+        missing: Missing = None,
+        progress: ProgressLike = False,
     ) -> Fit[Model]:
         """Return the fit to the earlier rows and these, without reading the earlier ones again.
 
@@ -85,7 +95,8 @@ class Fit(Generic[Model]):
         if self.method == "pseudo-likelihood":
             raise Unsupported("pseudo-likelihood has no sufficient statistics; fit all the rows together")
         start = self._request.base if self._request.features else self.model
-        return self._request.resumed().run(start, data, weights, lengths, progress, self._statistics)
+        rows = _rows_for(start, data, self._request.method, lengths, weights, coding, missing)
+        return self._request.resumed().run(start, rows, progress, self._statistics)
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "interrupted" if self.interrupted else "not converged"
@@ -94,7 +105,7 @@ class Fit(Generic[Model]):
 
 
 @overload
-def fit(model: Sequence[Any] | Mapping[Any, Any], data: Any, **options: Any) -> Fit[BayesianNetwork]: ...
+def fit(model: Iterable[Any], data: Any, **options: Any) -> Fit[BayesianNetwork]: ...
 @overload
 def fit(model: Model, data: Any, **options: Any) -> Fit[Model]: ...
 def fit(
@@ -108,10 +119,12 @@ def fit(
     tied: Iterable[Any] = (),
     features: Mapping[Hashable, Mapping[int, Any]] | None = None,
     em: str | os.PathLike[str] | None = None,
-    method: str = "jtree",
+    method: str = "auto",
     states: States = None,
     bins: Bins = None,
     max_states: int | None = None,
+    coding: Coding = None,
+    missing: Missing = None,
     progress: ProgressLike = False,
     **options: Any,
 ) -> Fit[Any]:
@@ -121,18 +134,19 @@ def fit(
 
     Parameters
     ----------
-    model : model, or list of (parent, child)
+    model : model, or arcs
         A `BayesianNetwork`, `MarkovChain`, `HiddenMarkovModel` or `DynamicBayesianNetwork`; any other `FactorGraph`,
-        which is fitted as a Markov network; or the arcs of a network over the columns of `data`.
-    data : DataFrame, Arrow table, array, mapping of columns, path or Dask DataFrame
+        which is fitted as a Markov network; or the arcs of a network over the columns of `data`, as (parent, child)
+        pairs, a networkx graph or a frame.
+    data : DataFrame, Arrow stream, array, mapping of columns, path or Dask DataFrame
         One case a row. A variable with no column is hidden. A file is read in chunks. For a chain or a hidden Markov
         model, sequences; for a dynamic network, a table for each sequence, with a row for each step.
     weights : array_like or column, optional
         How many times each row, or sequence, counts.
-    lengths : array_like, optional
-        Those of the sequences, if `data` holds them end to end.
+    lengths : array_like or column, optional
+        Those of the sequences, if `data` holds them end to end; or the column that says which one each row is of.
     prior : float or mapping, optional
-        A pseudo-count for every entry, or those of some variables' tables, as arrays that broadcast to them.
+        A pseudo-count for every entry, or those of some variables' tables: labelled, or arrays that broadcast.
     fixed : list, optional
         The tables to leave as they are: variables of a network; "initial", "transition" or "emission"; or else
         positions of factors.
@@ -145,13 +159,18 @@ def fit(
     em : path, optional
         One of libDAI's .em files. The fit then has libDAI's update, start, trace and stopping rule.
     method : str
-        The engine of the E-step or the gradient, such as ``"bp[damping=0.2]"``.
+        The engine of the E-step or the gradient, such as ``"bp[damping=0.2]"``. By default it is exact where it can be.
     states : mapping, optional
         With arcs for a model: the states of any variables. Others take those of their columns.
-    bins : int or mapping, optional
-        With arcs: how many bins each column of measurements gets, or a number of bins or cut points by column.
+    bins : int, str or mapping, optional
+        With arcs: how to cut each column of measurements, or some columns by name. 4 is four bins of equal counts;
+        there are also "width:4", "kmeans:4", "mdl:CLASS" and, by name, a list of cut points.
     max_states : int, optional
         With arcs: the most values that a column may have. By default, measurements and identifiers are refused.
+    coding : {"states", "positions"}, optional
+        What the numbers of an array are, where they could be either.
+    missing : list or mapping, optional
+        The markers of missing values, for all columns or by column, in place of the usual ones.
     progress : bool or callable
 
     Other Parameters
@@ -187,18 +206,33 @@ def fit(
     array([[0.6 , 0.4 ],
            [0.33, 0.67]])
     """
-    if not isinstance(model, SequenceModel):
-        data = as_source(data)
-    if isinstance(model, list | tuple | set | Mapping):
-        model = network_with(model, variables_in(data, weights, states, bins, max_states))
-    elif not isinstance(model, FactorGraph) and not isinstance(model, SequenceModel):
-        raise InvalidType(f"expected a model or a list of arcs, not {type(model).__name__}")
-    elif states is not None or bins is not None or max_states is not None:
+    is_model = isinstance(model, FactorGraph | SequenceModel)
+    if is_model and (states is not None or bins is not None or max_states is not None):
         raise InvalidInput("states, bins and max_states are for a list of arcs; a model has its states already")
+    if not is_model and (isinstance(model, str) or (not isinstance(model, Iterable) and not is_frame(model))):
+        raise InvalidType(f"expected a model or a list of arcs, not {type(model).__name__}")
+    rows = _rows_for(model, data, method, lengths, weights, coding, missing)
+    if isinstance(rows, Source) and not is_model:
+        model = network_over(model, rows, StateRules(states, bins, max_states))
+    if is_pandas(prior) and prior.ndim == 1:  # type: ignore[union-attr]
+        prior = dict(prior.items())  # type: ignore[union-attr]
     if prior is not None and not isinstance(prior, Mapping):
         options, prior = options | {"pseudo_count": prior}, None
     request = _Request(method, options, prior or {}, fixed, list(tied), features or {}, em, model if features else None)
-    return request.run(model, data, weights, lengths, progress)
+    return request.run(model, rows, progress)
+
+
+def _rows_for(
+    model: Any, data: Any, method: str, lengths: Any, weights: Any, coding: Coding, missing: Missing
+) -> Source | Unrolled:
+    if isinstance(model, SequenceModel):
+        return Unrolled(model, data, method, lengths, weights, coding, missing)
+    if lengths is not None:
+        raise InvalidInput("lengths are for the sequences of a chain, a hidden Markov model or a dynamic network")
+    source = Source(data, weights, coding, missing)
+    if isinstance(model, FactorGraph) and isinstance(source.data, TableFile):
+        source.data = source.data.expecting(model._names)
+    return source
 
 
 def texts_of(options: Mapping[str, Any]) -> Texts:
@@ -224,23 +258,15 @@ class _Request:
         return replace(self, options=self.options | {"start": None, "restarts": None})
 
     def run(
-        self,
-        model: Any,
-        data: Any,
-        weights: Any,
-        lengths: Any,
-        progress: ProgressLike,
-        earlier: _core.Statistics | None = None,
+        self, model: Any, source: Source | Unrolled, progress: ProgressLike, earlier: _core.Statistics | None = None
     ) -> Fit[Any]:
-        sequences = Unrolled(model, data, lengths, self.method) if isinstance(model, SequenceModel) else None
-        if lengths is not None and not sequences:
-            raise InvalidInput("lengths are for the sequences of a chain, a hidden Markov model or a dynamic network")
+        sequences = source if isinstance(source, Unrolled) else None
         graph = sequences.network if sequences else model
         common = texts_of({key: self.options.get(key) for key in ("threads", "memory_limit", "seed")})
         pseudo = str(self.options.get("objective")).lower() == "pseudo"
-        job = Job(graph, self.method, common, pseudo, weights)
+        job = Job(graph, self.method, common, pseudo, source.weights, source.prepared)
         fitter = self._fitter(job, sequences)
-        rows = sequences.e_step(job) if sequences else e_step(job, as_source(data))
+        rows = source.e_step(job) if isinstance(source, Unrolled) else e_step(job, source)
         if earlier is not None:
             rows = _with_earlier(job, rows, earlier)
         interrupted = False
@@ -301,6 +327,8 @@ class _Request:
         return _core.Em(job.learner, texts_of({"libdai": True} | self.options), read_em(self.em, graph), fixed)
 
     def _warn(self, best: _core.FitResult, interrupted: bool) -> None:
+        if not best.statistics.exact and self.method == "auto":
+            warnings.warn("the model is too wide for exact inference, so the fit rests on estimates", stacklevel=4)
         if interrupted:
             warnings.warn("the fit was interrupted; this is the best model so far", ConvergenceWarning, stacklevel=4)
         elif not best.converged and self.options.get("tol") != 0:

@@ -2,24 +2,68 @@
 
 from __future__ import annotations
 
-import os
+import functools
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from .. import _core
-from ..arguments import Floats, floats
+from ..arguments import Floats, abridged, floats
 from ..data.encoding import Encoder
 from ..data.files import TableFile
-from ..data.sources import as_table, is_dask
-from ..data.table import Table
+from ..data.missing import Missing
+from ..data.sources import as_file, as_table, in_row_order, is_dask
+from ..data.table import Coding, Table
 from ..errors import InvalidInput, InvalidType
 from ..graph import FactorGraph
-from ..names import abridged
+from ..names import Names
 
 EStep: TypeAlias = Callable[[Floats], _core.Statistics]
 Texts: TypeAlias = list[tuple[str, str]]
+
+_ROWS_SHARE = 1 / 4  # of the memory limit; the engine, the tables and the reader have the rest
+_CHUNK_COPIES = 8  # pyarrow reads ahead, and holds an offset for each cell
+
+
+class Source:
+    """Rows and their weights: `data` is a `Table`, or else a `TableFile` or a Dask DataFrame, which come in chunks."""
+
+    def __init__(self, data: Any, weights: Any = None, coding: Coding = None, missing: Missing = None) -> None:
+        self.weights, self.is_dask = weights, is_dask(data)
+        self.prepared = functools.partial(as_table, coding=coding, missing=missing if self.is_dask else None)
+        """Applies the caller's options to a chunk."""
+        if self.is_dask and weights is not None and not names_column(weights):
+            raise InvalidType("with a Dask DataFrame, the weights must be the name of a column")
+        self.data: Any = (
+            data if self.is_dask else as_file(data, missing) or as_table(data, coding=coding, missing=missing)
+        )
+
+    @property
+    def coding_of_numbers(self) -> Coding:
+        """What the cells are; None for an array that has not been said to be either."""
+        table = self.data
+        if isinstance(table, TableFile):
+            return "positions" if table.holds_positions() else "states"
+        if self.is_dask or not table.numbered:
+            return "states"
+        coding: Coding = table.coding or (None if table.positional else "positions")
+        return coding
+
+    def tables(self) -> Iterable[Table]:
+        """Return the chunks of a file, unless there is an array of weights for all its rows; or else one table."""
+        if isinstance(self.data, TableFile) and (self.weights is None or names_column(self.weights)):
+            return map(self.prepared, self.data.chunks())
+        return [self.prepared(self.data)]
+
+    def map(self, function: Callable[[Table], Any]) -> Iterable[Any]:
+        """Return what a function makes of each chunk, wherever that is."""
+        if not self.is_dask:
+            return map(function, self.tables())
+        from ..distributed import map_tables
+
+        prepared = self.prepared
+        return map_tables(lambda table: function(prepared(table)), self.data)
 
 
 @dataclass
@@ -32,6 +76,7 @@ class Job:
     pseudo: bool
     weights: Any
     """None, the name of a column, or a number for each row."""
+    prepared: Callable[[Table], Table] = as_table
     _learner: _core.Learner | None = field(default=None, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -55,26 +100,30 @@ class Job:
 
     def match(self, table: Table) -> tuple[Encoder, Floats | None]:
         """Return the table matched to the model, and its rows' weights."""
-        table, weights = split_weights(table, self.weights)
+        table, weights = split_weights(self.prepared(table), self.weights)
         if weights is None and (blank := table.blank_rows()) is not None:
             weights = (~blank).astype(float)
-        names = self.model._names
-        encoder = Encoder(table, names, ignore_others=True, threads=self.threads)
-        if encoder.others and not encoder.variables:
-            known = abridged(names.keys)
-            raise InvalidInput(f"none of the columns {abridged(encoder.others)} is a variable of the model: {known}")
-        if encoder.others and len(encoder.variables) < len(names) and table.first_row == 0:
-            seen = set(encoder.variables)
-            hidden = [key for i, key in enumerate(names.keys) if i not in seen]
-            message = f"{abridged(hidden)} taken as hidden, for want of a column; {abridged(encoder.others)} not used"
-            warnings.warn(message, stacklevel=2)
-        return encoder, weights
+        return matched(table, self.model._names, self.threads), weights
 
-    def add(self, rows: _core.TrainingSet, table: Table) -> None:
-        """Add a table to a set."""
+    def blocks(self, table: Table) -> Iterator[tuple[_core.Cases, int]]:
+        """Yield a table's rows a block at a time, each with the number of its first row."""
         encoder, weights = self.match(table)
         for picked, block in encoder.blocks():
-            rows.add(block.cases(None if weights is None else weights[picked]), table.first_row + picked.start)
+            yield block.cases(None if weights is None else weights[picked]), table.first_row + picked.start
+
+
+def matched(table: Table, names: Names, threads: int = 0) -> Encoder:
+    """Return a table matched to a model. Other columns are ignored, with a warning if a variable has none."""
+    encoder = Encoder(table, names, ignore_others=True, threads=threads)
+    if encoder.others and not encoder.variables:
+        known = abridged(names.keys)
+        raise InvalidInput(f"none of the columns {abridged(encoder.others)} is a variable of the model: {known}")
+    if encoder.others and len(encoder.variables) < len(names) and table.first_row == 0:
+        seen = set(encoder.variables)
+        hidden = [key for i, key in enumerate(names.keys) if i not in seen]
+        message = f"{abridged(hidden)} taken as hidden, for want of a column; {abridged(encoder.others)} not used"
+        warnings.warn(message, stacklevel=2)
+    return encoder
 
 
 def names_column(weights: Any) -> bool:
@@ -88,7 +137,7 @@ def split_weights(table: Table, weights: Any) -> tuple[Table, Floats | None]:
         return table, None
     if names_column(weights):
         table, weights = table.drop(weights), table.numbers(weights)
-    return table, checked_weights(weights, len(table), table.first_row)
+    return table, checked_weights(in_row_order(weights, table.index, "the weights"), len(table), table.first_row)
 
 
 def split_cases(table: Table, weights: Any) -> tuple[Table, Floats | None]:
@@ -111,41 +160,24 @@ def checked_weights(weights: Any, rows: int, first_row: int = 0) -> Floats:
     return numbers
 
 
-def as_source(data: Any) -> Any:
-    """Return data as a `TableFile`, a Dask DataFrame or a `Table`."""
-    if isinstance(data, str | os.PathLike):
-        return TableFile(data)
-    return data if isinstance(data, TableFile) or is_dask(data) else as_table(data)
-
-
-def e_step(job: Job, source: Any) -> EStep:
-    """Return the E-step over what `as_source` gave."""
-    if is_dask(source):
+def e_step(job: Job, source: Source) -> EStep:
+    """Return the E-step. The rows are read once if the distinct ones with gaps fit in memory, and else every time."""
+    if source.is_dask:
         from ..distributed import distributed_e_step
 
-        if job.weights is not None and not names_column(job.weights):
-            raise InvalidType("with a Dask DataFrame, the weights must be the name of a column")
-        return distributed_e_step(job, source)
-    if isinstance(source, TableFile):
-        source = source.expecting(job.model._names)
-        if job.weights is None or names_column(job.weights):
-            return _file_e_step(job, source)
-    rows = job.new_set()
-    job.add(rows, as_table(source))
-    return rows
-
-
-def _file_e_step(job: Job, file: TableFile) -> EStep:
-    """Read a file once if its distinct rows with gaps fit in memory, and otherwise again in every iteration."""
-    room = _core.memory_budget(job.common) / 4
+        return distributed_e_step(job, source.data)
+    room = _core.memory_budget(job.common) * _ROWS_SHARE
+    if isinstance(source.data, TableFile):
+        source.data = replace(source.data, chunk_bytes=int(min(source.data.chunk_bytes, room / _CHUNK_COPIES)))
 
     def sets() -> Iterator[_core.TrainingSet]:
         rows = job.new_set()
-        for chunk in file.chunks():
-            job.add(rows, chunk)
-            if rows.bytes() > room:
-                yield rows
-                rows = job.new_set()
+        for table in source.tables():
+            for block in job.blocks(table):
+                rows.add(*block)
+                if rows.bytes() > room:
+                    yield rows
+                    rows = job.new_set()
         yield rows
 
     def streamed(numbers: Floats) -> _core.Statistics:

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+import functools
+from collections.abc import Hashable
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
-from ..arguments import Floats, Integers, integers
-from ..data.encoding import Encoded, encode
-from ..data.sources import as_table, is_dask
-from ..errors import InvalidInput, UnknownName, Unsupported
+from ..arguments import Floats
+from ..data import Coding, Encoded, Missing, as_table
+from ..data.sources import is_dask
+from ..errors import UnknownName, Unsupported
 from ..models import DynamicBayesianNetwork, HiddenMarkovModel, MarkovChain
-from ..models.arrays import offsets_of
 from ..models.sequences import Sequences
-from ..names import Names
 from .rows import EStep, Job, checked_weights
+from .steps import StepReader, has_columns, static_states
+from .variables import model_over
 
 SequenceModel: TypeAlias = MarkovChain | HiddenMarkovModel | DynamicBayesianNetwork
-Steps: TypeAlias = dict[int, NDArray[np.int32]]
-"""For some variables of a slice, their states in all steps of all sequences, end to end."""
 
 _TABLES = {"initial": ("state", 0), "transition": ("state", 1), "emission": ("symbol", 0)}
 
@@ -29,20 +27,38 @@ _TABLES = {"initial": ("state", 0), "transition": ("state", 1), "emission": ("sy
 class Unrolled:
     """A model's sequences, and its `network`, which is long enough for them."""
 
-    def __init__(self, model: SequenceModel, data: Any, lengths: Any, method: str) -> None:
+    def __init__(
+        self, model: SequenceModel, data: Any, method: str, lengths: Any, weights: Any, coding: Coding, missing: Missing
+    ) -> None:
         if is_dask(data):
             raise Unsupported("sequences are fitted in one process; compute the Dask DataFrame first")
-        self._model = model
+        self._model, self.weights, self._static = (
+            model,
+            weights,
+            model._num_static if isinstance(model, DynamicBayesianNetwork) else 0,
+        )
+        self.prepared = functools.partial(as_table, coding=coding, missing=missing)
         if isinstance(model, DynamicBayesianNetwork):
-            self._width = len(model.names)
-            self._steps, self._offsets = _read_tables(data, lengths, model._slice)
+            self._width, self._is_chain = len(model.names), False
+            self._steps, self._offsets = StepReader(model._slice, self.prepared).read(data, lengths)
+            self._statics = static_states(self._steps, self._offsets, model._slice, self._static)
         else:
-            hidden = isinstance(model, HiddenMarkovModel)
-            read = Sequences(data, model._symbols if isinstance(model, HiddenMarkovModel) else model._states, lengths)
-            self._width, self._steps, self._offsets = 1 + hidden, {int(hidden): read.codes}, read.offsets
+            alphabets = {"state": model._states} | (
+                {"symbol": model._symbols} if isinstance(model, HiddenMarkovModel) else {}
+            )
+            self._width, self._statics = len(alphabets), {}
+            if has_columns(data, alphabets):
+                self._steps, self._offsets = StepReader(model_over(alphabets)._names, self.prepared).read(data, lengths)
+            else:
+                read = Sequences(data, list(alphabets.values())[-1], lengths)
+                self._steps, self._offsets = {self._width - 1: read.codes}, read.offsets
+            complete = [i for i, codes in self._steps.items() if codes.min(initial=0) >= 0]
+            self._is_counted = len(complete) == self._width
+            # The junction tree of a chain is forward-backward, which needs no long network.
+            self._is_chain = method in ("auto", "jtree") and (
+                self._is_counted or list(self._steps) == [self._width - 1]
+            )
         self._lengths = np.diff(self._offsets)
-        # The junction tree of a chain is forward-backward, which needs no long network.
-        self._is_chain = method == "jtree" and not isinstance(model, DynamicBayesianNetwork)
         self.network = model.unroll(2 if self._is_chain else int(self._lengths.max(initial=2)))
 
     def variables(self, key: Any) -> list[Hashable]:
@@ -70,10 +86,12 @@ class Unrolled:
         for length, first, count in zip(*np.unique(self._lengths[order], return_index=True, return_counts=True)):
             members = order[first : first + count]
             places = np.arange(length)[:, None] + self._offsets[members]
-            variables = [t * self._width + i for i in self._steps for t in range(length)]
-            columns = [column for cells in self._steps.values() for column in cells[places]]
+            columns = {i: cells[members] for i, cells in self._statics.items()}
+            for i in self._steps.keys() - self._statics.keys():
+                columns.update(zip(range(i, i + length * self._width, self._width), self._steps[i][places]))
             if length:
-                rows.add(Encoded(count, variables, columns).cases(weights[members]), first, length * self._width)
+                cases = Encoded(count, list(columns), list(columns.values())).cases(weights[members])
+                rows.add(cases, first, self._static + length * self._width)
 
         def statistics(numbers: Floats) -> _core.Statistics:
             found = rows(numbers)
@@ -84,18 +102,18 @@ class Unrolled:
         return statistics
 
     def _forward_backward(self, job: Job, weights: Floats) -> EStep:
-        (codes,), core = self._steps.values(), self.network._core
+        codes, core = self._steps[self._width - 1], self.network._core
         size = len(core.to_arrays()["numbers"])
         numbered = core.with_numbers(np.arange(size, dtype=float))
         initial, *emission, transition = (numbered.values(f).astype(np.intp) for f in range(self._width + 1))
         observed = ([0, 1] if emission else [1]) * 2
-        if not emission and codes.min(initial=0) >= 0:
-            entries = transition[np.roll(codes, 1), codes]
-            starts = self._offsets[:-1][self._lengths > 0]
-            entries[starts] = initial[codes[starts]]
-            counted = np.bincount(entries, weights.repeat(self._lengths), size)
+        if self._is_counted:
+            states, starts = self._steps[0], self._offsets[:-1][self._lengths > 0]
+            entries, each = transition[np.roll(states, 1), states], weights.repeat(self._lengths)
+            entries[starts] = initial[states[starts]]
+            counted = sum(np.bincount(at, each, size) for at in [entries, *(e[states, codes] for e in emission)])
             rows = job.new_set()
-            rows.carry(_core.Statistics(counted, weight=weights.sum(), observed=observed))
+            rows.carry(_core.Statistics(counted, weight=weights.sum(), observed=[1] * len(observed)))
             return rows
 
         def statistics(numbers: Floats) -> _core.Statistics:
@@ -113,51 +131,3 @@ class Unrolled:
             return found
 
         return statistics
-
-
-def _read_tables(data: Any, lengths: Any, names: Names) -> tuple[Steps, Integers]:
-    """Read a table for each sequence, or one table of them all, with a row for each step or for each sequence."""
-    if isinstance(data, np.ndarray) and data.ndim == 3:
-        return _read_tables(data.reshape(-1, data.shape[2]), [data.shape[1]] * len(data), names)
-    if isinstance(data, list | tuple) and lengths is None and not all(map(_is_row, data)):
-        parts = [_encoded(table, names, f"sequence {n}") for n, table in enumerate(data)]
-        seen = [dict(zip(part.variables, part.columns)) for part in parts]
-        steps = {
-            i: np.concatenate([own.get(i, np.full(part.rows, -1, np.int32)) for own, part in zip(seen, parts)])
-            for i in set().union(*seen)
-        }
-        return steps, offsets_of(np.array([part.rows for part in parts]))
-    table = as_table(data)
-    if table.columns and all(isinstance(key, tuple) and key not in names.keys for key in table.columns):
-        return _read_wide(table, names)
-    encoded = _encoded(table, names, "the table")
-    counts = np.array([encoded.rows]) if lengths is None else integers(lengths, "lengths")
-    if counts.ndim != 1 or (counts < 0).any() or counts.sum() != encoded.rows:
-        raise InvalidInput(f"lengths must split the {encoded.rows} rows, but they sum to {counts.sum()}")
-    return dict(zip(encoded.variables, encoded.columns)), offsets_of(counts)
-
-
-def _is_row(item: Any) -> bool:
-    cells = item.values() if isinstance(item, Mapping) else item if isinstance(item, list | tuple) else [[]]
-    return all(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in cells)
-
-
-def _encoded(table: Any, names: Names, what: str) -> Encoded:
-    try:
-        return encode(table, names)
-    except InvalidInput as error:
-        raise type(error)(f"{what}: {error}") from None
-
-
-def _read_wide(table: Any, names: Names) -> tuple[Steps, Integers]:
-    """Read columns called (name, time), such as those of a sample from the unrolled network."""
-    for key in table.columns:
-        if len(key) != 2 or not isinstance(key[1], int | np.integer) or not 0 <= key[1] < 10**6:
-            raise UnknownName(f"column {key!r} is not a pair (name, time)")
-    length, steps = 1 + max(time for _, time in table.columns), {}
-    for name, time in table.columns:
-        encoded = _encoded({name: table.raw((name, time))}, names, f"time {time}")
-        if encoded.variables[0] not in steps:
-            steps[encoded.variables[0]] = np.full((len(table), length), -1, np.int32)
-        steps[encoded.variables[0]][:, time] = encoded.columns[0]
-    return {i: cells.ravel() for i, cells in steps.items()}, np.arange(len(table) + 1) * length

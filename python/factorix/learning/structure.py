@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import time
-import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import Any
 
 from .. import _core
-from ..data.census import Bins
-from ..data.encoding import Encoder, variable_of
-from ..data.sources import as_table
-from ..errors import TooLarge, UnknownName
+from ..data import Coding, Missing
+from ..data.bins import Bins
+from ..data.encoding import Encoder
+from ..data.sources import as_file, as_table
+from ..data.states import StateRules, States
+from ..errors import UnknownName
 from ..graph import FactorGraph
 from ..models import BayesianNetwork
 from ..progress import ProgressLike, watched
-from .comparing import require_network
+from .comparing import by_name, require_network
 from .fitting import fit, texts_of
-from .rows import split_cases
-from .variables import States, arc_indices, variables_in
+from .rows import Source, split_cases
+from .variables import arc_indices, model_over, network_with, variables_in
+
+LEARNT_TOL = 1e-6
+"""Where EM stops on arcs that were learnt, which are far less sure than its last digits."""
 
 
 def learn_structure(
@@ -27,21 +31,23 @@ def learn_structure(
     *,
     score: str = "bic",
     max_parents: int | None = None,
-    required: Iterable[tuple[Hashable, Hashable]] = (),
-    forbidden: Iterable[tuple[Hashable, Hashable]] = (),
+    required: Any = (),
+    forbidden: Any = (),
     target: Hashable | None = None,
     root: Hashable | None = None,
     weights: Any = None,
     states: States = None,
     bins: Bins = None,
     max_states: int | None = None,
+    coding: Coding = None,
+    missing: Missing = None,
     prior: float | None = None,
     progress: ProgressLike = False,
     **options: Any,
 ) -> BayesianNetwork:
     """Return a Bayesian network over the columns of a table, with its arcs and tables learnt.
 
-    Its variables are in the order of their names, so nothing depends on the order of the columns. Where cells are
+    Its variables are in the order of the columns, on which its arcs and tables do not depend. Where cells are
     missing, PC tests on the rows that have the cells it needs, and the other methods run inside structural EM.
 
     Parameters
@@ -53,14 +59,15 @@ def learn_structure(
     score : {"bic", "aic", "bdeu", "k2", "likelihood"}
         What hill climbing maximises.
     max_parents : int, optional
-    required, forbidden : list of (parent, child)
+    required, forbidden : arcs
+        (parent, child) pairs, a networkx graph or a frame.
     target : column, optional
-        The class, for "tan".
+        The class, for "tan" and for MDL bins.
     root : column, optional
         Where a tree starts.
     weights : array_like or column, optional
         How many times each row counts.
-    states, bins, max_states
+    states, bins, max_states, coding, missing
         As for `fit`.
     prior : float, optional
         A pseudo-count for each entry of the tables. By default they get BDeu's prior, so that no row is impossible.
@@ -89,45 +96,52 @@ def learn_structure(
     [('rain', 'wet')]
     """
     started = time.monotonic()
-    table, row_weights = split_cases(as_table(data), weights)
-    table = table.select(sorted(table.columns, key=lambda name: (0, name) if isinstance(name, int) else (1, str(name))))
-    variables = variables_in(table, None, states, bins, max_states)
-    names = variables._names
-    encoded = Encoder(table, names).all()
-    if len(encoded.variables) < len(names):
-        raise UnknownName(f"states are given for {names.key(len(encoded.variables))!r}, which is not a column")
-    texts = texts_of(options | {"method": str(method).replace("_", "-"), "score": score, "max_parents": max_parents})
+    source = Source(*split_cases(as_table(data, coding=coding, missing=missing), weights))
+    target, root = (None if key is None else source.data.key(key) for key in (target, root))
+    variables = variables_in(source, StateRules(states, bins, max_states, target))
+    table, keys = source.data, variables._names.keys
+    if len(keys) > len(table.columns):
+        raise UnknownName(f"states are given for {keys[len(table.columns)]!r}, which is not a column")
+    # Ties go to the lower index, so the search takes the variables in the order of their names.
+    ordered = model_over({key: variables.states(key) for key in sorted(keys, key=by_name)})
+    names = ordered._names
+    cases = Encoder(table, names).all().cases(source.weights)
+    method = str(method).replace("_", "-")
+    texts = texts_of(options | {"method": method, "score": score, "max_parents": max_parents})
     arcs = arc_indices(required, names, "required"), arc_indices(forbidden, names, "forbidden")
-    target_at, root_at = (None if key is None else variable_of(table.key(key), names) for key in (target, root))
-    asked = variables._core, encoded.cases(row_weights), texts, *arcs, target_at, root_at
+    only_for_bins = bins is not None and method.lower() != "tan"
+    target_at, root_at = (
+        None if key is None else names.index(key) for key in (None if only_for_bins else target, root)
+    )
+    asked = ordered._core, cases, texts, *arcs, target_at, root_at
     core = watched(progress, lambda listener: _core.learn_structure(*asked, listener))
+    network = network_with(BayesianNetwork._wrap(core, names).edges, variables)
+    network._arcs_by_name = True
     smoothing = {"bdeu": options.get("equivalent_sample_size") or 1} if prior is None else {"prior": prior}
     common = {key: options.get(key) for key in ("threads", "time_limit", "memory_limit", "seed")}
     if limit := common["time_limit"]:
         common["time_limit"] = max(float(limit) - (time.monotonic() - started), float(limit) / 10)
-    network = BayesianNetwork._wrap(core, names)
-    return fit_learnt(network, table, weights=row_weights, progress=progress, **smoothing, **common)
-
-
-def fit_learnt(network: BayesianNetwork, data: Any, **options: Any) -> BayesianNetwork:
-    """Fit a network whose width nobody chose, and which may be too wide for a junction tree."""
-    try:
-        found = fit(network, data, tol=1e-6, **options)
-    except TooLarge:
-        warnings.warn("the network is too wide for exact EM, so its tables are fitted with BP", stacklevel=3)
-        found = fit(network, data, tol=1e-5, method="bp", **options)
-    return found.model
+    return fit(network, table, weights=source.weights, tol=LEARNT_TOL, progress=progress, **smoothing, **common).model
 
 
 def structure_score(
-    network: FactorGraph, data: Any, score: str = "bic", *, equivalent_sample_size: float = 1, weights: Any = None
+    network: FactorGraph,
+    data: Any,
+    score: str = "bic",
+    *,
+    equivalent_sample_size: float = 1,
+    weights: Any = None,
+    coding: Coding = None,
+    missing: Missing = None,
 ) -> float:
     """Return the score of a network's arcs on rows without missing cells, in nats. Higher is better.
 
     The parameters are those of `learn_structure`. The network's tables play no part.
     """
     require_network(network)
-    table, row_weights = split_cases(as_table(data), weights)
+    if file := as_file(data):
+        data = file.expecting(network._names)
+    table, row_weights = split_cases(as_table(data, coding=coding, missing=missing), weights)
     cases = Encoder(table, network._names, ignore_others=True).all().cases(row_weights)
     options = texts_of({"score": score, "equivalent_sample_size": equivalent_sample_size})
     return _core.structure_score(network._core, cases, options)

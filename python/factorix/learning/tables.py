@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Number
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..arguments import Floats, floats, position
+from ..arguments import Floats, position
 from ..errors import InvalidInput, InvalidType
 from ..graph import FactorGraph
+from ..labelled import aligned, axis_names, is_labelled
 
 Use: TypeAlias = tuple[int, list[int]]
 """A factor, and its variables in the order of the shared table's axes, the first fastest."""
@@ -61,12 +63,28 @@ def ties(model: FactorGraph, groups: Any, priors: Mapping[Any, Any]) -> list[Tie
 
 def _shaped(model: FactorGraph, f: int, values: Any, what: str) -> Floats:
     """Return values broadcast to the shape of factor f."""
-    shape = tuple(model._names.counts[model._core.given_scope(f)].tolist())
-    array = floats(values, what)
+    names, scope = model._names, model._core.given_scope(f)
+    shape = tuple(names.counts[scope].tolist())
+    if is_labelled(values) and _has_one_axis(values, model):  # over the variable that it names, or else the last
+        named = [a for a, i in enumerate(scope) if [names.key(i)] == axis_names(values)]
+        axes = named or [len(scope) - 1]
+    else:
+        axes = list(range(len(scope)))
+    keys, states = [names.key(scope[a]) for a in axes], [names.states(scope[a]) for a in axes]
+    array = aligned(values, keys, states, what, others=set(names.keys) - set(keys) if is_labelled(values) else ())
+    if is_labelled(values):
+        array = array.reshape([size if a in axes else 1 for a, size in enumerate(shape)])
     try:
         return np.broadcast_to(array, shape)
     except ValueError:
         raise InvalidInput(f"{what} needs shape {shape}, not {array.shape}") from None
+
+
+def _has_one_axis(values: Any, model: FactorGraph) -> bool:
+    if not isinstance(values, Mapping):
+        return len(axis_names(values)) == 1
+    states = {state for each in model._names.state_names or () for state in each or () if isinstance(state, tuple)}
+    return all(isinstance(x, Number) and (not isinstance(key, tuple) or key in states) for key, x in values.items())
 
 
 def feature_terms(model: FactorGraph, name: Any, feature: Any) -> Sequence[tuple[int, list[float]]]:

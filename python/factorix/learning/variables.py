@@ -2,41 +2,36 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from .. import _core
-from ..data.census import Bins, find_states, merge_censuses, take_census
-from ..data.files import TableFile
-from ..data.sources import is_dask
+from ..arcs import nodes_of, read_arcs
+from ..data.encoding import variable_of
+from ..data.states import Censuses, StateRules
 from ..data.table import Table
-from ..errors import InvalidInput, InvalidType
+from ..errors import InvalidInput
 from ..graph import FactorGraph
 from ..models import BayesianNetwork
 from ..names import Names
 from ..variables import Var
-from .rows import names_column
-
-States = Mapping[Any, Sequence[Hashable]] | None
+from .rows import Source, split_weights
 
 
-def variables_in(source: Any, weights: Any, states: States, bins: Bins, max_states: int | None) -> FactorGraph:
-    """Return a model with no factors, and a variable for each column and for each further name in `states`."""
-    left_out = [weights] if names_column(weights) else []
+def _count(rules: StateRules, weights: Any, table: Table) -> Censuses:
+    return rules.count(*split_weights(table, weights))
 
-    def census(table: Table) -> Any:
-        return take_census(table.drop(left_out) if left_out else table)
 
-    parts: Iterable[Any]
-    if is_dask(source):
-        from ..distributed import map_tables
-
-        parts = map_tables(census, source)
-    else:
-        parts = map(census, source.chunks() if isinstance(source, TableFile) else [source])
-    found = find_states(merge_censuses(parts), states, bins, max_states)
+def variables_in(source: Source, rules: StateRules) -> FactorGraph:
+    """Return a model with no factors, and a variable for each column and for each further name with states."""
+    parts = source.map(functools.partial(_count, rules, source.weights))
+    found = rules.find(parts, source.coding_of_numbers)
     if not found:
         raise InvalidInput("the table has no columns, or no rows")
+    if not rules.states and source.coding_of_numbers is None:  # the states came from the numbers, so there is no doubt
+        source.data = source.data.replaced(coding="states")
     return model_over(found)
 
 
@@ -47,17 +42,23 @@ def model_over(states: Mapping[Any, Sequence[Hashable]]) -> FactorGraph:
 
 
 def arc_indices(arcs: Any, names: Names, what: str) -> list[tuple[int, int]]:
-    """Return (parent, child) pairs, or a mapping from each child to its parents, as pairs of indices."""
+    """Return arcs, in any form, as pairs of indices."""
+
+    def index(key: Any) -> int:
+        found = variable_of(key, names)
+        return names.index(key) if found is None else found
+
+    return [(index(parent), index(child)) for parent, child in read_arcs(arcs, what, set(names.keys))]
+
+
+def network_over(arcs: Any, source: Source, rules: StateRules) -> BayesianNetwork:
+    """Return a network with these arcs over the columns. One that is in no arc and cannot be a variable is left out."""
+    listed = arcs if isinstance(arcs, Mapping) else read_arcs(arcs)  # an iterator can be read only once
+    pairs = read_arcs(listed)
+    named: Iterable[Any] = [*nodes_of(arcs), *(end for arc in pairs for end in arc)]
     if isinstance(arcs, Mapping):
-        return [(parent, names.index(child)) for child, parents in arcs.items() for parent in names.indices(parents)]
-    if isinstance(arcs, str) or not isinstance(arcs, Iterable):
-        raise InvalidType(f"{what} must be a list of (parent, child) pairs, not {arcs!r}")
-    pairs = []
-    for arc in arcs:
-        if isinstance(arc, str) or not isinstance(arc, Sequence) or len(arc) != 2:
-            raise InvalidType(f"{what} must be a list of (parent, child) pairs, but it holds {arc!r}")
-        pairs.append((names.index(arc[0]), names.index(arc[1])))
-    return pairs
+        named = [*named, *arcs, *arcs.values()]
+    return network_with(listed, variables_in(source, replace(rules, needed=set(map(str, named)) or None)))
 
 
 def network_with(arcs: Any, variables: FactorGraph) -> BayesianNetwork:
