@@ -98,10 +98,13 @@ void bind_results(py::module_& module) {
         .def_property_readonly("optimal", [](const MapResult& r) { return r.optimal; })
         .def("states",
              [](const MapResult& r) {
-                 Buffer<std::int64_t> states;
-                 for (const State s : r.assignment) states.push_back(s == unobserved ? -1 : std::int64_t{s});
+                 Buffer<std::int64_t> states(r.assignment.size());
+                 std::transform(r.assignment.begin(), r.assignment.end(), states.begin(),
+                                [](State s) { return s == unobserved ? -1 : std::int64_t{s}; });
                  return to_array(std::move(states));
              })
+        .def("reads", [](const MapResult& r) { return copy_to_array<State>(r.reads); })
+        .def("read_scores", [](const MapResult& r) { return copy_to_array<double>(r.read_scores); })
         .def("max_marginals", reading(+[](const MapResult& r, P progress) { return r.max_marginals(progress); }));
 }
 

@@ -88,6 +88,9 @@ struct Optimum {
     bool optimal = false;
     /// The max-marginals, if the run has them at hand.
     BeliefsPtr beliefs;
+    /// From annealing, on request: one assignment after another, best first, and their log scores.
+    std::vector<State> reads{};
+    std::vector<double> read_scores{};
 };
 
 /// Marginals of many cases. An impossible row has a log Z of minus infinity and marginals of zero.

@@ -96,6 +96,11 @@ public:
         SolverPtr solver = prepare(request);
         std::optional<Optimum> best = solver->most_probable(request);
         if (!best) detail::refuse(name_, "most probable assignment", gives_map, registry_);
+        if (!request.query && !request.initial.empty() && !best->optimal) {  // not every method can start from it
+            const double score = request.findings.log_score(solver->model(), request.initial.data());
+            if (score > best->log_score) best->assignment = request.initial;
+            best->log_score = std::max(best->log_score, score);
+        }
         return {
             {std::move(solver), std::move(request.findings), registry_}, std::move(*best), request.query.has_value()};
     }

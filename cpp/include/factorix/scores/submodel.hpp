@@ -221,7 +221,7 @@ inline Reduction simplified(const Model& model, const Findings& findings, const 
     Domains domains(whole);
     if (whole.constant == -infinity || !domains.propagate(progress)) throw ImpossibleEvidence();
     const std::vector<State>& states = whole.graph.states;
-    if (domains.removed() > 0 || whole.num_vars() < 20000 || std::count(states.begin(), states.end(), 1) > 0) {
+    if (domains.removed() > 0 || whole.num_factors() < 20000 || std::count(states.begin(), states.end(), 1) > 0) {
         return reduced(whole, domains);
     }
     Reduction out{{}, Assignment(whole.num_vars())};  // a copy of a large model would gain nothing

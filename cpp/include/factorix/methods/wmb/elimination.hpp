@@ -52,6 +52,12 @@ public:
     const ScoreModel& model() const { return model_; }
     const BucketPlan& plan() const { return plan_; }
 
+    /// Shares `weight` among the mini-buckets at this place in the order: 1 sums the variable out, and 0 maximises it.
+    void set_weight(std::size_t place, double weight) {
+        const Index begin = plan_.first(place), count = plan_.first(place + 1) - begin;
+        std::fill_n(&weights_[begin], count, weight / count);
+    }
+
     /// Moves the shifts `step` of the way to their match, eliminates, and returns the bound or the estimate of ln Z.
     double forward(double step, const Progress& progress) {
         double total = model_.constant;

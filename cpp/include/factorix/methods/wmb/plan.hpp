@@ -119,9 +119,12 @@ inline constexpr double most_bucket_bits = 30;
 /// every bucket full, whereas minimum fill leaves most buckets whole.
 class BucketOrders {
 public:
-    /// The search for the narrowest takes about `steps` steps.
-    BucketOrders(const ScoreModel& model, double steps, std::uint64_t seed, const Progress& progress) : model_(model) {
+    /// The search for the narrowest takes about `steps` steps. For `stages`, see `OrderOptions`.
+    BucketOrders(const ScoreModel& model, double steps, std::uint64_t seed, const Progress& progress,
+                 Span<const Index> stages = {})
+        : model_(model) {
         OrderOptions options;
+        options.stages = stages;
         options.most_work = steps;
         options.give_up_bits = 48;
         options.seed = seed;
