@@ -8,9 +8,13 @@ list(REMOVE_DUPLICATES parts)
 list(REMOVE_ITEM parts module.cpp)
 list(TRANSFORM parts REPLACE "(.*)\\.cpp" "PART(\\1)")
 list(JOIN parts " " parts)
-set_source_files_properties(module.cpp PROPERTIES COMPILE_DEFINITIONS
-                            "FACTORIX_PARTS=${parts};FACTORIX_VERSION=\"${PROJECT_VERSION}\"")
+file(CONFIGURE OUTPUT parts.hpp CONTENT "#define FACTORIX_PARTS ${parts}\n#define FACTORIX_VERSION \"${PROJECT_VERSION}\"\n")
+list(REMOVE_ITEM sources module.cpp)
+list(PREPEND sources module.cpp)  # it declares the parts cold, which in one unit must come before their definitions
 
 pybind11_add_module(_core NO_EXTRAS ${sources})
-target_link_libraries(_core PRIVATE factorix_methods factorix)
+target_link_libraries(_core PRIVATE factorix::compiled)
+target_include_directories(_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+factorix_build_settings(_core)
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP bindings)
 install(TARGETS _core LIBRARY DESTINATION .)

@@ -10,8 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include <factorix/infer/method.hpp>
-#include <factorix/model/factor_graph.hpp>
+#include <factorix/infer/engine.hpp>
 
 namespace py = pybind11;
 
@@ -34,8 +33,7 @@ struct py::detail::type_caster<factorix::Var> {
 
 namespace factorix {
 
-/// Every method, compiled apart; see cpp/cmake/methods.cmake.
-const Registry& compiled_registry();
+inline const Registry& compiled_registry() { return registry(); }
 
 namespace bindings {
 

@@ -5,11 +5,14 @@
 #include <factorix/support/isa.hpp>
 #include <factorix/support/threads.hpp>
 
+#include "parts.hpp"  // written by the build: FACTORIX_PARTS and FACTORIX_VERSION
+
 namespace py = pybind11;
 
 namespace factorix::bindings {
 
-#define PART(name) void bind_##name(py::module_& module);
+// These run once, so they and the registration that they inline are compiled for size.
+#define PART(name) FACTORIX_COLD void bind_##name(py::module_& module);
 FACTORIX_PARTS
 #undef PART
 
@@ -49,7 +52,8 @@ void bind_errors(py::module_& module) {
 }  // namespace
 }  // namespace factorix::bindings
 
-PYBIND11_MODULE(_core, module) {
+// The module keeps no state of its own, and engines and results may be shared, so it needs no global lock.
+PYBIND11_MODULE(_core, module, py::mod_gil_not_used()) {
     using namespace factorix;
     module.attr("__version__") = FACTORIX_VERSION;
     bindings::bind_errors(module);
@@ -59,4 +63,5 @@ PYBIND11_MODULE(_core, module) {
     module.def("suggestion", detail::suggestion, py::arg("word"), py::arg("known"));
 #define PART(name) bindings::bind_##name(module);
     FACTORIX_PARTS
+#undef PART
 }

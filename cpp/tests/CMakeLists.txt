@@ -1,12 +1,6 @@
-# The same tests under each sanitizer. They are not optimised, since compiling is most of their cost.
+# One program holds every test. tests/test_cpp.py builds it under the sanitizers, tools/platforms.py for other systems.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-set(address_flags -fsanitize=address,undefined -fno-sanitize-recover=all)
-set(thread_flags -fsanitize=thread)
-foreach(sanitizer address thread)
-    add_executable(${sanitizer}_tests ${sources})
-    target_include_directories(${sanitizer}_tests PRIVATE .)
-    target_compile_definitions(${sanitizer}_tests PRIVATE _GLIBCXX_ASSERTIONS)
-    target_compile_options(${sanitizer}_tests PRIVATE ${${sanitizer}_flags} -Wall -Wextra -Werror)
-    target_link_options(${sanitizer}_tests PRIVATE ${${sanitizer}_flags})
-    target_link_libraries(${sanitizer}_tests PRIVATE factorix)
-endforeach()
+add_executable(factorix_tests ${sources})
+target_include_directories(factorix_tests PRIVATE .)
+target_link_libraries(factorix_tests PRIVATE factorix::compiled)
+factorix_build_settings(factorix_tests)

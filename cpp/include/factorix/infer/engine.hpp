@@ -187,28 +187,41 @@ private:
     double planning_seconds_ = 0;  // counted against the time limit of a one-off question
 };
 
-/// The engine of solver S, with typed options. Only a method that runs others names a `registry`, so that a program
-/// compiles just the methods that it uses.
-template <class S, const Registry& (*registry)() = nullptr>
+/// Every method. A header-only program that uses it includes methods/registry.hpp, and compiles them all.
+FACTORIX_API const Registry& registry();
+
+namespace detail {
+#ifdef FACTORIX_COMPILED
+/// The engine of the library's method whose options have this type.
+Engine compiled_engine(const FactorGraph& graph, const std::type_info& type,
+                       const std::shared_ptr<const CommonOptions>& options, const Setup& setup);
+#endif
+}  // namespace detail
+
+/// The engine of solver S, with typed options. Only a method that runs others names its `inner` methods, so that a
+/// header-only program compiles just those that it uses. With factorix::compiled, S need only be declared.
+template <class S, class Options = typename S::Options, const Registry& (*inner)() = nullptr>
 class EngineOf : public Engine {
 public:
-    explicit EngineOf(const FactorGraph& graph, typename S::Options options = {}, Progress progress = {})
-        : Engine(graph, S::info().name, planner(checked(std::move(options))), setup(std::move(progress))) {}
+    explicit EngineOf(const FactorGraph& graph, Options options = {}, Progress progress = {})
+        : Engine(planned(graph, std::move(options), std::move(progress))) {}
 
 private:
-    static Setup setup(Progress progress) {
-        Setup made{nullptr, std::move(progress)};
-        if constexpr (!std::is_same_v<EngineOf, EngineOf<S>>) made.registry = &registry();
-        return made;
-    }
-
-    static detail::Planner planner(typename S::Options options) {
-        const detail::Planner direct = [options = std::move(options)](const Model& model, const Setup& now) {
-            return std::make_shared<const S>(model, options, now);
+    static Engine planned(const FactorGraph& graph, Options options, Progress progress) {
+        Setup setup{nullptr, std::move(progress)};
+        if constexpr (!std::is_same_v<EngineOf, EngineOf<S, Options>>) setup.registry = &inner();
+#ifdef FACTORIX_COMPILED
+        return detail::compiled_engine(graph, typeid(Options), std::make_shared<Options>(std::move(options)), setup);
+#else
+        const MethodInfo info = S::info();
+        const auto direct = [options = checked(std::move(options))](const Model& model, const Setup& now) {
+            return detail::make_solver<S>(model, options, now);
         };
-        return [direct](const Model& model, const Setup& now) {
-            return detail::plan_lowering(model, S::info().abilities, direct, now);
+        const auto lowering = [direct, abilities = info.abilities](const Model& model, const Setup& now) {
+            return detail::plan_lowering(model, abilities, direct, now);
         };
+        return {graph, info.name, lowering, setup};
+#endif
     }
 };
 

@@ -8,6 +8,7 @@
 #pragma once
 #include <memory>
 #include <string>
+#include <typeinfo>
 #include <vector>
 
 #include <factorix/infer/solver.hpp>
@@ -60,7 +61,19 @@ struct Method : MethodInfo {
     /// Reads the settings and plans.
     SolverPtr (*plan)(const Model&, Settings, const Setup&, const std::vector<std::string>& spellings) = nullptr;
     std::vector<OptionInfo> (*options)() = nullptr;
+    /// For a typed engine that links to factorix::compiled: the type of the options, and a planner that takes it.
+    const std::type_info* options_type = nullptr;
+    SolverPtr (*plan_typed)(const Model&, const CommonOptions&, const Setup&) = nullptr;
 };
+
+namespace detail {
+
+template <class S>
+[[gnu::noinline]] SolverPtr make_solver(const Model& model, const typename S::Options& options, const Setup& setup) {
+    return std::make_shared<const S>(model, options, setup);
+}
+
+}  // namespace detail
 
 /// The interface through which one method reaches another; catalogue.hpp implements it.
 class Registry {
@@ -72,12 +85,16 @@ public:
 
     template <class S>
     void add() {
+        using Options = typename S::Options;
         const auto planner = [](const Model& model, Settings settings, const Setup& setup,
-                                const std::vector<std::string>& spellings) -> SolverPtr {
-            auto options = read_options<typename S::Options>(std::move(settings), S::info().name, spellings);
-            return std::make_shared<const S>(model, std::move(options), setup);
+                                const std::vector<std::string>& spellings) {
+            static const std::string name = S::info().name;
+            return detail::make_solver<S>(model, read_options<Options>(std::move(settings), name, spellings), setup);
         };
-        methods_.push_back({S::info(), planner, describe_options<typename S::Options>});
+        const auto typed = [](const Model& model, const CommonOptions& options, const Setup& setup) {
+            return detail::make_solver<S>(model, checked(static_cast<const Options&>(options)), setup);
+        };
+        methods_.push_back({S::info(), planner, describe_options<Options>, &typeid(Options), typed});
     }
 
     const std::vector<Method>& methods() const { return methods_; }

@@ -1,10 +1,9 @@
-// Every method: its line in the registry, and its engine.
+// The definition of `registry()` for a header-only program. factorix::compiled has its own, which the build writes.
 #pragma once
-#include <memory>
-
-#include <factorix/compat/aliases.hpp>
-#include <factorix/infer/catalogue.hpp>
 #include <factorix/infer/engine.hpp>
+
+#ifndef FACTORIX_COMPILED
+#include <factorix/infer/catalogue.hpp>
 #include <factorix/methods/auto/solver.hpp>
 #include <factorix/methods/bp/solver.hpp>
 #include <factorix/methods/cbp/solver.hpp>
@@ -42,28 +41,5 @@ inline const Registry& registry() {
     return all;
 }
 
-using Auto = EngineOf<AutoSolver, registry>;
-using Mr = EngineOf<MrSolver, registry>;
-using Lc = EngineOf<LcSolver, registry>;
-using Cbp = EngineOf<CbpSolver, registry>;
-using DecMap = EngineOf<DecMapSolver, registry>;
-
-/// The engine that `method` names, such as "bp[damping=0.2]" or, in libDAI's spelling, "TREEEP[type=ORG]".
-inline std::unique_ptr<Engine> make_engine(const FactorGraph& graph, const MethodSpec& method,
-                                           const Aliases& aliases = {}) {
-    return std::make_unique<Engine>(graph, registry(), aliases.expand(method));
-}
-
-/// Marginals and log Z for one question.
-inline Result infer(const FactorGraph& graph, const Evidence& evidence = {}, const MethodSpec& method = "auto",
-                    const RunOptions& run = {}) {
-    return Engine(graph, registry(), method, {nullptr, run.progress, true}).infer(evidence, run);
-}
-
-/// The most probable assignment for one question.
-inline MapResult most_probable(const FactorGraph& graph, const Evidence& evidence = {},
-                               const MethodSpec& method = "auto", const RunOptions& run = {}) {
-    return Engine(graph, registry(), method, {nullptr, run.progress, true}).most_probable(evidence, run);
-}
-
 }  // namespace factorix
+#endif

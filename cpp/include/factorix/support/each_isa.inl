@@ -13,7 +13,7 @@ namespace factorix::detail::baseline {
 #undef FACTORIX_VECTOR_BYTES
 }  // namespace factorix::detail::baseline
 
-#ifdef __x86_64__
+#ifndef FACTORIX_BASELINE_ONLY
 
 #ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)

@@ -2,6 +2,8 @@
 #pragma once
 #include <stdexcept>
 
+#include <factorix/support/linkage.hpp>
+
 namespace factorix {
 
 struct Error : std::runtime_error {

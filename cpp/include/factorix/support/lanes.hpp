@@ -2,7 +2,5 @@
 #pragma once
 #include <factorix/support/isa.hpp>
 
-#define FACTORIX_INLINE inline __attribute__((always_inline))
-
 #define FACTORIX_KERNELS "factorix/support/lanes.inl"
 #include <factorix/support/each_isa.inl>

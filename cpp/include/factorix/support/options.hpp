@@ -25,7 +25,7 @@ struct Rule {
 
     bool admits(double x) const { return (low_open ? x > low : x >= low) && (high_open ? x < high : x <= high); }
 
-    std::string text() const {
+    FACTORIX_COLD std::string text() const {
         if (!words.empty()) return "one of " + detail::listed(words);
         std::string out = low > -infinity ? detail::concat(low_open ? "above " : "at least ", low) : "";
         if (high < infinity) out += detail::concat(out.empty() ? "" : " and ", high_open ? "below " : "at most ", high);
@@ -61,12 +61,13 @@ inline constexpr bool is_optional = false;
 template <class T>
 inline constexpr bool is_optional<std::optional<T>> = true;
 
-[[noreturn]] inline void reject_option(std::string_view name, std::string_view expected, std::string_view given) {
+[[noreturn]] FACTORIX_COLD inline void reject_option(std::string_view name, std::string_view expected,
+                                                     std::string_view given) {
     throw InvalidInput(concat("option '", name, "' must be ", expected, ", not '", given.substr(0, 80), "'"));
 }
 
 /// Reads "512MB", "2 GiB" or a plain number of bytes.
-inline double read_bytes(std::string_view name, std::string_view text) {
+FACTORIX_COLD inline double read_bytes(std::string_view name, std::string_view text) {
     const std::string lower = lower_case(text);
     const std::size_t split = std::min(lower.find_first_of("kmgtb"), lower.size());
     const std::string unit = lower.substr(split);
@@ -80,7 +81,7 @@ inline double read_bytes(std::string_view name, std::string_view text) {
     reject_option(name, "a positive size such as 512MB or 2GB", text);
 }
 
-inline std::size_t read_word(std::string_view name, std::string_view text, const Rule& rule) {
+[[gnu::noinline]] inline std::size_t read_word(std::string_view name, std::string_view text, const Rule& rule) {
     const auto found = std::find(rule.words.begin(), rule.words.end(), lower_case(text));
     if (found == rule.words.end()) reject_option(name, rule.text(), text);
     return static_cast<std::size_t>(found - rule.words.begin());
@@ -146,48 +147,94 @@ std::string option_text(const T& value, const Rule& rule) {
     }
 }
 
+/// One line of `fields`, with its type erased, so that each list is compiled once and all share the code below.
+struct OptionField {
+    const char *name, *help;
+    void* value;
+    Rule rule;
+    void (*check)(const OptionField&);
+    /// These two are null in a list that is only checked, which spares a typed engine the code for text.
+    void (*read)(const OptionField&, std::string_view text) = nullptr;
+    std::string (*text)(const OptionField&) = nullptr;
+    bool holds_labels = false;
+};
+
+template <bool with_text>
+struct OptionFields {
+    std::vector<OptionField> list;
+
+    template <class Options>
+    explicit OptionFields(Options& options) {
+        constexpr std::size_t usual_most = 24;
+        list.reserve(usual_most);
+        options.fields(*this);
+    }
+
+    template <class T>
+    [[gnu::noinline]] void operator()(const char* name, T& value, Rule rule, const char* help) {
+        const auto check = [](const OptionField& f) { check_option(f.name, *static_cast<T*>(f.value), f.rule); };
+        list.push_back({name, help, &value, std::move(rule), check});
+        if constexpr (with_text) {
+            using Labels = std::vector<std::uint64_t>;
+            list.back().read = [](const OptionField& f, std::string_view text) {
+                read_option(f.name, text, f.rule, *static_cast<T*>(f.value));
+            };
+            list.back().text = [](const OptionField& f) { return option_text(*static_cast<T*>(f.value), f.rule); };
+            list.back().holds_labels = std::is_same_v<T, Labels> || std::is_same_v<T, std::vector<Labels>>;
+        }
+    }
+};
+
+FACTORIX_COLD inline std::vector<OptionInfo> describe_fields(const std::vector<OptionField>& fields) {
+    std::vector<OptionInfo> infos;
+    infos.reserve(fields.size());
+    for (const OptionField& f : fields)
+        infos.push_back({f.name, f.text(f), f.help, {f.rule.words.begin(), f.rule.words.end()}, f.holds_labels});
+    return infos;
+}
+
+[[gnu::noinline]] inline void read_fields(const std::vector<OptionField>& fields, Settings& settings,
+                                          std::string_view owner, const std::vector<std::string>& also_known) {
+    for (const OptionField& field : fields) {
+        if (const std::optional<std::string> text = settings.take(field.name)) field.read(field, *text);
+    }
+    if (settings.items().empty()) {
+        for (const OptionField& field : fields) field.check(field);
+        return;
+    }
+    std::vector<std::string> known;
+    known.reserve(fields.size() + also_known.size());
+    for (const OptionField& field : fields) known.emplace_back(field.name);
+    const std::string ours = listed(known, 40);
+    for (const std::string& spelling : also_known) known.push_back(spelling);
+    const std::string& key = settings.items().front().first;
+    throw UnknownName(concat(owner, " has no option '", key, "'", suggestion(key, known), "; its options are ", ours));
+}
+
 }  // namespace detail
 
 /// Returns `options`, or throws `InvalidInput` for the first that breaks its rule.
 template <class Options>
 Options checked(Options options) {
-    options.fields([](const char* name, const auto& value, const Rule& rule, const char* /*help*/) {
-        detail::check_option(name, value, rule);
-    });
+    const detail::OptionFields<false> fields(options);
+    for (const detail::OptionField& field : fields.list) field.check(field);
     return options;
 }
 
 template <class Options>
 std::vector<OptionInfo> describe_options() {
-    std::vector<OptionInfo> infos;
-    Options{}.fields([&](const char* name, const auto& value, const Rule& rule, const char* help) {
-        using T = std::decay_t<decltype(value)>;
-        using Labels = std::vector<std::uint64_t>;
-        infos.push_back({name,
-                         detail::option_text(value, rule),
-                         help,
-                         {rule.words.begin(), rule.words.end()},
-                         std::is_same_v<T, Labels> || std::is_same_v<T, std::vector<Labels>>});
-    });
-    return infos;
+    Options defaults;
+    return detail::describe_fields(detail::OptionFields<true>(defaults).list);
 }
 
 /// The defaults, changed by `settings` and checked. `owner` names the method, and `also_known` further spellings, in
 /// the error for an unknown key.
 template <class Options>
-Options read_options(Settings settings, std::string_view owner, std::vector<std::string> also_known = {}) {
+Options read_options(Settings settings, std::string_view owner, const std::vector<std::string>& also_known = {}) {
     Options options;
-    if (settings.items().empty()) return options;
-    options.fields([&](const char* name, auto& value, const Rule& rule, const char* /*help*/) {
-        if (const std::optional<std::string> text = settings.take(name)) detail::read_option(name, *text, rule, value);
-    });
-    if (settings.items().empty()) return checked(std::move(options));
-    std::vector<std::string> known;
-    options.fields([&](const char* name, auto&&... /*rest*/) { known.emplace_back(name); });
-    also_known.insert(also_known.begin(), known.begin(), known.end());
-    const std::string& key = settings.items().front().first;
-    throw UnknownName(detail::concat(owner, " has no option '", key, "'", detail::suggestion(key, also_known),
-                                     "; its options are ", detail::listed(known, 40)));
+    if (!settings.items().empty())
+        detail::read_fields(detail::OptionFields<true>(options).list, settings, owner, also_known);
+    return options;
 }
 
 }  // namespace factorix

@@ -62,16 +62,7 @@ public:
 
     /// Throws if the run is cancelled. Any thread may call it; it costs one reading of the clock.
     void check() const {
-        if (!shared_) return;
-        if (shared_->cancelled.load(std::memory_order_relaxed)) throw Cancelled();
-        if (!on_owner() || now() < shared_->next_call) return;
-        try {
-            shared_->listener(shared_->status);
-        } catch (...) {
-            shared_->cancelled = true;
-            throw;
-        }
-        shared_->next_call = now() + period;
+        if (shared_) poll();
     }
 
     /// Records how far the run is, then does `check`.
@@ -90,6 +81,18 @@ private:
         double next_call = now() + period;
         std::atomic<bool> cancelled{false};
     };
+
+    [[gnu::noinline]] void poll() const {
+        if (shared_->cancelled.load(std::memory_order_relaxed)) throw Cancelled();
+        if (!on_owner() || now() < shared_->next_call) return;
+        try {
+            shared_->listener(shared_->status);
+        } catch (...) {
+            shared_->cancelled = true;
+            throw;
+        }
+        shared_->next_call = now() + period;
+    }
 
     bool on_owner() const { return std::this_thread::get_id() == shared_->owner; }
 

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <utility>
 
+#include <factorix/support/compiler.hpp>
+
 namespace factorix {
 
 /// Give each chain, row or restart its own `stream`, so that no answer depends on the number of threads.

@@ -44,7 +44,7 @@ public:
     Settings() = default;
 
     /// Reads `[key=value,...]`.
-    explicit Settings(std::string_view text) {
+    [[gnu::noinline]] explicit Settings(std::string_view text) {
         for (const std::string_view item : detail::split_list(text)) {
             const std::size_t equals = item.find('=');
             if (equals == std::string_view::npos) {
@@ -55,13 +55,13 @@ public:
         }
     }
 
-    void set(std::string key, std::string value) {
+    [[gnu::noinline]] void set(std::string key, std::string value) {
         take(key);
         items_.emplace_back(std::move(key), std::move(value));
     }
 
     /// Removes a key, and returns its value if it was there.
-    std::optional<std::string> take(std::string_view key) {
+    [[gnu::noinline]] std::optional<std::string> take(std::string_view key) {
         const auto found = std::find_if(items_.begin(), items_.end(), [&](const Item& i) { return i.first == key; });
         if (found == items_.end()) return std::nullopt;
         std::string value = std::move(found->second);
@@ -69,7 +69,7 @@ public:
         return value;
     }
 
-    bool has(std::string_view key) const {
+    [[gnu::noinline]] bool has(std::string_view key) const {
         return std::any_of(items_.begin(), items_.end(), [&](const Item& item) { return item.first == key; });
     }
 
@@ -80,7 +80,7 @@ public:
 
     const std::vector<Item>& items() const { return items_; }
 
-    std::string text() const {
+    [[gnu::noinline]] std::string text() const {
         std::string out = "[";
         for (const auto& [key, value] : items_) out += detail::concat(out.size() > 1 ? "," : "", key, "=", value);
         return out + "]";
@@ -95,7 +95,7 @@ struct MethodSpec {
     std::string name;
     Settings settings;
 
-    MethodSpec(std::string_view text) {
+    [[gnu::noinline]] MethodSpec(std::string_view text) {
         const std::size_t open = std::min(text.find('['), text.size());
         name = detail::trimmed(text.substr(0, open));
         settings = Settings(text.substr(open));

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include <factorix/support/compiler.hpp>
+
 namespace factorix {
 
 template <class T>

@@ -2,32 +2,20 @@
 #pragma once
 #include <algorithm>
 #include <atomic>
-#include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <exception>
 #include <mutex>
-#include <system_error>
 #include <thread>
 
-#if __has_include(<pthread.h>)
-#include <pthread.h>
-#include <sched.h>
-#endif
-
 #include <factorix/support/progress.hpp>
+#include <factorix/support/system.hpp>
 
 namespace factorix {
 
-/// How many threads a request for `threads` gets: at most the processors this process may run on, and all for 0.
+/// How many threads a request for `threads` gets: at most the processors that this process may use, and all for 0.
 inline std::size_t thread_count(std::size_t threads = 0) {
     if (threads == 1) return 1;
-    std::size_t processors = 0;
-#ifdef CPU_COUNT
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) processors = static_cast<std::size_t>(CPU_COUNT(&allowed));
-#endif
-    if (processors == 0) processors = std::max(1U, std::thread::hardware_concurrency());
+    const std::size_t processors = detail::usable_processors();
     return threads == 0 ? processors : std::min(threads, processors);
 }
 
@@ -38,8 +26,8 @@ struct Job {
     void (*call)(const void* body, std::size_t task, std::size_t worker);
     const void* body;
     std::size_t tasks;
-    std::size_t workers;
     const Progress& progress;
+    std::size_t workers = 1;
     std::atomic<std::size_t> next{0};
     std::atomic<bool> failed{false};
     std::exception_ptr worker_error{};
@@ -59,86 +47,8 @@ struct Job {
     }
 };
 
-/// Workers start on first need and are never joined. The pool serves one job at a time; any other, nested or from
-/// another thread, runs on its caller alone, so that the machine is never oversubscribed.
-class ThreadPool {
-public:
-    static ThreadPool& instance() {
-        static std::atomic<ThreadPool*> pool = [] {
-#if __has_include(<pthread.h>)
-            // A forked child has none of the workers, so it abandons the pool for a new one.
-            pthread_atfork(nullptr, nullptr, [] { pool = new ThreadPool; });
-#endif
-            return new ThreadPool;
-        }();
-        return *pool;
-    }
-
-    void run(Job& job) {
-        const bool shared = !busy_.exchange(true);
-        if (shared) publish(job);
-        std::exception_ptr error = job.work(0);
-        if (shared) wait_for_workers(job, error);
-        if (!error) error = job.worker_error;
-        if (error) std::rethrow_exception(error);
-    }
-
-private:
-    static constexpr double spin_seconds = 1e-4;  // waking a sleeper costs more than the gap between two sweeps
-
-    void publish(Job& job) {
-        try {
-            for (; started_ + 1 < job.workers; ++started_) std::thread(&ThreadPool::serve, this, started_ + 1).detach();
-        } catch (const std::system_error&) {
-            job.workers = started_ + 1;  // the system has no more threads to give
-        }
-        job_ = &job;
-        ++published_;
-        if (sleepers_ == 0) return;
-        const std::lock_guard lock(mutex_);
-        wake_.notify_all();
-    }
-
-    void wait_for_workers(const Job& job, std::exception_ptr& error) {
-        job_ = nullptr;
-        for (const double start = Progress::now(); inside_ != 0;) {
-            if (Progress::now() - start < 20 * spin_seconds) continue;
-            std::this_thread::sleep_for(std::chrono::duration<double>(spin_seconds));
-            try {
-                if (!error) job.progress.check();
-            } catch (...) {
-                error = std::current_exception();
-            }
-        }
-        busy_ = false;
-    }
-
-    [[noreturn]] void serve(std::size_t worker) {
-        for (std::size_t seen = 0;;) {
-            for (const double start = Progress::now(); published_ == seen;) {
-                if (Progress::now() - start < spin_seconds) continue;
-                std::unique_lock lock(mutex_);
-                ++sleepers_;
-                wake_.wait(lock, [&] { return published_ != seen; });
-                --sleepers_;
-            }
-            seen = published_;
-            ++inside_;
-            if (Job* job = job_; job != nullptr && worker < job->workers) {
-                const std::exception_ptr error = job->work(worker);
-                if (error && !job->failed.exchange(true)) job->worker_error = error;
-            }
-            --inside_;
-        }
-    }
-
-    std::atomic<bool> busy_{false};
-    std::atomic<Job*> job_{nullptr};
-    std::atomic<std::size_t> published_{0}, inside_{0}, sleepers_{0};
-    std::size_t started_ = 0;
-    std::mutex mutex_;
-    std::condition_variable wake_;
-};
+/// Runs the job on at most `threads` threads, and throws what a task threw.
+FACTORIX_API void run_job(Job& job, std::size_t threads);
 
 }  // namespace detail
 
@@ -150,9 +60,8 @@ void parallel_for(std::size_t tasks, std::size_t threads, const Body& body, cons
     const auto call = [](const void* erased, std::size_t task, std::size_t worker) {
         (*static_cast<const Body*>(erased))(task, worker);
     };
-    detail::Job job{call, &body, tasks, tasks > 1 ? std::min(tasks, thread_count(threads)) : 1, progress};
-    if (job.workers > 1) return detail::ThreadPool::instance().run(job);
-    if (const std::exception_ptr error = job.work(0)) std::rethrow_exception(error);
+    detail::Job job{call, &body, tasks, progress};
+    detail::run_job(job, threads);
 }
 
 /// Calls `body(begin, end, worker)` for consecutive ranges of `grain` items that cover 0, ..., count - 1.
@@ -166,3 +75,7 @@ void parallel_ranges(std::size_t count, std::size_t grain, std::size_t threads, 
 }
 
 }  // namespace factorix
+
+#ifndef FACTORIX_COMPILED
+#include <factorix/support/threads.ipp>
+#endif

@@ -1,0 +1,23 @@
+# How the project's own targets are compiled. Nothing here reaches a program that links to them.
+function(factorix_build_settings target)
+    set_target_properties(${target} PROPERTIES
+        CXX_STANDARD 17
+        CXX_EXTENSIONS OFF
+        CXX_VISIBILITY_PRESET hidden
+        VISIBILITY_INLINES_HIDDEN ON
+        POSITION_INDEPENDENT_CODE ON
+        EXPORT_COMPILE_COMMANDS ${FACTORIX_TOP_LEVEL}
+        UNITY_BUILD ${FACTORIX_UNITY}
+        UNITY_BUILD_MODE GROUP)
+    if(MSVC)  # that is, clang-cl
+        target_compile_definitions(${target} PRIVATE _CRT_SECURE_NO_WARNINGS)
+        target_compile_options(${target} PRIVATE /bigobj)
+        return()
+    endif()
+    # The hot loops are vectorised by hand, so -O3 only adds build time. With no build type, inference would crawl.
+    target_compile_options(${target} PRIVATE -Wall -Wextra -fno-math-errno
+                           $<$<OR:$<CONFIG:Release>,$<STREQUAL:$<CONFIG>,>>:-O2 -DNDEBUG>)
+    if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+        target_compile_options(${target} PRIVATE -Wa,-mbig-obj)  # a unit has more than 32,768 functions
+    endif()
+endfunction()

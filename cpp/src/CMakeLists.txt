@@ -1,0 +1,40 @@
+# factorix::compiled: every method, and the definitions in every .ipp file, compiled once from the headers.
+set(headers ${PROJECT_SOURCE_DIR}/cpp/include)
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/parts)
+
+file(GLOB solvers CONFIGURE_DEPENDS ${headers}/factorix/methods/*/solver.hpp)
+foreach(solver IN LISTS solvers)
+    cmake_path(GET solver PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    configure_file(method.cpp.in ${generated}/methods_${name}.cpp @ONLY)
+    list(APPEND parts ${generated}/methods_${name}.cpp)
+    string(APPEND declarations "void add_${name}(Registry&);\n")
+    string(APPEND calls "        detail::add_${name}(made);\n")
+endforeach()
+configure_file(registry.cpp.in ${generated}/registry.cpp @ONLY)
+list(APPEND parts ${generated}/registry.cpp)
+
+file(GLOB_RECURSE definitions CONFIGURE_DEPENDS RELATIVE ${headers}/factorix ${headers}/factorix/*.ipp)
+foreach(definition IN LISTS definitions)
+    string(MAKE_C_IDENTIFIER ${definition} name)
+    file(CONFIGURE OUTPUT ${generated}/${name}.cpp CONTENT "#include <factorix/${definition}>\n")
+    list(APPEND parts ${generated}/${name}.cpp)
+endforeach()
+
+add_library(factorix_compiled STATIC EXCLUDE_FROM_ALL ${parts})
+add_library(factorix::compiled ALIAS factorix_compiled)
+set_target_properties(factorix_compiled PROPERTIES EXPORT_NAME compiled OUTPUT_NAME factorix)
+target_compile_definitions(factorix_compiled PUBLIC FACTORIX_COMPILED)
+target_link_libraries(factorix_compiled PUBLIC factorix)
+factorix_build_settings(factorix_compiled)
+
+# Two units of about equal cost. Parts that inline the same code should share one; the rest may go in either.
+set(passing_messages ${parts})
+list(FILTER passing_messages INCLUDE REGEX "/(methods_(bp|cbp|chain|decmap|decoding|gbp|lc|mean_field|mr|treeep)|io_)[^/]*$")
+set_source_files_properties(${parts} PROPERTIES UNITY_GROUP rest)
+set_source_files_properties(${passing_messages} PROPERTIES UNITY_GROUP passing_messages)
+
+if(FACTORIX_INSTALL_COMPILED)
+    set_target_properties(factorix_compiled PROPERTIES EXCLUDE_FROM_ALL OFF)
+    install(TARGETS factorix_compiled EXPORT factorixTargets ARCHIVE DESTINATION lib)
+endif()
