@@ -5,6 +5,9 @@
 #include <memory>
 #include <vector>
 
+#include <factorix/infer/engine.hpp>
+#include <factorix/support/entrywise.hpp>
+
 namespace factorix {
 
 struct EnumerationOptions : CommonOptions {
