@@ -26,10 +26,20 @@ def run(*command, **environment):
 @pytest.mark.parametrize(("sanitizer", "only"), [("address", ""), ("thread", "threads")])
 def test_the_cpp_tests_pass_under_a_sanitizer(sanitizer, only):
     build = ROOT / "build" / sanitizer
-    run("cmake", "-S", ROOT, "-B", build, "-G", "Ninja", "-DFACTORIX_TESTS=ON")
-    run("cmake", "--build", build, "--target", f"{sanitizer}_tests", "--parallel", 2)
+    run(
+        "cmake",
+        "-S",
+        ROOT,
+        "-B",
+        build,
+        "-G",
+        "Ninja",
+        "-DFACTORIX_TESTS=ON",
+        f"-DCMAKE_CXX_FLAGS=-fsanitize={sanitizer}",
+    )
+    run("cmake", "--build", build, "--target", "factorix_tests", "--parallel", 2)
     for isa in fx.available_instruction_sets()[-1 if only else 0 :]:
-        assert run(build / "cpp" / "tests" / f"{sanitizer}_tests", only, FACTORIX_ISA=isa).endswith(" 0 failed\n")
+        assert run(build / "cpp" / "tests" / "factorix_tests", only, FACTORIX_ISA=isa).endswith(" 0 failed\n")
 
 
 @pytest.fixture(scope="module")
