@@ -89,3 +89,9 @@ def test_bad_input_is_one_message_and_status_2(arguments, cause):
 def test_version_shows_the_instruction_set():
     shown = subprocess.run([sys.executable, "-m", "factorix", "--version"], capture_output=True, text=True).stdout
     assert shown == f"factorix {fx.__version__} ({fx.instruction_set()})\n"
+
+
+def test_bars_are_plain_where_the_output_is_not_unicode():
+    printed = CliRunner(charset="cp1252").invoke(main, ["infer", GARDEN], catch_exceptions=False)
+    assert printed.exit_code == 0
+    assert "###" in printed.output

@@ -1,5 +1,7 @@
 """Models cross to pgmpy, pyAgrum and networkx, as objects and as files, and answers to pandas and xarray."""
 
+from operator import methodcaller
+
 import numpy as np
 import pytest
 
@@ -105,7 +107,7 @@ def test_plain_networkx_graphs_give_their_structure():
 
 def test_answers_keep_their_names_in_pandas_and_xarray():
     pytest.importorskip("xarray")
-    to_pandas, to_xarray, model = converters.to_pandas, converters.to_xarray, example()
+    to_pandas, to_xarray, model = methodcaller("to_pandas"), methodcaller("to_xarray"), example()
     result, best = fx.infer(model), fx.most_probable(model)
     factor = result.marginal("C", "B")
     assert to_pandas(factor)["c1", "b2"] == to_xarray(factor).sel(B="b2", C="c1") == pytest.approx(JOINT[:, 2, 1].sum())

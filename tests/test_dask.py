@@ -61,6 +61,14 @@ def test_a_batch_equals_that_of_one_process(client):
     np.testing.assert_allclose(found.filter(like="v2="), alone.marginal("v2"))
 
 
+def test_an_approximate_batch_says_of_each_row_whether_it_converged(client):
+    engine, cases = fx.BP(MODEL), FRAME.drop(columns="w")[:50]
+    found = engine.infer_batch(dd.from_pandas(cases, npartitions=2), query="v2").compute()
+    assert list(found.columns[-3:]) == ["impossible", "converged", "error"]
+    assert found["converged"].tolist() == engine.infer_batch(cases).converged_rows.tolist()
+    np.testing.assert_array_equal(found["error"], engine.infer_batch(cases).error)
+
+
 def test_a_bad_cell_names_its_partition(client):
     with pytest.raises(fx.UnknownName, match="partition 1: row 0, column 'v0'"):
         fx.fit(MODEL, dd.from_pandas(pd.DataFrame({"v0": [0, 9]}), npartitions=2))
@@ -73,7 +81,7 @@ def test_a_worker_killed_in_the_middle_changes_nothing(client):
         if done >= 2 and not killed:
             busiest = max(client.has_what().items(), key=lambda item: len(item[1]))[0]
             killed.append(done)
-            os.kill(process_of[busiest], signal.SIGKILL)
+            os.kill(process_of[busiest], getattr(signal, "SIGKILL", signal.SIGTERM))  # Windows has only the latter
 
     options = OPTIONS | {"max_iter": 12}
     fit = fx.fit(MODEL, dd.from_pandas(FRAME, npartitions=6), progress=kill_one, **options)

@@ -1,8 +1,10 @@
 """What every engine promises, whatever its algorithm."""
 
+import itertools
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import factorix as fx
@@ -154,3 +156,82 @@ def test_aliases_expand_repeatedly_and_options_in_hand_win(tmp_path):
         path.write_text(text)
         with pytest.raises(fx.InvalidInput, match=cause):
             fx.read_aliases(path)
+
+
+def two_causes():
+    tables = {"A": [0.6, 0.4], "B": [[0.4, 0.3, 0.3], [0, 0, 1]], "C": [[0.9, 0.1], [0.5, 0.5], [0.2, 0.8]]}
+    return fx.BayesianNetwork(tables, [("A", "B"), ("B", "C")], {"A": ["no", "yes"], "B": [1, 2, 3]})
+
+
+@pytest.mark.parametrize("method", ["jtree", "auto", "enumeration"])
+def test_a_batch_maximises_over_some_variables_as_its_rows_do(method):
+    engine, cases = fx.Engine(two_causes(), method), [{"C": None}, {"C": 0}, {"C": 1}]
+    batch = engine.most_probable_batch(cases, over="A")
+    alone = [engine.most_probable(case, over="A") for case in cases]
+    assert batch.states("A").tolist() == [best.assignment["A"] for best in alone] == ["no", "no", "yes"]
+    np.testing.assert_allclose(batch.log_score, [best.log_score for best in alone])
+    assert batch.to_numpy().tolist() == [best.to_numpy().tolist() for best in alone]
+    assert list(batch.assignment) == list(batch.to_pandas().columns) == ["A", "C"]
+
+
+def test_a_batch_takes_and_gives_one_padded_array():
+    engine, weights = fx.JunctionTree(two_causes()), np.random.default_rng(0).random((4, 3, 3))
+    batch = engine.infer_batch(likelihood=weights)
+    for row, found in zip(weights, batch.to_numpy()):
+        np.testing.assert_allclose(
+            found, engine.infer(likelihood={"A": row[0, :2], "B": row[1], "C": row[2, :2]}).to_numpy()
+        )
+        np.testing.assert_allclose(found, engine.infer(likelihood=row).to_numpy())
+    np.testing.assert_allclose(
+        engine.infer_batch(likelihood=weights, query=["C", "A"]).to_numpy(), batch.to_numpy()[:, [2, 0], :2]
+    )
+    with pytest.raises(fx.InvalidInput, match=r"needs shape \(rows, 3, 3\)"):
+        engine.infer_batch(likelihood=weights[:, :2])
+
+
+def test_a_batch_keeps_an_index_with_repeats_and_levels():
+    index = pd.MultiIndex.from_tuples([("x", 2), ("x", 2), ("y", 1)], names=["site", "bed"])
+    engine, cases = fx.JunctionTree(two_causes()), pd.DataFrame({"C": [0, 1, 1]}, index)
+    soft = {"A": pd.DataFrame({"yes": [1, 2, 3], "no": 1}, index)}
+    for batch in (engine.infer_batch(cases, likelihood=soft), engine.most_probable_batch(likelihood=soft)):
+        assert batch.to_pandas().index.identical(index)
+        assert batch.to_xarray()["row"].values.tolist() == index.tolist()
+    with pytest.raises(fx.InvalidInput, match="likelihood of 'A'"):
+        engine.infer_batch(cases.rename(index={"y": "z"}), likelihood=soft)
+
+
+def test_the_error_is_zero_if_exact_and_unknown_for_plain_bp():
+    model, rows = loop(), np.full((2, len(loop().vars)), -1)
+    assert (fx.infer(model).error, fx.infer(model, method="bp").error) == (0, None)
+    assert fx.JunctionTree(model).infer_batch(rows).error.tolist() == [0, 0]
+    assert np.isnan(fx.BP(model).infer_batch(rows).error).all()
+    with pytest.warns(fx.ConvergenceWarning, match="2 of 2 rows"):
+        fx.BP(model, max_iter=1).infer_batch(rows)
+
+
+def test_the_cost_is_known_before_a_run_and_falls_with_evidence():
+    clique = fx.generators.ising(list(itertools.combinations(range(16), 2)), seed=0)
+    cost = fx.JunctionTree(clique).cost()
+    assert 12 <= cost.width <= 16  # a step may sum several variables out as it multiplies
+    assert cost.bytes > 0 < cost.seconds < 1
+    assert fx.Engine(clique).cost(dict.fromkeys(range(8), 1)).seconds <= cost.seconds
+    with pytest.raises(fx.Unsupported, match="'jtree' can"):
+        fx.Gibbs(clique).cost()
+
+
+def test_a_search_may_start_from_an_assignment_in_any_form():
+    model = two_causes()
+    best = fx.most_probable(model, {"C": 0})
+    for start in (best, best.assignment, best.to_numpy(), {"A": "yes", "B": 3}, fx.infer(model)):
+        found = fx.most_probable(model, {"C": 0}, start=start)
+        assert (found.assignment, found.gap) == (best.assignment, 0)
+    some = fx.most_probable(model, over="A")
+    assert fx.most_probable(model, over="A", start=some).assignment == some.assignment
+    with pytest.raises(fx.InvalidInput, match="no state for 'B', 'C'"):
+        fx.most_probable(model, start={"A": "no"})
+
+
+def test_a_number_that_could_be_a_name_or_a_label_is_refused():
+    model = fx.BayesianNetwork({"1": [0.1, 0.9], "2": [0.5, 0.5]})
+    with pytest.raises(fx.InvalidInput, match="named '1', or '2'"):
+        fx.infer(model).marginal(1)

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import factorix as fx
 from factorix.cli import main
-from factorix.pictures import _html, plot_convergence, plot_learning_curve
+from factorix.pictures import _picture, plot_convergence, plot_learning_curve
 from factorix.pictures._picture import graphviz_command
 from networks import BIF, JOINT, example, random_network
 
@@ -54,7 +54,7 @@ def test_names_stay_text_in_a_picture(options):
 def test_names_stay_text_in_a_notebook(monkeypatch):
     model = random_network(0, MARKUP, MARKUP)
     pages = [each._repr_html_() for each in (model, *model.factors, fx.infer(model), fx.most_probable(model))]
-    monkeypatch.setattr(_html, "graphviz_command", lambda: None)
+    monkeypatch.setattr(_picture, "graphviz_command", lambda: None)
     for page in (*pages, model._repr_html_()):
         assert "<b>" not in page
         assert any(name in "".join(texts(page)) for name in MARKUP)

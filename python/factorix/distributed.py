@@ -11,7 +11,7 @@ import operator
 import pickle
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from dask.base import compute, persist
@@ -22,10 +22,7 @@ from .arguments import Floats
 from .data.encoding import Encoded
 from .data.sources import as_table
 from .data.table import Table
-
-if TYPE_CHECKING:
-    from .engines import Engine
-    from .learning.rows import EStep, Job
+from .frames import pandas
 
 _delayed: Any = delayed
 _compute: Any = compute
@@ -63,7 +60,7 @@ class _Partition:
     """A partition's cells as state numbers. Its training set is made again if Dask moves it."""
 
     def __init__(self, parcel: bytes, frame: Any, number: int) -> None:
-        job: Job = _unpacked(parcel)
+        job = _unpacked(parcel)
         encoder, self.weights = job.match(_table(frame, number))
         encoded = encoder.all()
         narrow = np.min_scalar_type(-int(job.model._names.counts.max(initial=1)))
@@ -90,8 +87,8 @@ def _total(*parts: _core.Statistics) -> _core.Statistics:
     return functools.reduce(operator.add, parts)
 
 
-def distributed_e_step(job: Job, frame: Any) -> EStep:
-    """Return the E-step over the partitions of a Dask DataFrame."""
+def distributed_e_step(job: Any, frame: Any) -> Callable[[Floats], _core.Statistics]:
+    """Return the E-step of a fit's `Job` over the partitions of a Dask DataFrame."""
     parcel = _delayed(pickle.dumps(job))
     parcel, *parts = _persist(parcel, *(_delayed(_Partition)(parcel, p, k) for k, p in enumerate(frame.to_delayed())))
     first_rows = np.cumsum([0, *_compute(*(part.rows for part in parts))]).tolist()
@@ -107,30 +104,20 @@ def distributed_e_step(job: Job, frame: Any) -> EStep:
     return statistics
 
 
-def _infer_partition(
-    frame: Any, parcel: bytes, wanted: list[int], columns: list[str], partition_info: Any = None
+def _frame_of(arrays: Sequence[Any], columns: Sequence[tuple[str, type]], index: Any) -> Any:
+    return pandas().DataFrame(dict(enumerate(arrays)), index).set_axis([name for name, _ in columns], axis=1)
+
+
+def _answer_partition(
+    frame: Any, parcel: bytes, columns: Sequence[tuple[str, type]], partition_info: Any = None
 ) -> Any:
-    import pandas as pd
-
-    engine: Engine = _unpacked(parcel)
-    query = [engine._names.var(i) for i in wanted]
-    batch = engine.infer_batch(_table(frame, partition_info["number"] if partition_info else 0), query=query)
-    log_z = [batch.log_z] if columns[0] == "log_z" else []
-    numbers = np.column_stack([*log_z, *map(batch.marginal, query)])
-    return pd.DataFrame(numbers, index=frame.index, columns=columns).assign(impossible=batch.impossible)
+    table = _table(frame, partition_info["number"] if partition_info else 0)
+    return _frame_of(_unpacked(parcel)(table), columns, frame.index)
 
 
-def infer_batch(engine: Engine, frame: Any, query: Any = None) -> Any:
-    """Return a lazy Dask DataFrame with the index of `frame`.
-
-    Its columns are "log_z", if the method gives it; "NAME=STATE" for each state of each variable in `query`; and
-    "impossible".
-    """
-    import pandas as pd
-
-    names = engine._names
-    wanted = list(range(len(names))) if query is None else list(dict.fromkeys(names.indices(query)))
-    columns = ["log_z"] if _core.gives_log_z(engine.method) else []
-    columns += [f"{names.key(i)}={state}" for i in wanted for state in names.states(i)]
-    meta = pd.DataFrame(columns=columns, index=frame._meta.index, dtype=float).assign(impossible=np.zeros(0, bool))
-    return frame.map_partitions(_infer_partition, _delayed(pickle.dumps(engine)), wanted, columns, meta=meta)
+def map_rows(answer: Callable[[Table], Sequence[Any]], frame: Any, columns: Sequence[tuple[str, type]]) -> Any:
+    """Return a lazy Dask DataFrame with the index of `frame`, whose `columns` are what `answer` makes of each part."""
+    meta = _frame_of([np.zeros(0, dtype) for _, dtype in columns], columns, frame._meta.index)
+    return frame.map_partitions(
+        functools.partial(_answer_partition, columns=columns), _delayed(pickle.dumps(answer)), meta=meta
+    )

@@ -2,23 +2,40 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
-from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
 from .arguments import whole_number
-from .batches import BatchResult, MapBatchResult, cases_of
-from .errors import InvalidType
+from .batches import Batch, BatchResult, MapBatchResult, batch_columns, column_types
+from .errors import InvalidType, Unsupported
 from .graph import FactorGraph
 from .names import Evidence, Likelihood, VarLike
 from .options import Aliases, describe_options, expand, settings
 from .progress import ProgressLike, watched
 from .results import MapResult, Result
 
+if TYPE_CHECKING:
+    from .data import Coding, Missing
+
 Variables = VarLike | Iterable[VarLike]
+Start = Result | MapResult | Evidence | ArrayLike
+
+
+class Cost(NamedTuple):
+    """What an exact answer is predicted to take."""
+
+    width: float
+    """The base-2 logarithm of the number of entries in the largest table."""
+    bytes: int
+    """The working memory."""
+    seconds: float
+    """The time on one thread of a typical machine."""
 
 
 class Engine:
@@ -97,6 +114,8 @@ class Engine:
         ImpossibleEvidence
             If the evidence has probability zero. An approximate method raises it only where it meets that.
         """
+        if start is not None and not isinstance(start, Result):
+            raise InvalidType(f"start must be a Result, not {type(start).__name__}")
         core = self._ask(self._core.infer, evidence, likelihood, query, start)
         result = Result(core, self._model)
         if not core.converged():
@@ -109,11 +128,12 @@ class Engine:
         *,
         likelihood: Likelihood | None = None,
         over: Variables | None = None,
-        start: Result | None = None,
+        start: Start | None = None,
     ) -> MapResult:
         """Return the most probable assignment: of all variables, or of those in `over` with the rest summed out.
 
-        The other parameters are those of `infer`.
+        `start` may also be an assignment for a search to improve on: a `MapResult`, a mapping from each unobserved
+        variable to its state, or an array of state numbers. The other parameters are those of `infer`.
         """
         best = MapResult(self._ask(self._core.most_probable, evidence, likelihood, over, start), self._model)
         if not best.converged:
@@ -126,20 +146,28 @@ class Engine:
         evidence: Evidence | None,
         likelihood: Likelihood | None,
         variables: Variables | None,
-        start: Result | None,
+        start: Any,
     ) -> Any:
         names = self._names
-        if start is not None and not isinstance(start, Result):
-            raise InvalidType(f"start must be a Result, not {type(start).__name__}")
-        asked = (
-            names.observed(evidence),
-            () if likelihood is None else names.likelihoods(likelihood),
-            None if variables is None else names.indices(variables),
-            None if start is None else start._core,
-        )
+        observed, indices = names.observed(evidence), None if variables is None else names.indices(variables)
+        if isinstance(start, Result):
+            start = start._core
+        elif start is not None:
+            start = self._initial(start, observed, indices)
+        asked = observed, () if likelihood is None else names.likelihoods(likelihood), indices, start
         if not self._progress:
             return question(*asked, None)
         return watched(self._progress, lambda listener: question(*asked, listener))
+
+    def _initial(self, start: Any, observed: list[tuple[int, int]], over: list[int] | None) -> list[int]:
+        """Return an assignment to start from. It may leave out what is observed, or is to be summed out."""
+        names = self._names
+        summed = set() if over is None else set(range(len(names))).difference(over)
+        if isinstance(start, MapResult):
+            start = start.to_numpy() if start._names is names else start.assignment
+        if isinstance(start, np.ndarray) and start.shape == (len(names),) and summed:
+            start = np.where(np.isin(np.arange(len(names)), list(summed)), 0, start)
+        return names.assignment(start, "positions", [*((i, 0) for i in summed), *observed])
 
     def top_assignments(
         self, k: int, evidence: Evidence | None = None, *, likelihood: Likelihood | None = None
@@ -152,8 +180,22 @@ class Engine:
             results[-1]._warn(2 + self._once)
         return results
 
+    def cost(self, evidence: Evidence | None = None) -> Cost:
+        """Return the width, memory and time of an exact answer, without running it."""
+        predicted = self._core.cost(self._names.observed(evidence))
+        if predicted is None:
+            raise Unsupported(f"method '{self.method}' cannot predict its cost; 'auto' and 'jtree' can")
+        operations, size, width = predicted
+        return Cost(width, round(size), operations * _core.step_seconds)
+
     def infer_batch(
-        self, data: Any = None, *, likelihood: Mapping[Any, ArrayLike] | None = None, query: Variables | None = None
+        self,
+        data: Any = None,
+        *,
+        likelihood: Any = None,
+        query: Variables | None = None,
+        coding: Coding = None,
+        missing: Missing = None,
     ) -> BatchResult:
         """Return marginals and log Z for many cases, one a row. An impossible row is flagged, and spoils no other.
 
@@ -163,39 +205,57 @@ class Engine:
             A numpy array of state numbers with a column for each variable and -1 for unobserved; or a pandas, polars
             or Arrow table or a file, whose columns name variables and whose empty cells are unobserved. A Dask
             DataFrame gives a lazy Dask DataFrame instead.
-        likelihood : mapping, optional
-            Soft evidence: an array of shape (rows, states) for each variable.
+        likelihood : mapping, array or DataFrame, optional
+            Soft evidence: for each variable an array or a frame of shape (rows, states); or all of them in one,
+            laid out as by `BatchResult.to_numpy` or `BatchResult.to_pandas`. Frames are matched by index and columns.
         query : sequence, optional
             The only variables to report.
+        coding : {"states", "positions"}, optional
+            What an array's numbers are, where the states are numbers too and both readings fit.
+        missing : list or mapping, optional
+            The cells that mean unobserved, in all columns or in each.
         """
         from .data.sources import is_dask
 
+        wanted, reading = None if query is None else self._names.indices(query), {"coding": coding, "missing": missing}
         if is_dask(data):
-            from .distributed import infer_batch
-
             if likelihood is not None:
                 raise InvalidType("likelihood cannot be given with a Dask DataFrame")
-            return infer_batch(self, data, query)  # type: ignore[no-any-return]
-        batch = BatchResult(self._ask_batch(self._core.infer_batch, data, likelihood, query), self._model)
-        if not batch.converged:
-            batch._warn(2)
-        return batch
+            return self._infer_partitions(data, wanted, reading)  # type: ignore[no-any-return]
+        batch = Batch(data, likelihood, self._names, **reading)
+        result = BatchResult(self._ask_batch(self._core.infer_batch, batch, wanted), self._model, batch, wanted)
+        if not result.converged:
+            result._warn(2)
+        return result
 
     def most_probable_batch(
-        self, data: Any = None, *, likelihood: Mapping[Any, ArrayLike] | None = None
+        self,
+        data: Any = None,
+        *,
+        likelihood: Any = None,
+        over: Variables | None = None,
+        coding: Coding = None,
+        missing: Missing = None,
     ) -> MapBatchResult:
-        """Return the most probable assignment for each of many cases, which are given as for `infer_batch`."""
-        batch = MapBatchResult(self._ask_batch(self._core.most_probable_batch, data, likelihood, None), self._model)
-        if not batch.converged:
-            batch._warn(2)
-        return batch
+        """Return `most_probable` for each of many cases, which are given as for `infer_batch`."""
+        batch = Batch(data, likelihood, self._names, coding=coding, missing=missing)
+        wanted = None if over is None else self._names.indices(over)
+        core = self._ask_batch(self._core.most_probable_batch, batch, wanted)
+        result = MapBatchResult(core, self._model, batch, None if wanted is None else sorted(wanted + batch.observed))
+        if not result.converged:
+            result._warn(2)
+        return result
 
-    def _ask_batch(
-        self, question: Any, data: Any, likelihood: Mapping[Any, ArrayLike] | None, query: Variables | None
-    ) -> Any:
-        cases = cases_of(data, likelihood, self._names)
-        indices = None if query is None else self._names.indices(query)
-        return watched(self._progress, lambda listener: question(cases, indices, listener))
+    def _ask_batch(self, question: Any, batch: Batch, variables: list[int] | None) -> Any:
+        return watched(self._progress, lambda listener: question(batch.cases, variables, listener))
+
+    def _infer_partitions(self, frame: Any, wanted: list[int] | None, reading: dict[str, Any]) -> Any:
+        from .distributed import map_rows
+
+        indices = range(len(self._names)) if wanted is None else list(dict.fromkeys(wanted))
+        types = column_types(self.method, self._names, indices)
+        options = reading | {"query": [self._names.var(i) for i in indices]}
+        return map_rows(functools.partial(_answer_rows, self, [name for name, _ in types], options), frame, types)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"model": self._model, "method": self._recipe[0], "options": self._recipe[1]}  # never the plan
@@ -205,6 +265,10 @@ class Engine:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} ({self.method}) for {self._model!r}>"
+
+
+def _answer_rows(engine: Engine, columns: list[str], options: dict[str, Any], table: Any) -> list[Any]:
+    return batch_columns(engine.infer_batch(table, **options), columns)
 
 
 class _NamedEngine(Engine):

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from .arguments import Floats, Integers, floats, integers, whole_number
+from .arcs import MOST_EDGES, edge_array, grid_edges
+from .arguments import Floats, Integers, integers, whole_number
 from .errors import InvalidInput, TooLarge
 from .factor import Factor
 from .graph import FactorGraph
-from .models import MarkovNetwork, energies
+from .labelled import aligned, is_pandas
+from .models import MarkovNetwork
 from .models.arrays import joined, offsets_of
 
 __all__ = [
@@ -29,9 +31,6 @@ __all__ = [
     "tree_edges",
 ]
 
-MOST_ITEMS = 10**8
-"""Of edges, or of numbers in the tables."""
-
 
 def _random(seed: int | None, stream: int) -> np.random.Generator:
     """Each purpose has its own stream, so that one seed may serve a graph and its tables."""
@@ -39,16 +38,8 @@ def _random(seed: int | None, stream: int) -> np.random.Generator:
 
 
 def _limited(count: int, what: str) -> None:
-    if count > MOST_ITEMS:
-        raise TooLarge(f"that would be {count:,} {what}; the limit is {MOST_ITEMS:,}")
-
-
-def grid_edges(height: int, width: int | None = None, *, periodic: bool = False) -> Integers:
-    """Return the edges of a grid, square by default, whose labels run along its rows. A periodic one is a torus."""
-    height = whole_number(height, "the height", low=1)
-    width = height if width is None else whole_number(width, "the width", low=1)
-    _limited(2 * height * width, "edges")
-    return energies.grid_edges(height, width, periodic)
+    if count > MOST_EDGES:
+        raise TooLarge(f"that would be {count:,} {what}; the limit is {MOST_EDGES:,}")
 
 
 def tree_edges(n: int, *, seed: int | None = None) -> Integers:
@@ -110,7 +101,7 @@ def _gaussian(random: np.random.Generator, deviation: float, what: str, *shape: 
 
 
 def _sized(edges: ArrayLike, n: int | None) -> tuple[Integers, int]:
-    pairs = energies.edge_list(edges)
+    pairs = edge_array(edges)
     return pairs, int(pairs.max(initial=-1)) + 1 if n is None else whole_number(n, "the number of variables")
 
 
@@ -203,7 +194,8 @@ def parity_code(checks: Any, likelihoods: ArrayLike) -> FactorGraph:
     likelihoods : array_like, shape (bits, 2)
         The chance of what was received, given each bit's value. Use ones, to give them to `infer_batch` instead.
     """
-    unary = floats(likelihoods, "the likelihoods")
+    order = range(len(likelihoods)) if is_pandas(likelihoods) else None  # type: ignore[arg-type]
+    unary = aligned(likelihoods, [None, None], [order, range(2)], "the likelihoods")
     if unary.ndim != 2 or unary.shape[1] != 2:
         raise InvalidInput(f"the likelihoods need shape (bits, 2), not {unary.shape}")
     regular = isinstance(checks, np.ndarray) and checks.ndim == 2

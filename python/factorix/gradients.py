@@ -5,14 +5,15 @@ The derivative by the logarithm of an entry is the probability of that entry's s
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from . import _core
 from .arguments import Floats, position
-from .batches import cases_of
+from .batches import Batch
+from .data import Coding, Missing
 from .engines import Engine
 from .errors import ImpossibleEvidence, InvalidInput, InvalidType, Unsupported
 from .graph import FactorGraph
@@ -41,12 +42,17 @@ class Gradient(Answer[_core.ExpectedCounts]):
             raise Unsupported(f"method '{self.method}' gives no log Z; 'jtree' and 'bp' do")
         return float(self._core.log_z().sum())
 
+    @property
+    def error(self) -> float | None:
+        """The `Result.error` of the marginals that the gradient is made of."""
+        return self._core.info.error
+
     def __len__(self) -> int:
         return len(self._tables.factors)
 
     def __getitem__(self, index: int) -> Floats:
         factor = self._tables.factors[position(index, len(self), "factor")]
-        if factor.kind != "dense":
+        if factor.kind not in ("dense", "log_dense"):
             raise Unsupported(f"factor {index} is {factor.kind}, and has no table; see Result.factor_marginal")
         return factor.values
 
@@ -81,8 +87,10 @@ def log_z_gradient(
     model: FactorGraph | Engine,
     evidence: Evidence | None = None,
     *,
-    likelihood: Mapping[Any, Any] | None = None,
+    likelihood: Any = None,
     data: Any = None,
+    coding: Coding = None,
+    missing: Missing = None,
     **options: Any,
 ) -> Gradient:
     """Return the gradient of log Z with respect to the logarithm of every table, and log Z itself.
@@ -95,8 +103,10 @@ def log_z_gradient(
         As for `infer`.
     data : array, table or path, optional
         Instead of `evidence`, cases (and likelihoods) as for `Engine.infer_batch`. The answer is the sum over them.
+    coding, missing : optional
+        How to read `data`, as for `Engine.infer_batch`.
     **options
-        `method` and its options, as for `infer`. By default the gradient is exact where that fits, and otherwise BP's.
+        `method` and its options, as for `infer`. By default the gradient is exact where that fits.
 
     Raises
     ------
@@ -116,7 +126,11 @@ def log_z_gradient(
         raise InvalidType("give either evidence or data, not both")
     engine = model if isinstance(model, Engine) else Engine(model, **options)
     names = engine._names
-    cases = _one_case(names, evidence, likelihood) if data is None else cases_of(data, likelihood, names)
+    cases = (
+        _one_case(names, evidence, likelihood)
+        if data is None
+        else Batch(data, likelihood, names, coding=coding, missing=missing).cases
+    )
     core = watched(engine._progress, lambda listener: _core.expected_counts(engine._core, cases, listener))
     if (impossible := np.flatnonzero(np.isneginf(core.log_z()))).size:
         culprit = "the evidence" if data is None else f"row {impossible[0]} of the data"

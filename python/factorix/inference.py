@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .engines import Engine, Variables
+from .engines import Engine, Start, Variables
 from .graph import FactorGraph
 from .names import Evidence, Likelihood
 from .results import MapResult, Result
@@ -73,12 +73,14 @@ def most_probable(
     likelihood: Likelihood | None = None,
     over: Variables | None = None,
     method: str = "auto",
+    start: Start | None = None,
     client: Any = None,
     **options: Any,
 ) -> MapResult:
     """Return the most probable assignment: of all variables, or of those in `over` with the rest summed out.
 
-    The other parameters are those of `infer`.
+    `start` may also be an assignment for a search to improve on: a `MapResult`, a mapping from each unobserved
+    variable to its state, or an array of state numbers. The other parameters are those of `infer`.
 
     Examples
     --------
@@ -91,7 +93,7 @@ def most_probable(
         from .slices import Slices
 
         return Slices(client, model, evidence, likelihood, method, options).most_probable(over)
-    return _OneOff(model, method, **options).most_probable(evidence, likelihood=likelihood, over=over)
+    return _OneOff(model, method, **options).most_probable(evidence, likelihood=likelihood, over=over, start=start)
 
 
 def top_assignments(

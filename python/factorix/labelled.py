@@ -66,11 +66,13 @@ def positions(labels: Sequence[Any], states: Sequence[Hashable], what: str, name
 
     A `range` of labels is a library's default numbering. It counts positions, unless its numbers are the states.
     """
-    if isinstance(labels, range) and labels == states:
+    if len(labels) == len(states) and (labels == states or list(labels) == list(states)):
         return np.arange(len(labels))
+    if isinstance(labels, range) and len(labels) != len(states):
+        raise InvalidInput(f"{what} has {len(labels)} entries for {len(states)} states{_of(name)}")
     find = StateFinder(states)
     found = np.array([find(label) if isinstance(label, Hashable) else -1 for label in labels], dtype=np.int64)
-    if isinstance(labels, range) and len(labels) == len(states):
+    if isinstance(labels, range):
         if (found < 0).any() or len(set(found.tolist())) < len(found):
             return np.arange(len(labels))
         if states[0] is True:
@@ -148,7 +150,7 @@ def axis_names(given: Any, variables: Container[Hashable] = ()) -> list[Hashable
 def _indexed(frame: Any, variables: Container[Hashable]) -> Any:
     """Return a pandas frame with the columns that hold variables moved to its index, unless that holds some."""
     frame = frame if is_pandas(frame) else frame.to_pandas()
-    if list(frame.index.names) != [None]:
+    if list(frame.index.names) != [None] or isinstance(labels_of(frame.columns), range):
         return frame
     # A column of numbers that is called by a number holds the entries for the state with that number.
     keys = [
@@ -182,11 +184,9 @@ class _Reader:
         return self._scattered(values, self._ordered(axes, row), row)
 
     def _place(self, row: Sequence[int]) -> str:
-        parts = [f"{name}={states[s]}" if name is not None else f"{states[s]}" for name, states, s in self._at(row)]
+        axes: Any = zip(self.names, self.states, row)
+        parts = [f"{states[s]}" if name is None else f"{name}={states[s]}" for name, states, s in axes]
         return self.what + (f" given {', '.join(parts)}" if parts else "")
-
-    def _at(self, row: Sequence[int]) -> Any:
-        return zip(self.names, self.states, row)
 
     def _known(self, a: int, labels: Sequence[Hashable]) -> Sequence[Hashable]:
         """Return the states along axis `a`, which become `labels` if it has none yet."""
@@ -202,11 +202,9 @@ class _Reader:
             raise InvalidInput(f"{self._place(row)} needs {wanted}, not {given!r:.60}")
         for a, count in zip(axes, values.shape):
             if count != len(known := self._known(a, range(count))):
-                raise InvalidInput(f"{self._place(row)} has {count} entries for {len(known)} states{self._of(a)}")
+                unit = "probabilities" if self.fill == 0 and a == axes[-1] else "entries"
+                raise InvalidInput(f"{self._place(row)} has {count} {unit} for {len(known)} states{_of(self.names[a])}")
         return values
-
-    def _of(self, a: int) -> str:
-        return "" if self.names[a] is None else f" of {self.names[a]!r}"
 
     def _nested(self, given: Any, row: tuple[int, ...]) -> Floats:
         a, place = len(row), self._place(row)
@@ -218,14 +216,14 @@ class _Reader:
         else:
             states, parts = self._known(a, range(len(given))), list(enumerate(given))
             if len(parts) != len(states):
-                raise InvalidInput(f"{place} needs an entry for each state{self._of(a)}, not {given!r:.60}")
+                raise InvalidInput(f"{place} needs an entry for each state{_of(self.names[a])}, not {given!r:.60}")
         found: dict[int, Any] = {}
         for s, inner in parts:
             if s in found:
                 raise InvalidInput(f"{self._place((*row, s))} is listed twice")
             found[s] = inner if type(inner) is float and a + 1 == len(self.names) else self.read(inner, (*row, s))
         if not found:
-            raise InvalidInput(f"{place} needs an entry for each state{self._of(a)}, but is empty")
+            raise InvalidInput(f"{place} needs an entry for each state{_of(self.names[a])}, but is empty")
         if len(found) < len(states) and (self.fill is None or a + 1 < len(self.names)):
             raise InvalidInput(f"{self._place((*row, min(set(range(len(states))) - found.keys())))} is missing")
         return np.array([found.get(s, self.fill) for s in range(len(states))], dtype=np.float64)
@@ -298,7 +296,7 @@ class _Reader:
             labels = range(axis.codes.size) if axis.labels is None else axis.labels
             states = self._known(a, labels)
             if axis.labels is None and len(labels) != len(states):
-                raise InvalidInput(f"{place} has {len(labels)} entries for {len(states)} states{self._of(a)}")
+                raise InvalidInput(f"{place} has {len(labels)} entries for {len(states)} states{_of(self.names[a])}")
             at = axis.codes if axis.labels is None else positions(labels, states, place, self.names[a])[axis.codes]
             where.append(np.broadcast_to(at, values.shape).ravel())
             shape.append(len(states))
@@ -308,12 +306,19 @@ class _Reader:
         flat = np.ravel_multi_index(where, shape)
         counts = np.bincount(flat, minlength=math.prod(shape)).reshape(shape)
         missing = counts == 0 if self.fill is None else ~counts.any(axis=-1)
-        for wrong, fault in ((counts > 1, "listed twice"), (missing, "missing")):
-            if wrong.any():
-                raise InvalidInput(f"{self._place((*row, *np.argwhere(wrong)[0].tolist()))} is {fault}")
+        if (twice := counts.ravel()[flat] > 1).any():
+            at = tuple(int(s) for s in np.unravel_index(flat[twice.argmax()], shape))
+            whole_row = len(at) > 1 and (counts[at[:-1]] > 1).all()
+            raise InvalidInput(f"{self._place(row + (at[:-1] if whole_row else at))} is listed twice")
+        if missing.any():
+            raise InvalidInput(f"{self._place((*row, *np.argwhere(missing)[0].tolist()))} is missing")
         table = np.full(counts.shape, self.fill, dtype=np.float64)
         table.ravel()[flat] = values.ravel()
         return table
+
+
+def _of(name: Hashable) -> str:
+    return "" if name is None else f" of {name!r}"
 
 
 def _same(given: Hashable, name: Hashable) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import html
 import itertools
 import math
 import re
@@ -21,10 +20,12 @@ _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
 _LEFT = ' style="text-align:left"'
 
 
-def as_text(name: object) -> str:
+def as_text(name: object, longest: int = _LONGEST) -> str:
     """Return markup that shows `name` literally, cut short if it is very long."""
+    import html  # whose table of entities would slow every program's start
+
     text = re.sub(_UNPRINTABLE, "\ufffd", str(name))
-    return html.escape(text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…")
+    return html.escape(text if len(text) <= longest else text[: longest - 1] + "…")
 
 
 def percent(p: float) -> str:
@@ -86,14 +87,14 @@ def marginals_html(
         shown += 1
         if len(rows) >= 2 * MOST_ROWS:
             break
-    return _table(html.escape(caption), ["variable", "state", "probability", ""], rows, len(names) - shown)
+    return _table(as_text(caption, len(caption)), ["variable", "state", "probability", ""], rows, len(names) - shown)
 
 
 def assignment_html(caption: str, names: Names, numbers: Integers) -> str:
     """Return the state numbers that are not negative as a table of states."""
     (assigned,) = (numbers >= 0).nonzero()
     rows = [_row([as_text(names.key(i))], [as_text(names.states(i)[numbers[i]])]) for i in assigned[:MOST_ROWS]]
-    return _table(html.escape(caption), ["variable", "state"], rows, len(assigned) - MOST_ROWS)
+    return _table(as_text(caption, len(caption)), ["variable", "state"], rows, len(assigned) - MOST_ROWS)
 
 
 def model_html(kind: str, core: _core.Graph, names: Names, svg: Callable[[], str]) -> str:

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from .arguments import Integers
+from .arguments import Floats, Integers, floats, integers
 from .arguments import abridged as abridged
+from .cells import MISSING, UNKNOWN, StateFinder
 from .errors import InvalidInput, InvalidType, UnknownName
-from .labelled import aligned, is_pandas
+from .labelled import aligned, is_pandas, labels_of
 from .variables import Var, trusted_vars
 
 VarLike: TypeAlias = Hashable
 """A `Var`, a name or a label."""
 Evidence: TypeAlias = Mapping[Any, Any]
-Likelihood: TypeAlias = Mapping[Any, ArrayLike | Mapping[Any, float]]
+Likelihood: TypeAlias = Mapping[Any, ArrayLike | Mapping[Any, float]] | Floats
 StateNames: TypeAlias = Sequence[Sequence[Hashable] | None]
 _INTEGERS = int, np.integer
+_MOST_LOOKUPS, _LONGEST_LOOKUP = 20_000, 256  # bound the memory that speeding up repeated evidence may take
 
 
 def _check_distinct(items: Sequence[Hashable], what: str) -> None:
@@ -120,7 +122,9 @@ class Names:
         except TypeError:
             raise InvalidType(f"expected a Var, a name or a label, not {key!r}") from None
         if i is None and isinstance(key, _INTEGERS) and not self._has_numbers_for_names:
-            return self._with_label(int(key))
+            i = self._with_label(int(key))
+            if i is not None and self.variables and self._by_name.get(str(key), i) != i:
+                raise InvalidInput(f"{key} could be the variable named '{key}', or {self.key(i)!r}, whose label it is")
         return i
 
     @cached_property
@@ -161,20 +165,19 @@ class Names:
         """Return whether a tuple is one variable, as a `Var` or a name, rather than several."""
         return isinstance(key, Var) or (all(isinstance(part, Hashable) for part in key) and key in self._by_name)
 
-    def state(self, i: int, state: Any) -> int:
+    def state(self, i: int, state: Any, may_be_missing: bool = False) -> int:
         """Return the number of a state of variable `i`: the one that equals `state`, or else as for a cell of data."""
         states = self.states(i)
         if type(state) in (int, str) and state in states:
             return states.index(state)
-        if isinstance(state, Hashable):
-            from .cells import StateFinder
-
-            if (found := StateFinder(states)(state)) >= 0:
-                return found
+        cell = state.item() if isinstance(state, np.floating) else state
+        found = StateFinder(states)(cell) if isinstance(cell, Hashable) else UNKNOWN
+        if found >= 0 or (found == MISSING and may_be_missing):
+            return found
         raise UnknownName(f"{self.key(i)!r} has no state {state!r}; its states are {abridged(states)}")
 
     def observed(self, evidence: Evidence | None) -> list[tuple[int, int]]:
-        """Return hard evidence as (variable index, state number) pairs."""
+        """Return hard evidence as (variable index, state number) pairs. A missing value observes nothing."""
         if evidence is None:
             return []
         lookups = self._lookups
@@ -187,8 +190,9 @@ class Names:
         pairs = []
         for key, state in evidence.items():
             i = self.index(key)
-            pairs.append((i, self.state(i, state)))
-            if key not in lookups and len(lookups) < 20_000 and self.counts.item(i) <= 256:
+            if (number := self.state(i, state, may_be_missing=True)) != MISSING:
+                pairs.append((i, number))
+            if key not in lookups and len(lookups) < _MOST_LOOKUPS and self.counts.item(i) <= _LONGEST_LOOKUP:
                 lookups[key] = i, {name: s for s, name in enumerate(self.states(i))}
         return pairs
 
@@ -196,7 +200,9 @@ class Names:
         """Return soft evidence as (variable index, weights) pairs. A state that a mapping leaves out weighs 0."""
         if likelihood is None:
             return []
-        if not isinstance(likelihood, Mapping) and not is_pandas(likelihood):
+        if isinstance(likelihood, np.ndarray):
+            return [(i, weights.tolist()) for i, weights in self.unpadded(likelihood)]
+        if not isinstance(likelihood, Mapping):
             raise InvalidType(f"likelihood must map variables to weights, not be {type(likelihood).__name__}")
         pairs = []
         for key, given in likelihood.items():
@@ -206,3 +212,45 @@ class Names:
                 raise InvalidInput(f"{what} must be one weight a state, not shape {weights.shape}")
             pairs.append((i, weights.tolist()))
         return pairs
+
+    def unpadded(self, likelihood: ArrayLike, *leading: str) -> list[tuple[int, Floats]]:
+        """Return each variable's part of one array of shape (*leading, variables, most states)."""
+        weights, shape = floats(likelihood, "the likelihood"), (len(self), int(self.counts.max(initial=0)))
+        if weights.shape[len(leading) :] != shape:
+            wanted = ", ".join(map(str, (*leading, *shape)))
+            raise InvalidInput(f"as one array, the likelihood needs shape ({wanted}), not {weights.shape}")
+        return [(i, weights[..., i, :count]) for i, count in enumerate(self.counts.tolist())]
+
+    def assignment(
+        self, given: Any, coding: Literal["states", "positions"] | None = None, known: Iterable[tuple[int, int]] = ()
+    ) -> list[int]:
+        """Return a state number for every variable, from a mapping or a Series that `known` completes, or an array.
+
+        `coding` says whether an array holds the states themselves or their positions, where both readings fit.
+        """
+        if isinstance(given, Mapping) or (is_pandas(given) and not isinstance(labels_of(given.index), range)):
+            found = dict(known) | dict(self.observed(given))
+            if missing := [key for i, key in enumerate(self.keys) if i not in found]:
+                raise InvalidInput(f"the assignment has no state for {abridged(missing)}")
+            return [found[i] for i in range(len(self))]
+        if coding not in (None, "states", "positions"):
+            raise InvalidInput(f"coding must be 'states' or 'positions', not {coding!r}")
+        if is_pandas(given) and self._has_numbers_for_names:
+            return self.assignment(given.to_dict(), coding, known)
+        array = integers(given, "the states").ravel()
+        if len(array) != len(self):
+            raise InvalidInput(f"an assignment needs a state for each of the {len(self)} variables, not {len(array)}")
+        numbers: list[int] = array.tolist()
+        outside = (array < 0) | (array >= self.counts)
+        named = coding != "positions" and self.state_names and all(s in self.states(i) for i, s in enumerate(numbers))
+        if named or coding == "states":
+            as_states = [self.state(i, s) for i, s in enumerate(numbers)]
+            if coding is None and as_states != numbers and not outside.any():
+                raise InvalidInput(
+                    "these numbers could be states or their positions; say which with coding='states' or 'positions'"
+                )
+            return as_states
+        if outside.any():
+            i = int(outside.argmax())
+            raise UnknownName(f"state numbers count from 0, and {self.key(i)!r} has no state number {numbers[i]}")
+        return numbers

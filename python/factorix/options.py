@@ -9,8 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _core
-from .errors import FileError, InvalidType
+from .errors import InvalidType
 from .names import Names
+from .paths import name_of, printable, read_text
 
 Aliases: TypeAlias = "Mapping[str, str] | str | os.PathLike[str]"
 
@@ -32,11 +33,8 @@ def describe_options(method: str) -> str:
 
 def read_aliases(path: str | os.PathLike[str]) -> dict[str, str]:
     """Return the method string that each alias in one of libDAI's alias files stands for, fully expanded."""
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return dict(_core.read_aliases(file.read(), os.fspath(path)))
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from None
+    name = name_of(path)
+    return dict(_core.read_aliases(read_text(name), printable(name)))
 
 
 def expand(method: str, aliases: Aliases | None) -> str:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
+import math
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
@@ -11,8 +14,11 @@ import numpy as np
 from . import _core
 from .arguments import Floats, Integers, position
 from .errors import ConvergenceWarning, Unsupported
+from .extras import require
 from .factor import Factor
+from .frames import index_of, pandas, state_index
 from .graph import FactorGraph
+from .markup import assignment_html, marginals_html
 from .names import Names, VarLike
 
 Core = TypeVar("Core", _core.Result, _core.MapResult, _core.BatchBeliefs, _core.BatchOptima, _core.ExpectedCounts)
@@ -40,7 +46,7 @@ class Answer(Generic[Core]):
 
     @property
     def converged(self) -> bool:
-        """Whether the method met its stopping rule. That alone does not make an approximation accurate."""
+        """Under "auto", whether routes that fail differently agree; else whether the method met its stopping rule."""
         return self._core.info.converged
 
     @property
@@ -58,25 +64,33 @@ class Answer(Generic[Core]):
         """Further figures from the method, such as a sampler's ``r_hat`` and ``ess``."""
         return dict(self._core.info.diagnostics)
 
-    def to_pandas(self: Any) -> Any:
-        """Return the answer as a pandas object, labelled by names and states."""
-        from .converters import to_pandas
+    def _dataset(self, arrays: Mapping[Hashable, Any], coords: Mapping[Hashable, Any]) -> Any:
+        how = {"method": self.method, "exact": int(self.exact), "converged": int(self.converged)}  # netCDF has no bool
+        return require("xarray", "xarray").Dataset(arrays, coords, how)
 
-        return to_pandas(self)
+    def _marginal_dataset(self, marginals: Mapping[Hashable, Floats], rows: list[str], coords: Any) -> Any:
+        states = {f"{key}_state": index_of(self._model.states(key)) for key in marginals}
+        return self._dataset(
+            {key: ([*rows, f"{key}_state"], p.copy()) for key, p in marginals.items()}, coords | states
+        )
 
-    def to_xarray(self: Any) -> Any:
-        """Return the answer as an xarray object, labelled by names and states."""
-        from .converters import to_xarray
-
-        return to_xarray(self)
+    def _shortfall(self) -> str:
+        """Return what an answer that has not converged lacks, to follow the method's name."""
+        error = self._core.info.error
+        doubt = "do not trust it yet" if error is None else f"its estimated error is {error:.2g}"
+        return f"stopped after {self.iterations} iterations without converging; {doubt}"
 
     def _warn(self, stacklevel: int) -> None:
-        message = f"{self.method} stopped after {self.iterations} iterations without converging; do not trust it yet"
+        advice = self._core.info.advice
+        message = f"{self.method} {self._shortfall()}" + (f". {advice[0].upper()}{advice[1:]}" if advice else "")
         warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel + 1)
 
     def _summary(self) -> str:
-        quality = "exact" if self.exact else "approximate" if self.converged else "NOT converged"
-        return f"{self.method}, {quality}"
+        quality, error = (
+            "exact" if self.exact else "approximate" if self.converged else "NOT converged",
+            self._core.info.error,
+        )
+        return f"{self.method}, {quality}" + ("" if self.exact or error is None else f", estimated error {error:.2g}")
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise Unsupported("a result holds a plan and cannot be pickled; keep its arrays or factors instead")
@@ -147,6 +161,11 @@ class Result(Answer[_core.Result]):
         return self._core.log_z_bounds()
 
     @property
+    def error(self) -> float | None:
+        """The estimated mean Hellinger distance from the true marginals: 0 if exact, and None if not known."""
+        return self._core.info.error
+
+    @property
     def evidence(self) -> dict[Hashable, Any]:
         """The observed state of each observed variable."""
         return {self._names.key(i): self._names.states(i)[s] for i, s in self._core.observed()}
@@ -186,13 +205,28 @@ class Result(Answer[_core.Result]):
         padded[np.arange(shape[1]) < counts[:, None]] = flat
         return padded
 
+    def to_pandas(self) -> Any:
+        """Return a DataFrame with the columns ``variable``, ``state`` and ``probability``."""
+        frame = state_index(self._names, range(len(self._names))).to_frame(index=False)
+        return frame.assign(probability=self._core.marginals())
+
+    def to_xarray(self) -> Any:
+        """Return a Dataset with each variable's probabilities along the dimension ``"<name>_state"``.
+
+        How the answer was obtained is in its ``attrs``.
+        """
+        return self._marginal_dataset(self.marginals(), [], {})
+
     def __repr__(self) -> str:
         return f"<Result of {len(self._names)} variables: {self._summary()}>"
 
     def _repr_html_(self) -> str:
-        from .pictures import result_html
-
-        return result_html(self)
+        names, caption, known = self._names, self._summary(), self._core.known()
+        with contextlib.suppress(Unsupported):  # showing a query must not solve the whole model
+            caption += "" if known else f"; log Z = {self.log_z:.6g}"
+        shown = itertools.compress(range(len(names)), known or itertools.repeat(True))
+        marginals = ((i, self.marginal(names.var(i)).values) for i in shown)
+        return marginals_html(caption, names, marginals, dict(self._core.observed()))
 
 
 class MapResult(Answer[_core.MapResult]):
@@ -220,9 +254,27 @@ class MapResult(Answer[_core.MapResult]):
         return self._core.upper_bound
 
     @property
+    def gap(self) -> float:
+        """The most by which the best `log_score` can exceed this one: 0 if optimal, infinite if nothing is proved."""
+        return 0.0 if self.optimal else max(self.upper_bound - self.log_score, 0.0)
+
+    @property
     def optimal(self) -> bool:
         """Whether the assignment is proved to be the best."""
         return self._core.optimal
+
+    @property
+    def reads(self) -> Integers:
+        """The assignments that an annealer kept, best first, as state numbers of shape (reads, variables)."""
+        states = self._core.reads()
+        if states.size == 0:
+            raise Unsupported("this run kept no reads; ask method 'anneal' for reads=n")
+        return states.astype(np.int64).reshape(-1, len(self._names))
+
+    @property
+    def read_scores(self) -> Floats:
+        """The log score of each of `reads`."""
+        return self._core.read_scores()[: len(self.reads)]
 
     def max_marginal(self, *vars: VarLike | Iterable[VarLike]) -> Factor:
         """Return, for each state of `vars`, the best score of an assignment that has it, scaled to sum to 1."""
@@ -240,11 +292,28 @@ class MapResult(Answer[_core.MapResult]):
         """Return the state number of each variable in label order, with -1 for one that was summed out."""
         return self._core.states()
 
+    def to_pandas(self) -> Any:
+        """Return the assignment as a Series of states."""
+        return pandas().Series(index_of(self.assignment.values()), index_of(self.assignment, "variable"), name="state")
+
+    def to_xarray(self) -> Any:
+        """Return the assignment as a Dataset with a scalar for each variable."""
+        return self._dataset(
+            {key: ((), np.fromiter([s], object).reshape(())) for key, s in self.assignment.items()}, {}
+        )
+
+    def _shortfall(self) -> str:
+        found = f"found a log score of {self.log_score:.6g} without converging on a proof that it is the best"
+        return found + (f"; the optimum is at most {self.gap:.3g} higher" if math.isfinite(self.gap) else "")
+
+    def _summary(self) -> str:
+        proof = (
+            "optimal" if self.optimal else f"not proved optimal; upper bound {self.upper_bound:.6g}, gap {self.gap:.6g}"
+        )
+        return f"{self.method}, log score {self.log_score:.6g}, {proof}"
+
     def __repr__(self) -> str:
-        proof = "optimal" if self.optimal else f"upper bound {self.upper_bound:.6g}"
-        return f"<MapResult of {len(self._names)} variables: {self.method}, log score {self.log_score:.6g}, {proof}>"
+        return f"<MapResult of {len(self._names)} variables: {self._summary()}>"
 
     def _repr_html_(self) -> str:
-        from .pictures import result_html
-
-        return result_html(self)
+        return assignment_html(self._summary(), self._names, self.to_numpy())

@@ -61,7 +61,7 @@ def evidence_from(model: FactorGraph, observed: Iterable[str], evidence_file: st
             raise InvalidInput(f"-e needs NAME=STATE, not {item!r}")
         # A name or a state may itself hold an equals sign, as in >=7.5.
         name, state = next((split for split in splits if variable(model, split[0]) in model), splits[0])
-        pairs += names.observed({variable(model, name): state})
+        pairs.append((i := names.index(variable(model, name)), names.state(i, state)))
     states: dict[int, int] = {}
     for i, number in pairs:
         if states.setdefault(i, number) != number:

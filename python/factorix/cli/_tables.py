@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 
 import click
@@ -9,7 +10,9 @@ from rich.cells import cell_len
 
 
 def bar(probability: float, width: int = 24) -> str:
-    """Return a bar of block characters in proportion to `probability`."""
+    """Return a bar in proportion to `probability`: of blocks, or of # where the output's encoding may have none."""
+    if not (getattr(sys.stdout, "encoding", None) or "utf").lower().startswith("utf"):
+        return "#" * round(probability * width)
     whole, eighths = divmod(round(probability * width * 8), 8)
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
 

@@ -35,6 +35,7 @@ def command(
         log_z = None
     if as_json:
         how = {name: getattr(result, name) for name in ("method", "exact", "converged", "iterations")}
+        how |= {} if result.exact else {"error": result.error}
         print_json(how | {"log_z": log_z, "marginals": {str(key): p.tolist() for key, p in marginals.items()}})
         return
     rows = [

@@ -8,11 +8,12 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arguments import Floats, floats
+from ..arguments import Floats
 from ..errors import InvalidInput, UnknownName
 from ..factor import Factor
 from ..formats._models import core_of, wrapped
 from ..graph import FactorGraph
+from ..labelled import aligned
 from ..variables import Var
 
 Table: TypeAlias = tuple[Sequence[Hashable], ArrayLike]
@@ -29,9 +30,10 @@ def model_from(states: Mapping[Hashable, Sequence[Hashable]], tables: Iterable[T
     for scope, table in tables:
         if unknown := [name for name in scope if name not in variables]:
             raise UnknownName(f"a table is over {unknown[0]!r}, which is not a variable of the model")
-        members, values = [variables[name] for name in scope], floats(table, f"the table over {tuple(scope)}")
+        members, what = [variables[name] for name in scope], f"the table over {tuple(scope)}"
+        values = aligned(table, scope, [states[name] for name in scope], what, others=variables)
         if values.shape != (shape := tuple(var.states for var in members)):
-            raise InvalidInput(f"the table over {tuple(scope)} needs shape {shape}, not {values.shape}")
+            raise InvalidInput(f"{what} needs shape {shape}, not {values.shape}")
         factors.append(Factor(members, values))
     names = {var: name for name, var in variables.items()}
     graph = FactorGraph(factors, names, names=names, states={var: states[name] for var, name in names.items()})
@@ -56,6 +58,6 @@ def field_tables(model: FactorGraph) -> list[tuple[list[int], Floats]]:
         if not scope and not len(counts):
             raise InvalidInput("a model with no variables cannot be converted")
         key = tuple(sorted(scope)) or (0,)
-        aligned = table.transpose(np.argsort(scope)) if scope else np.full(counts[0], table)
-        merged[key] = merged[key] * aligned if key in merged else aligned
+        ordered = table.transpose(np.argsort(scope)) if scope else np.full(counts[0], table)
+        merged[key] = merged[key] * ordered if key in merged else ordered
     return [(list(scope), table) for scope, table in merged.items()]

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Hashable, Iterable, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .. import _core
+from ..annotation import carried
+from ..arcs import is_parent_mapping, read_arcs
 from ..errors import InvalidInput, InvalidType, UnknownName
 from ..factor import Factor
 from ..graph import FactorGraph
+from ..labelled import is_labelled, is_pandas
 from ..names import Names, VarLike
 from .arrays import joined, select
 from .family import Family, States, declared_states
 from .markov import MarkovNetwork
 from .nodes import Node
 from .separation import Variables, disjoint_sets, keys_at, pairs_at
-from .tables import parents_named_by, read_table
+from .tables import distribution, parents_named_by, read_table
 
 Parents: TypeAlias = Mapping[Any, Any] | Iterable[tuple[Any, Any]]
 
@@ -37,9 +40,11 @@ class BayesianNetwork(FactorGraph):
           probabilities or in dictionaries from state to probability;
         - a DataFrame with an index level or a column for each parent and a column for each state; or a DataFrame or
           Series in long form, with the variable itself as one more level or column;
-        - a `Factor` whose last variable stands for this one, such as another network's `cpd`;
+        - an xarray, or a `Factor` such as another network's `cpd`, whose last variable may stand for this one;
         - a `NoisyOr`, a `NoisyMax` or a `Deterministic`.
-    parents : mapping or iterable of pairs, optional
+
+        Whatever names its variables or states is matched by those names.
+    parents : mapping, iterable of pairs, networkx graph or DataFrame, optional
         Each variable's parents, in the order of its table's axes; or the arcs as (parent, child). A table that names
         its parents needs no entry.
     states : mapping, optional
@@ -104,7 +109,7 @@ class BayesianNetwork(FactorGraph):
 
     def moral_graph(self) -> MarkovNetwork:
         """Return the same distribution as an undirected network, in which each variable's parents are joined too."""
-        return MarkovNetwork._wrap(self._titled(self._core, False), self._names)
+        return carried(self, MarkovNetwork._wrap(self._titled(self._core, False), self._names))
 
     def topological_order(self) -> list[Hashable]:
         """Return the variables, each after its parents."""
@@ -120,9 +125,9 @@ class BayesianNetwork(FactorGraph):
         Parameters
         ----------
         interventions : mapping
-            For each variable its state, or a mapping from states to probabilities to set it at random.
+            For each variable its state, or a mapping, a Series or a `Factor` of probabilities to set it at random.
         """
-        if not isinstance(interventions, Mapping):
+        if not isinstance(interventions, Mapping) and not is_pandas(interventions):
             raise InvalidType(f"interventions must map variables to states, not be {type(interventions).__name__}")
         names, tables = self._names, list[Factor]()
         order = np.arange(len(names))
@@ -131,38 +136,36 @@ class BayesianNetwork(FactorGraph):
             if order[i] != i:
                 raise InvalidInput(f"{names.key(i)!r} is set twice")
             order[i] = len(names) + len(tables)
-            row = setting if isinstance(setting, Mapping) else {names.states(i)[names.state(i, setting)]: 1.0}
-            checked, _ = network_of({names.key(i): row}, {}, {names.key(i): names.states(i)})
+            row = setting if is_labelled(setting) else {names.states(i)[names.state(i, setting)]: 1.0}
+            checked, _ = network_of({names.key(i): distribution(row, Family(names, i, []))}, {}, {})
             tables.append(Factor(names.var(i), checked.flat(0)))
         roots = FactorGraph(tables)._core.to_arrays()
-        roots["scope"] = roots["given"] = np.array(names.indices(list(interventions)), dtype=np.uint32)
+        roots["scope"] = roots["given"] = np.array(
+            [names.index(key) for key, _ in interventions.items()], dtype=np.uint32
+        )
         core = _core.Graph.from_arrays(select(joined(self._core.to_arrays(), roots), order))
-        return BayesianNetwork._wrap(self._titled(core, True), names)
+        return carried(self, BayesianNetwork._wrap(self._titled(core, True), names))
 
     def _titled(self, core: _core.Graph, network: bool) -> _core.Graph:
         """Return a core graph over the same variables, with whatever names this one's holds."""
         return core.annotated(self._core.variable_names(), self._core.state_names(), network)
 
 
-def parent_lists(parents: Parents, variables: Mapping[Any, Any]) -> dict[Hashable, list[Hashable]]:
-    """Return the parents of each child, from a mapping or from arcs."""
-    if not isinstance(parents, Iterable) or isinstance(parents, str):
-        raise InvalidType(f"parents must be a mapping or a list of (parent, child) pairs, not {parents!r}")
-    lists: dict[Hashable, list[Hashable]] = {}
-    if isinstance(parents, Mapping) and not isinstance(parents, Set):  # networkx's edges are both
-        for child, given in parents.items():
-            if isinstance(given, (set, frozenset)) and len(given) > 1:
-                raise InvalidType(f"the parents of {child!r} must be a list, since their order matters, not a set")
-            single = isinstance(given, str) or not hasattr(given, "__iter__")
-            lists[child] = [given] if single or (isinstance(given, tuple) and given in variables) else list(given)
-        return lists
-    if isinstance(parents, set | frozenset):
-        raise InvalidType("the arcs must be a list, since the order of a variable's parents matters, not a set")
-    for arc in parents:
-        if not isinstance(arc, tuple | list) or len(arc) != 2 or not isinstance(arc[1], Hashable):
-            raise InvalidInput(f"an arc must be a pair (parent, child), not {arc!r}")
-        lists.setdefault(arc[1], []).append(arc[0])
+def parent_lists(parents: Parents, cpds: Mapping[Any, Any]) -> dict[Hashable, list[Hashable]]:
+    """Return the parents of each child, from a mapping or from arcs. A set will do where a table names its axes."""
+    given: Any = parents
+    lists: dict[Hashable, list[Hashable]] = {child: [] for child in given} if is_parent_mapping(given) else {}
+    for parent, child in read_arcs(given, "parents", cpds):
+        lists.setdefault(child, []).append(parent)
+    for child, listed in lists.items():
+        unordered = isinstance(given[child] if is_parent_mapping(given) else given, set | frozenset)
+        if unordered and len(listed) > 1 and set(_named_parents(cpds.get(child), cpds, child)) != set(listed):
+            raise InvalidType(f"the parents of {child!r} must be a list, since their order matters, not a set")
     return lists
+
+
+def _named_parents(table: Any, variables: Mapping[Any, Any], child: Hashable) -> list[Hashable]:
+    return table.parents if isinstance(table, Node) else parents_named_by(table, variables, child)
 
 
 def network_of(
@@ -189,7 +192,7 @@ def network_of(
     for name, table in cpds.items():
         listed = parents.get(name)
         if listed is None:
-            listed = table.parents if isinstance(table, Node) else parents_named_by(table, index, name)
+            listed = _named_parents(table, index, name)
         arcs[index[name]] = above = [number(parent, f"is a parent of {name!r}") for parent in listed]
         if len(set(above)) < len(above):
             raise InvalidInput(f"{name!r} has the same parent twice: {listed}")

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from ..arguments import floats
 from ..errors import InvalidInput, InvalidType
 from ..factor import Factor
+from ..labelled import is_pandas, labels_of
 from .family import Family
 from .tables import distribution, read_table
 
@@ -33,8 +34,22 @@ class Node(ABC):
         """Return the table for one node."""
 
 
+def _keyed(given: Any) -> Any:
+    """Return a Series as a mapping, or as a list if it has no labels of its own, and anything else as it is."""
+    if not is_pandas(given) or given.ndim != 1:
+        return given
+    if given.index.has_duplicates:
+        raise InvalidInput(f"a parent is listed twice in {given.index.tolist()}")
+    return given.tolist() if isinstance(labels_of(given.index), range) else given.to_dict()
+
+
+def _named_in(given: Any) -> list[Hashable]:
+    return list(keyed) if isinstance(keyed := _keyed(given), Mapping) else []
+
+
 def _by_parent(given: Any, family: Family, what: str) -> list[Any]:
     """Return an item for each parent, from a mapping or from a list in the parents' order."""
+    given = given.to_dict() if is_pandas(given) and set(given.index) == set(family.parent_names) else _keyed(given)
     if isinstance(given, Mapping):
         if set(given) == set(family.parent_names):
             return [given[name] for name in family.parent_names]
@@ -71,7 +86,7 @@ class NoisyOr(Node):
     @property
     def parents(self) -> list[Hashable]:
         """The parents, if `probabilities` is a mapping."""
-        return list(self.probabilities) if isinstance(self.probabilities, Mapping) else []
+        return _named_in(self.probabilities)
 
     def _on_state(self, family: Family, i: int) -> int:
         name, states = family.names.key(i), family.names.states(i)
@@ -123,7 +138,7 @@ class NoisyMax(Node):
     @property
     def parents(self) -> list[Hashable]:
         """The parents, if `proposals` is a mapping."""
-        return list(self.proposals) if isinstance(self.proposals, Mapping) else []
+        return _named_in(self.proposals)
 
     def factor(self, family: Family) -> Factor:
         """Return the table for one node."""

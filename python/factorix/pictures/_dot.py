@@ -10,7 +10,7 @@ import numpy as np
 from ..arguments import Floats
 from ..errors import TooLarge
 from ..graph import FactorGraph
-from ._text import BAR, OBSERVED_BAR, TRACK, as_text, percent
+from ..markup import BAR, OBSERVED_BAR, TRACK, as_text, percent
 
 MOST_STATES = 12
 MOST_ITEMS = 1_000_000

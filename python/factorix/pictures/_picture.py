@@ -8,7 +8,7 @@ import sys
 from functools import cached_property
 from importlib.util import find_spec
 
-from ..errors import FactorixError, InvalidInput, TooLarge
+from ..errors import FactorixError, InvalidInput, MissingExtra, TooLarge
 from ..paths import PathLike, name_of, suffix_of, write_bytes
 
 MOST_LAID_OUT = 10_000
@@ -80,7 +80,7 @@ class Picture:
             )
         command = graphviz_command()
         if command is None:
-            raise ImportError("drawing needs Graphviz: pip install 'factorix[draw]'; DOT can be saved without it")
+            raise MissingExtra("drawing needs Graphviz: pip install 'factorix[draw]'; DOT can be saved without it")
         run = subprocess.run([*command, f"-T{format}", *options], input=self.dot.encode(), capture_output=True)
         if run.returncode or not run.stdout:
             raise FactorixError(f"Graphviz failed: {run.stderr.decode(errors='replace').strip()[-500:]}")
