@@ -34,8 +34,7 @@ def test_weighted_energies_of_any_level(offset):
 def test_energies_never_underflow_in_silence():
     net = Network.from_energies([("A", [0, 1200]), ("A", [1201, 0])])
     assert fx.infer(net).marginal("A")[1] == pytest.approx(1 / (1 + np.exp(-1)))
-    with pytest.raises(fx.InvalidInput, match=r"\('A',\) has energies from 0 to 5000"):
-        Network.from_energies({"A": [0, 5000]})
+    assert Network.from_energies({"A": [0, 5000]}).energy({"A": 1}) == 5000
     with pytest.raises(fx.InvalidInput, match="variable 1 has an energy of nan"):
         Network.grid([[[0, 0], [0, np.nan]]])
 

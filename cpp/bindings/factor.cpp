@@ -34,6 +34,7 @@ void bind_makers(py::module_& module) {
             return structured(kind_named(kind), std::move(vars), span_of(numbers).to_vector());
         },
         "kind"_a, "vars"_a, "numbers"_a);
+    module.attr("log_reach") = log_reach;
     module.def("noisy_or", noisy_or, "parents"_a, "child"_a, "probabilities"_a, "leak"_a);
 }
 
@@ -47,6 +48,7 @@ void bind_factor(py::module_& module) {
         .def_property_readonly("arity", [](const Factor& f) { return f.vars().size(); })
         .def_property_readonly("kind", [](const Factor& f) { return kind_name(f.kind()); })
         .def_property_readonly("is_canonical", &Factor::is_canonical)
+        .def_property_readonly("fits_floats", &Factor::fits_floats)
         .def("flat",
              [](Factor& f) {
                  return py::array_t<double>(static_cast<py::ssize_t>(f.flat().size()), f.flat().data(),
@@ -54,7 +56,10 @@ void bind_factor(py::module_& module) {
              })
         .def("values", [](Factor& f) { return table_view(f.flat().data(), f.axes(), f.vars(), f.buffer()); })
         .def("at", &Factor::at, "states"_a)
+        .def("log_at", &Factor::log_at, "states"_a)
         .def("dense", &Factor::dense)
+        .def("dense_logs", &Factor::dense_logs)
+        .def("as_logs", [](const Factor& logs) { return logs.dense().as_logs(); })
         .def("shared_with", &Factor::shared_with, "vars"_a)
         .def("times", [](const Factor& a, const Factor& b) { return a * b; })
         .def("over", [](const Factor& a, const Factor& b) { return a / b; })

@@ -4,6 +4,7 @@
 #include <factorix/model/network.hpp>
 #include <factorix/model/pairwise.hpp>
 #include <factorix/model/transforms/absorb.hpp>
+#include <factorix/model/transforms/in_floats.hpp>
 
 #include "common.hpp"
 
@@ -108,12 +109,24 @@ void bind_tables(py::class_<FactorGraph>& graph) {
              [](FactorGraph& g, Index f) {
                  return table_view(g.table(f).data(), g.vars_at(g.scope(f)), g.vars_at(g.given_scope(f)), g.live());
              })
+        .def("log_values",
+             [](FactorGraph& g, Index f) {
+                 return table_view(g.log_table(f).data(), g.vars_at(g.scope(f)), g.vars_at(g.given_scope(f)), g.live());
+             })
+        .def("fits_floats", [](const FactorGraph& g) { return !g.has_structured() || g.snapshot().fits_floats(); })
+        .def(
+            "in_floats",
+            [](const FactorGraph& g, const std::string& purpose) {
+                return FactorGraph(in_floats(g.snapshot(), purpose));
+            },
+            "purpose"_a)
         .def("to_arrays", graph_arrays)
         .def_static("from_arrays", from_arrays, "arrays"_a)
         .def(
             "with_numbers",
             [](const FactorGraph& g, const Input<double>& numbers) {
-                return FactorGraph(Model(g, Buffer<double>(numbers.data(), numbers.data() + numbers.size())));
+                Buffer<double> copy(numbers.data(), numbers.data() + numbers.size());
+                return FactorGraph(with_plain_numbers(g.snapshot(), std::move(copy)));
             },
             "numbers"_a);
 }
@@ -131,12 +144,12 @@ void bind_model(py::module_& module) {
         .def_static(
             "pairwise",
             [](State states, const Input<double>& unary, const Input<std::int64_t>& edges, const Input<double>& tables,
-               bool shared, const std::string& kind) {
+               bool shared, const std::string& kind, bool log_unary) {
                 const py::gil_scoped_release unlocked;
-                return FactorGraph(
-                    pairwise(states, span_of(unary), span_of(edges), span_of(tables), shared, kind_named(kind)));
+                return FactorGraph(pairwise(states, span_of(unary), span_of(edges), span_of(tables), shared,
+                                            kind_named(kind), log_unary));
             },
-            "states"_a, "unary"_a, "edges"_a, "tables"_a, "shared"_a, "kind"_a)
+            "states"_a, "unary"_a, "edges"_a, "tables"_a, "shared"_a, "kind"_a, "log_unary"_a = false)
         .def("copy", [](const FactorGraph& g) { return FactorGraph(g); })
         .def(
             "annotated",

@@ -14,6 +14,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _core
 from .arguments import Floats, floats
 from .errors import InvalidInput, InvalidType, TooLarge
+from .frames import as_series, as_xarray
+from .labelled import aligned, is_labelled
+from .markup import factor_html
 from .names import Evidence, Names, VarLike
 from .structured import StructuredMakers
 from .variables import Var, VarSet, trusted_vars, var_list
@@ -26,6 +29,29 @@ def _read_only(array: Floats) -> Floats:
     return array
 
 
+def _dense(variables: list[Var], values: ArrayLike, what: str) -> _core.Factor:
+    shape = tuple([var[1] for var in variables])
+    if not isinstance(values, np.ndarray) and is_labelled(values):
+        values = _by_label(values, variables, what)
+    table = floats(values, f"a factor's {what}")
+    if table.shape == shape:
+        return _core.dense_factor(variables, variables, table)
+    if table.shape == (math.prod(shape),):
+        return _core.dense_factor(variables, sorted(variables, reverse=True), table)
+    raise InvalidInput(f"a factor over {variables} needs {what} of shape {shape}, not {table.shape}")
+
+
+def _by_label(values: Any, variables: list[Var], what: str) -> Floats:
+    """Return a labelled table with its axes in the order of `variables`, whose states go by their numbers."""
+    if isinstance(values, Factor):
+        if not values.fits_floats:
+            raise InvalidInput("this factor is beyond the range of floats; pass its log_values, or copy() it")
+        if sorted(values.vars) == sorted(variables):
+            return values.values.transpose([values.vars.index(var) for var in variables])
+    labels, states = [var.label for var in variables], [range(var.states) for var in variables]
+    return aligned(values, labels, states, f"a factor's {what}")
+
+
 class Factor(StructuredMakers):
     """A function of a few discrete variables.
 
@@ -36,6 +62,8 @@ class Factor(StructuredMakers):
     values : array_like, optional
         One axis for each of `vars`; it is copied. A flat list is read by linear state, like `flat`. The default is
         all ones.
+    log_values : array_like, optional
+        The logarithms of the values instead, which may be far beyond the range of floats. Minus infinity is a zero.
 
     Examples
     --------
@@ -52,20 +80,17 @@ class Factor(StructuredMakers):
     _names: Names | None
     _table: _core.Factor
 
-    def __init__(self, vars: Var | Iterable[Var] = (), values: ArrayLike | None = None) -> None:
+    def __init__(
+        self, vars: Var | Iterable[Var] = (), values: ArrayLike | None = None, *, log_values: ArrayLike | None = None
+    ) -> None:
         variables = var_list(vars)
         self._names = None
-        if values is None:
-            self._table = _core.Factor(variables)
-            return
-        table = floats(values, "a factor's values")
-        shape = tuple([var[1] for var in variables])
-        if table.shape == shape:
-            self._table = _core.dense_factor(variables, variables, table)
-        elif table.shape == (math.prod(shape),):
-            self._table = _core.dense_factor(variables, sorted(variables, reverse=True), table)
+        if log_values is None:
+            self._table = _core.Factor(variables) if values is None else _dense(variables, values, "values")
+        elif values is None:
+            self._table = _dense(variables, log_values, "log values").exp()
         else:
-            raise InvalidInput(f"a factor over {variables} needs values of shape {shape}, not {table.shape}")
+            raise InvalidInput("a factor takes values or log_values, not both")
 
     @staticmethod
     def _wrap(table: _core.Factor, names: Names | None = None) -> Factor:
@@ -113,8 +138,21 @@ class Factor(StructuredMakers):
 
     @property
     def kind(self) -> str:
-        """``"dense"``, or the name of the method that made a structured factor (``"noisy_max"`` for noisy-OR too)."""
-        return self._core.kind
+        """``"dense"``, or the name of the method that made a structured factor (``"noisy_max"`` for noisy-OR too).
+
+        It starts with ``"log_"`` if the factor holds logarithms, because its entries are beyond the range of floats.
+        """
+        return "noisy_max" if self.highest_first else self._stored_kind()
+
+    @property
+    def highest_first(self) -> bool:
+        """Whether this is a noisy-MAX whose child's states run from the highest grade down."""
+        return self._stored_kind() == "noisy_min"
+
+    @property
+    def fits_floats(self) -> bool:
+        """False if an entry might be too small or too large for a float, so that only `log_values` can be trusted."""
+        return self.kind == "dense" or self._core.fits_floats
 
     @property
     def parameters(self) -> Floats:
@@ -123,18 +161,30 @@ class Factor(StructuredMakers):
 
     @property
     def values(self) -> Floats:
-        """The table as a writable view, with an axis for each of `vars`; read-only for a structured factor."""
+        """The table as a writable view, with an axis for each of `vars`; a read-only copy unless `kind` is dense."""
+        self._check_axes()
+        return self._view() if self.kind == "dense" else _read_only(self._core.dense().values())
+
+    @property
+    def log_values(self) -> Floats:
+        """The logarithms of `values`, of any size: a writable view if `kind` is log_dense, else a read-only copy."""
+        self._check_axes()
+        return self._view() if self.kind == "log_dense" else _read_only(self._core.dense_logs().values())
+
+    def _check_axes(self) -> None:
         if (axes := self._arity()) > MOST_AXES:
             raise TooLarge(f"a numpy array has at most {MOST_AXES} axes, but the factor has {axes}; use `flat`")
-        return self._view() if self.kind == "dense" else _read_only(self._core.dense().values())
 
     @property
     def flat(self) -> Floats:
         """The table by linear state, the lowest label fastest, as a writable view.
 
-        It is a read-only copy for a structured factor, and for a shared table that is stored in another order.
+        It is a read-only copy unless `kind` is dense, and for a shared table that is stored in another order.
         """
         return self._flat_view() if self._is_canonical() else _read_only(self._core.dense().flat())
+
+    def _stored_kind(self) -> str:
+        return self._table.kind
 
     def _arity(self) -> int:
         return self._table.arity
@@ -215,20 +265,19 @@ class Factor(StructuredMakers):
     def copy(self) -> Factor:
         """Return a factor with a table of its own."""
         table = self._core
-        own = table.dense() if table.kind == "dense" else _core.structured_factor(table.kind, table.vars, table.flat())
-        return Factor._wrap(own, self._names)
+        if table.kind == "dense":
+            return Factor._wrap(table.dense(), self._names)
+        if table.kind == "log_dense":
+            return Factor._wrap(table.dense_logs().as_logs(), self._names)
+        return Factor._wrap(_core.structured_factor(table.kind, table.vars, table.flat()), self._names)
 
     def to_pandas(self) -> Any:
         """Return the table as a pandas object, labelled by names and states."""
-        from .converters import to_pandas
-
-        return to_pandas(self)
+        return as_series(self.values, self.names, self.states)
 
     def to_xarray(self) -> Any:
         """Return the table as an xarray object, labelled by names and states."""
-        from .converters import to_xarray
-
-        return to_xarray(self)
+        return as_xarray(self.values, self.names, self.states)
 
     def _combine(self, operation: str, other: Factor | float, reflected: bool = False) -> Factor:
         if isinstance(other, Real):
@@ -287,23 +336,25 @@ class Factor(StructuredMakers):
         if not isinstance(other, Factor):
             return NotImplemented
         a, b = self._core, other._core
-        if a.kind == b.kind != "dense" and a.vars == b.vars and np.array_equal(a.flat(), b.flat()):
+        if a.kind == b.kind and "dense" not in a.kind and a.vars == b.vars and np.array_equal(a.flat(), b.flat()):
             return True
-        return sorted(a.vars) == sorted(b.vars) and np.array_equal(a.dense().flat(), b.dense().flat())
+        expand = _core.Factor.dense if a.fits_floats and b.fits_floats else _core.Factor.dense_logs
+        return sorted(a.vars) == sorted(b.vars) and np.array_equal(expand(a).flat(), expand(b).flat())
 
     def __copy__(self) -> Factor:
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
         names = self._names and self._names.subset(self._names.indices(self.vars))
-        return _restore, (1, self.kind, self.vars, self.copy().parameters, names)
+        return _restore, (1, self._stored_kind(), self.vars, self.copy().parameters, names)
 
     def __repr__(self) -> str:
-        if self.kind != "dense":
+        if self.kind not in ("dense", "log_dense"):
             return f"<Factor {self.kind} over {self.names}>"
         if self._arity() > MOST_AXES:
             return f"<Factor over {self.names}>"
-        return f"Factor({list(self.vars)}, {np.array2string(self._core.values(), separator=', ', threshold=64)})"
+        table = np.array2string(self._core.values(), separator=", ", threshold=64)
+        return f"Factor({list(self.vars)}, {'' if self.kind == 'dense' else 'log_values='}{table})"
 
     def __str__(self) -> str:
         """Lay the first entries out as a table, one joint state a line."""
@@ -311,22 +362,28 @@ class Factor(StructuredMakers):
         joint = itertools.islice(itertools.product(*(range(min(count, most)) for count in self.shape)), most)
         states = self.states
         lines = [[*map(str, self.names), "value"]]
-        lines += [[*(str(axis[s]) for axis, s in zip(states, x)), f"{table.at(x):.6g}"] for x in joint]
+        lines += [[*(str(axis[s]) for axis, s in zip(states, x)), _entry_text(table, x)] for x in joint]
         widths = [max(map(len, column)) for column in zip(*lines)]
         text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
         hidden = math.prod(self.shape) - most
         return text + (f"\n... and {hidden} more" if hidden > 0 else "")
 
     def _repr_html_(self) -> str:
-        from .pictures import factor_html
+        return factor_html(self._core, self.names, self.states)
 
-        return factor_html(self)
+
+def _entry_text(table: _core.Factor, states: Sequence[int]) -> str:
+    if table.fits_floats or not _core.log_reach < abs(logarithm := table.log_at(states)) < math.inf:
+        return f"{table.at(states):.6g}"
+    return f"exp({logarithm:.6g})"
 
 
 def _restore(version: int, kind: str, variables: tuple[Var, ...], numbers: Floats, names: Names | None) -> Factor:
     """Unpickle a factor. Saved pickles name this function, so it keeps its name and reads every version."""
     if version != 1:
         raise InvalidInput(f"this factor was pickled by a newer Factorix (format {version})")
-    factor = Factor(variables, numbers) if kind == "dense" else Factor._structured(kind, variables, numbers)
+    factor = Factor(variables, numbers) if kind.endswith("dense") else Factor._structured(kind, variables, numbers)
+    if kind == "log_dense":
+        factor._table = factor._table.as_logs()
     factor._names = names
     return factor

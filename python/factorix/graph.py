@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeVar, overload
 
 from numpy.typing import ArrayLike
 
 from . import _core
 from ._core import Graph as CoreGraph
-from .arguments import Floats, floats, integers, position
+from .annotation import Annotations, carried
+from .arcs import edge_array
+from .arguments import Floats, integers, position
 from .errors import InvalidInput, InvalidType
+from .extras import offered
 from .factor import Factor
+from .markup import model_html
 from .names import Evidence, Likelihood, Names, VarLike, abridged
+from .numbered import numbered
 from .variables import Var, VarSet, trusted_vars, var_list
 
 Graph = TypeVar("Graph", bound="FactorGraph")
+_PAIR_KINDS = ("potts", "log_potts", "truncated_linear", "truncated_quadratic")
 
 
 class FactorGraph:
@@ -80,7 +87,16 @@ class FactorGraph:
         """Return a model of the same class and names around another core graph, such as one with other numbers."""
         twin = self._wrap(core, self._names)
         twin.__dict__ = self.__dict__ | twin.__dict__
-        return twin
+        return carried(self, twin)
+
+    def _in_floats(self: Graph, purpose: str) -> Graph:
+        """Return an equal model whose tables all fit floats, or raise an error that names the factor and `purpose`."""
+        return self if self._core.fits_floats() else self._with_core(self._core.in_floats(purpose))
+
+    @cached_property
+    def annotations(self) -> Annotations:
+        """Titles, comments and layout, by variable. They are read from files and written back."""
+        return Annotations(self._names)
 
     @staticmethod
     def pairwise(unary: ArrayLike, edges: ArrayLike, tables: ArrayLike | Factor) -> FactorGraph:
@@ -96,16 +112,17 @@ class FactorGraph:
             Potentials of shape (m, k, k), indexed by the states of an edge's first and second variable; or one table
             that all edges share, as an array (k, k) or as a factor over two variables, which may be structured.
         """
-        potentials, pairs = floats(unary, "unary"), integers(edges, "edges")
+        potentials, pairs = numbered(unary, 2, "unary"), edge_array(edges)
         if potentials.ndim != 2:
             raise InvalidInput(f"unary needs shape (variables, states), not {potentials.shape}")
-        if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
-            raise InvalidInput(f"edges needs shape (m, 2), not {pairs.shape}")
         k, m = potentials.shape[1], pairs.size // 2
-        if isinstance(tables, Factor) and tables.kind in ("potts", "truncated_linear", "truncated_quadratic"):
+        if isinstance(tables, Factor) and tables.kind in _PAIR_KINDS:
             kind, numbers, shape = tables.kind, tables.parameters, tables.shape
+        elif isinstance(tables, Factor):
+            kind, numbers = ("dense", tables.values) if tables.fits_floats else ("log_dense", tables.log_values)
+            shape = tables.shape
         else:
-            numbers = floats(tables.values if isinstance(tables, Factor) else tables, "tables")
+            numbers = numbered(tables, 2, "tables")
             kind, shape = "dense", numbers.shape if numbers.size else (0, k, k)
         if shape not in ((k, k), (m, k, k)):
             raise InvalidInput(f"tables needs shape {(m, k, k)} or {(k, k)}, not {shape}")
@@ -169,7 +186,7 @@ class FactorGraph:
     def clamp(self, evidence: Evidence | None = None, likelihood: Likelihood | None = None) -> FactorGraph:
         """Return a graph over the same variables with the evidence built in, so that its Z is Z times P(evidence)."""
         core = self._core.absorb(self._names.observed(evidence), self._names.likelihoods(likelihood))
-        return FactorGraph._wrap(core.annotated(*self._names.as_text(), False), self._names)
+        return carried(self, FactorGraph._wrap(core.annotated(*self._names.as_text(), False), self._names))
 
     def log_score(self, assignment: Evidence | ArrayLike) -> float:
         """Return the logarithm of the product of all factors at an assignment.
@@ -188,21 +205,15 @@ class FactorGraph:
 
     def to_pgmpy(self) -> Any:
         """Return the same model for pgmpy."""
-        from .converters import to_pgmpy
-
-        return to_pgmpy(self)
+        return offered("to_pgmpy")(self)
 
     def to_pyagrum(self) -> Any:
         """Return the same model for pyAgrum."""
-        from .converters import to_pyagrum
-
-        return to_pyagrum(self)
+        return offered("to_pyagrum")(self)
 
     def to_networkx(self, **options: Any) -> Any:
         """Return the model's graph for networkx; see `factorix.to_networkx` for the options."""
-        from .converters import to_networkx
-
-        return to_networkx(self, **options)
+        return offered("to_networkx")(self, **options)
 
     def copy(self: Graph) -> Graph:
         """Return a model with tables of its own."""
@@ -242,9 +253,7 @@ class FactorGraph:
         return f"<{type(self).__name__}: {len(self._names)} variables ({first}), {self._core.num_factors} factors>"
 
     def _repr_html_(self) -> str | None:
-        from .pictures import model_html
-
-        return model_html(self)
+        return model_html(type(self).__name__, self._core, self._names, lambda: offered("draw")(self).svg)
 
 
 def _tables_of(factors: Iterable[Factor]) -> list[_core.Factor]:
@@ -278,8 +287,7 @@ class _GraphFactor(Factor):
     def vars(self) -> tuple[Var, ...]:
         return tuple(map(self._graph._names.var, self._graph._core.given_scope(self._index)))
 
-    @property
-    def kind(self) -> str:
+    def _stored_kind(self) -> str:
         return self._graph._core.kind(self._index)
 
     def shared_with(self, vars: Iterable[Var]) -> Factor:
@@ -293,7 +301,8 @@ class _GraphFactor(Factor):
         return self.kind == "dense" and scope == sorted(scope)
 
     def _view(self) -> Floats:
-        return self._graph._core.values(self._index)
+        core = self._graph._core
+        return core.values(self._index) if self.kind == "dense" else core.log_values(self._index)
 
     def _flat_view(self) -> Floats:
         return self._graph._core.flat(self._index)

@@ -1,9 +1,10 @@
-"""Potentials from energies, which floating point may be too narrow for, and pairwise models built from them."""
+"""Pairwise models from arrays of energies."""
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Hashable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -11,38 +12,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from ..arguments import Floats, Integers, floats, integers
+from ..arguments import Floats, Integers, floats
 from ..errors import InvalidInput
-from ..factor import Factor
-from .arrays import joined, select
-
-REACH = 700.0
-"""The largest magnitude of energy whose potential is a normal floating-point number, with a margin."""
-_MOST_CONSTANTS = 10**7
+from ..labelled import aligned, is_labelled, with_states
+from ..numbered import numbered
 
 
-def potentials(energies: Floats, place: Callable[[int], str]) -> tuple[Floats, float]:
-    """Return exp(-energy) for tables that lie along the first axis, and the total energy taken out to fit the range.
+def _from_logs(logs: Floats) -> tuple[Floats, bool]:
+    """Return the potentials, in place, if all fit floats; or else the logarithms as they are, and True."""
+    if logs.size and not -_core.log_reach <= logs.min() <= logs.max() <= _core.log_reach:
+        return logs, True
+    return np.exp(logs, out=logs), False
 
-    A table is shifted only if it must be. `place` names a table for an error.
-    """
-    if not energies.size or -REACH <= energies.min() <= energies.max() <= REACH:
-        return np.exp(-energies), 0.0
-    tables = energies.reshape(len(energies), -1)
-    low = tables.min(axis=1)
-    if not (low > -np.inf).all():
-        at = int((low > -np.inf).argmin())
-        raise InvalidInput(f"{place(at)} has an energy of {low[at]}; only +inf may stand beside finite ones")
-    low[low == np.inf] = 0
-    high = np.where(tables < np.inf, tables, low[:, None]).max(axis=1)
-    if (high - low).max() > 2 * REACH:
-        at = int((high - low).argmax())
-        raise InvalidInput(
-            f"{place(at)} has energies from {low[at]:g} to {high[at]:g}, but potentials can span only {2 * REACH:g}; "
-            "cap them or lower their weight, and use inf for what is forbidden"
-        )
-    shift = np.where((low < -REACH) | (high > REACH), np.maximum(low, high - REACH), 0)
-    return np.exp(shift[:, None] - tables).reshape(energies.shape), math.fsum(shift)
+
+def check_energies(logs: Floats, place: Callable[[int], str]) -> None:
+    """Refuse log potentials of +inf or NaN. `place` names the table at a position along the first axis."""
+    if logs.size and not logs.max() < np.inf:
+        worst = logs.reshape(len(logs), -1).max(axis=1)
+        at = int((worst < np.inf).argmin())
+        raise InvalidInput(f"{place(at)} has an energy of {-worst[at]}; only +inf may stand beside finite ones")
 
 
 def finite(value: Any, what: str) -> float:
@@ -59,37 +47,45 @@ def weighted(energies: Floats, weight: Any) -> Floats:
     return product if np.all(weight) else np.where(weight == 0, 0.0, product)
 
 
-def with_energy(core: _core.Graph, energy: float) -> _core.Graph:
-    """Return the model times exp(-energy), which takes as many constant factors as keep each within range."""
-    count = math.ceil(abs(energy) / REACH)
-    if not count:
-        return core
-    if count > _MOST_CONSTANTS:
-        raise InvalidInput(f"the energies share an offset of {energy:g} in all, which is too large; subtract it")
-    constant = _core.Graph([Factor((), math.exp(-energy / count))._core], []).to_arrays()
-    return _core.Graph.from_arrays(joined(core.to_arrays(), select(constant, np.zeros(count, dtype=np.int64))))
+def quadratic_terms(matrix: Any) -> tuple[list[Hashable] | None, Floats, Integers, Floats]:
+    """Return x'Qx for binary x as any names, the linear terms, and the pairs i < j with their non-zero terms."""
+    names = None
+    if isinstance(matrix, Mapping) and not hasattr(matrix, "tocoo"):
+        if not all(isinstance(key, tuple) and len(key) == 2 for key in matrix):
+            raise InvalidInput("each key of Q must be a pair of variables, such as ('a', 'b') or ('a', 'a')")
+        ends = list(itertools.chain.from_iterable(matrix))
+        names = list(dict.fromkeys(ends))
+        if set(names) == set(range(len(names))):
+            names.sort()
+        count, index = len(names), dict(zip(names, itertools.count()))
+        rows, columns = np.fromiter(map(index.__getitem__, ends), np.int64, len(ends)).reshape(-1, 2).T
+        terms = floats(list(matrix.values()), "Q")
+    else:
+        if is_labelled(matrix):
+            labels = with_states(matrix, [None, None], [None, None], "Q")[1][0]
+            names = None if labels is None else list(labels)
+            matrix = numbered(matrix, 2, "Q") if names is None else aligned(matrix, [None, None], [names, names], "Q")
+        matrix = matrix.tocoo() if hasattr(matrix, "tocoo") else floats(matrix, "Q")
+        if matrix.ndim != 2 or (count := matrix.shape[0]) != matrix.shape[1]:
+            raise InvalidInput(f"Q must be square, not of shape {matrix.shape}")
+        if isinstance(matrix, np.ndarray):
+            upper = np.triu(matrix + matrix.T, 1)
+            pairs = np.argwhere(upper)
+            return names, matrix.diagonal(), pairs, upper[upper != 0]
+        rows, columns, terms = matrix.row.astype(np.int64), matrix.col.astype(np.int64), floats(matrix.data, "Q")
+    if terms.shape != rows.shape:
+        raise InvalidInput("Q needs one number for each pair of variables")
+    apart = rows != columns
+    linear = np.bincount(rows[~apart], terms[~apart], count).astype(np.float64)
+    keys, place = np.unique((np.minimum(rows, columns) * count + np.maximum(rows, columns))[apart], return_inverse=True)
+    totals = np.bincount(place, terms[apart], len(keys)).astype(np.float64)
+    return names, linear, np.stack(np.divmod(keys[totals != 0], count), axis=1), totals[totals != 0]
 
 
-def edge_list(edges: Any) -> Integers:
-    """Return pairs of labels as an array of shape (m, 2)."""
-    pairs = integers(list(edges) if isinstance(edges, Iterator | Set) else edges, "edges")
-    if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
-        raise InvalidInput(f"edges needs shape (m, 2), not {pairs.shape}")
-    return pairs.reshape(-1, 2)
-
-
-def grid_edges(height: int, width: int, periodic: bool = False) -> Integers:
-    """Return the edges of a grid whose labels run along its rows: all the edges across, then all those down."""
-    index = np.arange(height * width).reshape(height, width)
-    if periodic and min(height, width) < 3:
-        raise InvalidInput(f"a periodic grid needs sides of at least 3, not {height} and {width}")
-    across = (index, np.roll(index, -1, axis=1)) if periodic else (index[:, :-1], index[:, 1:])
-    down = (index, np.roll(index, -1, axis=0)) if periodic else (index[:-1], index[1:])
-    return np.concatenate([np.stack(ends, axis=-1).reshape(-1, 2) for ends in (across, down)])
-
-
-def pairwise_model(unary: Floats, edges: Integers, cost: str | ArrayLike, weight: ArrayLike, cap: float) -> _core.Graph:
-    """Return the model whose energy is the sum of `unary` and, over the edges, of ``weight * min(cost, cap)``."""
+def pairwise_model(
+    unary: Floats, edges: Integers, cost: str | ArrayLike, weight: ArrayLike, cap: float, unary_weight: float = 1.0
+) -> _core.Graph:
+    """Return the model whose energy is the sum of ``unary_weight * unary`` and of ``weight * min(cost, cap)``."""
     states, weights = unary.shape[1], floats(weight, "the weight")
     if weights.shape not in ((), (len(edges),)) or not np.isfinite(weights).all():
         raise InvalidInput(f"the edges need one finite weight, or {len(edges)} of them, not {weights!r:.60}")
@@ -97,7 +93,7 @@ def pairwise_model(unary: Floats, edges: Integers, cost: str | ArrayLike, weight
         raise InvalidInput(f"the cap must be above 0, not {cap}")
     shared, weights = weights.ndim == 0, weights.reshape(-1, 1)
     if not isinstance(cost, str):
-        kind, tables = "dense", floats(cost, "the pairwise energies")
+        kind, tables = "dense", numbered(cost, 2, "the pairwise energies")
         if tables.shape not in ((states, states), (len(edges), states, states)):
             raise InvalidInput(
                 f"the pairwise energies need shape {(states, states)} or {(len(edges), states, states)}, "
@@ -110,11 +106,22 @@ def pairwise_model(unary: Floats, edges: Integers, cost: str | ArrayLike, weight
         raise InvalidInput(f"the pairwise energy must be an array, 'potts', 'linear' or 'quadratic', not {cost!r}")
     elif (weights < 0).any():
         gaps = np.abs(np.subtract.outer(np.arange(states), np.arange(states)))
-        return pairwise_model(unary, edges, gaps ** (1 if cost == "linear" else 2), weight, cap)
+        return pairwise_model(
+            unary,
+            edges,
+            gaps ** (1 if cost == "linear" else 2),
+            weights[0, 0] if shared else weights[:, 0],
+            cap,
+            unary_weight,
+        )
     else:
-        kind, numbers, offset = f"truncated_{cost}", np.insert(weights, 1, min(cap, 2.0**60), axis=1), 0.0
+        kind, numbers = f"truncated_{cost}", np.insert(weights, 1, min(cap, 2.0**60), axis=1)  # no gap reaches 2^60
     if not kind.startswith("truncated"):
-        numbers, offset = potentials(weighted(costs, weights), lambda e: "every edge" if shared else f"edge {e}")
-    own, own_offset = potentials(unary, lambda i: f"variable {i}")
-    core = _core.Graph.pairwise(states, own, edges, numbers, shared, kind)
-    return with_energy(core, own_offset + offset * (len(edges) if shared else 1))
+        numbers, in_logs = _from_logs(weighted(costs, -weights))
+        if in_logs:
+            check_energies(numbers, lambda e: "every edge" if shared else f"edge {e}")
+            kind = f"log_{kind}"
+    own, log_unary = _from_logs(weighted(unary, -unary_weight))
+    if log_unary:
+        check_energies(own, lambda i: f"variable {i}")
+    return _core.Graph.pairwise(states, own, edges, numbers, shared, kind, log_unary)

@@ -4,27 +4,29 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from ..arguments import Floats, floats, whole_number
-from ..errors import InvalidInput, InvalidType, TooLarge
+from ..arcs import edge_array, grid_edges, nodes_of
+from ..arguments import Floats, Integers, integers, whole_number
+from ..errors import InvalidInput, TooLarge
 from ..factor import Factor
 from ..graph import FactorGraph
 from ..inference import infer
+from ..labelled import aligned
 from ..names import Names
-from ..variables import Var
+from ..numbered import numbered, per_edge
 from . import properties
 from .arrays import offsets_of
-from .energies import edge_list, finite, grid_edges, pairwise_model, potentials, weighted, with_energy
-from .family import MOST_ENTRIES, States, declared_states
+from .energies import finite, pairwise_model, quadratic_terms
+from .family import MOST_ENTRIES, States
 from .separation import Independence, Variables, disjoint_sets, keys_at, pairs_at
+from .terms import Terms, network_from
 
-Terms: TypeAlias = Mapping[Any, ArrayLike] | Iterable[tuple[Any, ArrayLike]]
 Cost: TypeAlias = Literal["potts", "linear", "quadratic"] | ArrayLike
 Property: TypeAlias = Literal["pairwise", "local", "global"]
 
@@ -38,9 +40,11 @@ class MarkovNetwork(FactorGraph):
     Parameters
     ----------
     potentials : mapping, or iterable of pairs
-        From a name, or a tuple of names, to an array with an axis for each.
+        From a name, or a tuple of names, to an array with an axis for each. A Series, DataFrame, xarray, `Factor` or
+        mapping is matched by its labels.
     states : mapping, optional
-        Each variable's states. By default they are numbers from 0. Variables are ordered as here, then as they appear.
+        Each variable's states. By default they are the labels of its tables, or else numbers from 0. Variables are
+        ordered as here, then as they appear.
 
     Examples
     --------
@@ -51,7 +55,7 @@ class MarkovNetwork(FactorGraph):
     """
 
     def __init__(self, potentials: Terms, states: States | None = None) -> None:
-        self._core, self._names = _network_of(_terms(potentials, states), states, 0.0)
+        self._core, self._names = network_from(potentials, states)
 
     @staticmethod
     def from_energies(
@@ -62,18 +66,12 @@ class MarkovNetwork(FactorGraph):
         Parameters
         ----------
         energies, states
-            As for the constructor. The finite energies of one table may differ by up to 1400.
+            As for the constructor. Finite energies may be of any size.
         unary_weight, pairwise_weight : float
             What multiplies the energies over one variable, and those over two.
         """
         weights = {1: finite(unary_weight, "unary_weight"), 2: finite(pairwise_weight, "pairwise_weight")}
-        terms, offset = [], 0.0
-        for scope, table in _terms(energies, states):
-            scaled = weighted(table, weights.get(len(scope), 1.0))
-            values, shift = potentials(scaled[None], lambda _, scope=scope: f"the table over {scope}")  # type: ignore[misc]
-            terms.append((scope, values[0]))
-            offset += shift
-        return MarkovNetwork._wrap(*_network_of(terms, states, offset))
+        return MarkovNetwork._wrap(*network_from(energies, states, weights))
 
     @staticmethod
     def pairwise(unary: ArrayLike, edges: ArrayLike, tables: ArrayLike | Factor) -> MarkovNetwork:
@@ -104,11 +102,12 @@ class MarkovNetwork(FactorGraph):
             (k, k) or (m, k, k).
         pairwise_weight : float or array_like of shape (m,)
         """
-        energies = floats(unary, "the unary energies")
+        energies = numbered(unary, 2, "the unary energies")
         if energies.ndim != 2 or not energies.shape[1]:
             raise InvalidInput(f"the unary energies need shape (variables, states), not {energies.shape}")
-        energies = weighted(energies, finite(unary_weight, "unary_weight"))
-        core = pairwise_model(energies, edge_list(edges), pairwise, pairwise_weight, cap)
+        pairs = edge_array(edges)
+        weights = per_edge(pairwise_weight, edges, pairs, "the weight")
+        core = pairwise_model(energies, pairs, pairwise, weights, cap, finite(unary_weight, "unary_weight"))
         return MarkovNetwork._wrap(core)
 
     @staticmethod
@@ -133,7 +132,7 @@ class MarkovNetwork(FactorGraph):
         pairwise, unary_weight, cap
             As for `from_pairwise_energies`.
         """
-        energies = floats(unary, "the unary energies")
+        energies = numbered(unary, 3, "the unary energies")
         if energies.ndim != 3 or not energies.size:
             raise InvalidInput(f"the unary energies need shape (height, width, states), not {energies.shape}")
         height, width, k = energies.shape
@@ -163,10 +162,10 @@ class MarkovNetwork(FactorGraph):
         beta : float
             The inverse temperature.
         """
-        pairs, fields, spins = edge_list(edges), floats(field, "the field"), np.array([-1.0, 1.0])
-        count = len(fields) if fields.ndim else int(pairs.max(initial=-1)) + 1
+        pairs, fields, spins = edge_array(edges), numbered(field, 1, "the field"), np.array([-1.0, 1.0])
+        count = len(fields) if fields.ndim else _count_nodes(edges, pairs)
         unary = -finite(beta, "beta") * _spread(fields, (count,), "the field")[:, None] * spins
-        couplings = beta * floats(coupling, "the coupling")
+        couplings = beta * per_edge(coupling, edges, pairs, "the coupling")
         core = pairwise_model(unary, pairs, -np.outer(spins, spins), couplings, math.inf)
         return MarkovNetwork._wrap(core, Names.of(core, None, [(-1, 1)] * count))
 
@@ -178,11 +177,38 @@ class MarkovNetwork(FactorGraph):
 
         `field` has shape (states,) or (variables, states). The other parameters are as for `ising`.
         """
-        pairs, fields = edge_list(edges), floats(field, "the field")
-        count = len(fields) if fields.ndim == 2 else int(pairs.max(initial=-1)) + 1
+        pairs, fields = edge_array(edges), numbered(field, 2, "the field")
+        count = len(fields) if fields.ndim == 2 else _count_nodes(edges, pairs)
         unary = -finite(beta, "beta") * _spread(fields, (count, whole_number(states, "states", 1, 2**30)), "the field")
-        couplings = beta * floats(coupling, "the coupling")
+        couplings = beta * per_edge(coupling, edges, pairs, "the coupling")
         return MarkovNetwork._wrap(pairwise_model(unary, pairs, "agreement", couplings, math.inf))
+
+    @staticmethod
+    def qubo(Q: Any) -> MarkovNetwork:
+        """Return binary variables x whose energy is ``x @ Q @ x``, so that `most_probable` minimises it.
+
+        Parameters
+        ----------
+        Q : array_like, sparse matrix, DataFrame or mapping
+            A square matrix, or ``{(u, v): bias}`` with any names. The diagonal is linear, and ``Q[i, j]`` and
+            ``Q[j, i]`` both count. Only the pairs whose terms do not sum to 0 get an edge.
+
+        Examples
+        --------
+        >>> net = fx.MarkovNetwork.qubo({("a", "a"): -1, ("b", "b"): -2, ("a", "b"): 5000})
+        >>> fx.most_probable(net).assignment
+        {'a': 0, 'b': 1}
+        """
+        names, linear, pairs, terms = quadratic_terms(Q)
+        if not (np.isfinite(linear).all() and np.isfinite(terms).all()):
+            bad = [*np.argwhere(~np.isfinite(linear)).repeat(2, axis=1), *pairs[~np.isfinite(terms)]][0].tolist()
+            raise InvalidInput(f"Q must be finite, but is not at {tuple(names[i] if names else i for i in bad)}")
+        core = pairwise_model(np.outer(linear, [0, 1]), pairs, [[0, 0], [0, 1]], terms, math.inf)
+        if names is None or names == list(range(len(names))):
+            return MarkovNetwork._wrap(core)
+        known = Names.of(core, names)
+        known.check()
+        return MarkovNetwork._wrap(core.annotated(*known.as_text(), False), known)
 
     @property
     def edges(self) -> list[tuple[Hashable, Hashable]]:
@@ -216,7 +242,7 @@ class MarkovNetwork(FactorGraph):
 
         Each is the product of the potentials that no earlier clique holds.
         """
-        names, cliques, factors, offset = self._names, self._maximal_cliques(), [], 0.0
+        names, cliques = self._names, self._maximal_cliques()
         holders: list[set[int]] = [set() for _ in range(len(names))]
         for c, clique in enumerate(cliques):
             for i in clique:
@@ -227,12 +253,8 @@ class MarkovNetwork(FactorGraph):
                 totals[min(set.intersection(*sorted((holders[i] for i in scope), key=len)))] += factor.log()
             else:
                 constants.append(factor)
-        for clique, total in zip(cliques, totals):
-            values, shift = potentials(-total.flat[None], lambda _, c=clique: f"the clique {keys_at(names, c)}")  # type: ignore[misc]
-            factors.append(Factor(total.scope, values[0]))
-            offset += shift
-        graph = FactorGraph(factors + constants)
-        return MarkovNetwork._wrap(with_energy(graph._core, offset).annotated(*names.as_text(), False), names)
+        graph = FactorGraph([total.exp() for total in totals] + constants)
+        return MarkovNetwork._wrap(graph._core.annotated(*names.as_text(), False), names)
 
     def joint(self) -> Factor:
         """Return the whole distribution as one table, with an axis for each of `vars`."""
@@ -279,7 +301,9 @@ class MarkovNetwork(FactorGraph):
                 f"checking every independence takes at most {_MOST_CHECKED} variables, not {len(self._names)}"
             )
         given = self.joint() if joint is None else joint
-        table = floats(given.marginal(self.vars) if isinstance(given, Factor) else given, "the joint")
+        if isinstance(given, Factor) and not (given._names and given._names.variables):
+            given = given.marginal(self.vars).values
+        table = aligned(given, self.names, [self._names.states(i) for i in range(len(self._names))], "the joint")
         shape = tuple(self._names.counts.tolist())
         if table.shape != shape or not (table.min() >= 0 and 0 < table.sum() < np.inf):
             raise InvalidInput(f"the joint must be probabilities of shape {shape}, not {table!r:.60}")
@@ -294,46 +318,16 @@ def _split(lengths: NDArray[Any], items: NDArray[Any]) -> list[list[int]]:
     return [listed[start:end] for start, end in itertools.pairwise(offsets_of(lengths).tolist())]
 
 
+def _count_nodes(edges: Any, pairs: Integers) -> int:
+    """Return one more than the highest label, counting the nodes of a networkx graph that are in no edge."""
+    return int(max(pairs.max(initial=-1), integers(nodes_of(edges), "the nodes").max(initial=-1))) + 1
+
+
 def _spread(values: ArrayLike, shape: tuple[int, ...], what: str) -> Floats:
-    array = floats(values, what)
+    array = numbered(values, len(shape), what)
     if math.prod(shape) > max(array.size, _MOST_SPREAD):
         raise TooLarge(f"{what} would need shape {shape}, which is over {_MOST_SPREAD:,} numbers; is a label mistaken?")
     try:
         return np.broadcast_to(array, shape)
     except ValueError:
         raise InvalidInput(f"{what} must be one number or have shape {shape}, not {array.shape}") from None
-
-
-def _terms(terms: Terms, states: States | None) -> list[tuple[tuple[Hashable, ...], Floats]]:
-    """Return each table with the names along its axes."""
-    if not isinstance(terms, Iterable) or not isinstance(states or {}, Mapping):
-        raise InvalidType("expected a mapping from names to tables, and then one from names to states")
-    listed = []
-    for term in terms.items() if isinstance(terms, Mapping) else terms:
-        if not isinstance(term, tuple | list) or len(term) != 2:
-            raise InvalidType(f"expected a pair (names, table), not {term!r:.60}")
-        key, table = term[0], floats(term[1], f"the table over {term[0]!r}")
-        one_name = isinstance(key, tuple) and table.ndim == 1 and len(key) > 1 and key in (states or ())
-        scope = tuple(key) if isinstance(key, tuple | list) and not one_name else (key,)
-        if len(scope) != table.ndim or len(set(scope)) < len(scope) or not table.size:
-            raise InvalidInput(f"the table over {key!r} needs one axis for each of its names, not shape {table.shape}")
-        listed.append((scope, table))
-    return listed
-
-
-def _network_of(
-    terms: list[tuple[tuple[Hashable, ...], Floats]], states: States | None, energy: float
-) -> tuple[_core.Graph, Names]:
-    known = {name: declared_states(each, f"states of {name!r}") for name, each in (states or {}).items()}
-    for scope, table in terms:
-        for name, count in zip(scope, table.shape):
-            if len(known.setdefault(name, range(count))) != count:
-                raise InvalidInput(f"{name!r} has {len(known[name])} states, but {count} in the table over {scope}")
-        if not 0 <= table.min() <= table.max() < np.inf:
-            raise InvalidInput(f"the potentials over {scope} must be finite and not negative; are they energies?")
-    variables = {name: Var(label, len(each)) for label, (name, each) in enumerate(known.items())}
-    graph = FactorGraph(
-        [Factor([variables[name] for name in scope], table) for scope, table in terms], variables.values()
-    )
-    names = Names.of(graph._core, list(known), [None if isinstance(each, range) else each for each in known.values()])
-    return with_energy(graph._core, energy).annotated(*names.as_text(), False), names

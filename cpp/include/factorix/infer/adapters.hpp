@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <factorix/infer/method.hpp>
+#include <factorix/model/transforms/in_floats.hpp>
 #include <factorix/model/transforms/lowering.hpp>
 
 namespace factorix::detail {
@@ -29,7 +30,7 @@ struct RelayedBeliefs : Beliefs {
         return inner->joint(vars, out, progress);
     }
     bool factor_belief(Index f, double* out, const Progress& progress) const override {
-        return model.kind(f) == TableKind::dense && inner->factor_belief(f, out, progress);
+        return model.has_entries(f) && inner->factor_belief(f, out, progress);
     }
 
     /// `request`, with a start that the inner solver will recognise.
@@ -54,7 +55,7 @@ public:
         auto relayed = std::make_shared<RelayedBeliefs>(std::move(beliefs), model());
         relayed->maximised = true;
         relayed->bounds = {};
-        relayed->info.method += " (max-product)";
+        relayed->info.method += "[inference=maxprod]";
         return relayed;
     }
 
@@ -73,11 +74,27 @@ private:
     SolverPtr inner_;
 };
 
-/// Runs a method that needs dense tables on a model with structured ones.
+/// `model` in the kinds of table that a method with these abilities takes.
+inline Model lowered_for(const Model& model, unsigned abilities, bool for_max) {
+    Model taken = (abilities & takes_structured) != 0 ? model : lowered(model, for_max);
+    if (!taken.has_logs() || (abilities & takes_logs) != 0) return taken;
+    try {
+        return in_floats(taken.annotated(taken.num_vars() == model.num_vars() ? model.names() : Names(), false),
+                         "this method");
+    } catch (const InvalidInput& error) {
+        throw Unsupported(concat(error.what(), "; method 'auto' can"));
+    }
+}
+
+/// Runs a method on a model with kinds of table that it does not take.
 class LoweredSolver : public Solver {
 public:
-    LoweredSolver(const Model& model, SolverPtr sums, Planner plan, const Setup& setup)
-        : Solver(model, sums->common()), sums_(std::move(sums)), plan_(std::move(plan)), registry_(setup.registry) {}
+    LoweredSolver(const Model& model, unsigned abilities, SolverPtr sums, Planner plan, const Setup& setup)
+        : Solver(model, sums->common()),
+          abilities_(abilities),
+          sums_(std::move(sums)),
+          plan_(std::move(plan)),
+          registry_(setup.registry) {}
 
     BeliefsPtr marginals(const Request& request) const override {
         return relay(*sums_, sums_->marginals(RelayedBeliefs::unwrapped(request)));
@@ -123,7 +140,7 @@ public:
         Buffer<double> counts(model().numbers().size(), 0.0);
         const Model& dense = sums_->model();
         for (Index f = 0; f < model().num_factors(); ++f) {
-            if (model().kind(f) != TableKind::dense) continue;
+            if (!model().has_entries(f)) continue;
             std::copy_n(&found->counts[dense.table_offset(dense.table_id(f))], model().table(f).size(),
                         &counts[model().table_offset(model().table_id(f))]);
         }
@@ -137,14 +154,16 @@ public:
         return draws;
     }
 
-    std::optional<Cost> cost(const Request& request) const override { return sums_->cost(request); }
+    std::optional<Cost> cost(const Request& request) const override {
+        return (request.maximise && !request.query ? maxima(request) : *sums_).cost(request);
+    }
 
 private:
     /// Planned on first need, since a large noisy-MAX factor can be summed over but not maximised.
     const Solver& maxima(const Request& request) const {
         const std::lock_guard lock(mutex_);
         if (maxima_) return *maxima_;
-        const Model dense = lowered(model(), true);
+        const Model dense = lowered_for(model(), abilities_, true);
         maxima_ = dense.num_vars() == sums_->model().num_vars() ? sums_ : plan_(dense, {registry_, request.progress});
         return *maxima_;
     }
@@ -169,6 +188,7 @@ private:
         best.beliefs = relay(inner, best.beliefs);
     }
 
+    unsigned abilities_;
     SolverPtr sums_;
     Planner plan_;
     const Registry* registry_;
@@ -178,8 +198,9 @@ private:
 
 /// Plans a method with these abilities, lowering the model first if it needs that.
 inline SolverPtr plan_lowering(const Model& model, unsigned abilities, const Planner& plan, const Setup& setup) {
-    if (!model.has_structured() || (abilities & takes_structured) != 0) return plan(model, setup);
-    return std::make_shared<LoweredSolver>(model, plan(lowered(model), setup), plan, setup);
+    const Model taken = lowered_for(model, abilities, false);
+    if (taken.same_numbers(model)) return plan(model, setup);
+    return std::make_shared<LoweredSolver>(model, abilities, plan(taken, setup), plan, setup);
 }
 
 }  // namespace factorix::detail

@@ -1,9 +1,11 @@
 // Factor algebra. A result has its own dense table; its variables are those of the first operand, then any new ones
-// of the second. An operation whose value would be NaN throws instead.
+// of the second. An operation whose value would be NaN throws instead. Where an operand or the result is beyond the
+// range of floats, the work is done in logarithms; a difference, and whatever has a negative operand, is only rounded.
 #pragma once
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -44,23 +46,72 @@ inline Factor without_nan(Factor factor, const char* operation) {
 }
 
 template <Entrywise operation>
-Factor combine(const char* name, const Factor& a, const Factor& b = {}) {
+Factor combine(const Factor& a, const Factor& b = {}) {
     Factor spare_a, spare_b, out(joined_vars(a, b), Factor::Blank{});
-    const Factor& second = b.vars().empty() ? with_entries(b, spare_b) : laid_out_like(b, out, spare_b);
-    entrywise<operation>(laid_out_like(a, out, spare_a).flat(), second.flat(), out.flat().data());
-    return without_nan(std::move(out), name);
+    const Span<const double> x = laid_out_like(a, out, spare_a).flat();
+    const Span<const double> y = (b.vars().empty() ? with_entries(b, spare_b) : laid_out_like(b, out, spare_b)).flat();
+    const auto task = [&](std::size_t number, std::size_t /*worker*/) {
+        const std::size_t first = number * entries_a_task, count = std::min(entries_a_task, x.size() - first);
+        entrywise<operation>({&x[first], count}, y.size() == 1 ? y : Span<const double>(&y[first], count), &out[first]);
+    };
+    parallel_for_in_range((x.size() + entries_a_task - 1) / entries_a_task, 0, task);
+    return out;
 }
 
-inline Factor project(const Factor& factor, std::vector<Var> onto, Semiring semiring) {
+/// The product of `a` and `b`, summed or maximised onto `onto`.
+inline Factor contracted(const Factor& a, const Factor& b, std::vector<Var> onto, Semiring semiring) {
+    Factor spare_a, spare_b, out(std::move(onto), Factor::Blank{});
+    const Factor &left = with_entries(a, spare_a), &right = with_entries(b, spare_b);
+    const double* const inputs[] = {left.flat().data(), right.flat().data()};
+    Contraction({left.axes(), right.axes()}, out.axes()).run(semiring, {inputs, 2}, out.flat().data());
+    return out;
+}
+
+/// `operation(x, y)` for the entries of two dense factors.
+template <class Operation>
+Factor each_pair(const Factor& a, const Factor& b, const Operation& operation) {
+    Factor spare_a, spare_b, out(joined_vars(a, b), Factor::Blank{});
+    const Span<const double> x = laid_out_like(a, out, spare_a).flat(), y = laid_out_like(b, out, spare_b).flat();
+    std::transform(x.begin(), x.end(), y.begin(), out.flat().begin(), operation);
+    return out;
+}
+
+/// Whether every entry has a logarithm below infinity.
+inline bool has_logarithms(const Factor& factor) {
+    const auto valid = [&](double x) { return is_valid_number(factor.kind(), x); };
+    return std::all_of(factor.flat().begin(), factor.flat().end(), valid);
+}
+
+/// The factor whose logarithms are the entries of this dense one, held plainly if they fit.
+inline Factor from_logs(Factor logs) {
+    if (settle_logs(TableKind::dense, logs.flat(), 0) == TableKind::dense) return logs;
+    return std::move(logs).as_logs();
+}
+
+/// `plain()` if that stays within the range of floats, and otherwise what `in_logs` makes of the operands' logarithms.
+template <class Plain, class InLogs>
+Factor within_range(const char* name, const Factor& a, const Factor& b, const Plain& plain, const InLogs& in_logs) {
+    std::optional<Factor> out;
+    const bool sound = a.fits_floats() && b.fits_floats() && !watch_range([&] { out = plain(); });
+    if (sound || !has_logarithms(a) || !has_logarithms(b)) return without_nan(out ? std::move(*out) : plain(), name);
+    return from_logs(without_nan(in_logs(a.dense_logs(), b.dense_logs()), name));
+}
+
+inline Factor contract(const char* name, const Factor& a, const Factor& b, const std::vector<Var>& onto, bool max) {
+    return within_range(
+        name, a, b, [&] { return contracted(a, b, onto, max ? Semiring::max : Semiring::sum); },
+        [&](const Factor& x, const Factor& y) {
+            return contracted(x, y, onto, max ? Semiring::log_max : Semiring::log_sum);
+        });
+}
+
+inline Factor project(const Factor& factor, const std::vector<Var>& onto, bool max) {
+    static const Factor one;
     const VarSet scope = factor.scope();
     for (const Var var : onto) {
         if (!scope.contains(var)) throw UnknownName(concat("the factor has no variable with label ", var.label));
     }
-    Factor spare, out(std::move(onto), Factor::Blank{});
-    const Factor& from = with_entries(factor, spare);
-    const double* const input = from.flat().data();
-    Contraction({from.axes()}, out.axes()).run(semiring, {&input, 1}, out.flat().data());
-    return without_nan(std::move(out), "marginal");
+    return contract("marginal", factor, one, onto, max);
 }
 
 }  // namespace detail
@@ -68,39 +119,71 @@ inline Factor project(const Factor& factor, std::vector<Var> onto, Semiring semi
 inline Factor constant(double value) { return Factor(std::vector<Var>{}, {value}); }
 
 inline Factor operator*(const Factor& a, const Factor& b) {
-    Factor spare_a, spare_b, out(detail::joined_vars(a, b), Factor::Blank{});
-    const Factor &left = detail::with_entries(a, spare_a), &right = detail::with_entries(b, spare_b);
-    const double* const inputs[] = {left.flat().data(), right.flat().data()};
-    Contraction({left.axes(), right.axes()}, out.axes()).run(Semiring::sum, {inputs, 2}, out.flat().data());
-    return detail::without_nan(std::move(out), "product");
+    return detail::contract("product", a, b, detail::joined_vars(a, b), false);
 }
 
 /// Dividing by zero gives zero, so that a state which is ruled out stays so.
 inline Factor operator/(const Factor& a, const Factor& b) {
-    return detail::combine<detail::Entrywise::quotient>("quotient", a, b);
+    return detail::within_range(
+        "quotient", a, b, [&] { return detail::combine<detail::Entrywise::quotient>(a, b); },
+        [](const Factor& top, const Factor& bottom) {
+            return detail::each_pair(top, bottom, [](double x, double y) { return y == -infinity ? y : x - y; });
+        });
 }
 inline Factor operator+(const Factor& a, const Factor& b) {
-    return detail::combine<detail::Entrywise::sum>("sum", a, b);
+    return detail::within_range(
+        "sum", a, b, [&] { return detail::combine<detail::Entrywise::sum>(a, b); },
+        [](const Factor& first, const Factor& second) {
+            return detail::each_pair(first, second,
+                                     [](double x, double y) { return detail::Ring{false, true}.plus(x, y); });
+        });
 }
 inline Factor operator-(const Factor& a, const Factor& b) {
-    return detail::combine<detail::Entrywise::difference>("difference", a, b);
+    return detail::without_nan(detail::combine<detail::Entrywise::difference>(a, b), "difference");
 }
 
 /// A zero stays zero under a negative power, as in a quotient.
 inline Factor pow(const Factor& factor, double power) {
-    Factor out = factor.dense();
-    for (double& x : out.flat()) x = x == 0 && power < 0 ? 0 : std::pow(x, power);
-    return detail::without_nan(std::move(out), "power");
+    const auto plain = [&] {
+        Factor out = factor.dense();
+        detail::RangeFaults faults;  // std::pow need not raise them
+        for (double& x : out.flat()) {
+            const bool positive = x > 0;
+            x = x == 0 && power < 0 ? 0 : std::pow(x, power);
+            faults |= {positive && x < std::numeric_limits<double>::min(), x == infinity};
+        }
+        detail::raise_range_faults(faults);
+        return out;
+    };
+    if (!std::isfinite(power) || power == 0) return detail::without_nan(plain(), "power");
+    return detail::within_range("power", factor, {}, plain, [&](Factor logs, const Factor& /*one*/) {
+        for (double& x : logs.flat()) x = x == -infinity ? x : x * power;
+        return logs;
+    });
 }
-inline Factor log(const Factor& factor) { return detail::combine<detail::Entrywise::log>("logarithm", factor); }
-inline Factor exp(const Factor& factor) { return detail::combine<detail::Entrywise::exp>("exponential", factor); }
+
+inline Factor log(const Factor& factor) {
+    return detail::without_nan(
+        factor.fits_floats() ? detail::combine<detail::Entrywise::log>(factor) : factor.dense_logs(), "logarithm");
+}
+
+/// This is how a factor is made from logarithms, or from energies with their signs changed. It keeps any finite ones.
+inline Factor exp(const Factor& factor) {
+    Factor spare;
+    const Factor& logs = detail::with_entries(factor, spare);
+    const detail::EntrySummary found = detail::summary_of(logs.flat());
+    if (found.has_nan) return detail::without_nan(logs, "exponential");
+    const bool moderate = found.least >= -log_reach && found.most <= log_reach;
+    if (moderate || found.most == infinity) return detail::combine<detail::Entrywise::exp>(logs);
+    return detail::from_logs(logs.dense());
+}
 
 /// The sum over every variable but `onto`, which become the result's variables in that order.
-inline Factor marginal(const Factor& factor, std::vector<Var> onto) {
-    return detail::project(factor, std::move(onto), Semiring::sum);
+inline Factor marginal(const Factor& factor, const std::vector<Var>& onto) {
+    return detail::project(factor, onto, false);
 }
-inline Factor max_marginal(const Factor& factor, std::vector<Var> onto) {
-    return detail::project(factor, std::move(onto), Semiring::max);
+inline Factor max_marginal(const Factor& factor, const std::vector<Var>& onto) {
+    return detail::project(factor, onto, true);
 }
 
 /// The slice at the observed states, without those variables. Variables that the factor lacks are ignored.
@@ -115,27 +198,29 @@ inline Factor reduce(const Factor& factor, const std::vector<std::pair<Var, Stat
         x[std::find(factor.axes().begin(), factor.axes().end(), var) - factor.axes().begin()] = state;
     }
     Factor out(kept, Factor::Blank{});
-    if (factor.kind() == TableKind::dense) {
-        std::size_t start = 0;
-        for (std::size_t a = x.size(); a-- > 0;) start = start * factor.axes()[a].states + x[a];
+    const bool fits = factor.fits_floats();
+    if (traits(factor.kind()).plain == TableKind::dense) {
+        const std::size_t start = detail::DenseKind::position({factor.kind(), factor.flat(), factor.axes()}, x.data());
         rearrange(&factor.flat()[start], factor.axes(), out.flat().data(), out.axes());
-        return out;
+        return fits ? std::move(out) : detail::from_logs(std::move(out));
     }
     std::vector<std::size_t> place;  // a structured factor is evaluated only where it is kept
     for (const Var var : out.axes()) {
         place.push_back(std::find(factor.axes().begin(), factor.axes().end(), var) - factor.axes().begin());
     }
-    Assignment free(kept.size());
-    for (double& entry : out.flat()) {
+    detail::tabulate(out.axes(), out.flat().data(), [&](const Assignment& free) {
         for (std::size_t a = 0; a < free.size(); ++a) x[place[a]] = free[a];
-        entry = table_entry(factor.kind(), factor.flat(), factor.axes(), x.data());
-        next_state(out.axes(), free.data());
-    }
-    return out;
+        return (fits ? table_entry : table_log_entry)(factor.kind(), factor.flat(), factor.axes(), x.data());
+    });
+    return fits ? std::move(out) : detail::from_logs(std::move(out));
 }
 
 /// Scaled to sum to 1.
 inline Factor normalized(const Factor& factor) {
+    if (!factor.fits_floats() && detail::has_logarithms(factor)) {
+        const Factor scaled = factor / max_marginal(factor, {});  // first, so that a large offset costs no digits
+        return scaled.fits_floats() ? normalized(scaled) : scaled / marginal(scaled, {});
+    }
     Factor spare;
     const Factor& entries = detail::with_entries(factor, spare);
     const detail::EntrySummary found = detail::summary_of(entries.flat());
@@ -149,6 +234,7 @@ inline Factor normalized(const Factor& factor) {
 /// The entropy of the normalised factor, in nats.
 inline double entropy(const Factor& factor) {
     Factor p = normalized(factor);
+    if (!p.fits_floats()) p = p.dense();
     detail::entrywise<detail::Entrywise::surprisal>(p.flat(), p.flat(), p.flat().data());
     return detail::summary_of(p.flat()).total;
 }
@@ -175,6 +261,13 @@ inline double distance(Span<const double> p, Span<const double> q, Distance kind
 inline double distance(const Factor& p, const Factor& q, Distance kind) {
     if (p.scope() != q.scope()) throw InvalidInput("a distance needs two factors over the same variables");
     Factor spare;
+    if (kind == Distance::kl && !(p.fits_floats() && q.fits_floats())) {
+        const auto term = [](double x, double y) {
+            return x == -infinity ? 0 : y == -infinity ? infinity : std::exp(x) * (x - y);
+        };
+        const Factor terms = detail::without_nan(detail::each_pair(p.dense_logs(), q.dense_logs(), term), "distance");
+        return detail::summary_of(terms.flat()).total;
+    }
     const Factor first = p.dense();
     return distance(first.flat(), detail::laid_out_like(q, first, spare).flat(), kind);
 }

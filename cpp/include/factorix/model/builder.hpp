@@ -1,6 +1,8 @@
 // Builds a Model, table by table, over variables that are known beforehand and addressed by index.
 #pragma once
+#include <cassert>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include <factorix/model/model.hpp>
@@ -34,6 +36,21 @@ public:
         return last_table();
     }
 
+    /// The same for a table whose weights are given as logarithms; see `last_table_holds_logs`.
+    Index add_log_table(Span<const double> logs, TableKind kind = TableKind::dense, std::size_t arity = 0) {
+        add_table(logs, traits(kind).plain);
+        last_table_holds_logs(arity);
+        return last_table();
+    }
+
+    /// Says that the weights of the table that was just added are logarithms. They are stored plainly if they all fit
+    /// floats. Only a sparse table needs its `arity`.
+    void last_table_holds_logs(std::size_t arity = 0) {
+        const std::size_t start = data_->table_offset[last_table()];
+        const Span<double> logs(numbers_.data() + start, numbers_.size() - start);
+        data_->set_kind(last_table(), detail::settle_logs(data_->table_kind.back(), logs, arity));
+    }
+
     /// Adds a factor whose table is stored along `scope`, the first fastest. The sizes are trusted to fit. `given` is
     /// the order that users see, if it differs.
     void add_factor(Span<const Index> scope, Index table, Span<const Index> given = {}) {
@@ -48,6 +65,34 @@ public:
         data_->scope_begin.push_back(static_cast<Index>(data_->scope.size()));
         data_->table_id.push_back(table);
         if (data_->table_users[table] < 2) ++data_->table_users[table];
+    }
+
+    /// Copies the table of factor f, once however often it is asked for, and returns its id here.
+    Index copy_table(const Model& model, Index f) {
+        if (!source_ || !source_->same_numbers(model)) {
+            source_ = model;
+            copied_.assign(model.num_tables(), no_index);
+        }
+        Index& table = copied_[model.table_id(f)];
+        if (table == no_index) table = add_table(model.table(f), model.kind(f));
+        return table;
+    }
+
+    /// Adds a copy of factor f, of any kind. Factors that shared a table share one here.
+    void copy_factor(const Model& model, Index f) {
+        add_factor(model.scope(f), copy_table(model, f), model.given_scope(f));
+    }
+
+    /// The same over other variables, each standing for the one in its place in `model.scope(f)`.
+    void copy_factor(const Model& model, Index f, Span<const Index> scope) {
+        const Span<const Index> before = model.scope(f), given = model.given_scope(f);
+        assert(scope.size() == before.size());
+        sorted_.clear();
+        if (!std::equal(before.begin(), before.end(), given.begin())) {
+            for (const Index i : given)
+                sorted_.push_back(scope[std::find(before.begin(), before.end(), i) - before.begin()]);
+        }
+        add_factor(scope, copy_table(model, f), sorted_);
     }
 
     /// Which variable of a scope changes fastest in a list of entries.
@@ -75,6 +120,12 @@ public:
         add_factor(sorted_, last_table(), given);
     }
 
+    /// The same from the logarithms of the entries.
+    void add_log_dense(Span<const Index> given, Span<const double> logs, Fastest fastest = Fastest::first) {
+        add_dense(given, logs, fastest);
+        last_table_holds_logs();
+    }
+
     /// Adds a factor with a table of its own along `scope`, and returns the entries for the caller to fill in before
     /// the next call.
     double* add_blank(Span<const Index> scope, std::size_t entries, Span<const Index> given = {}) {
@@ -96,7 +147,7 @@ private:
         data_->table_offset.push_back(numbers_.size());
         data_->table_kind.push_back(kind);
         data_->table_users.push_back(0);
-        if (kind != TableKind::dense) data_->has_structured = true;
+        if (kind != TableKind::dense) data_->set_kind(last_table(), kind);
         return numbers_.data() + start;
     }
 
@@ -104,6 +155,8 @@ private:
 
     std::shared_ptr<detail::TopologyData> data_ = std::make_shared<detail::TopologyData>();
     Buffer<double> numbers_;
+    std::optional<Model> source_;
+    std::vector<Index> copied_;  ///< The id here of each table of `source_`.
     std::vector<Index> sorted_;
     std::vector<Var> from_, to_;
 };

@@ -11,7 +11,8 @@
 
 namespace factorix {
 
-enum class Semiring : std::uint8_t { sum, max };
+/// With `log_sum` and `log_max`, the tables hold logarithms.
+enum class Semiring : std::uint8_t { sum, max, log_sum, log_max };
 
 /// out(x_output) = sum or max, over the other variables, of the product of the inputs. Each list of variables is in
 /// storage order, the first fastest. Entries may be negative. Plan once, then run from any number of threads.
@@ -45,7 +46,9 @@ public:
 
     void run(Semiring semiring, Span<const double* const> inputs, double* out, std::size_t threads = 0,
              const Progress& progress = {}) const {
-        const double one = 1;
+        const detail::Ring ring{semiring == Semiring::max || semiring == Semiring::log_max,
+                                semiring == Semiring::log_sum || semiring == Semiring::log_max};
+        const double one = ring.logs ? 0 : 1;
         const auto input = [&](std::size_t k) { return k < order_.size() ? inputs[order_[k]] : &one; };
         const detail::Allowance allowance{threads, progress};
         double nearby[512];
@@ -59,7 +62,7 @@ public:
         const double* so_far = input(0);
         for (std::size_t k = 0; k < steps_.size(); ++k) {
             double* const to = k + 1 == steps_.size() ? out : scratch + k % 2 * between_;
-            steps_[k].run({semiring == Semiring::max, false}, so_far, input(k + 1), to, allowance);
+            steps_[k].run(ring, so_far, input(k + 1), to, allowance);
             so_far = to;
         }
     }

@@ -65,7 +65,10 @@ public:
     std::size_t stride(Var var) const { return stride_in(axes_, var); }
     TableKind kind() const { return kind_; }
 
-    /// The stored numbers: the entries of a dense table, or the parameters of a structured one.
+    /// False if an entry might be too small or too large for a float. Then `log_at` and `log` still give it.
+    bool fits_floats() const { return table_fits_floats(kind_, flat(), axes_); }
+
+    /// The stored numbers: the entries of a `dense` table, the logarithms of a `log_dense` one, or else parameters.
     Span<double> flat() { return table_->numbers; }
     Span<const double> flat() const { return table_->numbers; }
     double& operator[](std::size_t linear) { return table_->numbers[linear]; }
@@ -73,19 +76,10 @@ public:
     /// Keeps `flat()` alive, whatever happens to the factor.
     std::shared_ptr<void> buffer() const { return table_; }
 
-    /// The entry for one state of each of `vars()`.
-    double at(const Assignment& states) const {
-        if (states.size() != vars_.size()) {
-            throw InvalidInput(detail::concat("expected ", vars_.size(), " states, not ", states.size()));
-        }
-        Assignment x(states.size());
-        for (std::size_t k = 0; k < vars_.size(); ++k) {
-            if (states[k] >= vars_[k].states) {
-                throw InvalidInput(detail::concat("variable ", vars_[k].label, " has no state ", states[k]));
-            }
-            x[position(axes_, vars_[k])] = states[k];
-        }
-        return table_entry(kind_, flat(), axes_, x.data());
+    /// The entry for one state of each of `vars()`, and its logarithm.
+    double at(const Assignment& states) const { return table_entry(kind_, flat(), axes_, along_axes(states).data()); }
+    double log_at(const Assignment& states) const {
+        return table_log_entry(kind_, flat(), axes_, along_axes(states).data());
     }
 
     bool is_shared() const { return table_->shared; }
@@ -107,14 +101,19 @@ public:
         return twin;
     }
 
-    /// A copy with its own table of every entry, by linear state. Throws `TooLarge` if that cannot be held.
-    Factor dense() const {
-        Buffer<double> entries(affordable_size(axes_));
-        expand_table(kind_, flat(), axes_, entries.data());
-        return Factor(axes_, entries).ordered(vars_);
+    /// A copy with its own table of every entry, by linear state and rounded to floats. Throws `TooLarge` if that
+    /// cannot be held.
+    Factor dense() const { return expanded_by(expand_table); }
+    /// The same with the logarithm of every entry.
+    Factor dense_logs() const { return expanded_by(expand_log_table); }
+
+    /// The `log_dense` factor whose logarithms are the entries of this dense one.
+    Factor as_logs() && {
+        kind_ = TableKind::log_dense;
+        return std::move(*this);
     }
 
-    /// The same function with `vars()` listed in another order. The kind must be dense.
+    /// The same function with `vars()` listed in another order. It must list every entry.
     Factor ordered(std::vector<Var> vars) && {
         if (sorted(vars) != sorted(vars_)) throw InvalidInput("a new order must list the factor's own variables");
         vars_ = std::move(vars);
@@ -126,6 +125,27 @@ private:
         Buffer<double> numbers;
         bool shared = false;
     };
+
+    template <class Expand>
+    Factor expanded_by(const Expand& expand) const {
+        Buffer<double> entries(affordable_size(axes_));
+        expand(kind_, flat(), axes_, entries.data());
+        return Factor(axes_, entries).ordered(vars_);
+    }
+
+    Assignment along_axes(const Assignment& states) const {
+        if (states.size() != vars_.size()) {
+            throw InvalidInput(detail::concat("expected ", vars_.size(), " states, not ", states.size()));
+        }
+        Assignment x(states.size());
+        for (std::size_t k = 0; k < vars_.size(); ++k) {
+            if (states[k] >= vars_[k].states) {
+                throw InvalidInput(detail::concat("variable ", vars_[k].label, " has no state ", states[k]));
+            }
+            x[position(axes_, vars_[k])] = states[k];
+        }
+        return x;
+    }
 
     static std::vector<Var> sorted(std::vector<Var> vars) {
         std::sort(vars.begin(), vars.end());

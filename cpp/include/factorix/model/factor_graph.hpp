@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <factorix/model/builder.hpp>
+#include <factorix/model/evidence.hpp>
 #include <factorix/model/live_model.hpp>
 
 namespace factorix {
@@ -52,7 +53,16 @@ public:
 
     /// The entries of the dense factor f along `scope(f)`, to be written. They last as long as `live()` does.
     Span<double> table(Index f) {
-        if (kind(checked_factor(f)) != TableKind::dense) throw InvalidInput("a structured factor cannot be written");
+        if (!has_entries(checked_factor(f))) throw InvalidInput("a structured factor cannot be written");
+        if (in_logs(f)) throw InvalidInput(describe(f) + " is beyond the range of floats; write its log_table");
+        return live_->view(table_id(f));
+    }
+
+    /// The same for the logarithms of a factor of kind `log_dense`.
+    Span<double> log_table(Index f) {
+        if (kind(checked_factor(f)) != TableKind::log_dense) {
+            throw InvalidInput(describe(f) + " is not held as a table of logarithms");
+        }
         return live_->view(table_id(f));
     }
 
@@ -79,6 +89,13 @@ public:
         const Index i = index_of(of);
         const std::vector<std::string> none;
         return find(wanted, names().states.empty() ? none : names().states[i], name(i) + " has no state '");
+    }
+
+    /// Evidence by name, as in `graph.evidence({{"Wet", "yes"}})`.
+    Evidence evidence(std::initializer_list<std::pair<std::string_view, std::string_view>> seen) const {
+        Evidence found;
+        for (const auto& [variable, value] : seen) found.observe((*this)[variable], state((*this)[variable], value));
+        return found;
     }
 
     const std::shared_ptr<detail::LiveModel>& live() const { return live_; }

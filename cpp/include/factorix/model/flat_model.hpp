@@ -61,7 +61,7 @@ inline Model unflatten(const FlatModel& flat) {
                                   flat.table_offset[t + 1] - flat.table_offset[t]);
     };
     for (std::size_t t = 0; t < flat.table_kind.size(); ++t) {
-        require(flat.table_kind[t] <= static_cast<std::uint8_t>(TableKind::sparse), "an unknown kind of table");
+        require(flat.table_kind[t] < detail::num_kinds, "an unknown kind of table");
         builder.add_table(table(t), static_cast<TableKind>(flat.table_kind[t]));
     }
     std::vector<Index> last_seen_in(vars.size(), no_index);
@@ -80,6 +80,21 @@ inline Model unflatten(const FlatModel& flat) {
         builder.add_factor(scope, flat.table_id[f], given);
     }
     return std::move(builder).build();
+}
+
+/// A model of this shape with other numbers, which are plain even where `shape` holds logarithms.
+inline Model with_plain_numbers(const Model& shape, Buffer<double> numbers) {
+    if (!shape.has_logs()) return {shape, std::move(numbers)};
+    if (numbers.size() != shape.numbers().size()) throw InvalidInput("the numbers do not fit the tables");
+    ModelBuilder builder(shape.vars());
+    for (Index t = 0; t < shape.num_tables(); ++t) {
+        builder.add_table({numbers.data() + shape.table_offset(t), shape.table_length(t)},
+                          traits(shape.table_kind(t)).plain);
+    }
+    for (Index f = 0; f < shape.num_factors(); ++f) {
+        builder.add_factor(shape.scope(f), shape.table_id(f), shape.given_scope(f));
+    }
+    return std::move(builder).build().annotated(shape.names(), shape.is_network());
 }
 
 }  // namespace factorix

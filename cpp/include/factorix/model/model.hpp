@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include <factorix/model/axis.hpp>
 #include <factorix/model/factor.hpp>
 #include <factorix/model/topology.hpp>
+#include <factorix/support/wide.hpp>
 
 namespace factorix {
 
@@ -15,11 +17,12 @@ class Model : public Topology {
 public:
     Model() = default;
 
-    /// Throws `InvalidInput`, naming the factor, unless every number is finite and not negative.
+    /// Throws `InvalidInput`, naming the factor, unless every number is finite and not negative, or is such a
+    /// number's logarithm in a table that holds those.
     Model(const Topology& topology, Buffer<double> numbers)
         : Topology(topology), numbers_(std::make_shared<const Buffer<double>>(std::move(numbers))) {
         if (numbers_->size() != table_offset(num_tables())) throw InvalidInput("the numbers do not fit the tables");
-        if (first_non_weight(*numbers_) < numbers_->size()) reject_numbers();
+        if (has_logs() || first_non_weight(*numbers_) < numbers_->size()) check_each_table();
     }
 
     static bool is_weight(double x) { return x >= 0 && x <= std::numeric_limits<double>::max(); }
@@ -32,27 +35,55 @@ public:
 
     /// All tables end to end; see `table_offset`.
     const Buffer<double>& numbers() const { return *numbers_; }
-    /// The entries of factor f, laid out along `scope(f)`, or its parameters if `kind(f)` is not dense.
+    /// The numbers of factor f, as `kind(f)` says: if that is `dense`, its entries along `scope(f)`.
     Span<const double> table(Index f) const {
         return {numbers_->data() + table_offset(table_id(f)), table_length(table_id(f))};
     }
     bool same_numbers(const Model& other) const { return numbers_ == other.numbers_; }
 
+    /// Number `at` of `table(f)`, which must be one of its weights, whether it is stored plainly or as a logarithm.
+    double log_weight(Index f, std::size_t at) const { return in_logs(f) ? table(f)[at] : std::log(table(f)[at]); }
+    Wide wide(Index f, std::size_t at) const { return in_logs(f) ? Wide::from_log(table(f)[at]) : Wide(table(f)[at]); }
+    /// The number that stands for a weight of zero in table t.
+    double zero_of_table(Index t) const { return traits(table_kind(t)).in_logs ? -infinity : 0; }
+
+    /// Writes the logarithm of every entry of factor f, of any kind, along `scope(f)`.
+    void log_table(Index f, double* out) const {
+        expand_log_table(kind(f), table(f), has_entries(f) ? std::vector<Var>() : vars_at(scope(f)), out);
+    }
+
+    /// False if an entry of factor f might be too small or too large for a float.
+    bool fits_floats(Index f) const {
+        if (has_entries(f)) return !in_logs(f);
+        if (scope(f).size() != 2) return table_fits_floats(kind(f), table(f), vars_at(scope(f)));
+        const Var axes[] = {var(scope(f)[0]), var(scope(f)[1])};
+        return table_fits_floats(kind(f), table(f), {axes, 2});
+    }
+    bool fits_floats() const {
+        for (Index f = 0; has_structured() && f < num_factors(); ++f) {
+            if (!fits_floats(f)) return false;
+        }
+        return true;
+    }
+
     /// A copy of factor f.
     Factor factor(Index f) const { return factor(f, table(f)); }
     /// A factor of the same shape with other numbers.
     Factor factor(Index f, Span<const double> numbers) const {
-        if (kind(f) != TableKind::dense) return {kind(f), vars_at(scope(f)), numbers};
-        return Factor(vars_at(scope(f)), numbers).ordered(vars_at(given_scope(f)));
+        if (!has_entries(f)) return {kind(f), vars_at(scope(f)), numbers};
+        Factor copy = Factor(vars_at(scope(f)), numbers).ordered(vars_at(given_scope(f)));
+        if (in_logs(f)) return std::move(copy).as_logs();
+        return copy;
     }
 
     /// The logarithm of factor f where the variables are as in `x`, which covers the whole model.
     double log_value(Index f, const State* x) const {
+        if (has_entries(f)) return log_weight(f, detail::entry_at(*this, f, x));
         const Span<const Index> members = scope(f);
-        if (kind(f) == TableKind::dense) {
-            std::size_t at = 0;
-            for (std::size_t a = members.size(); a-- > 0;) at = at * states(members[a]) + x[members[a]];
-            return std::log(table(f)[at]);
+        if (members.size() == 2) {  // as in an image, where allocating would take most of the time
+            const Var axes[] = {var(members[0]), var(members[1])};
+            const State pair[] = {x[members[0]], x[members[1]]};
+            return table_log_entry(kind(f), table(f), {axes, 2}, pair);
         }
         Assignment local;
         for (const Index i : members) local.push_back(x[i]);
@@ -79,15 +110,18 @@ public:
     }
 
 private:
-    void reject_numbers() const {
+    void check_each_table() const {
+        std::vector<bool> checked(num_tables());
         for (Index f = 0; f < num_factors(); ++f) {
+            if (checked[table_id(f)]) continue;
+            checked[table_id(f)] = true;
             const Span<const double> entries = table(f);
-            const std::size_t bad = first_non_weight(entries);
-            if (bad == entries.size()) continue;
-            std::vector<std::string> members;
-            for (const Index i : given_scope(f)) members.push_back(name(i));
-            throw InvalidInput(detail::concat("factor ", f, " over (", detail::listed(members), ") has ", entries[bad],
-                                              " at linear state ", bad, "; entries must be finite and not negative"));
+            const auto valid = [own = kind(f)](double x) { return detail::is_valid_number(own, x); };
+            const double* bad = std::find_if_not(entries.begin(), entries.end(), valid);
+            if (bad == entries.end()) continue;
+            throw InvalidInput(detail::concat(
+                describe(f), " has ", *bad, " at linear state ", bad - entries.begin(),
+                in_logs(f) ? "; log values must be finite or -inf" : "; entries must be finite and not negative"));
         }
     }
 

@@ -1,6 +1,8 @@
 // Bayesian networks: factor graphs in which factor i is the conditional table of variable i.
 #pragma once
 #include <string>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -54,20 +56,44 @@ namespace detail {
 
 /// Whether factor f sums to 1 over variable i, whatever the others are. Even a network's need not, after a write.
 inline bool is_conditional(const Model& model, Index f, Index i) {
-    if (model.kind(f) != TableKind::dense) return model.kind(f) == TableKind::noisy_max && model.scope(f).back() == i;
-    const Span<const double> table = model.table(f);
-    const std::size_t states = model.states(i);
-    const double rounding = 1e-14 + 4e-16 * static_cast<double>(states);
-    std::size_t stride = 1;
-    for (std::size_t a = 0; model.scope(f)[a] != i; ++a) stride *= model.states(model.scope(f)[a]);
-    for (std::size_t block = 0; block < table.size(); block += stride * states) {
-        for (std::size_t first = block; first < block + stride; ++first) {
-            double total = 0;
-            for (std::size_t s = 0; s < states; ++s) total += table[first + s * stride];
-            if (std::abs(total - 1) > rounding) return false;
+    if (model.kind(f) != TableKind::dense) return is_noisy(model.kind(f)) && model.scope(f).back() == i;
+    const AxisView axis(model, f, i);
+    const double rounding = 1e-14 + 4e-16 * static_cast<double>(axis.states);  // of rescaling a row, and summing it
+    bool sums_to_1 = true;
+    axis.each_row([&, table = model.table(f).data()](std::size_t first) {
+        sums_to_1 = sums_to_1 && std::abs(axis.row_total(table, first) - 1) <= rounding;
+    });
+    return sums_to_1;
+}
+
+/// The factors that sum to 1 over a variable which is not `needed` and which no other factor has, once those before
+/// them are gone (R. Shachter, 1986). Each comes as (factor, variable), the leaves first.
+inline std::vector<std::pair<Index, Index>> barren_nodes(const Model& model, Span<const Index> needed) {
+    struct Uses {
+        Index count = 0;
+        Index factors = 0;  // their exclusive or, which names the last one left
+    };
+    std::vector<Uses> uses(model.num_vars());
+    for (const Index i : needed) uses[i].count = 2;
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        for (const Index i : model.scope(f)) uses[i] = {uses[i].count + 1, uses[i].factors ^ f};
+    }
+    std::vector<Index> pending;
+    for (Index i = 0; i < model.num_vars(); ++i) {
+        if (uses[i].count == 1) pending.push_back(i);
+    }
+    std::vector<std::pair<Index, Index>> barren;
+    while (!pending.empty()) {
+        const Index i = pending.back(), f = uses[i].factors;
+        pending.pop_back();
+        if (uses[i].count != 1 || !is_conditional(model, f, i)) continue;
+        barren.emplace_back(f, i);
+        for (const Index other : model.scope(f)) {
+            uses[other] = {uses[other].count - 1, uses[other].factors ^ f};
+            if (uses[other].count == 1) pending.push_back(other);
         }
     }
-    return true;
+    return barren;
 }
 
 [[noreturn]] inline void reject_row(const Model& network, Index child, std::size_t linear, double total) {
@@ -83,21 +109,32 @@ inline bool is_conditional(const Model& model, Index f, Index i) {
 }
 
 inline void rescale_rows(const Model& network, Index child, Rows rows, double* table) {
-    std::size_t stride = 1;
-    for (const Index* i = network.scope(child).begin(); *i != child; ++i) stride *= network.states(*i);
-    const std::size_t block = stride * network.states(child);
-    for (std::size_t start = 0; start < network.table(child).size(); start += block) {
-        for (std::size_t row = start; row < start + stride; ++row) {
-            double total = 0;
-            for (std::size_t at = row; at < start + block; at += stride) total += table[at];
-            const double off = std::abs(total - 1);
-            if (off <= 2e-16 * network.states(child)) continue;  // so that saving and loading changes no digit
-            if (rows == Rows::weights ? !(total > 0 && total < infinity) : !sums_to_one(total, network.states(child))) {
-                reject_row(network, child, row, total);
-            }
-            for (std::size_t at = row; at < start + block; at += stride) table[at] /= total;
+    const AxisView axis(network, child, child);
+    axis.each_row([&](std::size_t first) {
+        const double total = axis.row_total(table, first);
+        if (std::abs(total - 1) <= 2e-16 * network.states(child))
+            return;  // so that saving and loading changes no digit
+        if (rows == Rows::weights ? !(total > 0 && total < infinity) : !sums_to_one(total, axis.states)) {
+            reject_row(network, child, first, total);
+        }
+        for (std::size_t s = 0; s < axis.states; ++s) table[first + s * axis.stride] /= total;
+    });
+}
+
+/// The same model with the factor that ends with variable i in place i.
+inline Model ordered_by_child(const Model& model) {
+    std::vector<Index> table_of(model.num_vars(), no_index);
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        if (model.scope(f).empty() || std::exchange(table_of[model.given_scope(f).back()], f) != no_index) {
+            throw InvalidInput(model.describe(f) + " must end with a variable that has no other table: its child");
         }
     }
+    ModelBuilder builder(model.vars());
+    for (Index i = 0; i < model.num_vars(); ++i) {
+        if (table_of[i] == no_index) throw InvalidNode(i, "no factor ends with variable " + model.name(i));
+        builder.copy_factor(model, table_of[i]);
+    }
+    return std::move(builder).build();
 }
 
 }  // namespace detail
@@ -112,6 +149,9 @@ inline Model as_network(const Model& model, Names names = {}, Rows rows = Rows::
         if (network.scope(i).empty() || network.given_scope(i).back() != i) {
             throw InvalidInput(detail::concat("factor ", i, " of a network must end with variable ", network.name(i)));
         }
+        if (network.in_logs(i)) {
+            throw InvalidNode(i, "the probabilities of " + network.name(i) + " are beyond the range of floats");
+        }
         if (network.kind(i) == TableKind::dense) {
             detail::rescale_rows(network, i, rows, &numbers[network.table_offset(network.table_id(i))]);
         }
@@ -122,9 +162,27 @@ inline Model as_network(const Model& model, Names names = {}, Rows rows = Rows::
 
 class BayesianNetwork : public FactorGraph {
 public:
-    /// From a graph that is a network already, such as one loaded from BIF, or that `as_network` accepts.
+    struct Node {
+        std::string name;
+        std::vector<std::string> states;
+        std::vector<std::string> parents{};
+        /// A distribution over `states` for each joint state of the parents, the last parent fastest. If it is left
+        /// out, as before learning, each is uniform.
+        std::vector<double> table{};
+    };
+
+    /// From nodes in any order, which get the labels 0, 1, and so on:
+    ///
+    ///     BayesianNetwork garden{{"Rain", {"no", "yes"}, {}, {0.8, 0.2}},
+    ///                            {"Wet", {"no", "yes"}, {"Rain"}, {0.9, 0.1, 0.2, 0.8}}};
+    BayesianNetwork(std::initializer_list<Node> nodes) : FactorGraph(network_of({nodes.begin(), nodes.size()})) {}
+    explicit BayesianNetwork(const std::vector<Node>& nodes) : FactorGraph(network_of(nodes)) {}
+
+    /// From a graph that is a network already, such as one loaded from BIF, or that has a factor for each variable, in
+    /// any order, which lists the parents and then the variable.
     explicit BayesianNetwork(const FactorGraph& graph)
-        : FactorGraph(graph.is_network() ? graph.snapshot() : as_network(graph.snapshot(), graph.names())) {}
+        : FactorGraph(graph.is_network() ? graph.snapshot()
+                                         : as_network(detail::ordered_by_child(graph.snapshot()), graph.names())) {}
 
     /// Each arc, as (parent, child).
     std::vector<std::pair<Var, Var>> edges() const {
@@ -133,6 +191,52 @@ public:
             for (const Index parent : parents(i)) arcs.emplace_back(var(parent), var(i));
         }
         return arcs;
+    }
+
+private:
+    static Model network_of(Span<const Node> nodes) {
+        Names names;
+        std::vector<Var> vars;
+        std::unordered_map<std::string_view, Index> index;
+        for (const Node& node : nodes) {
+            const auto i = static_cast<Index>(vars.size());
+            const std::unordered_set<std::string_view> distinct(node.states.begin(), node.states.end());
+            if (!index.emplace(node.name, i).second) throw InvalidNode(i, "two nodes are called " + node.name);
+            if (distinct.empty() || distinct.size() < node.states.size()) {
+                throw InvalidNode(i, node.name + " needs one or more states, all different");
+            }
+            vars.push_back({i, static_cast<State>(node.states.size())});
+            names.variables.push_back(node.name);
+            names.states.push_back(node.states);
+        }
+        ModelBuilder builder{VarSet(vars)};
+        for (Index i = 0; i < nodes.size(); ++i) {
+            const Node& node = nodes[i];
+            std::vector<Index> family;
+            double entries = vars[i].states;
+            for (const std::string& parent : node.parents) {
+                const auto found = index.find(parent);
+                if (found == index.end()) {
+                    throw UnknownName(detail::concat(node.name, " has a parent '", parent, "' that is no node",
+                                                     detail::suggestion(parent, names.variables)));
+                }
+                if (found->second == i || std::count(family.begin(), family.end(), found->second) > 0) {
+                    throw InvalidNode(i, parent + " appears twice in the table of " + node.name);
+                }
+                entries *= vars[family.emplace_back(found->second)].states;
+            }
+            family.push_back(i);
+            MemoryLimit{}.require(2 * sizeof(double) * entries, "the table of " + node.name);
+            std::vector<double> table = node.table;
+            if (table.empty()) table.assign(static_cast<std::size_t>(entries), 1.0 / vars[i].states);
+            if (static_cast<double>(table.size()) != entries || Model::first_non_weight(table) < table.size()) {
+                throw InvalidNode(i,
+                                  detail::concat("the table of ", node.name, " needs ", entries,
+                                                 " probabilities, none negative, and has ", table.size(), " numbers"));
+            }
+            builder.add_dense(family, table, ModelBuilder::Fastest::last);
+        }
+        return as_network(std::move(builder).build(), std::move(names));
     }
 };
 

@@ -1,117 +1,129 @@
-// The kinds of table, and what their numbers mean. A structured kind keeps a few parameters instead of every entry.
+// What can be asked of a table of any kind. A structured kind keeps a few parameters instead of every entry.
 #pragma once
-#include <algorithm>
-#include <cmath>
-#include <string>
-#include <vector>
+#include <limits>
+#include <string_view>
 
-#include <factorix/model/layout.hpp>
-#include <factorix/support/progress.hpp>
+#include <factorix/model/kinds/dense.hpp>
+#include <factorix/model/kinds/noisy_max.hpp>
+#include <factorix/model/kinds/parity.hpp>
+#include <factorix/model/kinds/potts.hpp>
+#include <factorix/model/kinds/sparse.hpp>
+#include <factorix/model/kinds/truncated.hpp>
 
 namespace factorix {
-
-enum class TableKind : std::uint8_t {
-    dense,                ///< Every entry, the first axis fastest.
-    potts,                ///< Two axes. {value where the states are equal, value elsewhere}.
-    truncated_linear,     ///< Two axes. {w, cap} for exp(-w min(|a - b|, cap)).
-    truncated_quadratic,  ///< Two axes. {w, cap} for exp(-w min((a - b)^2, cap)).
-    parity,               ///< Binary axes. {value for an even number of ones, value for an odd number}.
-    /// The last axis is the child, with k states. The leak and each parent propose a state independently, and the
-    /// child takes the largest. k numbers for the leak's proposal, then k for each state of each parent in turn.
-    noisy_max,
-    /// Rows of {a state for each axis, value}, distinct and in lexicographic order. Other entries are 0.
-    sparse,
-};
-
-inline const char* kind_name(TableKind kind) {
-    constexpr const char* names[] = {"dense",     "potts", "truncated_linear", "truncated_quadratic", "parity",
-                                     "noisy_max", "sparse"};
-    return names[static_cast<std::size_t>(kind)];
-}
-
 namespace detail {
 
-/// ln P(child = y | parents). The chances that the proposals so far are all below y, and that their largest is y,
-/// are built up without a subtraction, so that a small probability keeps its digits.
-inline double noisy_max_log_entry(const double* numbers, Span<const Var> axes, const State* x) {
-    const std::size_t k = axes.back().states, y = x[axes.size() - 1];
-    double below = 1, equal = 0, log_scale = 0;
-    const auto propose = [&](const double* chances) {
-        const double lower = std::accumulate(chances, chances + y, 0.0);
-        equal = equal * (lower + chances[y]) + below * chances[y];
-        below *= lower;
-        if (const double total = equal + below; total > 0 && total < 1e-20) {
-            log_scale += std::log(total);
-            equal /= total;
-            below /= total;
-        }
-    };
-    propose(numbers);
-    numbers += k;
-    for (std::size_t a = 0; a + 1 < axes.size(); numbers += axes[a++].states * k) propose(numbers + x[a] * k);
-    return std::log(equal) + log_scale;
-}
-
-inline double sparse_entry(Span<const double> numbers, std::size_t arity, const State* x) {
-    std::size_t low = 0, high = numbers.size() / (arity + 1);
-    while (low < high) {
-        const std::size_t middle = (low + high) / 2;
-        const double* row = &numbers[middle * (arity + 1)];
-        const auto [listed, wanted] = std::mismatch(row, row + arity, x);
-        if (listed == row + arity) return *listed;
-        if (*listed < *wanted) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
+/// Returns `visit(rules)`, for the struct that has the rules of `kind`. It has no default, so that the compiler names
+/// a kind that is left out.
+template <class Visit>
+auto with_kind(TableKind kind, const Visit& visit) {
+    switch (kind) {
+        case TableKind::dense:
+        case TableKind::log_dense:
+            return visit(DenseKind{});
+        case TableKind::potts:
+        case TableKind::log_potts:
+            return visit(PottsKind{});
+        case TableKind::truncated_linear:
+        case TableKind::truncated_quadratic:
+            return visit(TruncatedKind{});
+        case TableKind::parity:
+        case TableKind::log_parity:
+            return visit(ParityKind{});
+        case TableKind::noisy_max:
+        case TableKind::noisy_min:
+            return visit(NoisyMaxKind{});
+        case TableKind::sparse:
+        case TableKind::log_sparse:
+            return visit(SparseKind{});
     }
-    return 0;
+    throw InvalidInput("there is no such kind of table");
 }
 
-inline double truncated_log_entry(TableKind kind, Span<const double> numbers, const State* x) {
-    const double gap = std::abs(static_cast<double>(x[0]) - static_cast<double>(x[1]));
-    return -numbers[0] * std::min(kind == TableKind::truncated_linear ? gap : gap * gap, numbers[1]);
+/// Whether `x` may be among the numbers of a table of this kind.
+inline bool is_valid_number(TableKind kind, double x) {
+    return (x >= 0 || traits(kind).in_logs) && x <= std::numeric_limits<double>::max();
+}
+
+/// Calls `visit(number)` for each number that is an entry, or in a kind in logarithms the logarithm of one.
+template <class Number, class Visit>
+void each_weight(TableKind kind, Span<Number> numbers, std::size_t arity, const Visit& visit) {
+    const WeightPositions weights = with_kind(kind, [&](auto rules) { return rules.weights(arity); });
+    for (std::size_t at = weights.first; at < numbers.size(); at += weights.step) visit(numbers[at]);
+}
+
+/// Takes a table whose weights are logarithms, and makes them plain if they all fit. Returns its kind from then on.
+inline TableKind settle_logs(TableKind kind, Span<double> numbers, std::size_t arity) {
+    bool fits = true;
+    each_weight(kind, numbers, arity, [&](double logarithm) { fits = fits && log_fits_float(logarithm); });
+    if (!fits) return traits(kind).logged;
+    each_weight(kind, numbers, arity, [](double& weight) { weight = std::exp(weight); });
+    return traits(kind).plain;
+}
+
+/// Writes `entry(x)` for each joint state x of `axes`, the first fastest.
+template <class Entry>
+void tabulate(Span<const Var> axes, double* out, const Entry& entry) {
+    Assignment x(axes.size());
+    do {
+        *out++ = entry(x);
+    } while (next_state(axes, x.data()));
 }
 
 }  // namespace detail
 
-/// The entry at `x`, which has one state for each of `axes`.
+/// The inverse of `kind_name`.
+inline TableKind kind_named(std::string_view name) {
+    for (std::size_t k = 0; k < detail::num_kinds; ++k) {
+        if (name == detail::kind_traits[k].name) return static_cast<TableKind>(k);
+    }
+    throw UnknownName(detail::concat("there is no kind of table called '", name, "'"));
+}
+
+/// Throws `InvalidInput` unless `numbers` have the layout of this kind over `axes`. A model checks a dense table's.
+inline void check_table(TableKind kind, Span<const double> numbers, Span<const Var> axes) {
+    const detail::TableView table{kind, numbers, axes};
+    for (std::size_t at = 0; traits(kind).plain != TableKind::dense && at < numbers.size(); ++at) {
+        table.require(detail::is_valid_number(kind, numbers[at]),
+                      table.in_logs() ? "logarithms that are finite or -inf" : "finite parameters, none negative");
+    }
+    table.require(traits(kind).any_arity || axes.size() == 2, "two variables");
+    detail::with_kind(kind, [&](auto rules) { rules.check(table); });
+}
+
+/// False if an entry might be too small or too large for a float. Then only its logarithms can be trusted.
+inline bool table_fits_floats(TableKind kind, Span<const double> numbers, Span<const Var> axes) {
+    return detail::with_kind(kind, [&](auto rules) { return rules.fits_floats({kind, numbers, axes}); });
+}
+
+/// The entry at `x`, which has one state for each of `axes`, rounded to a float.
 inline double table_entry(TableKind kind, Span<const double> numbers, Span<const Var> axes, const State* x) {
-    switch (kind) {
-        case TableKind::dense: {
-            std::size_t at = 0;
-            for (std::size_t a = axes.size(); a-- > 0;) at = at * axes[a].states + x[a];
-            return numbers[at];
-        }
-        case TableKind::potts:
-            return numbers[x[0] == x[1] ? 0 : 1];
-        case TableKind::parity:
-            return numbers[std::accumulate(x, x + axes.size(), State{0}) % 2];
-        case TableKind::noisy_max:
-            return std::exp(detail::noisy_max_log_entry(numbers.data(), axes, x));
-        case TableKind::sparse:
-            return detail::sparse_entry(numbers, axes.size(), x);
-        default:
-            return std::exp(detail::truncated_log_entry(kind, numbers, x));
-    }
+    return detail::with_kind(kind, [&](auto rules) { return rules.entry({kind, numbers, axes}, x); });
 }
 
-/// The logarithm of that entry, finite even where a structured entry itself would underflow.
+/// The logarithm of that entry, which is minus infinity only for a true zero.
 inline double table_log_entry(TableKind kind, Span<const double> numbers, Span<const Var> axes, const State* x) {
-    if (kind == TableKind::noisy_max) return detail::noisy_max_log_entry(numbers.data(), axes, x);
-    if (kind == TableKind::truncated_linear || kind == TableKind::truncated_quadratic) {
-        return detail::truncated_log_entry(kind, numbers, x);
-    }
-    return std::log(table_entry(kind, numbers, axes, x));
+    return detail::with_kind(kind, [&](auto rules) { return rules.log_entry({kind, numbers, axes}, x); });
 }
 
-/// Writes every entry to `out`, the first axis fastest.
+/// Writes every entry to `out`, the first axis fastest, rounded to floats.
 inline void expand_table(TableKind kind, Span<const double> numbers, Span<const Var> axes, double* out) {
-    if (kind == TableKind::dense) return void(std::copy(numbers.begin(), numbers.end(), out));
-    Assignment x(axes.size());
-    do {
-        *out++ = table_entry(kind, numbers, axes, x.data());
-    } while (next_state(axes, x.data()));
+    if (kind == TableKind::dense) {
+        std::copy(numbers.begin(), numbers.end(), out);
+    } else {
+        detail::tabulate(axes, out, [&](const Assignment& x) { return table_entry(kind, numbers, axes, x.data()); });
+    }
+}
+
+/// The same for their logarithms. A dense table needs no `axes`.
+inline void expand_log_table(TableKind kind, Span<const double> numbers, Span<const Var> axes, double* out) {
+    if (traits(kind).plain == TableKind::dense) {
+        const detail::TableView table{kind, numbers, axes};
+        for (std::size_t at = 0; at < numbers.size(); ++at) out[at] = table.log_weight(at);
+    } else {
+        detail::tabulate(axes, out,
+                         [&](const Assignment& x) { return table_log_entry(kind, numbers, axes, x.data()); });
+    }
 }
 
 }  // namespace factorix

@@ -27,10 +27,18 @@ struct TopologyData {
     Buffer<std::size_t> table_offset{0};
     Buffer<TableKind> table_kind;
     Buffer<std::uint8_t> table_users;  // 0, 1, or 2 for more
-    bool has_structured = false;
+    bool has_structured = false, has_logs = false, has_entries = true;
 
     mutable std::once_flag linked;
     mutable Buffer<Index> factors_begin, factors;
+
+    /// Records that table t has this kind, which may replace a plain one of the same layout.
+    void set_kind(Index t, TableKind kind) {
+        table_kind[t] = kind;
+        has_structured = has_structured || kind != TableKind::dense;
+        has_logs = has_logs || traits(kind).in_logs;
+        has_entries = has_entries && traits(kind).plain == TableKind::dense;
+    }
 
     void link() const {
         factors_begin.assign(vars.size() + 2, 0);
@@ -82,8 +90,20 @@ public:
     /// Where table t starts among the model's numbers; t may be `num_tables()`.
     std::size_t table_offset(Index t) const { return data_->table_offset[t]; }
     std::size_t table_length(Index t) const { return table_offset(t + 1) - table_offset(t); }
-    TableKind kind(Index f) const { return data_->table_kind[table_id(f)]; }
+    TableKind table_kind(Index t) const { return data_->table_kind[t]; }
+    TableKind kind(Index f) const { return table_kind(table_id(f)); }
+    /// The layout of factor f's numbers, whether or not they are logarithms.
+    TableKind plain_kind(Index f) const { return traits(kind(f)).plain; }
+    bool in_logs(Index f) const { return traits(kind(f)).in_logs; }
+    /// Whether factor f lists every entry, plainly or in logarithms.
+    bool has_entries(Index f) const { return plain_kind(f) == TableKind::dense; }
+
+    /// Whether every factor does.
+    bool has_entries() const { return data_->has_entries; }
+    /// Whether any table is other than `dense`.
     bool has_structured() const { return data_->has_structured; }
+    /// Whether any table holds logarithms.
+    bool has_logs() const { return data_->has_logs; }
 
     std::vector<Var> vars_at(Span<const Index> indices) const {
         std::vector<Var> found;
@@ -112,6 +132,13 @@ public:
     }
     std::string state_name(Index i, State s) const {
         return names_->states.empty() || names_->states[i].empty() ? detail::concat(s) : names_->states[i][s];
+    }
+
+    /// Factor f and its variables, for a message.
+    std::string describe(Index f) const {
+        std::vector<std::string> members;
+        for (const Index i : given_scope(f)) members.push_back(name(i));
+        return detail::concat("factor ", f, " over (", detail::listed(members), ")");
     }
 
     /// Whether both are copies of one topology.

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <factorix/graph/hypergraph.hpp>
-#include <factorix/model/evidence.hpp>
+#include <factorix/model/log_terms.hpp>
 
 namespace factorix::detail {
 
@@ -96,9 +96,7 @@ struct ScoreModel {
     double value(Index f, const State* x) const {
         const Span<const Index> vars = scope(f);
         if (tables[f].band > 0) return banded(f, x[vars[0]], x[vars[1]]);
-        std::size_t at = 0;
-        for (std::size_t a = vars.size(); a-- > 0;) at = at * states(vars[a]) + x[vars[a]];
-        return table(f)[at];
+        return table(f)[entry_at(*this, f, x)];
     }
 
     /// Adds factor f to `out` for each state of i, with the other variables as in `x`, but for a constant that it
@@ -113,13 +111,8 @@ struct ScoreModel {
                 out[s] += banded(f, s, other) - first[band];
             return first[band];
         }
-        std::size_t stride = 1, own = 0;
-        for (const Index j : vars) {
-            own = j == i ? stride : own;
-            first += j == i ? 0 : x[j] * stride;
-            stride *= states(j);
-        }
-        for (State s = 0; s < k; ++s) out[s] += first[s * own];
+        const TableRow row = row_at(*this, f, i, x);
+        for (State s = 0; s < k; ++s) out[s] += first[row.first + s * row.stride];
         return 0;
     }
 
@@ -174,17 +167,18 @@ inline ScoreModel softened(ScoreModel model, double penalty) {
 /// Stores the logarithms of a factor on two variables by |a - b|, if it has that form and it saves work.
 inline bool add_banded_table(const Model& model, Index f, std::vector<double>& numbers, ScoreTable& table) {
     const Span<const Index> scope = model.scope(f);
-    if (scope.size() != 2 || model.states(scope[0]) != model.states(scope[1]) || model.states(scope[0]) < 5)
+    constexpr State fewest_states = 5;  // with fewer, a row of the dense table is about as short as the band
+    if (scope.size() != 2 || model.states(scope[0]) != model.states(scope[1]) || model.states(scope[0]) < fewest_states)
         return false;
     const State k = model.states(scope[0]);
     const Span<const double> given = model.table(f);
-    if (model.kind(f) == TableKind::dense) {
+    if (model.has_entries(f)) {
         for (std::size_t a = 0; a < k; ++a) {
             for (std::size_t b = 0; b < k; ++b) {
                 if (given[a * k + b] != given[a > b ? a - b : b - a]) return false;
             }
         }
-    } else if (model.kind(f) == TableKind::noisy_max || model.kind(f) == TableKind::sparse) {
+    } else if (!traits(model.kind(f)).by_gap) {
         return false;
     }
     const Var axes[] = {model.var(scope[0]), model.var(scope[1])};
@@ -192,11 +186,11 @@ inline bool add_banded_table(const Model& model, Index f, std::vector<double>& n
         const State x[] = {gap, 0};
         return table_log_entry(model.kind(f), given, {axes, 2}, x);
     };
-    const double far = at_gap(k - 1);
-    State band = model.kind(f) == TableKind::potts ? 1 : k - 1;
-    while (band > 1 && at_gap(band - 1) == far) --band;
+    const double farthest = at_gap(k - 1);
+    State band = model.plain_kind(f) == TableKind::potts ? 1 : k - 1;
+    while (band > 1 && at_gap(band - 1) == farthest) --band;
     for (State gap = 0; gap <= band; ++gap) numbers.push_back(at_gap(gap));
-    if (far == -infinity || *std::min_element(&numbers[table.offset], &numbers.back()) < far) {
+    if (farthest == -infinity || *std::min_element(&numbers[table.offset], &numbers.back()) < farthest) {
         numbers.resize(table.offset);
         return false;
     }
@@ -209,15 +203,17 @@ inline ScoreTable add_score_table(const Model& model, Index f, Span<const Index>
     ScoreTable table{numbers.size()};
     if (add_banded_table(model, f, numbers, table)) return table;
     const Span<const Index> scope = model.scope(f);
-    if (model.kind(f) == TableKind::dense) {
-        for (const double entry : model.table(f)) numbers.push_back(std::log(entry));
-    } else {
+    std::size_t size = model.table(f).size();
+    if (!model.has_entries(f)) {
         const std::vector<Var> axes = model.vars_at(scope);
         MemoryLimit{}.require(8 * (joint_states(axes) + static_cast<double>(numbers.size())), "the expanded factors");
-        Assignment x(axes.size());
-        do {
-            numbers.push_back(table_log_entry(model.kind(f), model.table(f), axes, x.data()));
-        } while (next_state(axes, x.data()));
+        size = table_size(axes);
+    }
+    numbers.resize(table.offset + size);
+    if (model.kind(f) == TableKind::dense) {
+        log_entries(model.table(f).data(), &numbers[table.offset], size);
+    } else {
+        model.log_table(f, &numbers[table.offset]);
     }
     const auto first = numbers.begin() + static_cast<std::ptrdiff_t>(table.offset);
     if (!std::is_sorted(scope.begin(), scope.end())) {
@@ -235,16 +231,19 @@ inline ScoreModel score_model(const Model& model, const Findings& findings, cons
     for (Index i = 0; i < model.num_vars(); ++i) out.add_variable(model.states(i));
     out.graph.scopes.reserve(model.num_factors(), model.first_edge(model.num_factors()));
     out.tables.reserve(model.num_factors());
+    TableLogs logs(model);
     std::vector<Index> sorted, first_user(2 * std::size_t{model.num_tables()}, no_index);
     for (Index f = 0; f < model.num_factors(); ++f) {
         if (f % 4096 == 0) progress.check();
         const Span<const Index> scope = model.scope(f);
         if (scope.size() < 2) {
-            const std::size_t start = out.numbers.size();
-            add_score_table(model, f, scope, out.numbers);
             double* into = scope.empty() ? &out.constant : &out.unary[out.offset[scope[0]]];
-            for (std::size_t at = start; at < out.numbers.size(); ++at) *into++ += out.numbers[at];
-            out.numbers.resize(start);
+            const State count = scope.empty() ? 1 : model.states(scope[0]);
+            const double* listed = model.has_entries(f) ? logs.of(f) : nullptr;
+            for (State s = 0; s < count; ++s) {
+                into[s] += listed != nullptr ? listed[s]
+                                             : table_log_entry(model.kind(f), model.table(f), model.vars_at(scope), &s);
+            }
             continue;
         }
         sorted.assign(scope.begin(), scope.end());
@@ -259,14 +258,7 @@ inline ScoreModel score_model(const Model& model, const Findings& findings, cons
         out.tables.push_back(shared ? out.tables[user] : add_score_table(model, f, sorted, out.numbers));
         out.graph.scopes.add(sorted);
     }
-    for (const auto& [i, weights] : findings.likelihoods) {
-        for (State s = 0; s < model.states(i); ++s) out.unary[out.offset[i] + s] += std::log(weights[s]);
-    }
-    for (const auto& [i, seen] : findings.observed) {
-        for (State s = 0; s < model.states(i); ++s) {
-            if (s != seen) out.unary[out.offset[i] + s] = -infinity;
-        }
-    }
+    add_log_findings(model, findings, out.unary.data());
     out.link();
     return out;
 }

@@ -3,7 +3,6 @@
 //     P(child = y | parents) <= P(no proposal is above y) = a product of one term for each parent,
 // which is tight for y = 0. Bounds on the relaxed model hold for the true one, on which assignments are then scored.
 #pragma once
-#include <numeric>
 #include <vector>
 
 #include <factorix/model/transforms/lowering.hpp>
@@ -21,7 +20,8 @@ inline bool has_wide_factors(const Model& model) {
 inline Model narrowed(const Model& model) { return has_wide_factors(model) ? lowered(model) : model; }
 
 inline bool needs_relaxing(const Model& model, Index f) {
-    return model.kind(f) == TableKind::noisy_max && joint_states(model.vars_at(model.scope(f))) > 65536;
+    constexpr double most_expanded = 1 << 16;  // half a megabyte, which is worth paying for an exact score
+    return is_noisy(model.kind(f)) && joint_states(model.vars_at(model.scope(f))) > most_expanded;
 }
 
 inline bool needs_relaxing(const Model& model) {
@@ -36,25 +36,25 @@ inline bool needs_relaxing(const Model& model) {
 inline Model relaxed(const Model& model) {
     if (!has_wide_factors(model)) return model;
     ModelBuilder builder(model.vars());
-    std::vector<Index> copied(model.num_tables(), no_index);
     for (Index f = 0; f < model.num_factors(); ++f) {
         const Span<const Index> scope = model.scope(f);
         if (!needs_relaxing(model, f)) {
-            Index& table = copied[model.table_id(f)];
-            if (table == no_index) table = builder.add_table(model.table(f), model.kind(f));
-            builder.add_factor(scope, table);
+            builder.copy_factor(model, f);
             continue;
         }
         const std::size_t k = model.states(scope.back());
         const double* chances = model.table(f).data();
-        std::partial_sum(chances, chances + k, builder.add_blank({&scope.back(), 1}, k));
+        const auto add_rows = [&](double* out, std::size_t rows) {
+            for (std::size_t row = 0; row < rows; ++row, chances += k) {
+                for (std::size_t y = 0; y < k; ++y) {
+                    *out++ = NoisyMaxKind::chance_to_lose(model.kind(f), {chances, k}, y) + chances[y];
+                }
+            }
+        };
+        add_rows(builder.add_blank({&scope.back(), 1}, k), 1);
         for (std::size_t a = 0; a + 1 < scope.size(); ++a) {
             const Index pair[] = {scope.back(), scope[a]};
-            double* table = builder.add_blank({pair, 2}, k * model.states(scope[a]));
-            for (State s = 0; s < model.states(scope[a]); ++s) {
-                chances += k;
-                std::partial_sum(chances, chances + k, table + s * k);
-            }
+            add_rows(builder.add_blank({pair, 2}, k * model.states(scope[a])), model.states(scope[a]));
         }
     }
     return lowered(std::move(builder).build(), true);

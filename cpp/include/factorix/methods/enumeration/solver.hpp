@@ -108,11 +108,14 @@ struct EnumeratedBeliefs : Beliefs {
     explicit EnumeratedBeliefs(JointStates all) : states(std::move(all)) {}
 
     bool joint(Span<const Index> vars, double* out, const Progress& progress) const override {
-        if (known_log_z) states.sum_onto(vars, *known_log_z, out, progress);
-        return known_log_z.has_value();
+        if (!known_log_z) return false;
+        states.sum_onto(vars, best_score, out, progress);
+        scale_to_one(out, table_size(states.model().vars_at(vars)));
+        return true;
     }
 
     JointStates states;
+    double best_score = 0;
 };
 
 }  // namespace detail
@@ -123,7 +126,7 @@ public:
 
     static MethodInfo info() {
         return {"enumeration", "Exact, by visiting every joint state.",
-                gives_marginals | gives_log_z | gives_map | takes_structured, "exact"};
+                gives_marginals | gives_log_z | gives_map | takes_structured | takes_logs, "exact"};
     }
 
     EnumerationSolver(Model model, const Options& options, const Setup& /*setup*/)
@@ -159,7 +162,7 @@ private:
     BeliefsPtr beliefs(const Request& request, bool maximise) const {
         auto out =
             std::make_shared<detail::EnumeratedBeliefs>(detail::JointStates(model(), request.findings, max_states_));
-        const double shift = out->states.best(request.progress).log_score;
+        const double shift = out->best_score = out->states.best(request.progress).log_score;
         out->marginals.assign(model().total_states(), 0.0);
         double total = 0;
         out->states.each(request.progress, [&](const Assignment& x, double score) {
@@ -171,9 +174,7 @@ private:
             }
         });
         for (Index i = 0; i < model().num_vars(); ++i) {
-            const Span<double> marginal(&out->marginals[model().state_offset(i)], model().states(i));
-            const double sum = std::accumulate(marginal.begin(), marginal.end(), 0.0);
-            for (double& p : marginal) p /= sum;
+            detail::scale_to_one(&out->marginals[model().state_offset(i)], model().states(i));
         }
         if (!maximise) out->known_log_z = shift + std::log(total);
         out->info = {"enumeration", true, true, 1};

@@ -107,7 +107,7 @@ private:
             table_first.push_back(static_cast<std::uint32_t>(circuit_.sources.size()));
             for (std::size_t k = model_.table_offset(t); t < model_.num_tables() && k < model_.table_offset(t + 1);
                  ++k) {
-                ranks_[k] = model_.numbers()[k] > 0
+                ranks_[k] = model_.numbers()[k] > model_.zero_of_table(t)
                                 ? static_cast<std::uint32_t>(circuit_.sources.size()) - table_first[t]
                                 : dead;
                 if (ranks_[k] != dead) circuit_.sources.push_back(k);

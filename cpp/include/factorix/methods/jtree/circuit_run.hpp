@@ -33,27 +33,38 @@ struct Program {
     std::shared_ptr<const Plan> plan;
     std::shared_ptr<const Circuit> circuit;
     std::vector<double> parameters{};
-    double exponent = 0;  ///< The power of two that was taken out of them.
+    double exponent = 0;       ///< The power of two that was taken out of them.
+    double log_scale = 0;      ///< The power of e that was taken out of those that were logarithms.
+    bool underflowed = false;  ///< Whether any of those was too small for a float.
     std::vector<Instruction> to_marginals{};
 
-    /// Returns false if a table spans too wide a range to be scaled.
+    /// Returns false if a plain table spans too wide a range to be scaled.
     bool load(const Model& model) {
-        take_range_flags();
-        std::vector<int> exponents(model.num_tables());
+        std::vector<double> taken(model.num_tables());
         parameters.resize(circuit->sources.size());
-        std::size_t k = 0;
-        for (Index t = 0; t < model.num_tables(); ++t) {
-            const std::size_t first = k;
-            for (; k < parameters.size() && circuit->sources[k] < model.table_offset(t + 1); ++k) {
-                parameters[k] = model.numbers()[circuit->sources[k]];
+        underflowed = false;
+        const RangeFaults faults = watch_range([&] {
+            std::size_t k = 0;
+            for (Index t = 0; t < model.num_tables(); ++t) {
+                const std::size_t first = k;
+                for (; k < parameters.size() && circuit->sources[k] < model.table_offset(t + 1); ++k) {
+                    parameters[k] = model.numbers()[circuit->sources[k]];
+                }
+                const Span<double> own(parameters.data() + first, k - first);
+                if (traits(model.table_kind(t)).in_logs) {
+                    taken[t] = subtract_largest(own);
+                    if (exponentiate(own)) underflowed = true;
+                } else if (!own.empty()) {
+                    taken[t] = excess_exponent(own.data(), own.size());
+                    shift_table(own.data(), own.size(), static_cast<int>(taken[t]));
+                }
             }
-            if (k > first) exponents[t] = excess_exponent(&parameters[first], k - first);
-            shift_table(parameters.data() + first, k - first, exponents[t]);
-        }
+        });
         parameters.push_back(1);
-        exponent = 0;
-        for (Index f = 0; f < model.num_factors(); ++f) exponent += exponents[model.table_id(f)];
-        return take_range_flags() == 0;
+        exponent = log_scale = 0;
+        for (Index f = 0; f < model.num_factors(); ++f)
+            (model.in_logs(f) ? log_scale : exponent) += taken[model.table_id(f)];
+        return !faults;
     }
 
     /// The part of the way down that leads to the factors, or else to the weights of `vars` or of all variables.
@@ -83,7 +94,6 @@ public:
         }
         machine_ = {circuit_.ends.data(), circuit_.terms.data(), program.parameters.data(), memory.data(), nullptr};
         std::fill(cell(Circuit::first_weight), cell(circuit_.weights.back()), 1.0);
-        take_range_flags();
     }
 
     /// For each state in the domain of variable i, a number for each case.
@@ -94,29 +104,34 @@ public:
     std::array<double, tile_cases> exponents{}, log_z{};
     std::array<bool, tile_cases> sound{};
 
-    /// Goes up. The range flags must have been clear before the weights were written.
-    void collect() {
-        const bool exact_weights = take_range_flags() == 0;
-        const int raised = go_up(0);
-        sound.fill(exact_weights && (raised & FE_OVERFLOW) == 0);
-        if (raised == 0 || !sound[0]) return;
-        const bool bounded = (go_up(underflow_floor) & FE_OVERFLOW) == 0;
-        const std::array<double, tile_cases> upper = log_z;
-        go_up(0);
-        for (std::size_t c = 0; c < width_; ++c) sound[c] = bounded && same_log_z(log_z[c], upper[c]);
+    /// Calls `weigh()`, which writes the weights and `exponents`, and goes up.
+    template <class Weigh>
+    void collect(const Weigh& weigh) {
+        const bool exact_weights = !watch_range(weigh);
+        const RangeFaults faults = go_up(0);
+        sound.fill(exact_weights && !faults.overflow);
+        if ((faults.underflow || program_.underflowed) && sound[0]) {
+            const bool bounded = !go_up(underflow_floor).overflow;
+            const std::array<double, tile_cases> upper = log_z;
+            go_up(0);
+            for (std::size_t c = 0; c < width_; ++c) sound[c] = bounded && same_log_z(log_z[c], upper[c]);
+        }
+        for (std::size_t c = 0; c < width_; ++c) log_z[c] += program_.log_scale;
     }
 
     bool usable(std::size_t c) const { return sound[c] && log_z[c] > -infinity; }
 
     /// Goes down, with the derivatives of case c multiplied by `weights[c]`. Returns false on overflow.
     bool distribute(const std::vector<Instruction>& steps, const double* weights = nullptr, double* counts = nullptr) {
-        for (std::size_t c = 0; c < width_; ++c) {
-            cell(Circuit::seed_cell)[c] =
-                usable(c) ? (weights != nullptr ? weights[c] : 1) / cell(circuit_.root_cell)[c] : 0;
-        }
         machine_.counts = counts;
-        execute(steps, 0);
-        return (take_range_flags() & FE_OVERFLOW) == 0;
+        const RangeFaults faults = watch_range([&] {
+            for (std::size_t c = 0; c < width_; ++c) {
+                cell(Circuit::seed_cell)[c] =
+                    usable(c) ? (weights != nullptr ? weights[c] : 1) / cell(circuit_.root_cell)[c] : 0;
+            }
+            execute(steps, 0);
+        });
+        return !faults.overflow;
     }
 
     /// After a `collect` under max: follows the best term of each node down to the weights, and calls
@@ -168,15 +183,13 @@ private:
         }
     }
 
-    /// Returns the range flags.
-    int go_up(double floor) {
+    RangeFaults go_up(double floor) {
         double* const taken = cell(Circuit::exponent_cell);
         for (std::size_t c = 0; c < width_; ++c) taken[c] = program_.exponent + exponents[c];
-        execute(circuit_.up, floor);
-        const int raised = take_range_flags();
+        const RangeFaults faults = watch_range([&] { execute(circuit_.up, floor); });
         if (width_ == 1) log_z[0] = std::log(*cell(circuit_.root_cell)) + ln2 * *taken;
         if (width_ > 1) FACTORIX_DISPATCH(tile_logarithms)(cell(circuit_.root_cell), taken, log_z.data());
-        return raised;
+        return faults;
     }
 
     const Program& program_;

@@ -8,6 +8,7 @@
 
 #include <factorix/methods/jtree/choices.hpp>
 #include <factorix/methods/jtree/leaves.hpp>
+#include <factorix/support/entrywise.hpp>
 
 namespace factorix::detail::jtree {
 
@@ -45,26 +46,24 @@ public:
             narrowed_.restrict(i, [wanted = states[slice % states.size()]](State s) { return s == wanted; });
             slice /= states.size();
         }
-        take_range_flags();
-        leaves_.load(model_, plan_, domains(), findings_, false);
-        if (take_range_flags() != 0) return collect_in_logs();
-        const double log_z = go_up(Mode::quick);
-        const int raised = take_range_flags();
-        if (raised == 0) return log_z;
-        const double upper = go_up(Mode::floored), lower = go_up(Mode::careful);
-        return (take_range_flags() & FE_OVERFLOW) == 0 && same_log_z(lower, upper) ? lower : collect_in_logs();
+        const std::optional<double> in_floats = collect_in_floats();
+        const double total = in_floats ? *in_floats : collect_in_logs();
+        return total + leaves_.log_scale();
     }
 
     /// Goes down, after a `collect` that found the slice possible.
     void distribute(Choices* choices = nullptr) {
-        const std::size_t first = plan_.schedule.first_down, last = plan_.schedule.steps.size();
-        run(first, last, choices);
-        if (mode_ != Mode::logs && choices == nullptr && (take_range_flags() & FE_OVERFLOW) != 0) {
+        const auto go_down = [&] { run(plan_.schedule.first_down, plan_.schedule.steps.size(), choices); };
+        if (watch_range(go_down).overflow && mode_ != Mode::logs && choices == nullptr) {
             collect_in_logs();
-            run(first, last, choices);
+            go_down();
         }
-        double* const beliefs = memory_ + plan_.schedule.entries;
-        for (std::size_t k = 0; mode_ == Mode::logs && k < belief_at_.back(); ++k) beliefs[k] = std::exp(beliefs[k]);
+        for (Index t = 0; mode_ == Mode::logs && t < plan_.subjects.size(); ++t) {
+            const Span<double> entries(belief(t), belief_at_[t + 1] - belief_at_[t]);
+            subtract_largest(entries);  // afresh, since the rounding of large logarithms would show in the sum
+            for (double& entry : entries) entry = std::exp(entry);
+            if (!plan_.question.max) scale_to_one(entries);
+        }
     }
 
     /// Over the states that remain. Its sum, or its maximum, is 1.
@@ -72,6 +71,19 @@ public:
 
 private:
     enum class Mode : std::uint8_t { quick, floored, careful, logs };
+
+    /// Nothing if floats lose something that matters.
+    std::optional<double> collect_in_floats() {
+        if (watch_range([&] { leaves_.load(model_, plan_, domains(), findings_, false); })) return std::nullopt;
+        double lower = 0, upper = 0;
+        if (!leaves_.underflowed() && !watch_range([&] { lower = go_up(Mode::quick); })) return lower;
+        const RangeFaults faults = watch_range([&] {
+            upper = go_up(Mode::floored);
+            lower = go_up(Mode::careful);
+        });
+        if (faults.overflow || !same_log_z(lower, upper)) return std::nullopt;
+        return lower;
+    }
 
     double collect_in_logs() {
         leaves_.load(model_, plan_, domains(), findings_, true);
@@ -83,7 +95,7 @@ private:
         run(0, plan_.schedule.first_down, nullptr);
         const double root = *slot(plan_.schedule.root_slot);
         const double taken = std::accumulate(exponents_.begin(), exponents_.end(), leaves_.exponent());
-        return (mode == Mode::logs ? root : std::log(root)) + ln2 * taken;
+        return mode == Mode::logs ? root + taken : std::log(root) + ln2 * taken;
     }
 
     double* slot(Index k) const { return memory_ + plan_.schedule.places[k]; }
@@ -121,7 +133,7 @@ private:
 
     void shift(double* entries, std::size_t count, double exponent) const {
         if (mode_ != Mode::logs) return shift_table(entries, count, static_cast<int>(exponent));
-        for (std::size_t k = 0; k < count && exponent != 0; ++k) entries[k] -= ln2 * exponent;
+        for (std::size_t k = 0; k < count && exponent != 0; ++k) entries[k] -= exponent;
     }
 
     /// Logarithms are brought back near 0 too, or a long chain would round away their differences.
@@ -131,12 +143,11 @@ private:
         exponent = 0;
         if (mode_ == Mode::floored) FACTORIX_DISPATCH(scale_entries)(entries, count, 1, underflow_floor);
         if (mode_ == Mode::logs) {
-            const double most = *std::max_element(entries, entries + count);
-            if (most > -infinity) exponent = std::round(most / ln2);
+            exponent = subtract_largest({entries, count});
         } else if (mode_ != Mode::quick || plan_.rescaled[node]) {
             exponent = excess_exponent(entries, count);
+            shift(entries, count, exponent);
         }
-        shift(entries, count, exponent);
     }
 
     void note_work(std::size_t terms) {
@@ -144,9 +155,8 @@ private:
         if (unchecked_ < 200000) return;
         done_ += static_cast<double>(std::exchange(unchecked_, 0));
         allowance_.check();
-        const int raised = take_range_flags();
-        allowance_.progress.report("junction tree", std::min(done_, plan_.cost.operations), plan_.cost.operations);
-        if (raised != 0) std::feraiseexcept(raised);
+        const double total = plan_.cost.operations;
+        unwatched([&] { allowance_.progress.report("junction tree", std::min(done_, total), total); });
     }
 
     const Model& model_;
@@ -154,7 +164,7 @@ private:
     const Findings& findings_;
     Allowance allowance_;
     CliqueMaker cliques_;
-    LongVector<double> exponents_;  ///< The power of two that was taken out of each node's value.
+    LongVector<double> exponents_;  ///< The power of two, or in logarithms of e, taken out of each node's value.
     LongVector<std::size_t> belief_at_;
     double* memory_ = nullptr;
     Domains narrowed_;

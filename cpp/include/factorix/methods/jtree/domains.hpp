@@ -91,13 +91,14 @@ private:
 class SupportScan {
 public:
     SupportScan(const Model& model, Index f, const Domains& domains, std::vector<std::uint8_t>& supported)  // NOLINT
-        : walk(domains, model.scope(f)), table_(model.table(f).data()) {
+        : walk(domains, model.scope(f)), table_(model.table(f).data()), zero_(model.zero_of_table(model.table_id(f))) {
         for (std::size_t a = 0; a < walk.count; ++a) {
             seen[a] = &supported[model.state_offset(walk.axes[a].var)];
             missing[a] = walk.axes[a].count;
             std::fill_n(seen[a], model.states(walk.axes[a].var), 0);
         }
-        if (!(walk.count == 0 ? table_[walk.start] > 0 : scan(walk.count - 1, walk.start))) throw ImpossibleEvidence();
+        if (!(walk.count == 0 ? table_[walk.start] > zero_ : scan(walk.count - 1, walk.start)))
+            throw ImpossibleEvidence();
     }
 
     Domains::Walk walk;
@@ -112,7 +113,7 @@ private:
             const State s = free.states[k];
             if (any && settled_ == axis && seen[axis][s] != 0) continue;
             const std::size_t at = offset + s * free.stride;
-            if (axis == 0 ? table_[at] == 0 : !scan(axis - 1, at)) continue;
+            if (axis == 0 ? table_[at] == zero_ : !scan(axis - 1, at)) continue;
             any = true;
             if (seen[axis][s] != 0) continue;
             seen[axis][s] = 1;
@@ -123,6 +124,7 @@ private:
     }
 
     const double* table_;
+    double zero_;
     std::size_t settled_ = 0;  ///< This many of the first axes miss no state.
 };
 

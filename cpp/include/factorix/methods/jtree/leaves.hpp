@@ -1,5 +1,5 @@
 // The numbers at the leaves of a tree. A table is used where it lies, unless it must be cut down to the states that
-// remain, scaled to a magnitude near 1, or turned into logarithms.
+// remain, scaled to a magnitude near 1, or turned into logarithms or out of them.
 #pragma once
 #include <cmath>
 #include <vector>
@@ -33,6 +33,25 @@ inline void shift_table(double* table, std::size_t size, int exponent) {
     if (exponent != 0) FACTORIX_DISPATCH(scale_entries)(table, size, std::ldexp(1.0, -exponent), 0);
 }
 
+/// Subtracts the largest from some logarithms, unless all stand for zeros, and returns it.
+inline double subtract_largest(Span<double> logs) {
+    const double most = logs.empty() ? -infinity : *std::max_element(logs.begin(), logs.end());
+    if (most == -infinity) return 0;
+    for (double& entry : logs) entry -= most;
+    return most;
+}
+
+/// Turns logarithms that are at most 0 into weights, and returns whether any was lost to underflow. What is lost is
+/// far below `underflow_floor`.
+inline bool exponentiate(Span<double> logs) {
+    bool lost = false;
+    for (double& entry : logs) {
+        lost = lost || !log_fits_float(entry);
+        entry = entry < -log_reach ? 0 : std::exp(entry);
+    }
+    return lost;
+}
+
 /// Applies `findings` to weights that start at 1, or at 0 if they are `logs`. Those of variable i, one for each state
 /// in its domain, are at `weights_of(i)`, or nowhere if that is null. Returns the power of two that was taken out.
 template <class WeightsOf>
@@ -62,15 +81,19 @@ public:
     const double* operator[](Index n) const {
         return where_[n].table != nullptr ? where_[n].table : &copies_[where_[n].copy];
     }
-    /// The product of the true tables is 2^exponent times that of these.
+    /// The product of the true tables is 2^exponent e^log_scale times that of these.
     double exponent() const { return exponent_; }
+    double log_scale() const { return log_scale_; }
+    /// Whether a table in logarithms had entries too small for a float.
+    bool underflowed() const { return underflowed_; }
 
     void load(const Model& model, const Plan& plan, const Domains& domains, const Findings& findings, bool logs) {
         const Problem& problem = plan.problem;
         where_.assign(plan.tree.unit + 1, {});
         copies_.clear();
         copies_.reserve(256);
-        exponent_ = 0;
+        exponent_ = log_scale_ = 0;
+        underflowed_ = false;
         std::vector<Index> first_user(model.num_tables(), no_index);
         for (Index n = 0; n < problem.factors.size(); ++n) {
             const Index f = problem.factors[n];
@@ -78,7 +101,7 @@ public:
             Index& user = first_user[model.table_id(f)];
             where_[n] = whole && user != no_index ? where_[user] : load_factor(model, f, domains, whole, logs);
             if (whole) user = n;
-            exponent_ += where_[n].exponent;
+            (model.in_logs(f) ? log_scale_ : exponent_) += where_[n].taken;
         }
         for (auto n = static_cast<Index>(problem.factors.size()); n < where_.size(); ++n) {
             where_[n].copy = copies_.size();
@@ -93,27 +116,34 @@ private:
     struct Where {
         const double* table = nullptr;
         std::size_t copy = 0;
-        int exponent = 0;
+        double taken = 0;  ///< The power of two, or from a table in logarithms the power of e, that was taken out.
     };
 
     Where load_factor(const Model& model, Index f, const Domains& domains, bool whole, bool logs) {
         const Span<const double> table = model.table(f);
-        if (whole && !logs && excess_exponent(table.data(), table.size()) == 0) return {table.data()};
+        if (whole && !logs && !model.in_logs(f) && excess_exponent(table.data(), table.size()) == 0)
+            return {table.data()};
         const std::size_t first = copies_.size();
         std::size_t size = 1;
         for (const Index i : model.scope(f)) size *= domains[i].size();
         copies_.resize(first + size);
         double* const copy = &copies_[first];
         domains.each_entry(model.scope(f), [&, to = copy](std::size_t at) mutable { *to++ = table[at]; });
+        if (model.in_logs(f)) {
+            const double largest = subtract_largest({copy, size});
+            if (!logs && exponentiate({copy, size})) underflowed_ = true;
+            return {nullptr, first, largest};
+        }
         if (logs) std::for_each(copy, copy + size, [](double& entry) { entry = std::log(entry); });
         const int exponent = logs ? 0 : excess_exponent(copy, size);
         shift_table(copy, size, exponent);
-        return {nullptr, first, exponent};
+        return {nullptr, first, static_cast<double>(exponent)};
     }
 
     LongVector<Where> where_;
     Buffer<double> copies_;
-    double exponent_ = 0;
+    double exponent_ = 0, log_scale_ = 0;
+    bool underflowed_ = false;
 };
 
 }  // namespace factorix::detail::jtree

@@ -27,9 +27,11 @@ public:
     Cost cost;
     double planning = 0;  ///< What the plan took to make, in the units of `cost.operations`.
 
+    static constexpr double usual_work = 6e8;  ///< Steps of search: a second or two, which only a long run repays.
+
     /// `runs` is how many runs the search may expect to gain from, and `most_work` caps its steps.
     Plan(const Model& model, Question asked, const JunctionTreeOptions& options, const Progress& progress,
-         double runs = 1, double most_work = 6e8)
+         double runs = 1, double most_work = usual_work)
         : question(std::move(asked)), problem(model, question, progress), limit_(options.memory_limit) {
         planning = 1000.0 * problem.graph.scopes.size() + 50.0 * model.num_factors();
         const Progress search = progress.within(0.3 * progress.seconds_left());

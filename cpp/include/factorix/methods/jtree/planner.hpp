@@ -35,9 +35,14 @@ public:
         const History past = earlier.history();
         history_.questions = past.questions;
         history_.last_price = past.last_price;
-        const auto stays_zero = [](double before, double now) { return before > 0 || now == 0; };
-        const Buffer<double>& numbers = earlier.model_.numbers();
-        if (!std::equal(numbers.begin(), numbers.end(), model_.numbers().begin(), stays_zero)) return;
+        const double *before = earlier.model_.numbers().data(), *now = model_.numbers().data();
+        for (Index t = 0; t < model_.num_tables(); ++t) {
+            const auto stays_zero = [zero = model_.zero_of_table(t)](double was, double is) {
+                return was > zero || is == zero;
+            };
+            const std::size_t first = model_.table_offset(t);
+            if (!std::equal(before + first, before + model_.table_offset(t + 1), now + first, stays_zero)) return;
+        }
         history_.general.plan = past.general.plan;
         history_.planned = past.planned;
         history_.compiled = past.compiled;
@@ -47,13 +52,14 @@ public:
         history_.compiled = history_.general.program != nullptr;
     }
 
-    /// A plan for this very question; the last one is kept.
-    PlanPtr special(const Question& question, const Progress& progress) {
+    /// A plan for this very question; the last one is kept. `most_work` caps the steps of the search for it.
+    PlanPtr special(const Question& question, const Progress& progress, double most_work = infinity) {
         PlanPtr last = history().last;
         if (last && last->question == question) return last;
         PlanPtr plan = last && last->lends_to(question)
                            ? std::make_shared<const Plan>(model_, question, options_, progress, *last)
-                           : std::make_shared<const Plan>(model_, question, options_, progress);
+                           : std::make_shared<const Plan>(model_, question, options_, progress, 1,
+                                                          std::min(most_work, Plan::usual_work));
         const std::lock_guard lock(mutex_);
         history_.last = plan;
         if (!question.vars) history_.last_price = plan->cost.operations + plan->planning;
@@ -83,13 +89,13 @@ public:
         return price < special(question, allowance.progress)->cost.operations ? ready : General();
     }
 
-    /// What the marginals would take. A general plan that answers them faster than a special one is made speaks for it.
-    Cost cost(const Question& question, const Progress& progress) {
+    /// What a question would take. A general plan that answers them faster than a special one is made speaks for it.
+    Cost cost(const Question& question, const Progress& progress, double most_work) {
         const History past = history();
-        if (past.general.operations() <= 1.2 * past.last_price) {
+        if (!question.max && past.general.operations() <= 1.2 * past.last_price) {
             return {past.general.operations(), past.general.plan->cost.bytes, past.general.plan->cost.width};
         }
-        const PlanPtr plan = special(question, progress);
+        const PlanPtr plan = special(question, progress, most_work);
         return {plan->fits() ? plan->cost.operations : infinity, plan->cost.bytes, plan->cost.width};
     }
 
@@ -99,7 +105,8 @@ public:
         now.questions += static_cast<double>(cases);
         if (!now.planned) {
             const double expected = now.questions + 4;
-            const double most_work = now.last_price > 0 ? std::min(6e8, 1e6 + now.last_price * expected) : 6e8;
+            const double most_work =
+                now.last_price > 0 ? std::min(Plan::usual_work, 1e6 + now.last_price * expected) : Plan::usual_work;
             try {
                 now.general.plan =
                     std::make_shared<const Plan>(model_, Question{Goal::any_findings}, options_, allowance.progress,

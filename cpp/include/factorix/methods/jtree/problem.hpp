@@ -62,27 +62,10 @@ public:
 
 private:
     void drop_barren(const Model& model, const Question& question) {
-        std::vector<std::size_t> uses(model.num_vars());
-        for (const Index i : *question.vars) uses[i] = 2;
-        for (const auto& seen : question.findings.observed) uses[seen.first] = 2;
-        for (const auto& soft : question.findings.likelihoods) uses[soft.first] = 2;
-        std::vector<Index> pending;
-        for (Index i = 0; i < model.num_vars(); ++i) {
-            uses[i] += model.factors_of(i).size();
-            if (uses[i] == 1) pending.push_back(i);
-        }
-        while (!pending.empty()) {
-            const Index i = pending.back();
-            pending.pop_back();
-            if (uses[i] != 1) continue;
-            const Span<const Index> around = model.factors_of(i);
-            const Index f = *std::find_if(around.begin(), around.end(), [&](Index g) { return active_[g]; });
-            if (!is_conditional(model, f, i)) continue;
-            active_[f] = kept_[i] = false;
-            for (const Index other : model.scope(f)) {
-                if (--uses[other] == 1) pending.push_back(other);
-            }
-        }
+        std::vector<Index> needed = *question.vars;
+        for (const auto& seen : question.findings.observed) needed.push_back(seen.first);
+        for (const auto& soft : question.findings.likelihoods) needed.push_back(soft.first);
+        for (const auto& [f, i] : barren_nodes(model, needed)) active_[f] = kept_[i] = false;
     }
 
     void drop_components(const Model& model, const std::vector<Index>& wanted) {
@@ -100,7 +83,9 @@ private:
         for (Index f = 0; f < model.num_factors(); ++f) {
             if (anchor[f] == no_index || needed[parts.find(anchor[f])]) continue;
             bool zero = false;
-            domains.each_entry(model.scope(f), [&, table = model.table(f)](std::size_t at) { zero |= table[at] == 0; });
+            const double nothing = model.zero_of_table(model.table_id(f));
+            domains.each_entry(model.scope(f),
+                               [&, table = model.table(f)](std::size_t at) { zero |= table[at] == nothing; });
             needed[parts.find(anchor[f])] = zero;
         }
         for (Index i = 0; i < model.num_vars(); ++i) {

@@ -23,7 +23,7 @@ public:
     static MethodInfo info() {
         return {"jtree",
                 "Exact inference on a junction tree.",
-                gives_marginals | gives_log_z | gives_map,
+                gives_marginals | gives_log_z | gives_map | takes_logs,
                 "",
                 {{"updates"},
                  {"heuristic",
@@ -91,7 +91,8 @@ public:
     /// The operations include any recomputing and slicing. Where the run would be refused they are infinite, and the
     /// bytes are what it would need. The plan is kept for the run.
     std::optional<Cost> cost(const Request& request) const override {
-        return planner_.cost({Goal::marginals, false, request.findings, request.query}, request.progress);
+        const Goal goal = request.maximise ? Goal::assignment : Goal::marginals;
+        return planner_.cost({goal, request.maximise, request.findings, request.query}, request.progress, request.work);
     }
 
     SolverPtr with_tables(const Model& other) const override {
@@ -123,9 +124,10 @@ private:
                                                      const Request& request, Workspace& workspace) const {
         if (!general.prefers_circuit()) return std::nullopt;
         detail::jtree::CircuitRun run(*general.program, 1, question.max, allowance(request), workspace.memory);
-        run.exponents[0] =
-            weigh(question.findings, general.plan->problem.domains, false, [&](Index i) { return run.weights(i); });
-        run.collect();
+        run.collect([&] {
+            const auto weights = [&](Index i) { return run.weights(i); };
+            run.exponents[0] = weigh(question.findings, general.plan->problem.domains, false, weights);
+        });
         if (!run.sound[0]) return std::nullopt;
         if (!run.usable(0)) throw ImpossibleEvidence();
         return run;

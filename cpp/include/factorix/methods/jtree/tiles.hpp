@@ -100,7 +100,15 @@ private:
     std::size_t collect(CircuitRun& run, std::size_t first, double* log_z) {
         const std::size_t count = std::min(tile_cases, cases_.rows - first);
         if (first % (64 * tile_cases) == 0 || program_.circuit->operations > 1e5) allowance_.check();
-        take_range_flags();
+        run.collect([&] { weigh_tile(run, first, count); });
+        for (std::size_t c = 0; c < count; ++c) {
+            log_z[first + c] = run.log_z[c];
+            if (!run.sound[c]) give_up(first + c, first + c + 1);
+        }
+        return count;
+    }
+
+    void weigh_tile(CircuitRun& run, std::size_t first, std::size_t count) const {
         for (const Cases::Likelihood& soft : cases_.likelihoods) {
             std::fill_n(run.weights(soft.var), domains_[soft.var].size() * tile_cases, 1.0);
         }
@@ -124,12 +132,6 @@ private:
                     *std::exchange(weight, weight + tile_cases) *= given[s] * factor;
             }
         }
-        run.collect();
-        for (std::size_t c = 0; c < count; ++c) {
-            log_z[first + c] = run.log_z[c];
-            if (!run.sound[c]) give_up(first + c, first + c + 1);
-        }
-        return count;
     }
 
     void write_marginal(const CircuitRun& run, Index i, double* columns, std::size_t count) const {

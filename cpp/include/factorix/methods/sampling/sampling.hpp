@@ -39,13 +39,15 @@ public:
         const double* table = &cumulative_[model_.table_offset(model_.table_id(i))];
         const std::size_t states = model_.states(i);
         Code* out = first + i * count;
-        if (model_.kind(i) == TableKind::noisy_max) {
+        if (is_noisy(model_.kind(i))) {
+            const bool largest = model_.kind(i) == TableKind::noisy_max;
             for (std::size_t r = 0; r < rows; ++r) out[r] = invert<Code>(table, states, random.uniform());
             table += states;
             for (const Index parent : model_.parents(i)) {
                 const Code* given = first + parent * count;
                 for (std::size_t r = 0; r < rows; ++r) {
-                    out[r] = std::max(out[r], invert<Code>(table + given[r] * states, states, random.uniform()));
+                    const Code proposal = invert<Code>(table + given[r] * states, states, random.uniform());
+                    out[r] = largest ? std::max(out[r], proposal) : std::min(out[r], proposal);
                 }
                 table += model_.states(parent) * states;
             }
@@ -81,22 +83,20 @@ private:
     /// Stores the cumulative sums of variable i's rows, each contiguous, and returns whether all of them reach 1.
     bool accumulate(Index i) {
         const bool dense = model_.kind(i) == TableKind::dense;
-        if (!dense && model_.kind(i) != TableKind::noisy_max) return false;
-        std::size_t stride = 1;
-        for (const Index* j = model_.scope(i).begin(); dense && *j != i; ++j) stride *= model_.states(*j);
+        if (!dense && !is_noisy(model_.kind(i))) return false;
         const Span<const double> table = model_.table(i);
-        const std::size_t states = model_.states(i);
+        const AxisView axis(table.size(), dense ? stride_of(model_, i, i) : 1, model_.states(i));
         double* out = &cumulative_[model_.table_offset(model_.table_id(i))];
-        for (std::size_t block = 0; block < table.size(); block += stride * states) {
-            for (std::size_t row = block; row < block + stride; ++row, out += states) {
-                double total = 0;
-                for (std::size_t s = 0; s < states; ++s) out[s] = total += table[row + s * stride];
-                if (std::abs(total - 1) > 1e-9) return false;
-                // The last possible state now ends at exactly 1, so no zero after it is ever drawn.
-                for (std::size_t s = 0; s < states; ++s) out[s] /= total;
-            }
-        }
-        return true;
+        constexpr double rounding = 1e-9;  // far less than any number of draws could show
+        bool reach_1 = true;
+        axis.each_row([&](std::size_t first) {
+            double total = 0;
+            for (std::size_t s = 0; s < axis.states; ++s) out[s] = total += table[first + s * axis.stride];
+            reach_1 = reach_1 && std::abs(total - 1) <= rounding;
+            // The last possible state now ends at exactly 1, so no zero after it is ever drawn.
+            for (std::size_t s = 0; s < axis.states; ++s) *out++ /= total;
+        });
+        return reach_1;
     }
 
     Model model_;
@@ -106,18 +106,14 @@ private:
 /// The network over `kept`, which are sorted and include their own ancestors, and the findings as it numbers them.
 inline std::pair<Model, Findings> ancestral_part(const Model& network, Span<const Index> kept, Findings findings) {
     if (kept.size() == network.num_vars()) return {network, std::move(findings)};
-    std::vector<Index> position(network.num_vars()), table(network.num_tables(), no_index), scope, given;
+    std::vector<Index> position(network.num_vars()), scope;
     for (Index k = 0; k < kept.size(); ++k) position[kept[k]] = k;
     ModelBuilder builder{VarSet(network.vars_at(kept))};
     Names names;
     for (const Index i : kept) {
-        Index& copied = table[network.table_id(i)];
-        if (copied == no_index) copied = builder.add_table(network.table(i), network.kind(i));
         scope.clear();
-        given.clear();
         for (const Index j : network.scope(i)) scope.push_back(position[j]);
-        for (const Index j : network.given_scope(i)) given.push_back(position[j]);
-        builder.add_factor(scope, copied, given);
+        builder.copy_factor(network, i, scope);
         names.variables.push_back(network.name(i));
     }
     for (auto& observed : findings.observed) observed.first = position[observed.first];

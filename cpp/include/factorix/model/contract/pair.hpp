@@ -1,13 +1,13 @@
 // The contraction of two tables, on vector lanes and threads. Every larger contraction is a sequence of these.
 #pragma once
 #include <atomic>
-#include <cfenv>
 #include <cmath>
 #include <vector>
 
 #include <factorix/model/contract/tiling.hpp>
 #include <factorix/support/lanes.hpp>
 #include <factorix/support/memory.hpp>
+#include <factorix/support/range_guard.hpp>
 #include <factorix/support/threads.hpp>
 
 #define FACTORIX_KERNELS "factorix/model/contract/kernels.inl"
@@ -25,18 +25,23 @@ struct Ring {
         if (max) return std::max(a, b);
         if (!logs) return a + b;
         const double high = std::max(a, b), gap = std::min(a, b) - high;
-        return gap > -45 ? high + std::log1p(std::exp(gap)) : high;  // the gap of two zeros is NaN
+        constexpr double negligible = -45;                                  // e^-45 is far below the last digit of 1
+        return gap > negligible ? high + std::log1p(std::exp(gap)) : high;  // the gap of two zeros is NaN
     }
 };
 
-/// The processor notes, for each thread, whether any result has been too small or too large to represent.
-inline constexpr int range_flags = FE_UNDERFLOW | FE_OVERFLOW;
-
-/// Returns those notes and clears them.
-inline int take_range_flags() {
-    const int raised = std::fetestexcept(range_flags);
-    if (raised != 0) std::feclearexcept(raised);
-    return raised;
+/// Calls `task(number, worker)` as `parallel_for` does, and raises the range faults of every thread on the caller's.
+template <class Task>
+void parallel_for_in_range(std::size_t count, std::size_t threads, const Task& task) {
+    std::atomic<bool> underflow{false}, overflow{false};
+    unwatched([&] {
+        parallel_for(count, threads, [&](std::size_t number, std::size_t worker) {
+            const RangeFaults faults = watch_range([&] { task(number, worker); });
+            if (faults.underflow) underflow = true;
+            if (faults.overflow) overflow = true;
+        });
+    });
+    raise_range_faults({underflow, overflow});
 }
 
 /// What a run may use.
@@ -46,10 +51,7 @@ struct Allowance {
     bool all_or_nothing = false;  ///< Whether the deadline ends the run.
 
     void check() const {
-        const int raised = take_range_flags();  // the listener may do arithmetic of its own
-        progress.check();
-        take_range_flags();
-        if (raised != 0) std::feraiseexcept(raised);
+        unwatched([this] { progress.check(); });  // the listener may do arithmetic of its own
         if (all_or_nothing && progress.out_of_time()) {
             throw OutOfTime("the time limit passed before the exact answer was complete; raise it, or use method auto");
         }
@@ -77,18 +79,14 @@ public:
         const std::size_t parts = by_terms ? std::min(tiles / grain, std::size_t{tiling.out_size > 2048 ? 2U : 8U}) : 1;
         const std::size_t rows_each = by_terms ? 1 : std::max(grain / tiling.outer_terms, tiling.outer_rows / 64 + 1);
         Buffer<double> partial((parts - 1) * tiling.out_size);
-        std::atomic<int> raised{0};
-        const auto task = [&](std::size_t number, std::size_t worker) {
-            if (worker != 0) take_range_flags();
+        const auto task = [&](std::size_t number, std::size_t /*worker*/) {
             const std::size_t part = number % parts, row = number / parts * rows_each, terms = tiling.outer_terms;
             const std::size_t last_row = std::min(row + rows_each, tiling.outer_rows) - 1;
             run_tiles(ring, x, y, part == 0 ? out : &partial[(part - 1) * tiling.out_size],
                       row * terms + terms * part / parts, last_row * terms + terms * (part + 1) / parts, allowance);
-            raised |= take_range_flags();
             allowance.check();
         };
-        parallel_for((tiling.outer_rows + rows_each - 1) / rows_each * parts, allowance.threads, task);
-        if (raised != 0) std::feraiseexcept(raised);
+        parallel_for_in_range((tiling.outer_rows + rows_each - 1) / rows_each * parts, allowance.threads, task);
         for (std::size_t first = 0; first < partial.size(); first += tiling.out_size) {
             for (std::size_t k = 0; k < tiling.out_size; ++k) out[k] = ring.plus(out[k], partial[first + k]);
         }

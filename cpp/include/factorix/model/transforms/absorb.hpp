@@ -14,13 +14,13 @@ inline Model absorb(const Model& model, const Findings& findings) {
     if (findings.empty()) return model;
     const Assignment x = findings.states(model);
     ModelBuilder builder(model.vars());
-    std::vector<Index> copied(model.num_tables(), no_index), kept;
+    std::vector<Index> kept;
     for (Index f = 0; f < model.num_factors(); ++f) {
         const Span<const Index> scope = model.scope(f);
         kept.clear();
         std::size_t start = 0, stride = 1;
         for (const Index i : scope) {
-            if (x[i] == unobserved || model.kind(f) != TableKind::dense) {
+            if (x[i] == unobserved || !model.has_entries(f)) {
                 kept.push_back(i);
             } else {
                 start += x[i] * stride;
@@ -28,12 +28,11 @@ inline Model absorb(const Model& model, const Findings& findings) {
             stride *= model.states(i);
         }
         if (kept.size() == scope.size()) {
-            Index& table = copied[model.table_id(f)];
-            if (table == no_index) table = builder.add_table(model.table(f), model.kind(f));
-            builder.add_factor(scope, table);
+            builder.copy_factor(model, f);
         } else {
             const std::vector<Var> axes = model.vars_at(kept);
             rearrange(&model.table(f)[start], model.vars_at(scope), builder.add_blank(kept, table_size(axes)), axes);
+            if (model.in_logs(f)) builder.last_table_holds_logs();
         }
     }
     for (const auto& [i, state] : findings.observed) {

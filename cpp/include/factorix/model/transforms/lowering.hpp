@@ -1,11 +1,6 @@
 // Structured factors as dense ones, for algorithms that have no rule for them. A small factor is expanded. A large one
-// is broken into small ones over auxiliary variables, whose sum gives it back:
-//   parity     a chain that carries the parity so far
-//   noisy-MAX  a chain that carries the largest proposal so far (D. Heckerman, UAI 1993)
-//   sparse     one variable that picks a row
-// A maximum over them gives it back too, except for noisy-MAX, whose chain is not a function of the parents.
+// is broken into small ones over auxiliary variables, whose sum gives it back; each kind's file says how.
 #pragma once
-#include <numeric>
 #include <vector>
 
 #include <factorix/model/builder.hpp>
@@ -15,20 +10,12 @@ namespace detail {
 
 /// The state counts of the auxiliary variables for factor f; none if it is better expanded.
 inline std::vector<State> auxiliary_states(const Model& model, Index f, bool for_max) {
-    constexpr double most_expanded = 1024;
-    const std::size_t arity = model.scope(f).size();
-    if (model.kind(f) < TableKind::parity || arity < 2) return {};
+    constexpr double most_expanded = 1024;  // up to here one table is quicker than a chain, and adds no variables
+    if (model.has_entries(f) || !traits(model.kind(f)).any_arity || model.scope(f).size() < 2) return {};
     const std::vector<Var> axes = model.vars_at(model.scope(f));
-    const double entries = joint_states(axes);
-    if (entries <= most_expanded) return {};
-    if (model.kind(f) != TableKind::sparse) {
-        const bool invalid = for_max && model.kind(f) == TableKind::noisy_max;
-        return std::vector<State>(invalid ? 0 : arity - 1, axes.back().states);
-    }
-    const auto rows = static_cast<State>(std::max<std::size_t>(1, model.table(f).size() / (arity + 1)));
-    double broken_up = 0;
-    for (const Var var : axes) broken_up += static_cast<double>(rows) * var.states;
-    return std::vector<State>(broken_up < entries ? 1 : 0, rows);
+    if (joint_states(axes) <= most_expanded) return {};
+    const TableView table{model.kind(f), model.table(f), axes};
+    return with_kind(table.kind, [&](auto rules) { return rules.auxiliary_states(table, for_max); });
 }
 
 /// Adds a factor whose entries are `entry(states along the scope)`.
@@ -37,55 +24,43 @@ void add_computed(ModelBuilder& builder, const std::vector<Index>& scope, const 
     std::vector<Var> axes;
     axes.reserve(scope.size());
     for (const Index i : scope) axes.push_back(builder.vars()[i]);
-    double* out = builder.add_blank(scope, table_size(axes));
-    Assignment x(scope.size());
-    do {
-        *out++ = entry(x);
-    } while (next_state(axes, x.data()));
+    tabulate(axes, builder.add_blank(scope, table_size(axes)), entry);
 }
 
-inline void add_parity_chain(ModelBuilder& builder, Span<const Index> scope, Span<const double> numbers, Index next) {
-    Index so_far = scope[0];
-    for (std::size_t a = 1; a < scope.size(); ++a) {
-        add_computed(builder, {so_far, scope[a], next},
-                     [](const Assignment& x) { return (x[0] ^ x[1]) == x[2] ? 1 : 0; });
-        so_far = next++;
-    }
-    builder.add_dense({&so_far, 1}, numbers);
-}
+/// Takes the pieces of a factor that is broken up.
+struct Pieces {
+    ModelBuilder& builder;
 
-inline void add_noisy_max_chain(ModelBuilder& builder, Span<const Index> scope, const double* numbers, Index next) {
-    const std::size_t k = builder.vars()[scope.back()].states;
-    builder.add_dense({&next, 1}, {numbers, k});
-    numbers += k;
-    for (std::size_t a = 0; a + 1 < scope.size(); ++a, ++next) {
-        add_computed(builder, {a + 2 < scope.size() ? next + 1 : scope.back(), next, scope[a]},
-                     [&](const Assignment& x) {
-                         const double* chances = numbers + x[2] * k;
-                         return x[0] < x[1]   ? 0
-                                : x[0] > x[1] ? chances[x[0]]
-                                              : std::accumulate(chances, chances + x[0] + 1, 0.0);
-                     });
-        numbers += builder.vars()[scope[a]].states * k;
+    template <class Entry>
+    void add(const std::vector<Index>& scope, const Entry& entry) {
+        add_computed(builder, scope, entry);
     }
-}
 
-inline void add_row_picker(ModelBuilder& builder, Span<const Index> scope, Span<const double> rows, Index picker) {
-    const std::size_t width = scope.size() + 1;
-    add_computed(builder, {picker},
-                 [&](const Assignment& x) { return rows.empty() ? 0 : rows[(x[0] + 1) * width - 1]; });
-    for (std::size_t a = 0; a < scope.size() && !rows.empty(); ++a) {
-        add_computed(builder, {picker, scope[a]},
-                     [&](const Assignment& x) { return rows[x[0] * width + a] == x[1] ? 1 : 0; });
+    /// A factor over variable i whose entries are the weights of `table`.
+    void add_weights(Index i, const TableView& table, WeightPositions weights) {
+        add({i}, [&](const Assignment& x) { return table.numbers[weights.first + x[0] * weights.step]; });
+        if (table.in_logs()) builder.last_table_holds_logs();
     }
+};
+
+/// Adds every entry of factor f as a table, in logarithms if they need that, and returns its id.
+inline Index add_expansion(ModelBuilder& builder, const Model& model, Index f) {
+    const std::vector<Var> axes = model.vars_at(model.scope(f));
+    MemoryLimit{}.require(2 * sizeof(double) * joint_states(axes),
+                          concat("expanding ", kind_name(model.kind(f)), " factor ", f, " for this method"));
+    Buffer<double> entries(table_size(axes));
+    const bool fits = model.fits_floats(f);
+    (fits ? expand_table : expand_log_table)(model.kind(f), model.table(f), axes, entries.data());
+    return fits ? builder.add_table(entries) : builder.add_log_table(entries);
 }
 
 }  // namespace detail
 
-/// A model with dense tables only. Variables and factors keep their indices, and any auxiliary ones follow; a factor
-/// that was broken up leaves the constant 1 in its place. Pass `for_max` if it is to be maximised rather than summed.
+/// A model whose tables are all `dense` or `log_dense`. Variables and factors keep their indices, and any auxiliary
+/// ones follow; a factor that was broken up leaves the constant 1 in its place. Pass `for_max` if it is to be maximised
+/// rather than summed.
 inline Model lowered(const Model& model, bool for_max = false) {
-    if (!model.has_structured()) return model;
+    if (model.has_entries()) return model;
     std::vector<Var> vars = model.vars().list();
     std::vector<Index> first_auxiliary(model.num_factors(), no_index);
     for (Index f = 0; f < model.num_factors(); ++f) {
@@ -96,33 +71,26 @@ inline Model lowered(const Model& model, bool for_max = false) {
         }
     }
     ModelBuilder builder{VarSet(std::move(vars))};
-    std::vector<Index> copied(model.num_tables(), no_index);
+    std::vector<Index> expanded(model.num_tables(), no_index);
     const double one = 1;
     for (Index f = 0; f < model.num_factors(); ++f) {
         if (first_auxiliary[f] != no_index) {
             builder.add_dense({}, {&one, 1});
-            continue;
+        } else if (model.has_entries(f)) {
+            builder.copy_factor(model, f);
+        } else {
+            Index& table = expanded[model.table_id(f)];
+            if (table == no_index) table = detail::add_expansion(builder, model, f);
+            builder.add_factor(model.scope(f), table, model.given_scope(f));
         }
-        Index& table = copied[model.table_id(f)];
-        if (table == no_index) {
-            const std::vector<Var> axes = model.vars_at(model.scope(f));
-            MemoryLimit{}.require(16 * joint_states(axes), detail::concat("expanding ", kind_name(model.kind(f)),
-                                                                          " factor ", f, " for this method"));
-            Buffer<double> entries(table_size(axes));
-            expand_table(model.kind(f), model.table(f), axes, entries.data());
-            table = builder.add_table(entries);
-        }
-        builder.add_factor(model.scope(f), table, model.given_scope(f));
     }
+    detail::Pieces pieces{builder};
     for (Index f = 0; f < model.num_factors(); ++f) {
-        const Index first = first_auxiliary[f];
-        if (first == no_index) continue;
-        if (model.kind(f) == TableKind::parity)
-            detail::add_parity_chain(builder, model.scope(f), model.table(f), first);
-        if (model.kind(f) == TableKind::sparse) detail::add_row_picker(builder, model.scope(f), model.table(f), first);
-        if (model.kind(f) == TableKind::noisy_max) {
-            detail::add_noisy_max_chain(builder, model.scope(f), model.table(f).data(), first);
-        }
+        if (first_auxiliary[f] == no_index) continue;
+        const std::vector<Var> axes = model.vars_at(model.scope(f));
+        const detail::TableView table{model.kind(f), model.table(f), axes};
+        detail::with_kind(table.kind,
+                          [&](auto rules) { rules.break_up(table, model.scope(f), first_auxiliary[f], pieces); });
     }
     return std::move(builder).build();
 }
