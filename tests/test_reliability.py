@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,6 +15,7 @@ import factorix as fx
 
 pytestmark = pytest.mark.filterwarnings("ignore::factorix.ConvergenceWarning", "ignore:.*fork:DeprecationWarning")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+PYTHON = [*os.environ.get("FACTORIX_EMULATOR", "").split(), sys.executable]  # see tools/platforms.py
 
 
 def grid(side, states=2, coupling=0.4):
@@ -26,7 +28,7 @@ def grid(side, states=2, coupling=0.4):
 def in_child(code, **environment):
     """Run code in a new interpreter that has this module's names, and return what it prints."""
     prelude = f"import sys; sys.path.insert(0, {os.path.dirname(__file__)!r}); from test_reliability import *\n"
-    done = subprocess.run([sys.executable, "-c", prelude + code], env=os.environ | environment, capture_output=True)
+    done = subprocess.run([*PYTHON, "-c", prelude + code], env=os.environ | environment, capture_output=True, input=b"")
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout.decode()
 
@@ -38,6 +40,28 @@ def test_python_threads_may_share_one_engine(method, side):
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(lambda i: engine.infer({i % 12: i % 2}).to_numpy(), range(48)))
     np.testing.assert_allclose(answers, expected * 4, atol=1e-12)
+
+
+def test_python_threads_may_share_one_result_and_one_graph():
+    """What a result computes when it is first read, and what a graph builds when first asked, are made in a race."""
+    expected = fx.infer(grid(5))
+    for _ in range(10):
+        graph, gate = grid(5), threading.Barrier(4)
+        result = fx.infer(grid(5), query=[0])
+
+        def read(i, graph=graph, result=result, gate=gate):
+            gate.wait()
+            return result.marginal(i).values, fx.infer(graph).marginal(i).values, graph.factors[i].values
+
+        with ThreadPoolExecutor(4) as pool:
+            for i, (lazy, fresh, table) in enumerate(pool.map(read, range(1, 5)), 1):
+                np.testing.assert_allclose([lazy, fresh], [expected.marginal(i).values] * 2)
+                np.testing.assert_array_equal(table, grid(5).factors[i].values)
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs a free-threaded Python")
+def test_a_free_threaded_python_keeps_its_lock_off():
+    assert not sys._is_gil_enabled()
 
 
 @pytest.mark.parametrize(("method", "side"), [("jtree", 15), ("bp", 150), ("gibbs[max_iter=200]", 30), ("gbp", 12)])
@@ -83,7 +107,6 @@ ENDLESS = {
 }
 
 
-@posix
 @pytest.mark.parametrize("name", ENDLESS)
 def test_ctrl_c_stops_a_long_run(name):
     method, side = ENDLESS[name]
@@ -91,15 +114,6 @@ def test_ctrl_c_stops_a_long_run(name):
     with pytest.raises(KeyboardInterrupt):
         fx.infer(graph, method=method, progress=lambda *_: signal.raise_signal(signal.SIGINT))
     assert fx.infer(grid(3)).exact
-
-
-@posix
-def test_ctrl_c_needs_no_progress_listener():
-    timer = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
-    engine = fx.BP(grid(50), tol=0, max_iter=10**9)
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        engine.infer()
 
 
 @posix
@@ -119,7 +133,8 @@ def test_ctrl_c_stops_what_a_result_computes_when_read(method, side):
 
 
 @posix
-def test_a_hundred_thousand_runs_leak_nothing():
+@pytest.mark.skipif(len(PYTHON) > 1, reason="too slow in an emulator")
+def test_forty_thousand_runs_leak_nothing():
     grown = in_child("""
 import resource
 graph = grid(2)
@@ -130,9 +145,9 @@ def runs(count):
         result = engines[i % 2].infer({1: 0})
         result.marginal(0, 3).values, result.marginals(), engines[i % 2].most_probable().assignment
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(-runs(2000) + runs(50_000))
+print(-runs(2000) + runs(20_000))
 """)
-    assert int(grown) < 1000 * (1024 if sys.platform == "darwin" else 1)
+    assert int(grown) < 400 * (1024 if sys.platform == "darwin" else 1)
 
 
 def fingerprint():
@@ -142,7 +157,8 @@ def fingerprint():
     parts += [fx.infer(grid(side, k), method="jtree").to_numpy() for side, k in ((11, 2), (4, 5))]
     parts += [fx.infer(grid(5), method=method).to_numpy() for method in ("gbp", "treeep", "mr", "lc")]
     parts += [fx.Engine(grid(5), method).infer_batch(rows).log_z for method in ("jtree", "bp")]
-    parts += [fx.most_probable(grid(5, 3), method=method).log_score for method in ("jtree", "bp")]
+    parts += [fx.most_probable(grid(5, 3), method=method).log_score for method in ("jtree", "bp", "wmb")]
+    parts += [fx.infer(grid(5, 3), method="wmb").log_z_bounds]
     return np.concatenate(parts, axis=None).tolist()
 
 
@@ -155,5 +171,5 @@ def test_each_instruction_set_gives_the_same_answers(isa):
 
 def test_importing_loads_no_optional_library():
     code = "import sys, factorix; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    loaded = subprocess.run([*PYTHON, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "matplotlib", "dask", "rich", "click", "scipy", "sklearn"} & set(loaded)

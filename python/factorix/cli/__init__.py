@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import pkgutil
+import sys
 import warnings
 from collections.abc import Callable
 from importlib import import_module
@@ -32,6 +34,9 @@ class _Commands(click.Group):
         return import_module(f".{cmd_name}", __name__).command if cmd_name in self.list_commands(ctx) else None
 
     def main(self, *args: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe holds only its code page
+        options.setdefault("windows_expand_args", False)  # it would turn a state named $$ into $
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)
             return super().main(*args, **options)
