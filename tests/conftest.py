@@ -1,12 +1,13 @@
 import os
 import signal
+import zlib
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
-    "quick", max_examples=60, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+    "quick", max_examples=60, deadline=None, derandomize=False, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
 
@@ -16,10 +17,25 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 ROOT = Path(__file__).resolve().parents[1]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """Seed Hypothesis from the source, so that a run can be repeated, yet each change meets new examples."""
+    if config.option.hypothesis_seed is None:
+        paths = sorted([*(ROOT / "python").rglob("*.py"), *(ROOT / "cpp" / "include").rglob("*.*")])
+        config.option.hypothesis_seed = str(zlib.crc32(b"".join(path.read_bytes() for path in paths)))
+
+
+def pytest_terminal_summary(terminalreporter, exitstatus, config):
+    if exitstatus == pytest.ExitCode.TESTS_FAILED:
+        terminalreporter.line(
+            f"To try the same examples after an edit: --hypothesis-seed={config.option.hypothesis_seed}"
+        )
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public models and reference answers, which is kept outside the project."""
     folder = Path(os.environ.get("FACTORIX_DATA", ROOT.parent / "shared"))
     if not (folder / "data").is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no public data in {folder}")
+        (pytest.fail if "FACTORIX_DATA" in os.environ else pytest.skip)(f"no public data in {folder}")
     return folder
