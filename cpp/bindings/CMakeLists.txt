@@ -1,6 +1,17 @@
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
+# pip puts pybind11 in a new folder for each build. Copies of its headers change only when their content does, so that
+# installing a second time compiles nothing.
+if(SKBUILD)
+    file(GLOB_RECURSE pybind11_headers RELATIVE ${pybind11_INCLUDE_DIR} ${pybind11_INCLUDE_DIR}/pybind11/*.h)
+    foreach(header IN LISTS pybind11_headers)
+        configure_file(${pybind11_INCLUDE_DIR}/${header} include/${header} COPYONLY)
+    endforeach()
+    set_target_properties(pybind11::pybind11_headers PROPERTIES
+                          INTERFACE_INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/include)
+endif()
+
 # Each NAME.cpp but module.cpp defines bind_NAME. The model's classes come first, since the rest mention them.
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 set(parts factor.cpp model.cpp infer.cpp ${sources})
