@@ -17,7 +17,7 @@ option(FACTORIX_UNITY "Compile in three large units: twice as quick from nothing
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC" AND FACTORIX_PYTHON)
     message(FATAL_ERROR "Factorix needs vector types that MSVC lacks. Install Visual Studio's Clang, clang-cl, "
-                        "and set the environment variable CMAKE_GENERATOR_TOOLSET to ClangCL.")
+                        "and set the environment variable CMAKE_ARGS to '-T ClangCL'.")
 endif()
 
 # The library: headers only.
@@ -41,5 +41,6 @@ if(FACTORIX_PYTHON)
     add_subdirectory(cpp/bindings)
 endif()
 if(FACTORIX_TESTS)
+    enable_testing()
     add_subdirectory(cpp/tests)
 endif()

@@ -1,6 +1,7 @@
 """Check all code: ruff, mypy, the stubs, clang-format, clang-tidy, and that each header compiles alone."""
 
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -24,21 +25,30 @@ def including(unit: Path, paths: list[Path]) -> Path:
 
 
 def tidy(scratch: Path) -> list[list]:
-    """Parsing the headers is most of the cost, so the sources that can share a translation unit do."""
-    system = [f"-isystem{pybind11.get_include()}", f"-isystem{sysconfig.get_path('include')}"]
-    flags = [*FLAGS, *system, f"-I{ROOT}/cpp/tests", "-DFACTORIX_PARTS=", '-DFACTORIX_VERSION=""']
+    """Parsing the headers is most of the cost, so sources share units, and only one unit sees the .ipp files."""
+    (scratch / "parts.hpp").write_text('#define FACTORIX_PARTS\n#define FACTORIX_VERSION ""\n')
+    system = [f"-isystem{folder}" for folder in (pybind11.get_include(), sysconfig.get_path("include"), scratch)]
+    flags = [*FLAGS, *system, f"-I{ROOT}/cpp/tests"]
     flags.append("-Wno-deprecated-declarations")  # a new clang finds some inside an older libstdc++
-    core = sources("cpp/include", ".hpp") + [p for p in sources("cpp/tests", ".cpp") if p.stem.endswith("_test")]
-    bindings = sources("cpp/bindings", ".cpp")
-    units = [including(scratch / "core.cpp", core), including(scratch / "bindings.cpp", bindings)]
-    units += [path for path in sources("cpp", ".cpp") if path not in core + bindings]
-    return [["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", unit, "--", *flags] for unit in units]
+    core = sources("cpp/include", ".hpp") + sources("cpp/tests", ".cpp")
+    rest = sources("cpp/bindings", ".cpp") + sources("cpp/fuzz", ".cpp")
+    command = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy"]
+    commands = [[*command, including(scratch / "core.cpp", core), "--", *flags]]
+    units = [including(scratch / "rest.cpp", rest), *sources("cpp/examples", ".cpp")]
+    return commands + [[*command, unit, "--", *flags, "-DFACTORIX_COMPILED"] for unit in units]
 
 
 def headers_alone(scratch: Path) -> list[list]:
-    headers = sources("cpp/include", ".hpp")
+    """Each header must include those of ours that it needs. The standard library's are parsed once, for all."""
+    headers = sources("cpp/include", ".hpp", ".ipp")
+    texts = "".join(path.read_text(encoding="utf-8") for path in headers)
+    standard = scratch / "standard.hpp"
+    standard.write_text("".join(sorted(set(re.findall(r"#include <\w+>\n", texts)))))
+    clang = ["clang++", *FLAGS, "-DFACTORIX_COMPILED"]
+    subprocess.run([*clang, "-fpch-instantiate-templates", standard, "-o", f"{standard}.pch"], check=True)
     units = [including(scratch / f"alone_{k}.cpp", [header]) for k, header in enumerate(headers)]
-    return [[compiler, *FLAGS, "-fsyntax-only", unit] for compiler in ("g++", "clang++") for unit in units]
+    commands = [["g++", *FLAGS, "-fsyntax-only", including(scratch / "all.cpp", headers)]]
+    return commands + [[*clang, "-include-pch", f"{standard}.pch", "-fsyntax-only", unit] for unit in units]
 
 
 def python_checks(_: Path) -> list[list]:
@@ -46,7 +56,7 @@ def python_checks(_: Path) -> list[list]:
 
 
 def cpp_format(_: Path) -> list[list]:
-    return [["clang-format", "--dry-run", "-Werror", *sources("cpp", ".hpp", ".inl", ".cpp")]]
+    return [["clang-format", "--dry-run", "-Werror", *sources("cpp", ".hpp", ".ipp", ".inl", ".cpp")]]
 
 
 CHECKS = {"tidy": tidy, "python": python_checks, "format": cpp_format, "headers": headers_alone}

@@ -1,13 +1,20 @@
-// Runs every test whose name contains the first argument.
+// Runs every test whose name contains the first argument. With --instruction-sets, lists what FACTORIX_ISA may be.
 #include <cstdio>
 #include <cstring>
+
+#include <factorix/support/isa.hpp>
 
 #include "check.hpp"
 
 int main(int argc, char** argv) {
+    const char* const wanted = argc > 1 ? argv[1] : "";
+    if (std::strcmp(wanted, "--instruction-sets") == 0) {
+        for (const std::string& name : factorix::available_isas()) std::puts(name.c_str());
+        return 0;
+    }
     int passed = 0, failed = 0;
     for (const check::Test& test : check::tests()) {
-        if (argc > 1 && std::strstr(test.name, argv[1]) == nullptr) continue;
+        if (std::strstr(test.name, wanted) == nullptr) continue;
         try {
             test.run();
             ++passed;

@@ -22,6 +22,7 @@
 #include <factorix/model/neighbours.hpp>
 #include <factorix/model/network.hpp>
 #include <factorix/model/pairwise.hpp>
+#include <factorix/model/printing.hpp>
 #include <factorix/model/stacking.hpp>
 #include <factorix/model/structured.hpp>
 #include <factorix/model/transforms/absorb.hpp>
