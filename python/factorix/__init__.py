@@ -5,7 +5,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from . import inference  # noqa: F401 (nearly every program needs it; all else loads on first use)
+from . import _core  # noqa: F401 (so that a broken installation fails here; all else loads on first use)
 
 
 def _read_homes() -> dict[str, str]:

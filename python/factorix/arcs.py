@@ -63,7 +63,10 @@ def grid_edges(height: int, width: int | None = None, *, periodic: bool = False)
     index = np.arange(height * width).reshape(height, width)
     across = (index, np.roll(index, -1, axis=1)) if periodic else (index[:, :-1], index[:, 1:])
     down = (index, np.roll(index, -1, axis=0)) if periodic else (index[:-1], index[1:])
-    return np.concatenate([np.stack(ends, axis=-1).reshape(-1, 2) for ends in (across, down)])
+    edges = np.empty((across[0].size + down[0].size, 2), dtype=np.int64)
+    for ends, part in zip((across, down), np.split(edges, [across[0].size])):
+        np.stack(ends, axis=-1, out=part.reshape(*ends[0].shape, 2))
+    return edges
 
 
 def nodes_of(given: Any) -> list[Hashable]:

@@ -244,6 +244,8 @@ class _Reader:
     def _axes(self, given: Any, row: tuple[int, ...]) -> tuple[Floats, list[_Axis]]:
         wanted, place = self.names[len(row) :], self._place(row)
         if _is_factor(given) or _is_xarray(given):
+            if not getattr(given, "fits_floats", True):
+                raise InvalidInput(f"{place} is a factor whose values are beyond the range of floats; normalise it")
             values = floats(given.values, place)
             if _is_factor(given):
                 labels = list(given.states) if given._names else [None] * values.ndim

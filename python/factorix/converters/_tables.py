@@ -42,7 +42,8 @@ def model_from(states: Mapping[Hashable, Sequence[Hashable]], tables: Iterable[T
 
 def tables_of(model: FactorGraph) -> list[tuple[list[int], Floats]]:
     """Return each factor as the indices of its variables and a copy of its full table."""
-    core = core_of(model)
+    core_of(model)
+    core = model._in_floats("a conversion")._core
     return [(core.given_scope(f), np.array(Factor._wrap(core.factor(f)).values)) for f in range(core.num_factors)]
 
 

@@ -19,7 +19,7 @@ from ..names import Names, VarLike
 from .arrays import joined, select
 from .family import Family, States, declared_states
 from .markov import MarkovNetwork
-from .nodes import Node
+from .nodes import Deterministic, Node
 from .separation import Variables, disjoint_sets, keys_at, pairs_at
 from .tables import distribution, parents_named_by, read_table
 
@@ -70,6 +70,9 @@ class BayesianNetwork(FactorGraph):
         if not isinstance(cpds, Mapping):
             raise InvalidType(f"cpds must map each variable's name to its table, not be {type(cpds).__name__}")
         self._core, self._names = network_of(cpds, parent_lists(parents, cpds), states or {})
+        for name, table in cpds.items():
+            if isinstance(table, Deterministic):
+                self.annotations[name].deterministic = True
 
     @property
     def edges(self) -> list[tuple[Hashable, Hashable]]:

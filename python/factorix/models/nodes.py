@@ -70,7 +70,7 @@ class NoisyOr(Node):
         The chance that the node is on when every parent is off.
     on : mapping, optional
         The state that means "on", for the node or any parent. By default it is the second state, unless the first is
-        spelt 1, true, t, yes, y, on or present. A node that is on in its first state is stored as a full table.
+        spelt 1, true, t, yes, y, on or present.
 
     Examples
     --------
@@ -107,16 +107,11 @@ class NoisyOr(Node):
         for source, chance in zip(["the leak", *family.parent_names], chances):
             if chance.ndim or not 0 <= chance <= 1:
                 raise InvalidInput(f"{family.place()} has {chance} for {source}, which is no probability")
-        leak, *fired = np.column_stack([1 - chances, chances])
-        proposals = [
-            [[1, 0], row] if self._on_state(family, i) else [row, [1, 0]] for i, row in zip(family.parents, fired)
-        ]
         *parents, child = family.vars
-        factor = Factor.noisy_max(parents, child, proposals, leak)
-        if self._on_state(family, family.child):
-            return factor
-        family.check_size()
-        return family.factor(factor.values[..., ::-1])
+        on_first = not self._on_state(family, family.child)
+        quiet, leak, *fired = np.column_stack([np.append(1, 1 - chances), np.append(0, chances)])[:, :: -1 if on_first else 1]
+        proposals = [[quiet, row] if self._on_state(family, i) else [row, quiet] for i, row in zip(family.parents, fired)]
+        return Factor.noisy_max(parents, child, proposals, leak, highest_first=on_first)
 
 
 @dataclass(frozen=True)
