@@ -75,8 +75,8 @@ class Engine:
             raise InvalidType(f"expected a model such as a FactorGraph, not {type(model).__name__}")
         self._model, self._names, self._progress = model, model._names, progress
         self._recipe = method, options
-        texts = settings(method, options, self._names)
-        self._core = watched(progress, lambda listener: _core.Engine(model._core, method, texts, self._once, listener))
+        planning = model._core, method, settings(method, options, self._names) if options else (), self._once
+        self._core = watched(progress, _core.Engine, *planning)
 
     @property
     def model(self) -> FactorGraph:
@@ -155,9 +155,7 @@ class Engine:
         elif start is not None:
             start = self._initial(start, observed, indices)
         asked = observed, () if likelihood is None else names.likelihoods(likelihood), indices, start
-        if not self._progress:
-            return question(*asked, None)
-        return watched(self._progress, lambda listener: question(*asked, listener))
+        return watched(self._progress, question, *asked) if self._progress else question(*asked, None)
 
     def _initial(self, start: Any, observed: list[tuple[int, int]], over: list[int] | None) -> list[int]:
         """Return an assignment to start from. It may leave out what is observed, or is to be summed out."""
@@ -174,7 +172,7 @@ class Engine:
     ) -> list[MapResult]:
         """Return the `k` most probable assignments, best first; fewer if no more are possible."""
         asked = whole_number(k, "k", low=1), self._names.observed(evidence), self._names.likelihoods(likelihood)
-        ranked = watched(self._progress, lambda listener: self._core.top(*asked, listener))
+        ranked = watched(self._progress, self._core.top, *asked)
         results = [MapResult(core, self._model) for core in ranked]
         if not results[-1].converged:
             results[-1]._warn(2 + self._once)
@@ -223,7 +221,9 @@ class Engine:
                 raise InvalidType("likelihood cannot be given with a Dask DataFrame")
             return self._infer_partitions(data, wanted, reading)  # type: ignore[no-any-return]
         batch = Batch(data, likelihood, self._names, **reading)
-        result = BatchResult(self._ask_batch(self._core.infer_batch, batch, wanted), self._model, batch, wanted)
+        result = BatchResult(
+            watched(self._progress, self._core.infer_batch, batch.cases, wanted), self._model, batch, wanted
+        )
         if not result.converged:
             result._warn(2)
         return result
@@ -240,14 +240,11 @@ class Engine:
         """Return `most_probable` for each of many cases, which are given as for `infer_batch`."""
         batch = Batch(data, likelihood, self._names, coding=coding, missing=missing)
         wanted = None if over is None else self._names.indices(over)
-        core = self._ask_batch(self._core.most_probable_batch, batch, wanted)
+        core = watched(self._progress, self._core.most_probable_batch, batch.cases, wanted)
         result = MapBatchResult(core, self._model, batch, None if wanted is None else sorted(wanted + batch.observed))
         if not result.converged:
             result._warn(2)
         return result
-
-    def _ask_batch(self, question: Any, batch: Batch, variables: list[int] | None) -> Any:
-        return watched(self._progress, lambda listener: question(batch.cases, variables, listener))
 
     def _infer_partitions(self, frame: Any, wanted: list[int] | None, reading: dict[str, Any]) -> Any:
         from .distributed import map_rows

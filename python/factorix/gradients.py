@@ -131,7 +131,7 @@ def log_z_gradient(
         if data is None
         else Batch(data, likelihood, names, coding=coding, missing=missing).cases
     )
-    core = watched(engine._progress, lambda listener: _core.expected_counts(engine._core, cases, listener))
+    core = watched(engine._progress, _core.expected_counts, engine._core, cases)
     if (impossible := np.flatnonzero(np.isneginf(core.log_z()))).size:
         culprit = "the evidence" if data is None else f"row {impossible[0]} of the data"
         raise ImpossibleEvidence(f"{culprit} has probability 0, so log Z has no gradient")

@@ -54,6 +54,9 @@ def settings(method: str, options: Mapping[str, Any], names: Names) -> list[tupl
     for key, value in options.items():
         if value is None:
             continue
+        if type(value) in (int, float, str, bool):
+            pairs.append((key, str(value)))
+            continue
         if _is_list(value) and any(o.holds_labels and o.name == key for o in _core.method_options(method)):
             value = _labels(value, names)
         pairs.append((key, option_text(value)))

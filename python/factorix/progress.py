@@ -40,13 +40,13 @@ class _Bar:
             self._display.stop()
 
 
-def watched(progress: ProgressLike, work: Callable[[Listener | None], T]) -> T:
-    """Return ``work(listener)``, where the listener is a bar for True, None for False, or else `progress` itself."""
+def watched(progress: ProgressLike, work: Callable[..., T], *arguments: object) -> T:
+    """Return ``work(*arguments, listener)``: a bar listens for True, None for False, or else `progress` itself."""
     if not progress or callable(progress):
-        return work(progress or None)
+        return work(*arguments, progress or None)
     bar, finished = _Bar(), False
     try:
-        answer = work(bar)
+        answer = work(*arguments, bar)
         finished = True
         return answer
     finally:

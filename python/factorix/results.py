@@ -198,7 +198,7 @@ class Result(Answer[_core.Result]):
     def to_numpy(self) -> Floats:
         """Return all marginals as an array of shape (variables, most states), padded with zeros."""
         flat, counts = self._core.marginals(), self._names.counts
-        shape = len(counts), counts.max(initial=0)
+        shape = len(counts), counts.item(counts.argmax()) if len(counts) else 0  # a fifth of the overhead of max()
         if flat.size == shape[0] * shape[1]:
             return flat.reshape(shape)
         padded = np.zeros(shape)
