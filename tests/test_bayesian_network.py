@@ -241,3 +241,18 @@ def test_a_query_counts_a_leaf_whose_rows_no_longer_sum_to_one():
     assert engine.infer_batch(np.array([[-1, -1]]), query=["A"]).marginal("A")[0, 1] == pytest.approx(0.75)
     fitted = fx.fit(model, {"A": [0, 1]}, fixed=["B"], max_iter=1, tol=0)
     assert fitted.log_likelihood[-1] == pytest.approx(np.log(fx.infer(fitted.model).marginal("A").values).sum())
+
+
+def test_a_noisy_or_that_is_on_in_its_first_state_stays_a_rule():
+    causes = {f"cause {k}": {"yes": 0.1, "no": 0.9} for k in range(60)}
+    effect = fx.NoisyOr(dict.fromkeys(causes, 0.2), leak=0.05)
+    net = fx.BayesianNetwork(causes | {"effect": effect}, states={"effect": ["yes", "no"]})
+    for model in (net, fx.BayesianNetwork({name: net.cpd(name) for name in net.names})):
+        assert fx.infer(model).marginal("effect")["no"] == pytest.approx(0.95 * 0.98**60)
+
+
+def test_annotations_survive_do_and_moralising():
+    net = fx.BayesianNetwork({"A": [0.5, 0.5], "B": fx.Deterministic(lambda a: a)}, [("A", "B")])
+    net.annotations["A"].title = "Cause"
+    assert net.annotations["B"].deterministic
+    assert net.do({"A": 1}).annotations["A"].title == net.moral_graph().annotations["A"].title == "Cause"

@@ -121,3 +121,10 @@ def test_answers_keep_their_names_in_pandas_and_xarray():
     assert to_pandas(batch)["C", "c0"].tolist() == pytest.approx([0.3, 0.4])
     assert to_xarray(batch)["C"].sel(C_state="c0").values == pytest.approx([0.3, 0.4])
     assert to_pandas(optima)["B"].tolist() == to_xarray(optima)["B"].values.tolist() == ["b2", "b0"]
+
+
+def test_a_model_beyond_the_range_of_floats_is_not_converted_wrongly():
+    with pytest.raises(fx.InvalidInput, match="conversion"):
+        fx.to_networkx(fx.MarkovNetwork.from_energies({"A": [0, 5000]}))
+    shifted = fx.from_networkx(fx.to_networkx(fx.MarkovNetwork.from_energies({"A": [2000, 2001]})))
+    assert fx.infer(shifted).log_z == pytest.approx(np.logaddexp(-2000, -2001))

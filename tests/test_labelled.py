@@ -109,3 +109,36 @@ def test_arcs_in_every_form():
 def test_what_is_not_arcs_is_refused(given):
     with pytest.raises(fx.InvalidInput, match="the arcs"):
         read_arcs(given)
+
+
+@pytest.mark.parametrize(
+    "likelihood",
+    [
+        {"B": pd.Series({"on": 0.9, "off": 0.1})},
+        {"B": pd.DataFrame({"state": ["on", "off"], "weight": [0.9, 0.1]})},
+        {"B": pl.DataFrame({"on": [0.9], "off": [0.1]})},
+        {"B": xr.DataArray([0.9, 0.1], {"B": ("k", ["on", "off"])}, "k")},
+        pd.Series({("B", "on"): 0.9, ("B", "off"): 0.1}),
+    ],
+)
+def test_a_likelihood_is_read_by_label(likelihood):
+    model = fx.BayesianNetwork({"B": {"off": 0.5, "on": 0.5}})
+    assert fx.infer(model, likelihood=likelihood).marginal("B")["on"] == pytest.approx(0.9)
+
+
+def test_a_factor_over_other_variables_is_refused_but_for_its_last():
+    tables = {"X0": [0.5, 0.5], "X1": [[0.9, 0.1], [0.4, 0.6]]}
+    first = fx.BayesianNetwork(tables, [("X0", "X1")])
+    assert fx.BayesianNetwork(tables | {"X1": [1, 0], "Y": first.cpd("X1")}).parents("Y") == ["X0"]
+    with pytest.raises(fx.InvalidInput, match="a plain array is read by position"):
+        fx.BayesianNetwork(tables | {"X2": first.cpd("X1")}, [("X0", "X1"), ("X1", "X2")])
+    with pytest.raises(fx.InvalidInput, match="likelihood of 'X1'"):
+        fx.infer(first, likelihood={"X1": first.cpd("X0")})
+
+
+def test_an_assignment_as_an_array_has_one_reading():
+    names = fx.BayesianNetwork({"A": [0.2, 0.3, 0.5], "B": [0.5, 0.5]}, states={"A": [1, 2, 3], "B": [-1, 1]})._names
+    assert names.assignment([3, -1]) == names.assignment([2, 0]) == [2, 0]
+    assert (names.assignment([1, 1], "states"), names.assignment([1, 1], "positions")) == ([0, 1], [1, 1])
+    with pytest.raises(fx.InvalidInput, match="coding="):
+        names.assignment([1, 1])

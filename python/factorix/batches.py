@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,8 @@ from .frames import index_of, pandas, state_index
 from .graph import FactorGraph
 from .labelled import aligned, axis_names, is_frame, is_labelled, is_pandas, labels_of, positions
 from .names import Names, VarLike
-from .results import Answer
+from .results import Answer, Core
 
-Core = TypeVar("Core", _core.BatchBeliefs, _core.BatchOptima)
 _ALWAYS_EXACT = "jtree", "enumeration", "compile"
 
 
@@ -37,11 +36,15 @@ class Batch:
         from .data import encode
 
         encoded = None if data is None else encode(data, names, **reading)
-        self.index, self._names = encoded and encoded.index, names
+        self.index: Any = encoded.index if encoded else None
+        self._names = names
         soft = [(i, self._weights(i, given)) for i, given in _by_variable(likelihood, names)]
         if encoded is None and not soft:
             raise InvalidInput("a batch needs a table of cases, or likelihoods")
         rows, self.observed = (encoded.rows, encoded.variables) if encoded else (len(soft[0][1]), [])
+        for i, weights in soft:
+            if len(weights) != rows:
+                raise InvalidInput(f"the likelihood of {names.key(i)!r} has {len(weights)} rows, but there are {rows}")
         self.cases = _core.Cases(rows, self.observed, encoded.columns if encoded else [], soft)
 
     def _weights(self, i: int, given: Any) -> Floats:
@@ -50,7 +53,7 @@ class Batch:
         what = f"the likelihood of {key!r}"
         if is_frame(given) and not is_pandas(given):
             given = {state: given[state].to_numpy() for state in getattr(given, "column_names", given.columns)}
-        elif hasattr(given, "dims") and given.ndim == 2:
+        elif hasattr(given, "dims") and given.ndim == 2 and given.indexes:
             across = str(axis_names(given)[0]) in (str(key), f"{key}_state", "state")
             given = (given.T if across else given).to_pandas()
         elif is_pandas(given) and given.ndim == 1 and given.index.nlevels == 2:
@@ -104,23 +107,24 @@ def _by_variable(likelihood: Any, names: Names) -> list[tuple[int, Any]]:
     return names.unpadded(likelihood, "rows")
 
 
-class _BatchAnswer(Answer[Core], Generic[Core]):
+class _BatchAnswer(Answer[Core]):
     """An answer for each row of a table, about some variables."""
 
     __slots__ = ("_index", "_reported")
 
-    def __init__(self, core: Core, model: FactorGraph, batch: Batch, reported: Sequence[int] | None) -> None:
+    def __init__(self, core: Any, model: FactorGraph, batch: Batch, reported: Sequence[int] | None) -> None:
         super().__init__(core, model)
         self._index = batch.index
         self._reported: Sequence[int] = range(len(self._names)) if reported is None else list(dict.fromkeys(reported))
 
     def __len__(self) -> int:
-        return self._core.rows
+        core: Any = self._core
+        return int(core.rows)
 
     @property
     def impossible(self) -> NDArray[np.bool_]:
         """Which rows have evidence of probability zero."""
-        core = self._core
+        core: Any = self._core
         return np.isneginf(core.log_z() if isinstance(core, _core.BatchBeliefs) else core.log_score())
 
     def _row_coords(self) -> dict[Hashable, Any]:

@@ -159,6 +159,16 @@ def _indexed(frame: Any, variables: Container[Hashable]) -> Any:
     return frame.set_index(keys) if 0 < len(keys) < frame.shape[1] else frame
 
 
+def _coordinate(array: Any, dim: Hashable, what: str) -> AxisStates:
+    """Return the labels along one dimension of an xarray: its index, or else its only coordinate."""
+    if dim in array.indexes:
+        return labels_of(array.indexes[dim])
+    along = [name for name, coordinate in array.coords.items() if coordinate.dims == (dim,)]
+    if len(along) > 1:
+        raise InvalidInput(f"{what} has the coordinates {along} along {dim!r}; make the one with the states its index")
+    return array[along[0]].values.tolist() if along else None
+
+
 def _levels(index: Any, shape: tuple[int, ...]) -> list[_Axis]:
     if index.nlevels == 1:
         return [_Axis(index.name, labels_of(index), np.arange(len(index)).reshape(shape))]
@@ -250,12 +260,12 @@ class _Reader:
             if _is_factor(given):
                 labels = list(given.states) if given._names else [None] * values.ndim
             else:
-                labels = [labels_of(given.get_index(dim)) if dim in given.coords else None for dim in given.dims]
+                labels = [_coordinate(given, dim, place) for dim in given.dims]
             codes = np.indices(values.shape, sparse=True)
-            return values, [_Axis(*axis) for axis in zip(axis_names(given), labels, codes)]
+            return values, list(map(_Axis, axis_names(given), labels, codes))
         if not is_frame(given):
             return floats(given.to_numpy(), place), _levels(given.index, (-1,))
-        frame = _indexed(given, [name for name in wanted if name is not None])
+        frame = _indexed(given, [*wanted, "state"] if len(wanted) == 1 and len(given) > 1 else wanted)
         values, rows, columns = (
             floats(frame.to_numpy(), place),
             _levels(frame.index, (-1, 1)),
@@ -309,9 +319,9 @@ class _Reader:
         counts = np.bincount(flat, minlength=math.prod(shape)).reshape(shape)
         missing = counts == 0 if self.fill is None else ~counts.any(axis=-1)
         if (twice := counts.ravel()[flat] > 1).any():
-            at = tuple(int(s) for s in np.unravel_index(flat[twice.argmax()], shape))
-            whole_row = len(at) > 1 and (counts[at[:-1]] > 1).all()
-            raise InvalidInput(f"{self._place(row + (at[:-1] if whole_row else at))} is listed twice")
+            cell = tuple(int(s) for s in np.unravel_index(flat[twice.argmax()], shape))
+            whole_row = len(cell) > 1 and (counts[cell[:-1]] > 1).all()
+            raise InvalidInput(f"{self._place(row + (cell[:-1] if whole_row else cell))} is listed twice")
         if missing.any():
             raise InvalidInput(f"{self._place((*row, *np.argwhere(missing)[0].tolist()))} is missing")
         table = np.full(counts.shape, self.fill, dtype=np.float64)

@@ -49,6 +49,7 @@ class Names:
         self.variables = variables or None
         self.state_names = states or None
         self._lookups: dict[Hashable, tuple[int, dict[Hashable, int]]] = {}
+        self._asked = False
 
     @classmethod
     def of(
@@ -92,7 +93,9 @@ class Names:
     @cached_property
     def offsets(self) -> Integers:
         """Where each variable starts in an array with an entry for every state, and then that array's length."""
-        return np.concatenate([[0], np.cumsum(self.counts)])
+        offsets = np.zeros(len(self.counts) + 1, dtype=np.int64)
+        np.add.accumulate(self.counts, out=offsets[1:])
+        return offsets
 
     @cached_property
     def _by_name(self) -> dict[Hashable, int]:
@@ -141,7 +144,7 @@ class Names:
 
     def index(self, key: VarLike) -> int:
         """Return the index of a `Var`, a name or a label."""
-        i = self.find(key)
+        i = self._by_name.get(key) if type(key) is str else self.find(key)
         if i is None:
             hint = _core.suggestion(key, [str(name) for name in self.variables or ()]) if isinstance(key, str) else ""
             raise UnknownName(f"the model has no variable {key!r}{hint}")
@@ -150,7 +153,7 @@ class Names:
     def indices(self, keys: VarLike | Iterable[VarLike]) -> list[int]:
         """Return the indices of one variable or of a collection of them."""
         if (
-            isinstance(keys, str)
+            isinstance(keys, (str, int))
             or not isinstance(keys, Iterable)
             or (isinstance(keys, tuple) and self.is_variable(keys))
         ):
@@ -180,19 +183,19 @@ class Names:
         """Return hard evidence as (variable index, state number) pairs. A missing value observes nothing."""
         if evidence is None:
             return []
-        lookups = self._lookups
-        try:
-            return [((known := lookups[key])[0], known[1][state]) for key, state in evidence.items()]
-        except (KeyError, TypeError):
-            pass
-        except AttributeError:
-            raise InvalidType(f"evidence must map variables to states, not be {type(evidence).__name__}") from None
-        pairs = []
+        if not hasattr(evidence, "items"):
+            raise InvalidType(f"evidence must map variables to states, not be {type(evidence).__name__}")
+        if lookups := self._lookups:
+            try:
+                return [((known := lookups[key])[0], known[1][state]) for key, state in evidence.items()]
+            except (KeyError, TypeError):
+                pass
+        pairs, repeated, self._asked = [], self._asked, True  # lookups pay only from the second question on
         for key, state in evidence.items():
             i = self.index(key)
-            if (number := self.state(i, state, may_be_missing=True)) != MISSING:
+            if (number := self.state(i, state, True)) != MISSING:
                 pairs.append((i, number))
-            if key not in lookups and len(lookups) < _MOST_LOOKUPS and self.counts.item(i) <= _LONGEST_LOOKUP:
+            if repeated and key not in lookups and len(lookups) < _MOST_LOOKUPS and self.counts[i] <= _LONGEST_LOOKUP:
                 lookups[key] = i, {name: s for s, name in enumerate(self.states(i))}
         return pairs
 
@@ -202,6 +205,10 @@ class Names:
             return []
         if isinstance(likelihood, np.ndarray):
             return [(i, weights.tolist()) for i, weights in self.unpadded(likelihood)]
+        given: Any = likelihood
+        if is_pandas(given) and given.ndim == 1 and given.index.nlevels == 2:  # such as a row of a batch's frame
+            level = int(given.index.names[0] == "state")
+            likelihood = {key: part.droplevel(level) for key, part in given.groupby(level=level, sort=False)}
         if not isinstance(likelihood, Mapping):
             raise InvalidType(f"likelihood must map variables to weights, not be {type(likelihood).__name__}")
         pairs = []

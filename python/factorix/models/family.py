@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from ..arguments import Floats, whole_number
+from ..arguments import Floats, abridged, whole_number
 from ..errors import InvalidInput, InvalidType, TooLarge, UnknownName
 from ..factor import MOST_AXES, Factor
-from ..names import Names, abridged
+from ..names import Names
 from ..variables import Var, trusted_vars
 
 States: TypeAlias = Mapping[Any, int | Sequence[Hashable]]
