@@ -10,7 +10,7 @@ from . import _core  # noqa: F401 (so that a broken installation fails here; all
 
 def _read_homes() -> dict[str, str]:
     """Return the module of each public name, from the lines ``from .module import A as A, B as B`` of the stub."""
-    with open(os.path.join(__path__[0], "__init__.pyi"), encoding="utf-8") as stub:
+    with open(os.path.join(os.path.dirname(__file__), "__init__.pyi"), encoding="utf-8") as stub:
         lines = [line.replace(",", " ").split() for line in stub if line.startswith("from ")]
     return {name: words[1] for words in lines for name in words[3::3]}
 
