@@ -14,7 +14,7 @@ import factorix as fx
 PACKAGE = Path(fx.__file__).parent
 # A module or folder imports only from its own line and those above it.
 LAYERS = [
-    "_core errors arguments extras paths levels intervals cells labelled arcs numbered variables",
+    "_core _lazy errors arguments extras paths levels intervals cells labelled arcs numbered variables",
     "names annotation options progress frames markup embedding",
     "structured factor graph",
     "data distributed",
