@@ -123,15 +123,6 @@ def test_evidence_can_make_a_wide_model_exact():
     assert fx.Engine(model).most_probable(walls).optimal
 
 
-def test_a_batch_on_a_wide_model_falls_back_on_bp():
-    model = spin_glass(60, coupling=0.2)
-    rows = np.full((3, 3600), -1)
-    rows[:, 0] = [0, 1, -1]
-    batch = fx.Engine(model).infer_batch(rows)
-    assert (batch.method, batch.exact) == ("bp", False)
-    assert batch.marginal(1)[1] == pytest.approx(fx.infer(model, {0: 1}, method="bp").marginal(1).values, abs=1e-6)
-
-
 def test_the_map_of_a_noisy_or_with_a_hundred_parents():
     random = np.random.default_rng(1)
     parents, child = [fx.Var(label, 2) for label in range(100)], fx.Var(100, 2)

@@ -29,6 +29,8 @@ struct OrderOptions {
     Span<const Index> stages{};
     /// The search goes by table sizes, not by fill: several times quicker for each order, and worse.
     bool rough = false;
+    /// Any heuristic but the search scales each variable's score by a seeded number from 1 to 1 + noise.
+    double noise = 0;
 };
 
 struct EliminationOrder {
@@ -302,7 +304,10 @@ inline EliminationOrder elimination_order(const Hypergraph& hypergraph, const Or
     found.given_up = found.bits > options.give_up_bits;
     if (!found.given_up) {
         graph.count_fills();
-        const auto score = [&](const auto& vertex, Index /*v*/) { return detail::score_by(options.heuristic, vertex); };
+        const auto score = [&](const auto& vertex, Index v) {
+            const double plain = detail::score_by(options.heuristic, vertex);
+            return options.noise == 0 ? plain : (plain + 1) * (1 + options.noise * Random(options.seed, v).uniform());
+        };
         found = options.heuristic == Heuristic::search
                     ? detail::search_order(graph, options, progress)
                     : detail::greedy_order(graph, options.stages, score, options.give_up_bits, infinity, progress);

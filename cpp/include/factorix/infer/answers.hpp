@@ -74,6 +74,9 @@ public:
 
     /// The same for factor f, along its whole scope, observed variables included.
     virtual bool factor_belief(Index /*f*/, double* /*out*/, const Progress& /*progress*/) const { return false; }
+
+    /// Adjusts a belief over `vars` that further runs gave, so that it agrees with these marginals.
+    virtual void fit_margins(Span<const Index> /*vars*/, Span<double> /*table*/) const {}
 };
 using BeliefsPtr = std::shared_ptr<const Beliefs>;
 

@@ -9,9 +9,16 @@
 namespace factorix {
 namespace detail {
 
+/// A batch is as doubtful as its worst row.
 inline void merge_info(RunInfo& all, const RunInfo& one) {
     if (one.method.empty()) return;
     if (all.method.empty()) all = {one.method, true, true, 0};
+    if ((all.exact && !one.exact) || (all.converged && !one.converged)) {
+        all.method = one.method;
+        all.advice = one.advice;
+    }
+    const std::optional<double> before = all.known_error(), own = one.known_error();
+    all.error = before && own ? std::optional(std::max(*before, *own)) : std::nullopt;
     all.exact = all.exact && one.exact;
     all.converged = all.converged && one.converged;
     all.iterations = std::max(all.iterations, one.iterations);
@@ -24,7 +31,9 @@ RunInfo each_row(const Solver& solver, const Cases& cases, const Request& reques
     std::vector<RunInfo> infos(std::min(blocks, cases.rows));
     std::atomic<std::size_t> finished{0};
     const auto run_block = [&](std::size_t block, std::size_t /*worker*/) {
-        Request one{{}, request.query, request.start, request.progress.quiet()};
+        Request one = request;
+        one.progress = request.progress.quiet();
+        one.work = request.work / static_cast<double>(cases.rows);
         for (std::size_t row = block; row < cases.rows; row += infos.size()) {
             request.progress.report("rows", static_cast<double>(finished++), static_cast<double>(cases.rows));
             try {
@@ -55,6 +64,7 @@ inline BatchBeliefs batch_marginals(const Solver& solver, const Cases& cases, co
     BatchBeliefs out(model, cases.rows, request.query);
     std::fill(out.marginals.begin(), out.marginals.end(), 0.0);
     std::fill(out.log_z.begin(), out.log_z.end(), -infinity);
+    out.errors.assign(cases.rows, 0.0);
     std::atomic<bool> has_log_z{true};
     out.info = detail::each_row(solver, cases, request, 64, [&](std::size_t row, const Request& one, std::size_t) {
         const BeliefsPtr beliefs = detail::required(solver.marginals(one));
@@ -67,6 +77,7 @@ inline BatchBeliefs batch_marginals(const Solver& solver, const Cases& cases, co
         if (!log_z) has_log_z = false;
         out.log_z[row] = log_z.value_or(0);
         out.converged[row] = beliefs->info.converged ? 1 : 0;
+        out.errors[row] = beliefs->info.known_error().value_or(std::nan(""));
         return beliefs->info;
     });
     out.has_log_z = has_log_z;
@@ -104,7 +115,7 @@ inline ExpectedCounts expected_counts(const Solver& solver, const Cases& cases, 
             sums[block].resize(out.counts.size());
             std::vector<double> belief;
             for (Index f = 0; f < model.num_factors(); ++f) {
-                if (model.kind(f) != TableKind::dense) continue;
+                if (!model.has_entries(f)) continue;
                 belief.resize(model.table(f).size());
                 factor_belief(solver, one, beliefs, f, belief.data());
                 double* sum = &sums[block][model.table_offset(model.table_id(f))];

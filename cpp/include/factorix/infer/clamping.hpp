@@ -37,21 +37,36 @@ inline bool free_joint(const Solver& solver, const Request& request, const Belie
     if (vars.size() > 1 && beliefs->joint(vars, out, request.progress)) return true;
     const Index last = vars.back();
     const bool exact = beliefs->info.exact;
-    Request next{request.findings, vars.to_vector(), beliefs, request.progress.quiet()};
-    const BeliefsPtr covering = beliefs->known.empty() || beliefs->known[last] ? beliefs : rerun(solver, next, exact);
+    Request next = request_for(request.findings, request.progress.quiet());
+    next.query = vars.to_vector();
+    std::sort(next.query->begin(), next.query->end());
+    next.start = beliefs;
+    next.deterministic = request.deterministic;
+    const BeliefsPtr covering = beliefs->covers(last) ? beliefs : rerun(solver, next, exact);
     const double* marginal = &covering->marginals[model.state_offset(last)];
-    if (vars.size() == 1) return std::copy_n(marginal, model.states(last), out), true;
+    if (vars.size() == 1) {
+        std::copy_n(marginal, model.states(last), out);
+        return true;
+    }
 
     const Span<const Index> rest(vars.data(), vars.size() - 1);
     const std::size_t size = table_size(model.vars_at(rest));
-    next.query->pop_back();
+    next.query->erase(std::find(next.query->begin(), next.query->end(), last));
     next.findings.observed.emplace_back(last, 0);
     double total = 0;
     const auto add_state = [&](State s, double weight) {
         request.progress.check();
+        // An approximation uses all the time that it is given, so each run still to come gets an equal share.
+        const double runs = static_cast<double>(model.states(last) - s) * (rest.size() > 1 ? 2 : 1);
+        const auto share = [&](double parts) {
+            return request.progress.quiet().within(request.progress.seconds_left() / parts);
+        };
         next.findings.observed.back().second = s;
         try {
-            if (!free_joint(solver, next, rerun(solver, next, exact), rest, out + s * size)) return;
+            if (!exact) next.progress = share(runs * static_cast<double>(size / model.states(rest[0])));
+            const BeliefsPtr given = rerun(solver, next, exact);
+            if (!exact) next.progress = share(model.states(last) - s);
+            if (!free_joint(solver, next, given, rest, out + s * size)) return;
         } catch (const ImpossibleEvidence&) {
             return;  // an approximate method had given this state some weight
         }
@@ -69,6 +84,7 @@ inline bool free_joint(const Solver& solver, const Request& request, const Belie
         if (marginal[s] == 0) add_state(s, 1);
     }
     if (total > 0) std::for_each(out, out + size * model.states(last), [&](double& p) { p /= total; });
+    if (total > 0) beliefs->fit_margins(vars, {out, size * model.states(last)});
     return total > 0;
 }
 
@@ -93,7 +109,10 @@ inline void joint_belief(const Solver& solver, const Request& request, const Bel
         size *= model.states(i);
     }
     std::fill_n(out, size, 0.0);
-    if (free.empty()) return void(out[start] = 1);
+    if (free.empty()) {
+        out[start] = 1;
+        return;
+    }
     const std::vector<Var> axes = model.vars_at(free);
     std::vector<double> table(table_size(axes) == size ? 0 : table_size(axes));
     if (!detail::free_joint(solver, request, beliefs, free, table.empty() ? out : table.data()))

@@ -55,6 +55,12 @@ public:
     const ScoreModel& model() const { return model_; }
     /// Steps in a sweep, of a nanosecond or two each.
     double work() const { return work_; }
+    /// How far single precision may put a variable's scores out.
+    double rounding() const {
+        float most = 0;
+        for (const float coefficient : coefficients) most = std::max(most, std::abs(coefficient));
+        return most * std::numeric_limits<float>::epsilon();
+    }
 
     std::vector<Step> steps;
     /// A link is a binary neighbour, whose factor is linear in its state and needs no table.
@@ -68,7 +74,11 @@ public:
 private:
     void add_step(Index i) {
         Step step{i, model_.states(i), 0, 0};
-        std::vector<Lookup> linear;  // `others` holds the neighbour's stride
+        struct Link {
+            Index factor;
+            std::size_t stride, other_stride;
+        };
+        std::vector<Link> linear;
         for (const Index f : model_.factors_of[i]) {
             Lookup lookup{table_at_[f], 0, 0};
             std::uint32_t stride = 1;
@@ -79,7 +89,7 @@ private:
             }
             lookup.others = static_cast<std::uint32_t>(model_.scope(f).size() - 1);
             if (lookup.others == 1 && model_.states(axes.back().var) == 2) {
-                linear.push_back({lookup.table, lookup.stride, static_cast<std::uint32_t>(axes.back().stride)});
+                linear.push_back({f, lookup.stride, static_cast<std::size_t>(axes.back().stride)});
                 links.push_back(axes.back().var);
                 axes.pop_back();
                 ++step.links;
@@ -89,14 +99,16 @@ private:
             }
         }
         for (std::size_t s = 1; s < step.states; ++s) {
-            const std::size_t constant = coefficients.size();
-            coefficients.push_back(static_cast<float>(model_.unary_of(i)[s] - model_.unary_of(i)[0]));
-            for (const Lookup& link : linear) {
-                const float* table = &tables[link.table];
-                const float at_zero = table[s * link.stride] - table[0];
-                coefficients[constant] += at_zero;
-                coefficients.push_back(table[s * link.stride + link.others] - table[link.others] - at_zero);
+            const std::size_t first = coefficients.size();
+            coefficients.push_back(0);
+            double constant = model_.unary_of(i)[s] - model_.unary_of(i)[0];
+            for (const auto& [f, stride, other] : linear) {
+                const double at_zero = model_.entry(f, s * stride) - model_.entry(f, 0);
+                const double at_one = model_.entry(f, s * stride + other) - model_.entry(f, other);
+                constant += at_zero;
+                coefficients.push_back(static_cast<float>(at_one - at_zero));
             }
+            coefficients[first] = static_cast<float>(constant);
         }
         steps.push_back(step);
         work_ += step.states * (3 + 0.4 * step.links + 6.0 * step.lookups);
@@ -151,6 +163,22 @@ public:
 
     void set(Index i, std::size_t lane, State state) {
         states_[i * chain_count + lane] = static_cast<std::int32_t>(state);
+    }
+
+    void assign(std::size_t lane, const Assignment& x, double score) {
+        for (Index i = 0; i < x.size(); ++i) set(i, lane, x[i]);
+        scores[lane] = score;
+    }
+
+    /// Each chain takes the states of the one that `from` names.
+    void permute(const std::vector<std::uint32_t>& from) {
+        const auto rearrange = [&](auto* values) {
+            std::array<std::decay_t<decltype(*values)>, chain_count> before;
+            std::copy_n(values, chain_count, before.begin());
+            for (std::size_t lane = 0; lane < chain_count; ++lane) values[lane] = before[from[lane]];
+        };
+        for (std::size_t at = 0; at < states_.size(); at += chain_count) rearrange(&states_[at]);
+        rearrange(scores.data());
     }
 
     /// Sweeps follow `scores` by differences in single precision, which drift until this is called.

@@ -1,95 +1,104 @@
-// Parallel tempering: chains at inverse temperatures 1 = b_0 > b_1 > ... swap neighbouring temperatures with
-// probability min(1, e^((b_k - b_k+1)(score_k+1 - score_k))), so that the cold chain inherits the hot ones' mobility.
-// K. Hukushima and K. Nemoto, J. Phys. Soc. Japan 65, 1996. Each step is inversely proportional to the spread of the
-// score there, which evens out the swaps. Samples that meet a zero are dropped, so the penalty for one biases nothing.
-// Ladders come in pairs that exchange whole clusters, which is what lets a cold spin glass mix.
-// J. Houdayer, Eur. Phys. J. B 22, 2001.
+// One set of chains, one in each lane: first a population that is annealed, and then a ladder of temperatures.
 #pragma once
+#include <algorithm>
 #include <array>
+#include <memory>
 #include <numeric>
 #include <utility>
 #include <vector>
 
+#include <factorix/methods/tempering/clusters.hpp>
 #include <factorix/scores/chains.hpp>
-#include <factorix/scores/estimate.hpp>
-#include <factorix/support/threads.hpp>
 
 namespace factorix::detail {
 
-/// One set of chains, one at each temperature.
 class Ladder {
 public:
-    Ladder(const ScoreModel& model, const ChainProgram& program, Random random)
-        : tally{std::vector<double>(model.unary.size(), 0.0), 0, 0, 0},
+    /// `model` is the true one, whose zeros `program` has softened.
+    Ladder(const ScoreModel& model, const ChainProgram& program, Random random, std::size_t kept)
+        : by_sweeps{std::vector<double>(model.unary.size(), 0.0)},
+          by_clusters(by_sweeps),
+          reservoir(kept, Random(random.bits())),
           model_(model),
           soft_(program.model()),
           chains_(program, random),
-          has_zeros_(model_.has_zeros()) {
+          has_zeros_(model.has_zeros() || std::count(model.unary.begin(), model.unary.end(), -infinity) > 0) {
         std::iota(lane_at_.begin(), lane_at_.end(), 0);
-        for (std::size_t k = 0; k < chain_count; ++k) chains_.betas[k] = std::pow(0.8F, static_cast<float>(k));
+        for (const State states : model.graph.states) log_z_ += std::log(states);
+        chains_.rescore();
     }
 
-    /// Sweeps with every temperature divided by `cooling`, and counts nothing.
-    void cool(std::size_t sweeps, float cooling) {
-        const auto betas = chains_.betas;
-        for (float& beta : chains_.betas) beta *= cooling;
-        for (std::size_t k = 0; k < sweeps; ++k) chains_.sweep();
-        chains_.betas = betas;
+    /// The standard deviation of the chains' scores.
+    double spread() const {
+        Moments moments;
+        for (const double score : chains_.scores) moments.add(score);
+        return moments.deviation();
     }
 
-    void run(std::size_t sweeps, bool counting) {
-        for (std::size_t k = 0; k < sweeps; ++k, ++sweeps_) {
-            if (sweeps_ % 1024 == 0) chains_.rescore();
-            chains_.sweep(counting && !has_zeros_ ? tally.counts.data() : nullptr, lane_at_[0]);
-            if (counting) count();
-            for (std::size_t level = 0; level < chain_count; ++level)
-                moments_[level].add(chains_.scores[lane_at_[level]]);
-            swap_temperatures();
+    /// Takes every chain to the inverse temperature `beta`, and weighs it by e^(its score times the change). The mean
+    /// weight follows Z. Chains are resampled when their effective number is under half.
+    void cool(double beta) {
+        const auto colder = static_cast<float>(beta);
+        const double change = static_cast<double>(colder) - chains_.betas[0];
+        std::array<double, chain_count> weights{};
+        for (std::size_t lane = 0; lane < chain_count; ++lane) log_weights_[lane] += change * chains_.scores[lane];
+        const double total = log_sum_exp(log_weights_);
+        log_z_ += total - std::log(chain_count);
+        for (std::size_t lane = 0; lane < chain_count; ++lane) {
+            weights[lane] = std::exp(log_weights_[lane] - total);
+            log_weights_[lane] += std::log(chain_count) - total;
+        }
+        if (std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0) * chain_count > 2) {
+            chains_.permute(systematic_resample(weights, 1, chains_.random));
+            log_weights_ = {};
+        }
+        chains_.betas.fill(colder);
+        sweep(nullptr);
+    }
+
+    /// Spreads the annealed chains over the ladder. The coldest starts afresh from `x`, unless that is empty.
+    void spread_out(const Assignment& x) {
+        constexpr float ratio = 0.8F;  // a first guess, which `respace` soon forgets
+        for (std::size_t k = 0; k < chain_count; ++k) chains_.betas[k] = std::pow(ratio, static_cast<float>(k));
+        if (!x.empty()) chains_.assign(0, x, soft_.score(x.data()));
+    }
+
+    /// One sweep of every chain, and a round of swaps.
+    void advance(bool counting) {
+        sweep(counting && !has_zeros_ ? by_sweeps.counts.data() : nullptr);
+        if (counting) count();
+        for (std::size_t level = 0; level < chain_count; ++level) moments_[level].add(chains_.scores[lane_at_[level]]);
+        swap_temperatures();
+    }
+
+    /// Moves the coldest chain by clusters.
+    void shift(const ClusterShift& clusters, bool counting) {
+        counting = counting && !has_zeros_;
+        Assignment x = chains_.assignment(lane_at_[0]);
+        clusters.move(x, chains_.random, counting ? by_clusters.counts.data() : nullptr);
+        chains_.assign(lane_at_[0], x, soft_.score(x.data()));
+        by_clusters.weight = by_clusters.samples += counting ? 1 : 0;
+    }
+
+    /// Exchanges clusters with the `partner`, at the first `levels` temperatures.
+    void exchange(Ladder& partner, std::size_t levels) {
+        for (std::size_t level = 0; level < levels; ++level) {
+            const std::size_t ours = lane_at_[level], theirs = partner.lane_at_[level];
+            Assignment x = chains_.assignment(ours), y = partner.chains_.assignment(theirs);
+            const double gain = exchange_clusters(soft_, x, y, chains_.random);
+            chains_.assign(ours, x, chains_.scores[ours] + gain);
+            partner.chains_.assign(theirs, y, partner.chains_.scores[theirs] - gain);
         }
     }
 
-    /// At each temperature, swaps the states of this ladder's chain and the `other`'s on a random half of the connected
-    /// clusters of variables where they differ. That leaves the sum of their scores as it was, so it is always
-    /// accepted.
-    void exchange_clusters(Ladder& other) {
-        std::vector<Index> cluster;
-        std::vector<Index> visitor(model_.num_factors());
-        for (std::size_t level = 0; level < chain_count; ++level) {
-            const std::size_t ours = lane_at_[level], theirs = other.lane_at_[level];
-            const Assignment x = chains_.assignment(ours), y = other.chains_.assignment(theirs);
-            Assignment pending = y;  // differs from x where a cluster has yet to be found
-            for (Index seed = 0; seed < x.size(); ++seed) {
-                if (pending[seed] == x[seed]) continue;
-                const bool swapped = chains_.random.bits() % 2 == 0;
-                double gain = 0;
-                pending[seed] = x[seed];
-                for (cluster.assign(1, seed); !cluster.empty();) {
-                    const Index i = cluster.back();
-                    cluster.pop_back();
-                    for (const Index f : soft_.factors_of[i]) {
-                        if (std::exchange(visitor[f], level + 1) == level + 1) continue;
-                        if (swapped) gain += soft_.value(f, y.data()) - soft_.value(f, x.data());
-                        for (const Index j : soft_.scope(f)) {
-                            if (std::exchange(pending[j], x[j]) != x[j]) cluster.push_back(j);
-                        }
-                    }
-                    if (!swapped) continue;
-                    gain += soft_.unary_of(i)[y[i]] - soft_.unary_of(i)[x[i]];
-                    chains_.set(i, ours, y[i]);
-                    other.chains_.set(i, theirs, x[i]);
-                }
-                chains_.scores[ours] += gain;
-                other.chains_.scores[theirs] -= gain;
-            }
-        }
-    }
-
-    /// Spaces the temperatures of this ladder and its `partner` by the scores seen since the last call.
+    /// Spaces the temperatures of this ladder and its `partner` by the scores seen since the last call. A step of 1.3
+    /// over their deviation is swapped a third of the time; steps are shorter if that would take the last below 0.
     void respace(Ladder& partner) {
+        constexpr double longest = 1.3, shorter = 0.9, least_spread = 0.1;
         std::array<double, chain_count> betas{1};
-        for (double stride = 1.3; stride > 1e-3 && betas.back() <= 0; stride *= 0.9) {
+        for (double stride = longest; betas.back() <= 0; stride *= shorter) {
             for (std::size_t k = 1; k < chain_count; ++k)
-                betas[k] = betas[k - 1] - stride / (spread_at(betas[k - 1]) + 0.1);
+                betas[k] = betas[k - 1] - stride / (spread_at(betas[k - 1]) + least_spread);
         }
         for (std::size_t k = 0; k < chain_count; ++k) {
             float& beta = chains_.betas[lane_at_[k]];
@@ -98,7 +107,12 @@ public:
         moments_ = {};
     }
 
-    Tally tally;
+    /// Of the softened model, as annealing found it.
+    double log_z() const { return log_z_; }
+
+    /// The coldest chain's conditional probabilities in sweeps, and in cluster moves.
+    Tally by_sweeps, by_clusters;
+    Reservoir reservoir;
 
 private:
     struct Moments {
@@ -109,22 +123,33 @@ private:
             mean += gap / ++count;
             squares += gap * (value - mean);
         }
+        double deviation() const { return std::sqrt(squares / (count + 1)); }
     };
+
+    void sweep(double* counts) {
+        constexpr std::size_t drift_sweeps = 1024;  // single precision loses a thousandth of a score in about so many
+        if (++sweeps_ % drift_sweeps == 0) chains_.rescore();
+        chains_.sweep(counts, lane_at_[0]);
+    }
 
     double spread_at(double beta) const {
         std::size_t level = 0;
         while (level + 1 < chain_count && chains_.betas[lane_at_[level]] > beta) ++level;
-        return std::sqrt(moments_[level].squares / (moments_[level].count + 1));
+        return moments_[level].deviation();
     }
 
+    /// Samples that meet a zero are dropped, so the penalty for one biases nothing.
     void count() {
-        ++tally.samples;
+        ++by_sweeps.samples;
+        Draw x;
+        const auto coldest = [&](Random& /*random*/) {
+            return x = x ? x : std::make_shared<const Assignment>(chains_.assignment(lane_at_[0]));
+        };
         if (has_zeros_) {
-            const Assignment x = chains_.assignment(lane_at_[0]);
-            if (model_.score(x.data()) == -infinity) return;
-            for (Index i = 0; i < x.size(); ++i) ++tally.counts[model_.offset[i] + x[i]];
+            if (model_.score(coldest(chains_.random)->data()) == -infinity) return;
+            for (Index i = 0; i < x->size(); ++i) ++by_sweeps.counts[model_.offset[i] + (*x)[i]];
         }
-        ++tally.weight;
+        reservoir.offer(1 / ++by_sweeps.weight, coldest);
     }
 
     /// Even and odd pairs take turns, which carries a chain along the ladder faster than random pairs would.
@@ -144,81 +169,9 @@ private:
     bool has_zeros_;
     std::array<std::size_t, chain_count> lane_at_{};
     std::array<Moments, chain_count> moments_{};
+    std::array<double, chain_count> log_weights_{};  // whose exponentials have a mean of 1
+    double log_z_ = 0;
     std::size_t sweeps_ = 0;
-};
-
-/// Independent pairs of ladders, whose disagreement measures the error.
-class Tempering {
-public:
-    /// More `pairs` measure the error better, and fewer mix sooner.
-    Tempering(const ScoreModel& model, std::size_t pairs, std::uint64_t seed, std::size_t threads)
-        : model_(model),
-          program_(model, 12),
-          threads_(thread_count(threads)),
-          rounds_(static_cast<std::size_t>(std::ceil(2e4 / program_.work()))) {
-        for (std::size_t r = 0; r < 2 * std::max<std::size_t>(pairs, threads_); ++r)
-            ladders_.emplace_back(model, program_, Random(seed, r));
-    }
-    Tempering(const Tempering&) = delete;
-    Tempering& operator=(const Tempering&) = delete;
-    ~Tempering() = default;
-
-    /// Until the deadline: cools the chains, and then finds their temperatures.
-    void warm_up(const Progress& progress) {
-        const double seconds = progress.seconds_left();
-        while (progress.seconds_left() > 0.7 * seconds && seconds > 0) {
-            const auto cooling = static_cast<float>(std::pow(0.1, (progress.seconds_left() / seconds - 0.7) / 0.3));
-            each_pair(progress, [&](Ladder& a, Ladder& b) { a.cool(rounds_, cooling), b.cool(rounds_, cooling); });
-        }
-        for (int rounds = 8; rounds > 0 && !progress.out_of_time(); --rounds) {
-            run(false, progress.within(progress.seconds_left() / rounds));
-            each_pair(progress, [](Ladder& a, Ladder& b) { a.respace(b); });
-        }
-    }
-
-    /// Until the deadline.
-    void sample(const Progress& progress) { run(true, progress); }
-
-    /// Forgets the samples so far.
-    void discard() {
-        for (Ladder& ladder : ladders_) ladder.tally = {std::vector<double>(model_.unary.size(), 0.0), 0, 0, 0};
-    }
-
-    Estimate estimate() const {
-        std::vector<Tally> tallies;
-        for (std::size_t r = 0; r < ladders_.size(); r += 2) {
-            Tally& pair = tallies.emplace_back(ladders_[r].tally);
-            const Tally& partner = ladders_[r + 1].tally;
-            for (std::size_t at = 0; at < pair.counts.size(); ++at) pair.counts[at] += partner.counts[at];
-            pair.weight += partner.weight;
-            pair.samples += partner.samples;
-        }
-        return pooled(model_, tallies);
-    }
-
-private:
-    void run(bool counting, const Progress& progress) {
-        constexpr std::size_t sweeps = 8;  // between exchanges
-        const auto advance = [&](Ladder& a, Ladder& b) {
-            for (std::size_t k = 0; k < rounds_ * sweeps && !progress.out_of_time(); ++k) {
-                a.run(1, counting);
-                b.run(1, counting);
-                if (k % sweeps + 1 == sweeps) a.exchange_clusters(b);
-            }
-        };
-        while (!progress.out_of_time()) each_pair(progress, advance);
-    }
-
-    template <class Body>
-    void each_pair(const Progress& progress, const Body& body) {
-        const auto task = [&](std::size_t r, std::size_t /*worker*/) { body(ladders_[2 * r], ladders_[2 * r + 1]); };
-        parallel_for(ladders_.size() / 2, threads_, task, progress);
-    }
-
-    const ScoreModel& model_;
-    ChainProgram program_;
-    std::size_t threads_, rounds_;
-    std::vector<Ladder> ladders_;
 };
 
 }  // namespace factorix::detail

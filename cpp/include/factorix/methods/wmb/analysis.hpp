@@ -7,28 +7,25 @@
 #include <utility>
 #include <vector>
 
-#include <factorix/infer/answers.hpp>
+#include <factorix/infer/budget.hpp>
 #include <factorix/methods/wmb/cutset.hpp>
 #include <factorix/methods/wmb/elimination.hpp>
 #include <factorix/scores/estimate.hpp>
+#include <factorix/scores/plain_bounds.hpp>
 #include <factorix/scores/submodel.hpp>
 
 namespace factorix::detail {
 
 struct BucketLimits {
-    std::size_t threads = 0;
-    MemoryLimit memory;
-    std::uint64_t seed = 0;
+    CommonOptions common;
     double bits = most_bucket_bits;
-    /// The most steps for one pass.
-    double work = infinity;
     std::size_t max_iter = 10;
     double tol = 1e-6;
 };
 
 /// What the passes over one plan came to.
 struct BucketRun {
-    /// Null if there was no time for one pass.
+    /// After a whole forward pass; null if there was no time for one.
     std::unique_ptr<BucketElimination> buckets;
     std::vector<double> marginals;
     double log_z = infinity;
@@ -38,70 +35,68 @@ struct BucketRun {
     double residual = infinity, change = infinity;
 };
 
-/// Bounds on ln Z that take one look at each table.
-inline Bounds plain_bounds(const ScoreModel& model) {
-    Bounds bounds{-infinity, model.factor_peaks()};
-    for (Index i = 0; i < model.num_vars(); ++i) bounds.upper += log_sum_exp(model.unary_of(i));
-    bounds.upper += 100 * rounding_of(bounds.upper);
-    return bounds;
-}
-
 class BucketAnalysis {
 public:
     using Goal = BucketElimination::Goal;
 
-    BucketAnalysis(const ScoreModel& model, const BucketLimits& limits, const Progress& progress)
-        : bounds(plain_bounds(model)),
+    /// The search for an order takes about a twentieth of `budget`, which is that of the passes.
+    BucketAnalysis(const ScoreModel& model, const BucketLimits& limits, const Budget& budget)
+        : bounds{-infinity, plain_upper_bound(model)},
           model_(model),
           limits_(limits),
-          orders_(model, std::min({limits.work, 2e7 * progress.seconds_left(), 2e8}), limits.seed, progress) {}
+          orders_(model, std::min(budget.steps_left() / 20, OrderOptions().most_work), limits.common.seed,
+                  budget.progress()) {}
 
-    /// Returns the run of the largest plan that the deadline allows for about `passes` iterations. It ends early when
-    /// two plans agree within `agreement`. Throws `ImpossibleEvidence` if Z turns out to be 0.
-    BucketRun refine(Goal goal, double passes, double agreement, const Progress& progress) {
+    /// Whether no bucket need be split, for one pass within `budget`.
+    bool can_be_exact(const Budget& budget) const { return sized_plan(affordable(1, budget), budget).exact(); }
+
+    /// Returns the run of the largest plan that `budget` allows for about `passes` iterations. A pass that has begun is
+    /// finished, unless the deadline of `hard` comes. Throws `ImpossibleEvidence` if Z turns out to be 0.
+    BucketRun refine(Goal goal, double passes, const Budget& budget, const Progress& hard) {
+        constexpr double growth = 16, first_work = 2e5, work_a_variable = 300;  // the first plan takes a millisecond
         BucketRun best;
         double done = 0;
-        for (double work = 2e5 + 300.0 * model_.num_vars(); !best.exact && best.change > agreement; work *= 16) {
-            const double affordable = std::min(limits_.work, speed_ * progress.seconds_left() / (3 * passes));
-            const bool last = best.buckets && work * 4 > affordable;
-            BucketPlan plan = sized_plan(last ? affordable : std::min(work, limits_.work), progress);
-            if (last && !plan.exact()) {
-                BucketPlan whole = sized_plan(std::min(limits_.work, speed_ * progress.seconds_left() / 2.5), progress);
-                if (whole.exact()) plan = std::move(whole);
+        for (double work = first_work + work_a_variable * model_.num_vars(); !best.exact; work *= growth) {
+            const double most = affordable(passes, budget);
+            const bool last = work * std::sqrt(growth) > most;
+            BucketPlan plan = sized_plan(last ? most : work, budget);
+            if (last && !plan.exact() && can_be_exact(budget)) plan = sized_plan(affordable(1, budget), budget);
+            // A plan that is hardly larger has met the limit on memory or on bits.
+            if (plan.work() < 1.5 * done && !plan.exact()) {
+                iterate(best, goal, infinity, budget, hard);
+                break;
             }
-            if (plan.work() > 1.5 * done || plan.exact()) {
-                done = plan.work();
-                if (!supersede(best, std::move(plan), goal, last ? 10 * passes : passes, progress)) break;
-            }
-            if (last || progress.out_of_time()) break;
+            done = plan.work();
+            best.buckets.reset();
+            BucketRun run;
+            run.buckets = std::make_unique<BucketElimination>(model_, std::move(plan), goal, limits_.common.threads);
+            iterate(run, goal, last ? infinity : passes, budget, hard);
+            if (run.iterations == 0) break;
+            if (best.iterations > 0) run.change = mean_distance(model_, best.marginals, run.marginals);
+            best = std::move(run);
+            if (last || budget.exhausted()) break;
         }
         return best;
     }
 
-    /// The same without a deadline: the largest plan within the limits, straight away.
-    BucketRun run_largest(Goal goal, const Progress& progress) {
+    /// The run of the largest plan within the limits on bits and memory, straight away.
+    BucketRun run_largest(Goal goal, const Budget& budget) {
         BucketRun run;
-        iterate(run, sized_plan(limits_.work, progress), goal, infinity, progress);
+        run.buckets =
+            std::make_unique<BucketElimination>(model_, sized_plan(infinity, budget), goal, limits_.common.threads);
+        iterate(run, goal, infinity, budget, budget.progress());
         return run;
     }
 
-    /// Raises the lower bound, by fixing a cutset as in `x` or, if that is empty, at about the states that `run`
-    /// favours.
-    void raise_lower_bound(const BucketRun& run, Assignment x, const Progress& progress) {
-        if (run.exact || !run.buckets) return;
-        if (x.empty()) x = run.buckets->decode();
-        if (model_.score(x.data()) == -infinity) {
-            x = PossibleSearch(model_)
-                    .persist(run.marginals.empty() ? model_.unary : run.marginals, 3e7, progress)
-                    .value_or(x);
-        }
+    /// Raises the lower bound, by fixing ever fewer variables, the last in `order`, as in the possible assignment `x`.
+    void raise_lower_bound(const Assignment& x, const std::vector<Index>& order, const Budget& budget) {
+        constexpr double first_bits = 8, more_bits = 3;
         raise(model_.score(x.data()));
         try {
-            double work = 0;
-            for (double bits = std::min(8.0, limits_.bits); bits <= limits_.bits && bounds.lower > -infinity;
-                 bits += 3) {
-                if (8 * work > std::min(limits_.work, speed_ * progress.seconds_left())) break;
-                work = condition(x, run.buckets->plan().order(), bits, progress);
+            double work = work_of_planning() / std::exp2(more_bits);
+            for (double bits = std::min(first_bits, limits_.bits); bits <= limits_.bits; bits += more_bits) {
+                if (std::exp2(more_bits) * work > speed_ * budget.seconds_left()) break;
+                work = condition(x, order, bits, budget);
             }
         } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the bound so far stands
         }
@@ -110,75 +105,76 @@ public:
     Bounds bounds;
 
 private:
-    /// A plan and its successor are never held at once, and each keeps two numbers for an entry.
-    double most_entries() const { return limits_.memory.budget() / 20; }
+    /// An iteration goes over the tables three times: to match, to send and to distribute.
+    static constexpr double sweeps_an_iteration = 3;
+    /// A step in logarithms, with its exponential, takes about as long as this many plain ones.
+    static constexpr double steps_a_step = 2.5;
 
-    BucketPlan sized_plan(double work, const Progress& progress) const {
-        return orders_.plan_within(std::max(work, 4.0), most_entries(), progress, limits_.bits);
+    double affordable(double passes, const Budget& budget) const {
+        return speed_ * budget.seconds_left() / (sweeps_an_iteration * passes);
     }
 
-    void raise(double log_z) { bounds.lower = std::max(bounds.lower, log_z - 100 * rounding_of(log_z)); }
+    /// A plan and its successor are never held at once. Each keeps two doubles for an entry, and a quarter is spare.
+    double most_entries() const { return limits_.common.memory_limit.budget() / 20; }
+    double work_of_planning() const { return 200.0 * (model_.num_vars() + model_.num_factors()); }
 
-    /// Runs `plan` in place of `best`. Returns false if time ran out, and then keeps the marginals that there were.
-    bool supersede(BucketRun& best, BucketPlan plan, Goal goal, double passes, const Progress& progress) {
-        best.buckets.reset();
-        BucketRun run;
-        try {
-            iterate(run, std::move(plan), goal, passes, progress);
-        } catch (const OutOfTime&) {
-            if (run.iterations < 3 && !best.marginals.empty()) return best.buckets = std::move(run.buckets), false;
-        }
-        if (run.iterations == 0) return false;
-        if (!best.marginals.empty()) run.change = mean_distance(model_, best.marginals, run.marginals);
-        best = std::move(run);
-        return !progress.out_of_time();
+    BucketPlan sized_plan(double work, const Budget& budget) const {
+        constexpr double least_work = 4, plans_tried = 4;
+        budget.spend(plans_tried * work_of_planning());
+        return orders_.plan_within(std::max(work, least_work), most_entries(), budget.progress(), limits_.bits);
     }
 
-    void iterate(BucketRun& run, BucketPlan plan, Goal goal, double passes, const Progress& progress) {
-        const bool exact = plan.exact();
-        auto fresh = std::make_unique<BucketElimination>(model_, std::move(plan), goal, limits_.threads);
-        BucketElimination& buckets = *fresh;
+    void raise(double log_z) { bounds.lower = std::max(bounds.lower, log_z - bound_slack(log_z)); }
+
+    /// Goes on with `run`. Where the marginals stop settling, or the bound rises, the shifts take shorter steps.
+    void iterate(BucketRun& run, Goal goal, double passes, const Budget& budget, const Progress& hard) try {
+        constexpr double stalled = 0.9, shorter = 0.7, shortest = 0.25, timeable_seconds = 2e-3;
+        BucketElimination& buckets = *run.buckets;
+        const bool exact = buckets.plan().exact();
         const double most = std::min(passes, static_cast<double>(limits_.max_iter));
-        for (double step = 1, seconds = 0;
-             static_cast<double>(run.iterations) < most && seconds < progress.seconds_left();) {
-            const double start = Progress::now(), log_z = buckets.forward(step, progress);
+        const double work = sweeps_an_iteration * buckets.plan().work();
+        double step = 1, seconds = -infinity;
+        while (static_cast<double>(run.iterations) < most && run.residual > limits_.tol &&
+               seconds < budget.seconds_left()) {
+            const double start = budget.now(), log_z = buckets.forward(step, hard);
             if (log_z == -infinity) throw ImpossibleEvidence();
-            if (fresh) run.buckets = std::move(fresh);
-            if (goal == Goal::bound || exact) bounds.upper = std::min(bounds.upper, log_z + 100 * rounding_of(log_z));
+            if (goal == Goal::bound) bounds.upper = std::min(bounds.upper, log_z + bound_slack(log_z));
             if (goal == Goal::bound && log_z > run.log_z) step /= 2;
-            std::vector<double> marginals = buckets.backward(progress);
+            std::vector<double> marginals = buckets.backward(hard);
             const double residual = run.iterations > 0 ? mean_distance(model_, marginals, run.marginals) : infinity;
-            if (goal == Goal::propagate && run.iterations > 1 && residual > 0.9 * run.residual)
-                step = std::max(0.25, 0.7 * step);
+            if (goal == Goal::propagate && run.iterations > 1 && residual > stalled * run.residual)
+                step = std::max(shortest, shorter * step);
             run.marginals = std::move(marginals);
             run.log_z = log_z;
             run.residual = exact ? 0 : residual;
-            ++run.iterations;
-            seconds = Progress::now() - start;
-            if (seconds > 2e-3) speed_ = (exact ? 2 : 3) * buckets.plan().work() / seconds;
-            progress.report("mini-bucket passes", static_cast<double>(run.iterations));
-            if (run.residual <= limits_.tol) break;
+            run.exact = exact;
+            if (exact) bounds = {log_z, log_z};
+            budget.spend(steps_a_step * work);
+            seconds = budget.now() - start;
+            if (budget.timed() && seconds > timeable_seconds) speed_ = work / seconds;
+            hard.report("mini-bucket passes", static_cast<double>(++run.iterations));
         }
-        run.exact = exact && run.iterations > 0;
-        if (run.exact) bounds = {run.log_z, run.log_z};
+    } catch (const OutOfTime&) {
+        run.buckets.reset();
     }
 
     /// Sums over all but a cutset, which stays as in `x`. Returns the steps that it took, or infinity to say stop.
-    double condition(const Assignment& x, const std::vector<Index>& whole_order, double bits,
-                     const Progress& progress) {
+    double condition(const Assignment& x, const std::vector<Index>& whole_order, double bits, const Budget& budget) {
         Block block = block_along(model_, whole_order, bits);
         const Submodel rest = Cutter(model_).cut_with_constant(std::move(block.free), x);
-        BucketPlan plan(rest.model, std::move(block.order), most_bucket_bits, progress);
+        BucketPlan plan(rest.model, std::move(block.order), most_bucket_bits, budget.progress());
         if (!plan.exact() || static_cast<double>(plan.message_entries()) > most_entries() / 2) return infinity;
         const double work = plan.work();
-        raise(BucketElimination(rest.model, std::move(plan), Goal::bound, limits_.threads).forward(1, progress));
+        budget.spend(steps_a_step * work + work_of_planning());
+        BucketElimination buckets(rest.model, std::move(plan), Goal::bound, limits_.common.threads);
+        raise(buckets.forward(1, budget.progress()));
         return rest.model.num_vars() == x.size() ? infinity : work;
     }
 
     const ScoreModel& model_;
     BucketLimits limits_;
     BucketOrders orders_;
-    double speed_ = 2e8;  // steps a second
+    double speed_ = 1 / (steps_a_step * step_seconds);  // of a plan's work, a second
 };
 
 }  // namespace factorix::detail

@@ -36,7 +36,8 @@ inline Block block_along(const ScoreModel& model, const std::vector<Index>& orde
         for (const Index at : later) {
             if (block.fixed[order[at]]) continue;
             size *= model.states(order[at]);
-            size > most ? void(block.fixed[order[at]] = true) : kept.push_back(at);
+            block.fixed[order[at]] = size > most;
+            if (size <= most) kept.push_back(at);
         }
         if (!kept.empty()) reach[kept[0]].insert(reach[kept[0]].end(), kept.begin() + 1, kept.end());
     }

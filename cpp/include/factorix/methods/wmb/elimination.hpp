@@ -1,8 +1,8 @@
 // Messages over a plan of mini-buckets, in logarithms. Mini-bucket r of variable x holds the sum t_r of its factors and
 // incoming messages, a shift s_r(x) and a weight w_r, and sends
 //     m_r = w_r ln sum_x e^((t_r + s_r) / w_r).
-// A backward pass brings it the rest of the model, and so its say on x,  p_r(x) = w_r ln sum e^((t_r + back_r) / w_r).
-// With p = u + sum_r p_r over the R mini-buckets of x, whose unary score is u, the shifts are then matched:
+// A backward pass brings it the rest of the model, and so its marginal of x,  p_r(x) = w_r ln sum e^((t_r + back_r) /
+// w_r). With p = u + sum_r p_r over the R mini-buckets of x, whose unary score is u, the shifts are then matched:
 //
 //   bound      w_r = 1/R,  s_r = p/R - p_r.  The shifts sum to u, so by Holder's inequality every pass bounds ln Z from
 //              above. Q. Liu and A. Ihler, ICML 2011.
@@ -51,6 +51,8 @@ public:
 
     const ScoreModel& model() const { return model_; }
     const BucketPlan& plan() const { return plan_; }
+    /// What mini-bucket k sent in the last forward pass, along its separator.
+    const double* message(Index k) const { return &forward_[plan_.minis()[k].offset]; }
 
     /// Shares `weight` among the mini-buckets at this place in the order: 1 sums the variable out, and 0 maximises it.
     void set_weight(std::size_t place, double weight) {
@@ -92,13 +94,13 @@ public:
         return beliefs;
     }
 
-    /// Calls `visit(table, scope, is a message)` for each input of the variable at `place` in the order.
+    /// Calls `visit(table, scope)` for each input of the variable at `place` in the order.
     template <class Visit>
     void each_input(std::size_t place, const Visit& visit) const {
         for (Index k = plan_.first(place); k < plan_.first(place + 1); ++k) {
-            for (const Index f : plan_.minis()[k].factors) visit(dense_table(f), model_.scope(f), false);
+            for (const Index f : plan_.minis()[k].factors) visit(dense_table(f), model_.scope(f));
             for (const Index c : plan_.minis()[k].children)
-                visit(message(c), Span<const Index>(plan_.minis()[c].separator), true);
+                visit(message(c), Span<const Index>(plan_.minis()[c].separator));
         }
     }
 
@@ -110,7 +112,7 @@ public:
             sent += message(k)[locate(plan_.minis()[k].separator, i, x).first];
         }
         for (State s = 0; s < model_.states(i); ++s) out[s] = model_.unary_of(i)[s] - (sent > -infinity ? sent : 0);
-        each_input(place, [&](const double* table, Span<const Index> scope, bool /*is_message*/) {
+        each_input(place, [&](const double* table, Span<const Index> scope) {
             const auto [start, stride] = locate(scope, i, x);
             for (State s = 0; s < model_.states(i); ++s) out[s] += table[start + s * stride];
         });
@@ -129,13 +131,14 @@ public:
     }
 
 private:
+    using MiniBucket = BucketPartition::MiniBucket;
+
     struct Workspace {
         std::vector<RowInput> located;
         std::vector<double> rows;
     };
 
     double nothing() const { return goal_ == Goal::maximise ? -infinity : 0; }
-    const double* message(Index k) const { return &forward_[plan_.minis()[k].offset]; }
     const double* dense_table(Index f) const {
         return model_.tables[f].band == 0 ? model_.table(f) : expanded_.at(model_.tables[f].offset).data();
     }
@@ -203,7 +206,7 @@ private:
     }
 
     /// Writes p_k, less its largest entry.
-    void say(Index k, double* out, const Progress& progress) {
+    void marginalise(Index k, double* out, const Progress& progress) {
         const State states = model_.states(open(k, !backward_.empty()).var);
         const double weight = weights_[k];
         share(k, states, progress, [&](std::size_t s, Workspace& space) {
@@ -229,21 +232,22 @@ private:
     double match(Index begin, Index end, double step, const Progress& progress) {
         const Span<const double> unary = model_.unary_of(plan_.minis()[begin].var);
         const std::size_t states = unary.size();
-        std::vector<double> says((end - begin) * states), total = unary.to_vector();
-        for (Index k = begin; k < end; ++k) say(k, &says[(k - begin) * states], progress);
-        for (std::size_t at = 0; at < says.size(); ++at) total[at % states] += says[at];
+        std::vector<double> marginals((end - begin) * states), total = unary.to_vector();
+        for (Index k = begin; k < end; ++k) marginalise(k, &marginals[(k - begin) * states], progress);
+        for (std::size_t at = 0; at < marginals.size(); ++at) total[at % states] += marginals[at];
         const double portion = goal_ == Goal::propagate ? 1 : 1.0 / (end - begin);
         double* shifts = &shifts_[shift_offset_[begin]];
         for (std::size_t s = 0; s < states; ++s) {
             const bool impossible = total[s] == -infinity || shifts[s] == -infinity;
-            for (std::size_t at = s; at < says.size(); at += states) {
-                shifts[at] = impossible ? -infinity : shifts[at] + step * (portion * total[s] - says[at] - shifts[at]);
-                says[at] += shifts[at];
+            for (std::size_t at = s; at < marginals.size(); at += states) {
+                shifts[at] =
+                    impossible ? -infinity : shifts[at] + step * (portion * total[s] - marginals[at] - shifts[at]);
+                marginals[at] += shifts[at];
             }
         }
         double term = goal_ == Goal::propagate ? log_sum_exp(total) : 0;
-        for (std::size_t at = 0; goal_ == Goal::propagate && term > -infinity && at < says.size(); at += states) {
-            term -= std::max(log_sum_exp({&says[at], states}), -1e300);
+        for (std::size_t at = 0; goal_ == Goal::propagate && term > -infinity && at < marginals.size(); at += states) {
+            term -= std::max(log_sum_exp({&marginals[at], states}), -1e300);
         }
         return term;
     }
@@ -300,7 +304,7 @@ private:
     std::vector<double> weights_, shifts_;
     std::vector<std::size_t> shift_offset_;
     std::unordered_map<std::size_t, std::vector<double>> expanded_;  // of the banded tables, by their offset
-    Tiles tiles_;
+    BucketTable tiles_;
     std::vector<Workspace> workspaces_;
 };
 

@@ -1,119 +1,21 @@
-// The shape of a mini-bucket elimination. Each variable's bucket holds the tables in which it is the first to go. Where
-// their product would be too large they are split among mini-buckets, and the variable is eliminated from each apart.
-// R. Dechter and I. Rish, "Mini-buckets: a general scheme for bounded inference", JACM 50(2), 2003.
+// Plans of mini-buckets for a model: which order, and how large. graph/buckets.hpp splits the buckets.
 #pragma once
 #include <algorithm>
 #include <cmath>
-#include <iterator>
 #include <vector>
 
+#include <factorix/graph/buckets.hpp>
 #include <factorix/graph/elimination.hpp>
+#include <factorix/methods/wmb/options.hpp>
 #include <factorix/scores/score_model.hpp>
 
 namespace factorix::detail {
 
-struct MiniBucket {
-    Index var = 0;
-    /// The scope of its message, the first fastest. The last to be eliminated comes first.
-    std::vector<Index> separator;
-    std::vector<Index> factors, children;
-    std::size_t size = 1;    ///< Of its message.
-    std::size_t offset = 0;  ///< Of its message, among all of them.
-};
-
-class BucketPlan {
-public:
-    /// No mini-bucket has over 2^`bits` entries, unless one of its factors does.
+/// No mini-bucket has over 2^`bits` entries, unless one of its factors does.
+struct BucketPlan : BucketPartition {
     BucketPlan(const ScoreModel& model, std::vector<Index> order, double bits, const Progress& progress)
-        : order_(std::move(order)) {
-        const Hypergraph& graph = model.graph;
-        std::vector<Index> position(order_.size());
-        for (Index k = 0; k < order_.size(); ++k) position[order_[k]] = k;
-        const auto later = [&](Index a, Index b) { return position[a] > position[b]; };
-        std::vector<std::vector<Item>> waiting(order_.size());
-        for (Index f = 0; f < model.num_factors(); ++f) {
-            Item item{model.scope(f).to_vector(), graph.table_size(model.scope(f)), f, false};
-            std::sort(item.scope.begin(), item.scope.end(), later);
-            waiting[item.scope.back()].push_back(std::move(item));
-        }
-        minis_.reserve(order_.size());
-        std::vector<bool> member(order_.size());
-        for (const Index i : order_) {
-            if (first_.size() % 256 == 0 || waiting[i].size() > 64) progress.check();
-            std::vector<Item> items = std::move(waiting[i]);
-            partition(graph, i, items, std::exp2(bits), member);
-            for (Index k = first_[first_.size() - 2]; k < minis_.size(); ++k) {
-                MiniBucket& mini = minis_[k];
-                std::sort(mini.separator.begin(), mini.separator.end(), later);
-                const double size = graph.table_size(mini.separator);
-                mini.size = static_cast<std::size_t>(size);
-                mini.offset = message_entries_;
-                message_entries_ += mini.size;
-                work_ += size * graph.states[i] *
-                             (1 + 0.25 * static_cast<double>(mini.factors.size() + mini.children.size())) +
-                         60;
-                if (!mini.separator.empty()) waiting[mini.separator.back()].push_back({mini.separator, size, k, true});
-            }
-        }
-    }
-
-    const std::vector<Index>& order() const { return order_; }
-    const std::vector<MiniBucket>& minis() const { return minis_; }
-    /// The mini-buckets of the variable at this place in the order start here.
-    Index first(std::size_t place) const { return first_[place]; }
-    bool exact() const { return minis_.size() == order_.size(); }
-    std::size_t message_entries() const { return message_entries_; }
-    /// Steps in one pass over the mini-buckets, of a nanosecond or two each.
-    double work() const { return work_; }
-
-private:
-    struct Item {
-        std::vector<Index> scope;
-        double size;
-        Index source;
-        bool is_message;
-    };
-
-    /// Largest first, each item joins the mini-bucket that it enlarges least.
-    void partition(const Hypergraph& graph, Index i, std::vector<Item>& items, double most, std::vector<bool>& member) {
-        std::stable_sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return a.size > b.size; });
-        const std::size_t begin = minis_.size();
-        for (const Item& item : items) {
-            for (const Index j : item.scope) member[j] = true;
-            std::size_t chosen = minis_.size();
-            double least = infinity;
-            for (std::size_t k = begin; k < minis_.size() && least > 1; ++k) {
-                double own = graph.states[i], joined = item.size;
-                for (const Index j : minis_[k].separator) {
-                    own *= graph.states[j];
-                    joined *= member[j] ? 1 : graph.states[j];
-                }
-                if (joined > std::max(most, own) || joined / own >= least) continue;
-                least = joined / own;
-                chosen = k;
-            }
-            if (chosen == minis_.size()) minis_.emplace_back().var = i;
-            MiniBucket& mini = minis_[chosen];
-            (item.is_message ? mini.children : mini.factors).push_back(item.source);
-            for (const Index j : mini.separator) member[j] = false;
-            for (const Index j : item.scope) {
-                if (member[j] && j != i) mini.separator.push_back(j);
-                member[j] = false;
-            }
-        }
-        if (items.empty()) minis_.emplace_back().var = i;
-        first_.push_back(static_cast<Index>(minis_.size()));
-    }
-
-    std::vector<Index> order_;
-    std::vector<MiniBucket> minis_;
-    std::vector<Index> first_{0};
-    std::size_t message_entries_ = 0;
-    double work_ = 0;
+        : BucketPartition(model.graph, std::move(order), std::exp2(bits), progress) {}
 };
-
-/// No mini-bucket is larger than this, so that 32 bits address its entries.
-inline constexpr double most_bucket_bits = 30;
 
 /// A few elimination orders. The narrowest is best when little has to be split, but on a grid it is a sweep that keeps
 /// every bucket full, whereas minimum fill leaves most buckets whole.

@@ -19,7 +19,7 @@ struct RowInput {
     const std::uint32_t* places;
 };
 
-/// Importance samples are drawn this many at a time.
+/// Particles are drawn this many at a time.
 inline constexpr std::size_t sample_batch = 64;
 
 }  // namespace factorix::detail
@@ -29,7 +29,7 @@ inline constexpr std::size_t sample_batch = 64;
 
 namespace factorix::detail {
 
-class Tiles {
+class BucketTable {
 public:
     /// Starts on the table over `separator` and `var`, with no inputs yet.
     void reset(const ScoreModel& model, Index var, Span<const Index> separator) {

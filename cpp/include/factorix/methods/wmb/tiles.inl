@@ -89,7 +89,7 @@ inline void advance_places(std::uint32_t* __restrict places, const State* states
 }
 
 /// For a batch of samples, turns `count` rows of scores into probabilities, draws `states` from them by `uniforms`, and
-/// adds the logarithm of each normaliser to `log_weights`.
+/// adds the logarithm of each normaliser to `log_weights`, unless that is null.
 inline void draw_batch(double* rows, std::size_t count, const double* uniforms, State* states, double* log_weights) {
     for (std::size_t b = 0; b < sample_batch; b += lanes<double>) {
         Pack<double> most = load(rows + b), total{}, chosen{};
@@ -103,7 +103,7 @@ inline void draw_batch(double* rows, std::size_t count, const double* uniforms, 
             total += value;
         }
         total = larger(total, broadcast(1.0));  // less only at a dead end, whose weight is 0
-        store(log_weights + b, load(log_weights + b) + most + log_lanes<double>(total));
+        if (log_weights != nullptr) store(log_weights + b, load(log_weights + b) + most + log_lanes<double>(total));
         const Pack<double> scale = 1 / total;
         Pack<double> left = load(uniforms + b);
         for (std::size_t s = 0; s < count; ++s) {

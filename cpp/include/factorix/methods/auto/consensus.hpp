@@ -1,0 +1,232 @@
+// One answer from several approximations, and its error from how far they agree.
+//
+// The sampler with the least noise leads, unless one that contradicts it has the better claim. The nearest other answer
+// sharpens it. The result has converged only if routes that fail in different ways bear it out, on ln Z too.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <factorix/infer/sampled_beliefs.hpp>
+#include <factorix/methods/auto/policy.hpp>
+
+namespace factorix::detail {
+
+struct Opinion {
+    const policy::Stage* stage;
+    BeliefsPtr beliefs;
+    double log_z;  ///< NaN if it has none.
+    double noise;  ///< The root-mean-square error of its samples alone; infinite if it has none.
+
+    policy::Family family() const { return stage->family; }
+    bool sampled() const { return noise < infinity; }
+};
+
+class Consensus {
+public:
+    /// Errors are means over the query, or over every variable.
+    Consensus(const Model& model, const Request& request) : model_(model) {
+        const Assignment seen = request.findings.states(model);
+        const std::size_t count = request.query ? request.query->size() : model.num_vars();
+        for (std::size_t k = 0; k < count; ++k) {
+            const Index i = request.query ? (*request.query)[k] : static_cast<Index>(k);
+            if (seen[i] == unobserved) focus_.push_back(i);
+        }
+        dilution_ = static_cast<double>(focus_.size()) / static_cast<double>(std::max<std::size_t>(count, 1));
+        for (Index i = 0; dilution_ == 0 && i < model.num_vars(); ++i) focus_.push_back(i);
+    }
+
+    bool empty() const { return opinions_.empty(); }
+
+    /// Whether chains that started apart have come to agree.
+    bool has_mixed() const {
+        return std::any_of(opinions_.begin(), opinions_.end(), [](const Opinion& opinion) {
+            const bool chains =
+                opinion.family() == policy::Family::chains || opinion.family() == policy::Family::mobile;
+            return chains && opinion.noise <= SampledBeliefs::credible;
+        });
+    }
+
+    /// A later run of a stage replaces the earlier, unless it is the noisier.
+    void add(const policy::Stage& stage, BeliefsPtr beliefs, std::optional<double> log_z) {
+        const auto* sampled = dynamic_cast<const SampledBeliefs*>(beliefs.get());
+        const double noise = sampled != nullptr ? sampled->noise : spread(*beliefs);
+        Opinion opinion{&stage, std::move(beliefs), log_z.value_or(std::nan("")), noise};
+        for (Opinion& earlier : opinions_) {
+            if (earlier.beliefs->info.method != opinion.beliefs->info.method || earlier.noise < noise) continue;
+            earlier = std::move(opinion);
+            return;
+        }
+        opinions_.push_back(std::move(opinion));
+    }
+
+    /// The best sampler or, without one, the last deterministic method that settled: they come in rising order.
+    const Opinion& leader() const {
+        const Opinion* lead = &opinions_.front();
+        for (const Opinion& other : opinions_) {
+            const bool settled = other.beliefs->info.converged && other.family() == policy::Family::propagation;
+            if (other.sampled() ? spread(*other.beliefs) < spread(*lead->beliefs) : settled && !lead->sampled())
+                lead = &other;
+        }
+        for (const Opinion& other : opinions_) {
+            if (contradiction(*lead, other) > 0 && outranks(other, *lead)) lead = &other;
+        }
+        return *lead;
+    }
+
+    /// `bounds` are those of all stages together.
+    std::shared_ptr<SampledBeliefs> conclude(const Bounds& bounds) const {
+        const Opinion& lead = leader();
+        auto out = std::make_shared<SampledBeliefs>(model_);
+        if (const auto* sampled = dynamic_cast<const SampledBeliefs*>(lead.beliefs.get())) *out = *sampled;
+        static_cast<Beliefs&>(*out) = *lead.beliefs;
+        out->noise = lead.noise;
+        out->bounds = bounds;
+        const Opinion* closest = nearest(*lead.beliefs, [&](const Opinion& other) { return &other != &lead; });
+        double error = closest != nullptr ? mean_distance(*lead.beliefs, *closest->beliefs) : infinity;
+        if (lead.sampled()) error = sharpen(*out, lead, closest);
+        const Opinion* guide = nearest(*out, [](const Opinion& other) { return !other.stage->sampled; });
+        out->guide = guide != nullptr && out->draws ? guide->beliefs : lead.beliefs;
+
+        const bool supported = witnesses(*out, lead, bounds) >= 2;
+        const Opinion* witness = nearest(*out, [&](const Opinion& other) { return other.family() != lead.family(); });
+        if (!supported && witness != nullptr)
+            error = std::max(error, policy::unsupported_share * mean_distance(*out, *witness->beliefs));
+        settle_log_z(*out, lead);
+        judge(*out, error, supported);
+        return out;
+    }
+
+private:
+    template <class Measure>
+    double mean(const Measure& measure) const {
+        double total = 0;
+        for (const Index i : focus_) total += measure(i);
+        return total / static_cast<double>(focus_.size());
+    }
+
+    double squared(const Beliefs& a, const Beliefs& b, Index i) const {
+        const std::size_t at = model_.state_offset(i);
+        return squared_hellinger(&a.marginals[at], &b.marginals[at], model_.states(i));
+    }
+    double mean_distance(const Beliefs& a, const Beliefs& b) const {
+        return mean([&](Index i) { return std::sqrt(squared(a, b, i)); });
+    }
+    /// These two are root-mean-square distances, which add in squares.
+    double distance(const Beliefs& a, const Beliefs& b) const {
+        return std::sqrt(mean([&](Index i) { return squared(a, b, i); }));
+    }
+    double spread(const Beliefs& beliefs) const {
+        return beliefs.variances.empty() ? infinity : std::sqrt(mean([&](Index i) { return beliefs.variances[i]; }));
+    }
+
+    template <class Eligible>
+    const Opinion* nearest(const Beliefs& to, const Eligible& eligible) const {
+        const Opinion* found = nullptr;
+        double least = infinity;
+        for (const Opinion& other : opinions_) {
+            const double gap = eligible(other) ? distance(to, *other.beliefs) : infinity;
+            if (gap < least) found = &other;
+            least = std::min(least, gap);
+        }
+        return found;
+    }
+
+    /// The part of two samplers' distance that their noise does not explain.
+    double contradiction(const Opinion& a, const Opinion& b) const {
+        const double noise = policy::significant * std::hypot(a.noise, b.noise), gap = distance(*a.beliefs, *b.beliefs);
+        return gap > noise ? std::sqrt(gap * gap - noise * noise) : 0;
+    }
+
+    /// A sampler that misses a mode falls short of Z, so the one that found more of it is right. Failing that, mobile
+    /// chains are: their runs are independent in earnest, whereas particles all follow one proposal.
+    static bool outranks(const Opinion& a, const Opinion& b) {
+        const double margin = policy::significant * std::hypot(a.beliefs->log_z_error, b.beliefs->log_z_error);
+        if (std::abs(a.log_z - b.log_z) > margin) return a.log_z > b.log_z;
+        return a.family() == policy::Family::mobile && b.family() != a.family() && a.noise <= SampledBeliefs::credible;
+    }
+
+    /// Returns the error: the noise that is left, or a contradiction that stands.
+    double sharpen(SampledBeliefs& out, const Opinion& lead, const Opinion* closest) const {
+        if (closest != nullptr) {
+            const Opinion* second =
+                nearest(*closest->beliefs, [&](const Opinion& other) { return &other != closest && &other != &lead; });
+            out.sharpen(closest->beliefs->marginals,
+                        second != nullptr ? distance(*closest->beliefs, *second->beliefs) : infinity);
+            if (distance(out, *closest->beliefs) < distance(out, *lead.beliefs))
+                out.info.method = closest->beliefs->info.method;
+        }
+        double error = mean([&](Index i) { return std::sqrt(out.variances[i]); });
+        for (const Opinion& other : opinions_) {
+            const double unexplained = contradiction(lead, other);
+            if (unexplained > 0 && !outranks(lead, other))
+                error = std::max(error, std::min(unexplained, mean_distance(out, *other.beliefs)));
+        }
+        return error;
+    }
+
+    /// How many families bear the answer out. One that cannot miss a mode counts twice.
+    int witnesses(const Beliefs& answer, const Opinion& lead, const Bounds& bounds) const {
+        int total = 0;
+        for (const policy::Family family :
+             {policy::Family::propagation, policy::Family::bound, policy::Family::chains, policy::Family::mobile}) {
+            const auto agrees = [&](const Opinion& other) {
+                const bool sound = other.sampled() ? other.noise <= policy::agreeing : other.beliefs->info.converged;
+                return other.family() == family && sound && distance(answer, *other.beliefs) <= policy::agreeing;
+            };
+            const bool tight = bounds.upper - bounds.lower <= policy::tight_bounds;
+            const bool complete = family == policy::Family::mobile || (family == policy::Family::bound && tight);
+            if (std::any_of(opinions_.begin(), opinions_.end(), agrees)) total += complete ? 2 : 1;
+        }
+        return lead.sampled() ? total : 0;  // without a sample, not even the evidence is known to be possible
+    }
+
+    /// Takes the estimate with the least error, of those that agree with the leader. For a deterministic one, that
+    /// error is its distance from the nearest other.
+    void settle_log_z(SampledBeliefs& out, const Opinion& lead) const {
+        out.known_log_z = std::isnan(lead.log_z) ? out.bounds.upper : lead.log_z;
+        out.log_z_error = infinity;
+        for (const Opinion& candidate : opinions_) {
+            if (std::isnan(candidate.log_z) || contradiction(lead, candidate) > 0) continue;
+            double error = candidate.beliefs->log_z_error;
+            const bool sound = candidate.family() == policy::Family::propagation && candidate.beliefs->info.converged &&
+                               distance(out, *candidate.beliefs) <= policy::agreeing;
+            for (const Opinion& other : opinions_) {
+                if (sound && &other != &candidate && !std::isnan(other.log_z) && error > policy::log_z_tolerance)
+                    error = std::min(error, std::max(policy::log_z_tolerance, std::abs(candidate.log_z - other.log_z)));
+            }
+            if (error > out.log_z_error || (error == infinity && !(sound && std::isnan(lead.log_z)))) continue;
+            out.known_log_z = candidate.log_z;
+            out.log_z_error = error;
+        }
+        out.log_z_error = std::min(out.log_z_error, out.bounds.upper - out.bounds.lower);
+    }
+
+    void judge(SampledBeliefs& out, double error, bool supported) const {
+        RunInfo& info = out.info;
+        const double tolerance =
+            std::max(policy::log_z_tolerance, policy::log_z_tolerance_a_variable * model_.num_vars());
+        info.error = error < infinity ? std::optional(error * dilution_) : std::nullopt;
+        info.exact = false;
+        info.converged = supported && error <= SampledBeliefs::accurate && out.log_z_error <= tolerance;
+        info.diagnostics.emplace_back("log_z_error", out.log_z_error);
+        for (const Opinion& other : opinions_)
+            info.diagnostics.emplace_back("distance_from_" + other.beliefs->info.method,
+                                          mean_distance(out, *other.beliefs));
+        const char* cause = opinions_.size() == 1           ? "There was no time for a second method to check it"
+                            : out.bounds.lower == -infinity ? "No possible assignment was found, so there may be none"
+                            : !supported                    ? "No independent method bears it out"
+                            : error > SampledBeliefs::accurate ? "Its marginals are still noisy"
+                                                               : "Its marginals are borne out, but its log Z is not";
+        info.advice = info.converged ? "" : concat(cause, "; a longer time_limit or a higher memory_limit may help.");
+    }
+
+    const Model& model_;
+    std::vector<Index> focus_;  // the unobserved variables of those that were asked for
+    double dilution_;           // their share of those
+    std::vector<Opinion> opinions_;
+};
+
+}  // namespace factorix::detail

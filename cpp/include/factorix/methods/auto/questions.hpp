@@ -1,0 +1,114 @@
+// Marginals and most probable assignments for one case, as questions for path.hpp.
+#pragma once
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <factorix/methods/auto/maximum.hpp>
+#include <factorix/methods/auto/path.hpp>
+#include <factorix/methods/auto/portfolio.hpp>
+
+namespace factorix::detail {
+
+struct OneCase {
+    const Request& whole;
+    const Limits& limits;
+
+    std::vector<Index> cuts() const {
+        std::vector<Index> observed;
+        for (const auto& seen : whole.findings.observed) observed.push_back(seen.first);
+        return observed;
+    }
+    std::vector<Index> mentioned() const {
+        std::vector<Index> all = cuts();
+        for (const auto& soft : whole.findings.likelihoods) all.push_back(soft.first);
+        return all;
+    }
+};
+
+struct MarginalsQuestion : OneCase {
+    using Answer = BeliefsPtr;
+
+    Answer exact(const ExactRouter& solver, const Request& request, PartOf /*part*/) const {
+        return solver.exactly(request, limits.patience,
+                              [](const Solver& s, const Request& r) { return s.marginals(r); });
+    }
+
+    static Answer approximate(const ExactRouter& solver, const Request& request, PartOf /*part*/,
+                              const Budget& budget) {
+        // What is read from an exact result must be exact, whatever that takes. Mini-buckets that needed no split may
+        // have given that result where the tree does not fit.
+        const bool by_buckets = dynamic_cast<const SampledBeliefs*>(request.start.get()) != nullptr;
+        if (request.exact_only && !by_buckets) return solver.tree(request.progress)->marginals(request);
+        return Portfolio(solver, request, budget).run();
+    }
+
+    /// A part that holds none of the query, and cannot make the evidence impossible, bears only on Z.
+    bool may_skip(const ExactRouter& solver, const Request& request) const {
+        if (!whole.query || whole.query->empty() || !request.query->empty() || !request.findings.likelihoods.empty())
+            return false;
+        for (Index f = 0; f < solver.model().num_factors(); ++f) {
+            if (!is_positive(solver.model(), f)) return false;
+        }
+        return true;
+    }
+};
+
+inline BeliefsPtr find_marginals(const ExactRouter& solver, const Request& request, const Limits& limits) {
+    Solved<BeliefsPtr> found = solve(MarginalsQuestion{{request, limits}}, solver, request, limits);
+    if (found.whole) return found.whole;
+    return std::make_shared<JoinedBeliefs>(solver.model(), request, std::move(*found.partition),
+                                           std::move(found.questions), std::move(found.answers));
+}
+
+struct OptimumQuestion : OneCase {
+    using Answer = std::optional<Optimum>;
+
+    static Answer by_structure(const ExactRouter& solver, const Request& request) {
+        if (solver.always_exact()) return std::nullopt;
+        return optimum_by_structure(solver.model(), request, solver.methods(), solver.common());
+    }
+
+    Answer exact(const ExactRouter& solver, const Request& request, PartOf part) const {
+        const auto ask = [](const Solver& s, const Request& r) { return s.most_probable(r); };
+        if (Answer proved = part.partition != nullptr ? by_structure(solver, request) : std::nullopt) return proved;
+        if (const SolverPtr forest = solver.forest(request)) return ask(*forest, request);
+        const Budget& patience = limits.patience;
+        const double seconds = solver.tree_seconds(request, patience);
+        if (!request.query && seconds > policy::slow_tree_seconds && ExactRouter::fits(seconds, patience)) {
+            try {
+                Answer early =
+                    approximate(solver, request, part, patience.within(policy::early_search_share * seconds));
+                if (early->optimal) return early;
+            } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the tree will find one
+            }
+        }
+        return solver.attempt(request, seconds, patience, ask);
+    }
+
+    static Answer approximate(const ExactRouter& solver, const Request& request, PartOf /*part*/,
+                              const Budget& budget) {
+        if (!request.query || !request.query->empty())
+            return searched_optimum(solver.model(), budget.grant(request), solver.methods(), solver.common());
+        const BeliefsPtr sum = Portfolio(solver, request, budget).run();  // with nothing to maximise, the score is ln Z
+        Optimum best;
+        best.info = sum->info;
+        best.assignment = request.findings.states(solver.model());
+        best.log_score = sum->log_z(request.progress).value();
+        best.optimal = sum->info.exact;
+        best.upper_bound = best.optimal ? best.log_score : sum->bounds.upper;
+        return best;
+    }
+
+    static bool may_skip(const ExactRouter& /*solver*/, const Request& /*request*/) { return false; }
+};
+
+/// `request.maximise` is set.
+inline std::optional<Optimum> find_optimum(const ExactRouter& solver, const Request& request, const Limits& limits) {
+    if (std::optional<Optimum> proved = OptimumQuestion::by_structure(solver, request)) return proved;
+    Solved<std::optional<Optimum>> found = solve(OptimumQuestion{{request, limits}}, solver, request, limits);
+    return found.whole ? std::move(found.whole) : joined_optimum(solver.model(), *found.partition, found.answers);
+}
+
+}  // namespace factorix::detail

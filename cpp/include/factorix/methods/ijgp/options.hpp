@@ -1,0 +1,14 @@
+// The options of join-graph propagation.
+#pragma once
+#include <factorix/methods/wmb/options.hpp>
+
+namespace factorix {
+
+struct IjgpOptions : BucketOptions {
+    IjgpOptions() { max_iter = 60; }  // unlike a bound, the marginals are of little use until they settle
+};
+
+class IjgpSolver;
+using Ijgp = EngineOf<IjgpSolver, IjgpOptions>;
+
+}  // namespace factorix
