@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -92,8 +93,14 @@ def test_an_update_with_gaps_comes_close_to_it():
     assert np.abs(joint(updated.model) - joint(fx.fit(model, rows, prior=1).model)).sum() < 0.01
 
 
-def test_a_parent_state_never_seen_gets_a_uniform_row():
-    assert fx.fit(AB, {"A": [0], "B": [1]}).model.cpd("B").values.tolist() == [[0, 1], [0.5, 0.5]]
+def test_a_row_with_no_data_stays_as_given_and_the_fit_says_so():
+    fit = fx.fit(AB, {"A": [0], "B": [1]})
+    assert fit.model.cpd("B").values.tolist() == [[0, 1], [0.4, 0.6]]
+    assert (fit.table_rows, fit.unseen_rows, fit.new_zeros) == (3, 1, 2)
+    assert "1 of 3 table rows had no data; 2 entries became zero" in repr(fit)
+    smoothed = fx.fit(AB, {"A": [0], "B": [1]}, prior=1)
+    assert (smoothed.model.cpd("B").values[1].tolist(), smoothed.unseen_rows, smoothed.new_zeros) == ([0.5, 0.5], 1, 0)
+    assert fx.fit(AB, {"A": [0], "B": [1]}, prior={"B": [3, 1]}).model.cpd("B").values[1].tolist() == [0.75, 0.25]
     assert AB.cpd("A").values.tolist() == [0.3, 0.7]
 
 
@@ -108,8 +115,10 @@ def test_so_it_does_in_em_on_tables_with_zeros(seed):
     log_likelihood, counts = expectation(fit.model, rows)
     assert fit.log_likelihood[-1] == pytest.approx(log_likelihood)
     assert np.diff(fit.log_likelihood).min() > -1e-9
-    for factor, seen in zip(fit.model.factors, family_counts(fit.model, counts)):
-        np.testing.assert_allclose(factor.values[seen.sum(axis=-1) == 0], 1 / seen.shape[-1])
+    unseen = [seen.sum(axis=-1) == 0 for seen in family_counts(fit.model, counts)]
+    assert fit.unseen_rows == sum(map(np.sum, unseen))
+    for factor, given, where in zip(fit.model.factors, model.factors, unseen):
+        np.testing.assert_allclose(factor.values[where], given.values[where])
 
 
 def test_tied_tables_pool_their_counts_in_their_own_orders_and_fixed_ones_stay():
@@ -202,6 +211,31 @@ def test_ctrl_c_and_limits_return_the_best_model_so_far():
     for limit in ({"max_iter": 2}, {"time_limit": 1e-9}):
         with pytest.warns(fx.ConvergenceWarning, match="not converged"):
             assert not fx.fit(model, rows, start="random", **limit).converged
+
+
+def test_the_time_limit_ends_an_e_step_that_is_under_way():
+    model, rows = case(0)
+    with pytest.raises(fx.OutOfTime, match="before there was any model"):
+        fx.fit(model, rows, method="gibbs[max_iter=1000000000]", time_limit=0.05)
+
+
+def test_rows_in_memory_beyond_the_memory_limit_give_the_same_fit():
+    rng = np.random.default_rng(0)
+    model = random_network(rng, 9)
+    rows = draw(model, 20_000, rng, 0.3)
+    assert_same_tables(*(fx.fit(model, rows, max_iter=2, tol=0, memory_limit=limit).model for limit in (None, "1MB")))
+    with pytest.raises(fx.TooLarge, match="holding the rows"):
+        fx.learn_structure(rows, memory_limit="1MB")
+
+
+def test_both_names_of_bdeu_s_weight_and_a_stored_fit_s_prior_work():
+    rows = {"A": [0], "B": [1]}
+    for options in ({"bdeu": 2}, {"equivalent_sample_size": 2}):
+        assert fx.fit(AB, rows, **options).model.cpd("A").values == pytest.approx([2 / 3, 1 / 3])
+    stored = pickle.loads((Path(__file__).parent / "released/0.1.0/fit.pickle").read_bytes())
+    updated = stored.update({"age": [30], "smoker": [stored.model.states("smoker")[0]], "ill": [None]})
+    assert updated.rows == stored.rows + 1
+    assert updated.model.cpd("ill").values == pytest.approx(stored.model.cpd("ill").values, abs=1e-3)
 
 
 def test_a_file_beyond_the_memory_limit_is_read_again_in_each_iteration(tmp_path, monkeypatch):

@@ -147,6 +147,8 @@ def test_declared_markers_replace_the_usual_ones(saved):
 @pytest.mark.parametrize(
     "text",
     [
+        "# By day, in May\n# Knots\nsky,wind\nsunny day,10\nrain,5\n",
+        "sky        wind\n---------  ----\nsunny day    10\nrain          5\n",
         "sky       wind\nsunny day   10\nrain         5\n",
         'Two days in May\n\n sky  wind\n "sunny day"  10\n rain   5\n',
         '"sky" "wind"\n"1" "sunny day" 10\n"2" "rain" 5\n',
@@ -164,6 +166,18 @@ def test_a_title_as_wide_as_the_table_is_not_taken_for_its_header(saved):
     assert fx.read_table(saved("Survey, spring\n\n" + table)).columns == ["sex", "age"]
     with pytest.raises(fx.FormatError, match="could be the header"):
         fx.read_table(saved("Survey, spring\n" + table))
+
+
+def test_a_header_that_lacks_a_name_is_not_taken_for_a_title(saved):
+    with pytest.raises(fx.FormatError, match="Expected 2 columns"):
+        fx.read_table(saved("a,b\n1,2,3\n1,5,6\n"))
+
+
+def test_a_bad_byte_far_down_a_file_is_named(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"a,b\n" + (b"x" * 100 + b",1\n") * 12_000 + b"caf\xe9,2\n")
+    with pytest.raises(fx.FormatError, match="column 'a' has b'caf.*encoding"):
+        fx.read_table(tmp_path / "a.csv")
+    assert fx.read_table(tmp_path / "a.csv", encoding="latin-1")["a"][-1] == "caf\u00e9"
 
 
 def test_a_workbook_reads_like_text(tmp_path):

@@ -229,6 +229,8 @@ def test_an_id_column_divides_sequences_only_when_told_to(tmp_path):
         assert fx.fit(blank_chain(), data, lengths=lengths).model.cpd(("R", 1)).values[0] == pytest.approx(
             [1 / 3, 2 / 3]
         )
+    weighed = fx.fit(blank_chain(), log, lengths="id", weights=pd.Series({2: 0, 7: 1}))
+    assert weighed.model.cpd(("R", 1)).values[0].tolist() == [0.5, 0.5]
     fx.sample(blank_chain().unroll(3), 20, seed=0).to_csv(tmp_path / "wide.csv", index=False)
     assert fx.fit(blank_chain(), tmp_path / "wide.csv").rows == 20
 

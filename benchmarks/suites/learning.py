@@ -1,13 +1,16 @@
 """Learning: EM, counting, structure search and Baum-Welch, each beside a peer on the same rows."""
 
 import logging
+import tempfile
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import factorix as fx
+from factorix.arcs import grid_edges
 from factorix.learning import structural_hamming_distance, structure_score
 from harness import SHARED, Table, best_time, comparison, duration, figure
 
@@ -125,6 +128,54 @@ def counting(quick):
     return table
 
 
+def reading(quick):
+    rows = 200_000 if quick else 1_000_000
+    table = Table("Reading and counting", f"A fit of child to {rows:,} complete rows.", ["From", "Time"])
+    model = load("child")
+    frame = sampled(model, rows)
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_csv(text := Path(folder, "rows.csv"), index=False)
+        frame.to_parquet(parquet := Path(folder, "rows.parquet"))
+        forms = [("CSV", model, text), ("CSV, with arcs alone", model.edges, text), ("Parquet", model, parquet)]
+        for form, start, data in forms:
+            table.add(form, duration(best_time(lambda: fx.fit(start, data))))  # noqa: B023
+    return table
+
+
+def limits():
+    """How long each kind of fit takes when it would need far longer than its limit."""
+    table = Table(
+        "Time limits of learning", "Each has `time_limit=0.5`, and may take 0.65 s.", ["Case", "Time", "Ends"]
+    )
+    alarm, andes = load("alarm"), load("andes")
+    gappy, wide, many = sampled(alarm, 20_000, 0.3), sampled(andes, 5000, 0.3), sampled(andes, 50_000)
+    grid = fx.MarkovNetwork.ising(grid_edges(14), 0.1, 0.0)
+    spins = np.random.default_rng(0).integers(2, size=(5000, 196))
+    coins = fx.HiddenMarkovModel(np.full((20, 20), 0.05), np.full((20, 4), 0.25))
+    symbols = np.random.default_rng(0).integers(4, size=(200, 500))
+    forever = {"tol": 0, "max_iter": 10**9, "time_limit": 0.5}
+    cases = {
+        "EM": lambda: fx.fit(alarm, gappy, **forever),
+        "EM, one long E-step": lambda: fx.fit(andes, wide, **forever),
+        "EM by BP": lambda: fx.fit(andes, wide, method="bp", **forever),
+        "Baum-Welch": lambda: fx.fit(coins, symbols, **forever),
+        "Markov network": lambda: fx.fit(grid, spins, **forever),
+        "Pseudo-likelihood": lambda: fx.fit(grid, spins, objective="pseudo", **forever),
+        "Tabu search": lambda: fx.learn_structure(many, time_limit=0.5),
+        "Structural EM": lambda: fx.learn_structure(gappy, time_limit=0.5),
+        "PC": lambda: fx.learn_structure(many, "pc", time_limit=0.5),
+    }
+    for case, work in cases.items():
+        start, ends = time.perf_counter(), "with a model"
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                work()
+        except fx.OutOfTime:
+            ends = "`OutOfTime`"
+        table.add(case, duration(time.perf_counter() - start), ends)
+    return table
+
+
 def structure(quick):
     import pyagrum as gum
 
@@ -200,4 +251,12 @@ def baum_welch(quick):
 
 
 def run(quick):
-    return [em(quick), em_beside_batch(quick), counting(quick), *structure(quick), baum_welch(quick)]
+    return [
+        em(quick),
+        em_beside_batch(quick),
+        counting(quick),
+        reading(quick),
+        limits(),
+        *structure(quick),
+        baum_welch(quick),
+    ]

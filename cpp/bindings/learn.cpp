@@ -1,17 +1,20 @@
 // Fitting tables. Python supplies the E-step, so that the rows may be in memory, in a file or on a cluster.
-#include <factorix/learn/unfolded.hpp>
+#include <factorix/learn/fitters.hpp>
 
 #include "common.hpp"
 
 namespace factorix::bindings {
 namespace {
 
+using detail::learn::FitResult;
+using detail::learn::Fitter;
+using detail::learn::Statistics;
 using Texts = std::vector<Settings::Item>;
 /// Each factor with its variables, and the pseudo-counts.
 using Tie = std::pair<std::vector<std::pair<Index, std::vector<Index>>>, std::vector<double>>;
 
 template <class Options>
-Options options_of(const Texts& texts) {
+Options fit_options(const Texts& texts) {
     Settings settings;
     for (const auto& [key, value] : texts) settings.set(key, value);
     return read_options<Options>(std::move(settings), "fit");
@@ -28,43 +31,34 @@ std::vector<TiedTable> tied_tables(const std::vector<Tie>& ties) {
 
 /// A model and the engine for its E-steps.
 struct Learner {
-    Unfolded unfolded;
-    Expectation engine;
+    detail::learn::Expectation engine;
+    detail::learn::Unfolded unfolded;
 
     Learner(const FactorGraph& graph, const std::string& method, const Texts& common)
-        : unfolded(graph.snapshot()), engine(compiled_registry(), method, options_of<CommonOptions>(common)) {}
+        : engine(registry(), method, fit_options<CommonOptions>(common)),
+          unfolded(graph.snapshot(), engine.common().memory_limit) {}
 };
 
 struct HeldRows {
     Learner& learner;
-    TrainingSet set;
-    bool pseudo;
+    detail::learn::TrainingSet set;
 
     Statistics statistics(const Model& model, const Progress& progress) const {
-        return pseudo ? set.pseudo_statistics(model, learner.engine.common().threads, progress)
-                      : set.statistics(model, learner.engine, progress);
+        return set.statistics(model, learner.engine, progress);
     }
 };
 
 py::array_t<double> array_of(Span<const double> values) { return copy_to_array(values); }
 
 /// `rows` is a `HeldRows`, or a function from an array of numbers to `Statistics`.
-template <class Fitter>
-void run(Fitter& fitter, const py::object& rows, const py::object& listener) {
+void run_fitter(Fitter& fitter, const py::object& rows, const py::object& listener) {
     const HeldRows* held = py::isinstance<HeldRows>(rows) ? &rows.cast<const HeldRows&>() : nullptr;
-    const StatisticsOf statistics = [&](const Model& model, const Progress& progress) {
+    const detail::learn::StatisticsOf statistics = [&](const Model& model, const Progress& progress) {
         if (held != nullptr) return held->statistics(model, progress);
         const py::gil_scoped_acquire gil;
         return rows(array_of(model.numbers())).cast<Statistics>();
     };
     released(listener, [&](const Progress& progress) { fitter.run(statistics, progress); });
-}
-
-template <class Fitter>
-py::class_<Fitter> bind_fitter(py::module_& module, const char* name) {
-    return py::class_<Fitter>(module, name)
-        .def("run", run<Fitter>, "rows"_a, "listener"_a)
-        .def("best", [](const Fitter& fitter) { return fitter.best(); });
 }
 
 Statistics statistics_of(const Input<double>& counts, double log_mass, double weight,
@@ -95,6 +89,12 @@ void bind_statistics(py::module_& module) {
         .def_readonly("log_likelihood", &FitResult::log_likelihood)
         .def_readonly("objective", &FitResult::objective)
         .def_readonly("statistics", &FitResult::statistics)
+        .def_readonly("weights", &FitResult::weights)
+        .def_property_readonly("coverage",
+                               [](const FitResult& fit) {
+                                   return std::tuple(fit.coverage.table_rows, fit.coverage.unseen_rows,
+                                                     fit.coverage.new_zeros);
+                               })
         .def_readonly("iterations", &FitResult::iterations)
         .def_readonly("converged", &FitResult::converged);
 }
@@ -107,7 +107,7 @@ void bind_rows(py::module_& module) {
             "fit"_a);
     py::class_<HeldRows>(module, "TrainingSet")
         .def(py::init([](Learner& learner, bool pseudo) {
-                 return HeldRows{learner, TrainingSet(learner.unfolded.model(), pseudo), pseudo};
+                 return HeldRows{learner, detail::learn::TrainingSet(learner.unfolded.model(), pseudo)};
              }),
              "learner"_a, "pseudo"_a, py::keep_alive<1, 2>())
         .def(
@@ -123,14 +123,14 @@ void bind_rows(py::module_& module) {
         .def("bytes", [](const HeldRows& rows) { return rows.set.bytes(); })
         .def(
             "__call__",
-            [](const HeldRows& rows, const Input<double>& numbers) {
+            [](const HeldRows& rows, const Input<double>& numbers, const py::object& listener) {
                 const Model model(rows.learner.unfolded.model(),
                                   Buffer<double>(numbers.data(), numbers.data() + numbers.size()));
-                return released(py::none(), [&](const Progress& progress) { return rows.statistics(model, progress); });
+                return released(listener, [&](const Progress& progress) { return rows.statistics(model, progress); });
             },
-            "numbers"_a);
+            "numbers"_a, "listener"_a = py::none());
     module.def(
-        "memory_budget", [](const Texts& common) { return options_of<CommonOptions>(common).memory_limit.budget(); },
+        "memory_budget", [](const Texts& common) { return fit_options<CommonOptions>(common).memory_limit.budget(); },
         "common"_a);
 }
 
@@ -141,29 +141,29 @@ void bind_learn(py::module_& module) {
     bind_rows(module);
     module.def(
         "gives_log_z",
-        [](const std::string& method) { return Expectation(compiled_registry(), method, {}).gives_log_z(); },
+        [](const std::string& method) { return detail::learn::Expectation(registry(), method, {}).gives_log_z(); },
         "method"_a);
-    bind_fitter<Em>(module, "Em")
-        .def(py::init([](Learner& learner, const Texts& texts, const std::vector<std::vector<Tie>>& steps,
-                         std::vector<Index> fixed) {
-                 auto options = options_of<EmOptions>(texts);
-                 for (const std::vector<Tie>& step : steps) options.steps.push_back(tied_tables(step));
-                 options.fixed = std::move(fixed);
-                 return new Em(learner.unfolded.model(), learner.unfolded.adapted(std::move(options)), learner.engine);
-             }),
-             "learner"_a, "options"_a, "steps"_a, "fixed"_a, py::keep_alive<1, 2>());
-    bind_fitter<MarkovFitter>(module, "MarkovFitter")
-        .def(py::init([](Learner& learner, const Texts& texts, const std::vector<Tie>& tied, std::vector<Index> fixed,
-                         std::vector<Feature> features) {
-                 auto options = options_of<MarkovOptions>(texts);
-                 options.tied = tied_tables(tied);
-                 options.fixed = std::move(fixed);
-                 options.features = std::move(features);
-                 return new MarkovFitter(learner.unfolded.model(), learner.unfolded.adapted(std::move(options)),
-                                         learner.engine);
-             }),
-             "learner"_a, "options"_a, "tied"_a, "fixed"_a, "features"_a, py::keep_alive<1, 2>())
-        .def("weights", &MarkovFitter::weights);
+    py::class_<Fitter>(module, "Fitter").def("run", run_fitter, "rows"_a, "listener"_a).def("best", &Fitter::best);
+    module.def(
+        "em_fitter",
+        [](Learner& learner, const Texts& texts, const std::vector<std::vector<Tie>>& steps, std::vector<Index> fixed) {
+            auto options = fit_options<EmOptions>(texts);
+            for (const std::vector<Tie>& step : steps) options.steps.push_back(tied_tables(step));
+            options.fixed = std::move(fixed);
+            return make_fitter(learner.unfolded, std::move(options), learner.engine);
+        },
+        "learner"_a, "options"_a, "steps"_a, "fixed"_a, py::keep_alive<0, 1>());
+    module.def(
+        "markov_fitter",
+        [](Learner& learner, const Texts& texts, const std::vector<Tie>& tied, std::vector<Index> fixed,
+           std::vector<Feature> features) {
+            auto options = fit_options<MarkovOptions>(texts);
+            options.tied = tied_tables(tied);
+            options.fixed = std::move(fixed);
+            options.features = std::move(features);
+            return make_fitter(learner.unfolded, std::move(options), learner.engine);
+        },
+        "learner"_a, "options"_a, "tied"_a, "fixed"_a, "features"_a, py::keep_alive<0, 1>());
 }
 
 }  // namespace factorix::bindings

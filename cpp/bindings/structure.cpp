@@ -1,5 +1,6 @@
 // Learning and comparing the arcs of a network.
 #include <factorix/learn/structure.hpp>
+#include <factorix/learn/structure/pattern.hpp>
 #include <factorix/model/network.hpp>
 
 #include "common.hpp"
@@ -7,24 +8,25 @@
 namespace factorix::bindings {
 namespace {
 
+using detail::learn::Parents;
 using Texts = std::vector<Settings::Item>;
 
-StructureOptions options_of(const Texts& texts) {
+StructureOptions structure_options(const Texts& texts) {
     Settings settings;
     for (const auto& [key, value] : texts) settings.set(key, value);
     return read_options<StructureOptions>(std::move(settings), "learn_structure");
 }
 
-FactorGraph learn(const FactorGraph& variables, const HeldCases& held, const Texts& texts, std::vector<Arc> required,
-                  std::vector<Arc> forbidden, std::optional<Index> target, std::optional<Index> root,
-                  const py::object& listener) {
-    StructureOptions options = options_of(texts);
+Parents learnt_parents(const FactorGraph& variables, const HeldCases& held, const Texts& texts,
+                       std::vector<Arc> required, std::vector<Arc> forbidden, std::optional<Index> target,
+                       std::optional<Index> root, const py::object& listener) {
+    StructureOptions options = structure_options(texts);
     options.required = std::move(required);
     options.forbidden = std::move(forbidden);
     options.target = target;
     options.root = root;
     return released(listener, [&](const Progress& progress) {
-        return FactorGraph(learn_structure(variables, held.cases, options, progress));
+        return detail::learn::learn_arcs(variables, held.cases, options, progress);
     });
 }
 
@@ -32,7 +34,7 @@ FactorGraph learn(const FactorGraph& variables, const HeldCases& held, const Tex
 std::pair<std::vector<Arc>, std::vector<Arc>> class_of(const FactorGraph& network) {
     Parents parents;
     for (Index i = 0; i < network.num_vars(); ++i) parents.push_back(network.parents(i).to_vector());
-    const Pattern pattern = equivalence_class(parents);
+    const auto pattern = detail::learn::equivalence_class(parents);
     std::vector<Arc> directed, undirected;
     for (Index a = 0; a < pattern.size(); ++a) {
         for (const Index b : pattern.neighbours(a)) {
@@ -46,20 +48,21 @@ std::pair<std::vector<Arc>, std::vector<Arc>> class_of(const FactorGraph& networ
 }  // namespace
 
 void bind_structure(py::module_& module) {
-    module.def("learn_structure", learn, "variables"_a, "cases"_a, "options"_a, "required"_a, "forbidden"_a, "target"_a,
-               "root"_a, "listener"_a);
+    module.def("learn_arcs", learnt_parents, "variables"_a, "cases"_a, "options"_a, "required"_a, "forbidden"_a,
+               "target"_a, "root"_a, "listener"_a);
     module.def("equivalence_class", class_of, "network"_a);
     module.def(
         "structure_score",
         [](const FactorGraph& network, const HeldCases& held, const Texts& texts) {
-            return released(py::none(),
-                            [&](const Progress&) { return structure_score(network, held.cases, options_of(texts)); });
+            return released(py::none(), [&](const Progress&) {
+                return structure_score(network, held.cases, structure_options(texts));
+            });
         },
         "network"_a, "cases"_a, "options"_a);
     module.def(
         "uniform_network",
         [](const FactorGraph& variables, const Parents& parents) {
-            const Model network = uniform_network(variables, parents);
+            const Model network = detail::learn::uniform_network(variables, parents, {});
             topological_order(network);
             return FactorGraph(network);
         },

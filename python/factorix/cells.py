@@ -112,11 +112,12 @@ class StateFinder:
         self._states = states
         self._listed = () if isinstance(states, range) else states
         self._equal = {state: k for k, state in enumerate(self._listed)}
-        self._spelt = _positions(composed(str(state).strip()) for state in self._listed)
         self._levels = are_levels(self._listed)
 
     def __call__(self, cell: Any) -> int:
         """Return the position of the cell's state, or `MISSING`, or `UNKNOWN`."""
+        if type(cell) is str and cell in self._equal:
+            return self._equal[cell]
         if not isinstance(cell, str):
             if is_missing(cell):
                 return self._equal.get(None, MISSING) if cell is None else MISSING
@@ -161,6 +162,10 @@ class StateFinder:
             return True
         given = [float(state) if isinstance(state, bool | np.bool_) else real_number(state) for state in self._listed]
         return any(number not in (None, k) for k, number in enumerate(given))
+
+    @cached_property
+    def _spelt(self) -> dict[Any, int]:
+        return _positions(composed(str(state).strip()) for state in self._listed)
 
     @cached_property
     def _are_numbers(self) -> bool:

@@ -24,7 +24,6 @@ from ._tables import print_table
 @click.option(
     "--equivalent-sample-size",
     "--bdeu",
-    "bdeu",
     type=float,
     metavar="SIZE",
     help="An equivalent sample size, spread over each table.",
@@ -57,6 +56,7 @@ def command(
         trace = []
     if as_json:
         how = {name: getattr(found, name) for name in ("method", "exact", "converged", "iterations", "rows")}
+        how |= {name: getattr(found, name) for name in ("table_rows", "unseen_rows", "new_zeros")}
         print_json(how | {"log_likelihood": trace})
         return
     print_table(["iteration", "log likelihood"], [[str(k), f"{value:.10g}"] for k, value in enumerate(trace, 1)])

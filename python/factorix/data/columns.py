@@ -14,6 +14,8 @@ from ..errors import InvalidInput, InvalidType
 from ..extras import require
 from ..labelled import is_pandas
 
+_VALUE_BYTES = 64  # a short string, and its place in a list
+
 
 @dataclass(frozen=True)
 class Column:
@@ -27,6 +29,11 @@ class Column:
     """The values are the text of a file, which has no types."""
     missing: frozenset[Any] | None = None
     """The values that are missing unless a model has them as states. None leaves that to the usual rule."""
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory the column takes."""
+        return self.codes.nbytes + _VALUE_BYTES * len(self.values)
 
     def take(self, rows: Any) -> Column:
         """Return the rows that a slice, a mask or an array of positions picks."""
@@ -153,12 +160,7 @@ def _from_arrow(cells: Any) -> Column:
         _, starts, text = cells.buffers()
         offsets = np.frombuffer(starts, np.int64 if wide else np.int32)[cells.offset : cells.offset + len(cells) + 1]
         codes, firsts = _core.factorize_text(offsets, np.frombuffer(text or b"", np.uint8), nulls)
-        return Column(codes, cells.take(_arrow_positions(pa, firsts)).to_pylist())
+        return Column(codes, [cells[row].as_py() for row in firsts.tolist()])
     if nulls is not None and pa.types.is_integer(kind):
         return _from_numpy(np.ma.masked_array(cells.fill_null(0).to_numpy(), nulls))
     return _from_numpy(cells.to_numpy(zero_copy_only=False))
-
-
-def _arrow_positions(pa: Any, positions: NDArray[np.int64]) -> Any:
-    """Return an Arrow view of positions. `pyarrow.array` would import pandas, which takes longer than most reads."""
-    return pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(positions)])

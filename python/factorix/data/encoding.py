@@ -14,11 +14,13 @@ from ..arguments import abridged
 from ..cells import MISSING, UNKNOWN, StateFinder, composed, is_marker, whole_number, with_points
 from ..errors import InvalidInput, UnknownName
 from ..names import Names
+from .columns import Column
 from .missing import Missing
 from .sources import as_file, as_table
 from .table import Coding, Table
 
 _BLOCK_CELLS = 1 << 20  # 4 MB of state numbers, which stay in the cache until they are counted
+_LEAST_ROWS = 1024  # in a block, so that the calls for each column do not take most of the time
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def encode_cells(cells: Any, states: Sequence[Any], what: str = "cells") -> NDAr
 
 def variable_of(column: Any, names: Names) -> int | None:
     """Return the index of the variable that a column is called after."""
-    spelt_first = isinstance(column, int) and column not in (names.variables or ())  # a number may also be a label
+    spelt_first = isinstance(column, int) and column not in names._by_name  # a number may also be a label
     for key in (str(column), column) if spelt_first else (column, str(column), whole_number(column)):
         if key is not None and (i := names.find(key)) is not None:
             return i
@@ -114,9 +116,9 @@ class Encoder:
         encoded = self._encode(slice(0, self._rows), np.empty((len(self._coders), self._rows), np.int32))
         return replace(encoded, index=self._index)
 
-    def blocks(self) -> Iterator[tuple[slice, Encoded]]:
+    def blocks(self, most_bytes: float) -> Iterator[tuple[slice, Encoded]]:
         """Yield the rows in blocks that stay in the cache. Each block overwrites the one before."""
-        step = max(1024, _BLOCK_CELLS // (len(self._coders) + 1))
+        step = max(_LEAST_ROWS, int(min(_BLOCK_CELLS, most_bytes / 4)) // (len(self._coders) + 1))
         room = np.empty((len(self._coders), min(step, self._rows)), np.int32)
         for first in range(0, self._rows, step):
             rows = slice(first, min(first + step, self._rows))
@@ -161,9 +163,13 @@ def _coders(table: Table, states: Mapping[Any, Sequence[Any]]) -> list[_CellCode
     if not table.numbered or coding:
         return [_CellCoder(table, key, each, coding) for key, each in states.items()]
     doubtful = [key for key, each in states.items() if not isinstance(each, range) and StateFinder(each).takes_numbers]
-    by_state = {key: _CellCoder(table, key, states[key], "states") for key in doubtful}
-    by_position = {key: _CellCoder(table, key, states[key], "positions") for key in doubtful}
-    faults = [[c.complaint for c in coders.values() if c.complaint] for coders in (by_state, by_position)]
+    # The first rows mostly suffice to show that positions are no states, which saves two passes over the rest.
+    for rows in (table.replaced({key: _first_rows(table.raw(key)) for key in doubtful}), table):
+        by_state = {key: _CellCoder(rows, key, states[key], "states") for key in doubtful}
+        by_position = {key: _CellCoder(rows, key, states[key], "positions") for key in doubtful}
+        faults = [[c.complaint for c in coders.values() if c.complaint] for coders in (by_state, by_position)]
+        if faults[0] and not faults[1]:
+            return [_CellCoder(table, key, range(len(each)), "positions") for key, each in states.items()]
     if all(faults):
         raise UnknownName(f"{faults[0][0]}. Nor can the array be positions: {faults[1][0]}")
     for key in () if any(faults) else doubtful:
@@ -172,8 +178,11 @@ def _coders(table: Table, states: Mapping[Any, Sequence[Any]]) -> list[_CellCode
                 f"column {key!r} could hold the states {abridged(states[key], 5)}, or their positions from 0 with -1 "
                 "for missing; say which with coding='states' or coding='positions', or name the columns"
             )
-    chosen = by_position if faults[0] else by_state
-    return [chosen.get(key) or _CellCoder(table, key, each, "positions") for key, each in states.items()]
+    return [by_state.get(key) or _CellCoder(table, key, each, "positions") for key, each in states.items()]
+
+
+def _first_rows(cells: Any) -> Any:
+    return cells.take(slice(_LEAST_ROWS)) if isinstance(cells, Column) else cells[:_LEAST_ROWS]
 
 
 class _CellCoder:
@@ -196,7 +205,9 @@ class _CellCoder:
         if by_position:
             states = range(len(states))
             find = StateFinder(states)
-        found = list(map(find, with_points(column.values) if find.takes_measurements else column.values))
+        found = list(map(find, column.values))
+        if UNKNOWN in found and find.takes_measurements:
+            found = list(map(find, with_points(column.values)))
         for k, value in enumerate(column.values if column.missing else ()):
             if value in (column.missing or ()) and find.named(value) == UNKNOWN:
                 found[k] = MISSING

@@ -145,8 +145,10 @@ class _Text:
         names = file._names or Names(np.zeros(0, np.int64), np.zeros(0, np.int64))
         known = {str(key).strip(): i for i, key in enumerate(names.keys)}
         with self._lines() as text:
-            lines = text.readlines(_HEAD_CHARACTERS)
-        head = "".join(lines if suffix == ".arff" else lines[:_HEAD_LINES]).removeprefix("\ufeff")
+            lines = io.StringIO(text.read(_HEAD_CHARACTERS) + text.readline(), newline="")
+        head = (lines.read() if suffix == ".arff" else "".join(itertools.islice(lines, _HEAD_LINES))).removeprefix(
+            "\ufeff"
+        )
         delimiter = "," if self._content is not None else file.delimiter
         layout = (
             arff_layout(head) if suffix == ".arff" else delimited_layout(head, suffix, delimiter, file.header, known)
@@ -155,7 +157,8 @@ class _Text:
             with self._lines() as text:
                 self._content = "".join(split_aligned(text, layout.delimiter)).encode()
             layout, self._encoding = dataclasses.replace(layout, delimiter="\t"), "utf-8"
-        self.layout, self._has_rows = layout, len(lines) > layout.skip or len(head) >= _HEAD_CHARACTERS
+        lines.seek(0)
+        self.layout, self._has_rows = layout, any(itertools.islice(lines, layout.skip, None))
         self._columns = [name for name in layout.names if name != ""]
         require_distinct(self._columns, self._source)
         self._declared = declared_markers(file.missing, self._columns)
@@ -195,7 +198,7 @@ class _Text:
                 yield survey.applied(columns), rows
                 done += 1
             elif held is not None:
-                room -= sum(column.codes.nbytes + 64 * len(column.values) for column in columns.values())
+                room -= sum(column.nbytes for column in columns.values())
                 held = [*held, (columns, rows)] if whole or room > 0 else None
         survey.report(self._source)
         repeats.report(self._source)
@@ -242,6 +245,7 @@ class _Text:
         )
         converting = arrow.ConvertOptions(
             column_types=schema,
+            check_utf8=False,  # each distinct value is decoded later, which checks it once
             null_values=["NA"],
             strings_can_be_null=layout.quotes_text,
             quoted_strings_can_be_null=False,
@@ -250,7 +254,12 @@ class _Text:
             yield from reader
 
     def _column(self, name: Any, cells: Any) -> Column:
-        layout, column = self.layout, as_column(cells)
+        try:
+            layout, column = self.layout, as_column(cells)
+        except UnicodeDecodeError as error:
+            raise FormatError(
+                f"column {name!r} has {error.object!r:.60}, which is not UTF-8; give its encoding"
+            ) from None
         codes, values = column.codes, [value.strip() for value in column.values]
         # A space between the delimiter and a quote hides the quote from the reader.
         values = [v[1:-1] if len(v) > 1 and v[0] == v[-1] == layout.quote else v for v in values]

@@ -21,6 +21,7 @@ SPACES, GAPS = " +", "  +"
 
 _SAMPLE_LINES = 60  # enough to outnumber any titles, and few enough to split once for each delimiter
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_RULE = re.compile(r":?(-{3,}|={3,}):?")  # under the header of a table that was printed
 _BARE_IN_R = re.compile(r"TRUE|FALSE|[-+0-9: ]+")  # besides numbers and NA: logicals, dates and times
 
 
@@ -114,6 +115,9 @@ def _title_rows(rows: Rows, header: bool | None, names: Collection[str]) -> int:
                 count = k + 1
             continue
         after = cells[k + 1]
+        if row[0].startswith("# ") and after[0].startswith("# "):
+            count = k + 1
+            continue
         if _spans_columns(row, after, names) and is_header(after, cells[k + 2 :], names):
             continue
         n = next((n for n in range(k + 1, len(cells)) if len(cells[n]) == width), k)
@@ -128,7 +132,8 @@ def _title_rows(rows: Rows, header: bool | None, names: Collection[str]) -> int:
                 )
         if any(row[1:]) or width == 1 or row[0] in names:
             named = header or (header is None and all(row[1:2]) and is_header(row, cells[k + 1 :], names) is not False)
-            return k if named else count
+            # A row that is nearly as wide may be a header that lacks a name, unless the next is plainly the header.
+            return k if named and (count == k or not any(map(is_numeral, row))) else count
     return count
 
 
@@ -185,6 +190,8 @@ def delimited_layout(
             "(header=True or header=False, --header or --no-header)"
         )
     if header:
+        if below and any(below[0]) and all(not cell or _RULE.fullmatch(cell) for cell in below[0]):
+            line = rows[first + 1][0]
         return Layout(row, line, delimiter, quotes_text=quotes_text)
     return Layout(list(range(len(row))), start, delimiter, positional=True, quotes_text=quotes_text)
 

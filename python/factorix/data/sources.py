@@ -55,7 +55,7 @@ def in_row_order(given: Any, index: Any, what: str) -> Any:
             return given.iloc[places]
     if len(index) != len(given) or is_default_index(index) or is_default_index(given.index):
         return given
-    apart = given.index.symmetric_difference(index).tolist()
+    apart = sorted(set(given.index) ^ set(index), key=str)
     cause = f"only one of them has {abridged(apart, 3)}" if apart else "its labels repeat, in another order"
     raise InvalidInput(
         f"the index of {what} is not that of the table: {cause}. To pair them by position, pass an array"

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
@@ -15,19 +14,19 @@ from ..arguments import Floats
 from ..data import Coding, Missing, TableFile
 from ..data.bins import Bins
 from ..data.states import StateRules, States
-from ..errors import ConvergenceWarning, InvalidInput, InvalidType, Unsupported
+from ..errors import InvalidInput, InvalidType, Unsupported
 from ..graph import FactorGraph
 from ..labelled import is_frame, is_pandas
 from ..models import BayesianNetwork
-from ..options import option_text
-from ..progress import ProgressLike, watched
-from . import tables
-from .libdai import read_em
-from .rows import EStep, Job, Source, Texts, e_step
+from ..progress import ProgressLike
+from .deadline import Deadline
+from .request import Request, limits_of
+from .rows import Source
 from .sequences import SequenceModel, Unrolled
 from .variables import network_over
 
 Model = TypeVar("Model")
+_Request = Request  # the name under which the first release stored it
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +48,11 @@ class Fit(Generic[Model]):
         The sum of the rows' weights.
     feature_weights : dict
         The weight of each of a Markov network's `features`.
+    table_rows, unseen_rows : int
+        How many rows of conditional tables were fitted, and how many of them had no data. Without a prior, those are
+        as they were given.
+    new_zeros : int
+        How many entries were positive and are now zero. A case that needs one is impossible; a prior prevents that.
     """
 
     model: Model
@@ -61,7 +65,10 @@ class Fit(Generic[Model]):
     feature_weights: dict[Hashable, float]
     _traces: tuple[list[float], list[float]]
     _statistics: _core.Statistics
-    _request: _Request
+    _request: Request
+    table_rows: int = 0
+    unseen_rows: int = 0
+    new_zeros: int = 0
 
     @property
     def log_likelihood(self) -> Floats:
@@ -95,13 +102,17 @@ class Fit(Generic[Model]):
         if self.method == "pseudo-likelihood":
             raise Unsupported("pseudo-likelihood has no sufficient statistics; fit all the rows together")
         start = self._request.base if self._request.features else self.model
+        deadline = Deadline(self._request.options.get("time_limit"))
         rows = _rows_for(start, data, self._request.method, lengths, weights, coding, missing)
-        return self._request.resumed().run(start, rows, progress, self._statistics)
+        return _fitted(self._request.resumed(), start, rows, deadline, progress, self._statistics)
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "interrupted" if self.interrupted else "not converged"
         score = f", log likelihood {self._traces[0][-1]:.10g}" if self._traces[0] else ""
-        return f"<Fit by {self.method} to {self.rows:.12g} rows: {state} after {self.iterations} iterations{score}>"
+        notes = f"; {self.unseen_rows} of {self.table_rows} table rows had no data" if self.unseen_rows else ""
+        notes += f"; {self.new_zeros} entries became zero" if self.new_zeros else ""
+        how = f"{state} after {self.iterations} iterations{score}{notes}"
+        return f"<Fit by {self.method} to {self.rows:.12g} rows: {how}>"
 
 
 @overload
@@ -175,8 +186,8 @@ def fit(
 
     Other Parameters
     ----------------
-    bdeu : float
-        An equivalent sample size, spread evenly over the entries of each table as pseudo-counts.
+    equivalent_sample_size : float
+        The weight of BDeu's prior, spread evenly over the entries of each table as pseudo-counts. Also `bdeu`.
     max_iter : int
         500 for EM, and 2000 for a Markov network.
     tol : float
@@ -198,6 +209,8 @@ def fit(
         If a cell is not a state of its variable.
     ImpossibleEvidence
         If a fixed table rules out a row.
+    OutOfTime
+        If `time_limit` ends the fit before its first iteration is done.
 
     Examples
     --------
@@ -206,6 +219,7 @@ def fit(
     array([[0.6 , 0.4 ],
            [0.33, 0.67]])
     """
+    deadline = Deadline(options.get("time_limit"))
     is_model = isinstance(model, FactorGraph | SequenceModel)
     if is_model and (states is not None or bins is not None or max_states is not None):
         raise InvalidInput("states, bins and max_states are for a list of arcs; a model has its states already")
@@ -213,13 +227,44 @@ def fit(
         raise InvalidType(f"expected a model or a list of arcs, not {type(model).__name__}")
     rows = _rows_for(model, data, method, lengths, weights, coding, missing)
     if isinstance(rows, Source) and not is_model:
-        model = network_over(model, rows, StateRules(states, bins, max_states))
+        rows.fit_in(limits_of(options))
+        model = network_over(model, rows, StateRules(states, bins, max_states), deadline)
     if is_pandas(prior) and prior.ndim == 1:  # type: ignore[union-attr]
         prior = dict(prior.items())  # type: ignore[union-attr]
     if prior is not None and not isinstance(prior, Mapping):
-        options, prior = options | {"pseudo_count": prior}, None
-    request = _Request(method, options, prior or {}, fixed, list(tied), features or {}, em, model if features else None)
-    return request.run(model, rows, progress)
+        options, prior = options | {"prior": prior}, None
+    request = Request(method, options, prior or {}, fixed, list(tied), features or {}, em, model if features else None)
+    return _fitted(request, model, rows, deadline, progress)
+
+
+def _fitted(
+    request: Request,
+    model: Any,
+    rows: Source | Unrolled,
+    deadline: Deadline,
+    progress: ProgressLike,
+    earlier: _core.Statistics | None = None,
+) -> Fit[Any]:
+    fitted, best, interrupted = request.run(model, rows, deadline, progress, earlier)
+    statistics = best.statistics
+    if request.em is None and isinstance(model, FactorGraph) and not model._core.is_network:
+        method = "pseudo-likelihood" if request.is_pseudo else "likelihood"
+    else:
+        method = "counting" if statistics.complete and request.em is None else "em"
+    return Fit(
+        fitted,
+        method,
+        statistics.exact,
+        best.converged and not interrupted,
+        interrupted,
+        best.iterations,
+        statistics.weight,
+        dict(zip(request.features, best.weights)),
+        (best.log_likelihood, best.objective),
+        statistics,
+        request,
+        *best.coverage,
+    )
 
 
 def _rows_for(
@@ -233,110 +278,3 @@ def _rows_for(
     if isinstance(model, FactorGraph) and isinstance(source.data, TableFile):
         source.data = source.data.expecting(model._names)
     return source
-
-
-def texts_of(options: Mapping[str, Any]) -> Texts:
-    """Return the options that are not None as the core reads them."""
-    return [(key, option_text(value)) for key, value in options.items() if value is not None]
-
-
-@dataclass(frozen=True)
-class _Request:
-    """All that was asked of a fit but the model and the rows."""
-
-    method: str
-    options: dict[str, Any]
-    priors: Mapping[Any, Any]
-    fixed: Any
-    tied: list[Any]
-    features: Mapping[Hashable, Any]
-    em: str | os.PathLike[str] | None
-    base: Any = field(repr=False)
-
-    def resumed(self) -> _Request:
-        """Return the same request for a model that is fitted already."""
-        return replace(self, options=self.options | {"start": None, "restarts": None})
-
-    def run(
-        self, model: Any, source: Source | Unrolled, progress: ProgressLike, earlier: _core.Statistics | None = None
-    ) -> Fit[Any]:
-        sequences = source if isinstance(source, Unrolled) else None
-        graph = sequences.network if sequences else model
-        common = texts_of({key: self.options.get(key) for key in ("threads", "memory_limit", "seed")})
-        pseudo = str(self.options.get("objective")).lower() == "pseudo"
-        job = Job(graph, self.method, common, pseudo, source.weights, source.prepared)
-        fitter = self._fitter(job, sequences)
-        rows = source.e_step(job) if isinstance(source, Unrolled) else e_step(job, source)
-        if earlier is not None:
-            rows = _with_earlier(job, rows, earlier)
-        interrupted = False
-        try:
-            watched(progress, lambda listener: fitter.run(rows, listener))
-        except KeyboardInterrupt:
-            if fitter.best() is None:
-                raise
-            interrupted = True
-        best = fitter.best()
-        assert best is not None
-        self._warn(best, interrupted)
-        fitted = graph._with_core(job.learner.graph(best))
-        if isinstance(fitter, _core.Em):
-            method, weighed = "counting" if best.statistics.complete and self.em is None else "em", {}
-        else:
-            method, weighed = (
-                "pseudo-likelihood" if pseudo else "likelihood",
-                dict(zip(self.features, fitter.weights())),
-            )
-        return Fit(
-            model._from_unrolled(fitted) if sequences else fitted,
-            method,
-            best.statistics.exact,
-            best.converged and not interrupted,
-            interrupted,
-            best.iterations,
-            best.statistics.weight,
-            weighed,
-            (best.log_likelihood, best.objective),
-            best.statistics,
-            self,
-        )
-
-    def _fitter(self, job: Job, sequences: Unrolled | None) -> _core.Em | _core.MarkovFitter:
-        graph, fixed, priors = job.model, self.fixed, self.priors
-        if sequences:
-            fixed = [
-                each for key in ([fixed] if isinstance(fixed, str) else fixed) for each in sequences.variables(key)
-            ]
-            priors = {each: counts for key, counts in priors.items() for each in sequences.variables(key)}
-        fixed = tables.factor_indices(graph, fixed)
-        if self.em is None and not graph._core.is_network:
-            if priors or self.options.get("pseudo_count") or self.options.get("bdeu"):
-                raise InvalidInput("pseudo-counts are for a Bayesian network; a Markov network takes l2")
-            if self.features and (self.tied or fixed):
-                raise InvalidInput("with features, only their weights are fitted, so no table can be tied or fixed")
-            terms = [tables.feature_terms(graph, *item) for item in self.features.items()]
-            return _core.MarkovFitter(
-                job.learner, texts_of(self.options), tables.ties(graph, self.tied, {}), fixed, terms
-            )
-        if self.features:
-            raise InvalidInput("features are for a Markov network; conditional tables are fitted by EM")
-        if self.em is None:
-            return _core.Em(job.learner, texts_of(self.options), [tables.ties(graph, self.tied, priors)], fixed)
-        if self.tied or priors or self.options.get("pseudo_count") or self.options.get("bdeu"):
-            raise InvalidInput("an .em file gives the ties and the pseudo-counts itself")
-        return _core.Em(job.learner, texts_of({"libdai": True} | self.options), read_em(self.em, graph), fixed)
-
-    def _warn(self, best: _core.FitResult, interrupted: bool) -> None:
-        if not best.statistics.exact and self.method == "auto":
-            warnings.warn("the model is too wide for exact inference, so the fit rests on estimates", stacklevel=4)
-        if interrupted:
-            warnings.warn("the fit was interrupted; this is the best model so far", ConvergenceWarning, stacklevel=4)
-        elif not best.converged and self.options.get("tol") != 0:
-            message = f"the fit had not converged after {best.iterations} iterations; raise max_iter, tol or time_limit"
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-
-
-def _with_earlier(job: Job, rows: EStep, earlier: _core.Statistics) -> EStep:
-    carried = job.new_set()
-    carried.carry(earlier)
-    return lambda numbers: rows(numbers) + carried(numbers)

@@ -8,7 +8,7 @@ import re
 
 from ..errors import FormatError, InvalidInput
 from ..graph import FactorGraph
-from ..paths import read_bytes
+from ..paths import read_text
 from .tables import Tie, Use
 
 
@@ -88,7 +88,7 @@ class _Reader:
 def read_em(path: str | os.PathLike[str], model: FactorGraph) -> list[list[Tie]]:
     """Return the steps of an .em file, checked against `model`."""
     name = os.fspath(path)
-    reader = _Reader(read_bytes(name).decode("utf-8-sig", "replace"), model)
+    reader = _Reader(read_text(name), model)
     try:
         return reader.steps()
     except InvalidInput as error:

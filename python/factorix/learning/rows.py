@@ -18,11 +18,13 @@ from ..data.table import Coding, Table
 from ..errors import InvalidInput, InvalidType
 from ..graph import FactorGraph
 from ..names import Names
+from .deadline import Deadline
 
 EStep: TypeAlias = Callable[[Floats], _core.Statistics]
 Texts: TypeAlias = list[tuple[str, str]]
 
 _ROWS_SHARE = 1 / 4  # of the memory limit; the engine, the tables and the reader have the rest
+_MOST_HELD = 64e6  # bytes of a file's chunks that are kept between two readings; as much as the reader itself takes
 _CHUNK_COPIES = 8  # pyarrow reads ahead, and holds an offset for each cell
 
 
@@ -31,6 +33,8 @@ class Source:
 
     def __init__(self, data: Any, weights: Any = None, coding: Coding = None, missing: Missing = None) -> None:
         self.weights, self.is_dask = weights, is_dask(data)
+        self._room: float = 0
+        self._held: list[Table] = []
         self.prepared = functools.partial(as_table, coding=coding, missing=missing if self.is_dask else None)
         """Applies the caller's options to a chunk."""
         if self.is_dask and weights is not None and not names_column(weights):
@@ -50,20 +54,38 @@ class Source:
         coding: Coding = table.coding or (None if table.positional else "positions")
         return coding
 
-    def tables(self) -> Iterable[Table]:
+    def tables(self, deadline: Deadline) -> Iterator[Table]:
         """Return the chunks of a file, unless there is an array of weights for all its rows; or else one table."""
-        if isinstance(self.data, TableFile) and (self.weights is None or names_column(self.weights)):
-            return map(self.prepared, self.data.chunks())
-        return [self.prepared(self.data)]
+        in_chunks = isinstance(self.data, TableFile) and (self.weights is None or names_column(self.weights))
+        for k, chunk in enumerate(self._held or (self.data.chunks() if in_chunks else [self.data])):
+            if k:
+                deadline.check()
+            yield self.prepared(chunk)
 
-    def map(self, function: Callable[[Table], Any]) -> Iterable[Any]:
+    def fit_in(self, common: Texts) -> float:
+        """Make a file's chunks small enough for the memory limit, and return the bytes that kept rows may take."""
+        room = self._room = _core.memory_budget(common) * _ROWS_SHARE
+        if isinstance(self.data, TableFile):
+            self.data = replace(self.data, chunk_bytes=int(min(self.data.chunk_bytes, room / _CHUNK_COPIES)))
+        return room
+
+    def map(self, function: Callable[[Table], Any], deadline: Deadline) -> Iterable[Any]:
         """Return what a function makes of each chunk, wherever that is."""
         if not self.is_dask:
-            return map(function, self.tables())
+            return map(function, self._holding(self.tables(deadline)))
         from ..distributed import map_tables
 
         prepared = self.prepared
         return map_tables(lambda table: function(prepared(table)), self.data)
+
+    def _holding(self, tables: Iterator[Table]) -> Iterator[Table]:
+        """Yield the chunks of a file, and keep them if they are small, so that it need not be read again."""
+        held, room = list[Table](), min(self._room, _MOST_HELD)
+        for table in tables:
+            room -= sum(table.raw(name).nbytes for name in table.columns) if isinstance(self.data, TableFile) else room
+            held = [*held, table] if room > 0 else []
+            yield table
+        self._held = held
 
 
 @dataclass
@@ -76,7 +98,7 @@ class Job:
     pseudo: bool
     weights: Any
     """None, the name of a column, or a number for each row."""
-    prepared: Callable[[Table], Table] = as_table
+    prepared: Callable[[Table], Table]
     _learner: _core.Learner | None = field(default=None, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -108,7 +130,7 @@ class Job:
     def blocks(self, table: Table) -> Iterator[tuple[_core.Cases, int]]:
         """Yield a table's rows a block at a time, each with the number of its first row."""
         encoder, weights = self.match(table)
-        for picked, block in encoder.blocks():
+        for picked, block in encoder.blocks(_core.memory_budget(self.common) * _ROWS_SHARE / 2):
             yield block.cases(None if weights is None else weights[picked]), table.first_row + picked.start
 
 
@@ -160,20 +182,20 @@ def checked_weights(weights: Any, rows: int, first_row: int = 0) -> Floats:
     return numbers
 
 
-def e_step(job: Job, source: Source) -> EStep:
+def e_step(job: Job, source: Source, deadline: Deadline) -> EStep:
     """Return the E-step. The rows are read once if the distinct ones with gaps fit in memory, and else every time."""
     if source.is_dask:
         from ..distributed import distributed_e_step
 
         return distributed_e_step(job, source.data)
-    room = _core.memory_budget(job.common) * _ROWS_SHARE
-    if isinstance(source.data, TableFile):
-        source.data = replace(source.data, chunk_bytes=int(min(source.data.chunk_bytes, room / _CHUNK_COPIES)))
+    room = source.fit_in(job.common)
 
     def sets() -> Iterator[_core.TrainingSet]:
         rows = job.new_set()
-        for table in source.tables():
-            for block in job.blocks(table):
+        for table in source.tables(deadline):
+            for k, block in enumerate(job.blocks(table)):
+                if k:
+                    deadline.check()
                 rows.add(*block)
                 if rows.bytes() > room:
                     yield rows
@@ -181,7 +203,7 @@ def e_step(job: Job, source: Source) -> EStep:
         yield rows
 
     def streamed(numbers: Floats) -> _core.Statistics:
-        return sum((rows(numbers) for rows in sets()), job.new_set()(numbers))
+        return sum((rows(numbers, deadline.listener(None)) for rows in sets()), job.new_set()(numbers))
 
     first = next(sets())
     return first if first.bytes() <= room else streamed

@@ -9,14 +9,18 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from ..arguments import Floats
+from ..arguments import Floats, Integers
 from ..data import Coding, Encoded, Missing, as_table
 from ..data.sources import is_dask
 from ..errors import UnknownName, Unsupported
+from ..labelled import aligned, is_pandas
 from ..models import DynamicBayesianNetwork, HiddenMarkovModel, MarkovChain
 from ..models.sequences import Sequences
+from ..names import Names
+from ..progress import Listener
+from .deadline import Deadline
 from .rows import EStep, Job, checked_weights
-from .steps import StepReader, has_columns, static_states
+from .steps import StepReader, Steps, has_columns, static_states
 from .variables import model_over
 
 SequenceModel: TypeAlias = MarkovChain | HiddenMarkovModel | DynamicBayesianNetwork
@@ -32,23 +36,21 @@ class Unrolled:
     ) -> None:
         if is_dask(data):
             raise Unsupported("sequences are fitted in one process; compute the Dask DataFrame first")
-        self._model, self.weights, self._static = (
-            model,
-            weights,
-            model._num_static if isinstance(model, DynamicBayesianNetwork) else 0,
-        )
+        self._model, self.weights, self._static = model, weights, 0
+        self._steps: Steps
+        self._offsets: Integers
         self.prepared = functools.partial(as_table, coding=coding, missing=missing)
         if isinstance(model, DynamicBayesianNetwork):
-            self._width, self._is_chain = len(model.names), False
-            self._steps, self._offsets = StepReader(model._slice, self.prepared).read(data, lengths)
+            self._width, self._static, self._is_chain = len(model.names), model._num_static, False
+            self._read(model._slice, data, lengths)
             self._statics = static_states(self._steps, self._offsets, model._slice, self._static)
         else:
-            alphabets = {"state": model._states} | (
-                {"symbol": model._symbols} if isinstance(model, HiddenMarkovModel) else {}
-            )
+            alphabets = {"state": model._states}
+            if isinstance(model, HiddenMarkovModel):
+                alphabets["symbol"] = model._symbols
             self._width, self._statics = len(alphabets), {}
             if has_columns(data, alphabets):
-                self._steps, self._offsets = StepReader(model_over(alphabets)._names, self.prepared).read(data, lengths)
+                self._read(model_over(alphabets)._names, data, lengths)
             else:
                 read = Sequences(data, list(alphabets.values())[-1], lengths)
                 self._steps, self._offsets = {self._width - 1: read.codes}, read.offsets
@@ -60,6 +62,12 @@ class Unrolled:
             )
         self._lengths = np.diff(self._offsets)
         self.network = model.unroll(2 if self._is_chain else int(self._lengths.max(initial=2)))
+
+    def _read(self, names: Names, data: Any, lengths: Any) -> None:
+        reader = StepReader(names, self.prepared)
+        self._steps, self._offsets = reader.read(data, lengths)
+        if reader.labels is not None and is_pandas(self.weights):
+            self.weights = aligned(self.weights, [lengths], [reader.labels], "the weights")
 
     def variables(self, key: Any) -> list[Hashable]:
         """Return the variables of `network` whose tables a key stands for."""
@@ -73,14 +81,14 @@ class Unrolled:
             raise UnknownName(f"the model has no table {key!r}; it has {', '.join(map(repr, known))}")
         return [_TABLES[key]]
 
-    def e_step(self, job: Job) -> EStep:
+    def e_step(self, job: Job, deadline: Deadline) -> EStep:
         """Return the E-step over the sequences."""
         count = len(self._lengths)
         weights = np.ones(count) if job.weights is None else checked_weights(job.weights, count)
         weights = weights * (self._lengths > 0)
-        return self._forward_backward(job, weights) if self._is_chain else self._by_length(job, weights)
+        return (self._forward_backward if self._is_chain else self._by_length)(job, weights, deadline.listener(None))
 
-    def _by_length(self, job: Job, weights: Floats) -> EStep:
+    def _by_length(self, job: Job, weights: Floats, listener: Listener | None) -> EStep:
         """Make each sequence a row of the network, cut to its length."""
         rows, order = job.new_set(), np.argsort(self._lengths, kind="stable")
         for length, first, count in zip(*np.unique(self._lengths[order], return_index=True, return_counts=True)):
@@ -94,14 +102,14 @@ class Unrolled:
                 rows.add(cases, first, self._static + length * self._width)
 
         def statistics(numbers: Floats) -> _core.Statistics:
-            found = rows(numbers)
+            found = rows(numbers, listener)
             if found.impossible_row is not None:
                 found.impossible_row = order[found.impossible_row]
             return found
 
         return statistics
 
-    def _forward_backward(self, job: Job, weights: Floats) -> EStep:
+    def _forward_backward(self, job: Job, weights: Floats, listener: Listener | None) -> EStep:
         codes, core = self._steps[self._width - 1], self.network._core
         size = len(core.to_arrays()["numbers"])
         numbered = core.with_numbers(np.arange(size, dtype=float))
@@ -119,7 +127,7 @@ class Unrolled:
         def statistics(numbers: Floats) -> _core.Statistics:
             seen = numbers[emission[0]] if emission else np.eye(len(initial))
             tables = numbers[initial], numbers[transition], seen
-            logs, *expected = _core.chain_counts(*tables, codes, self._offsets, weights, job.threads, None)
+            logs, *expected = _core.chain_counts(*tables, codes, self._offsets, weights, job.threads, listener)
             counts = np.zeros(size)
             for places, table in zip([initial, transition, *emission], expected):
                 counts[places] = table

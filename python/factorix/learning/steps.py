@@ -43,6 +43,8 @@ class StepReader:
 
     def __init__(self, names: Names, as_table: Callable[[Any], Table]) -> None:
         self._names, self._as_table = names, as_table
+        self.labels: list[Any] | None = None
+        """What the sequences are called, if a column named them."""
 
     def read(self, data: Any, lengths: Any) -> tuple[Steps, Integers]:
         """Read a table for each sequence, or one table of them all, with a row for each step or for each sequence."""
@@ -62,7 +64,7 @@ class StepReader:
         if any(self._step_of(key, table) for key in table.columns):
             return self._read_wide(table)
         if isinstance(lengths, str):
-            table, lengths = _grouped(table, lengths)
+            table, lengths, self.labels = _grouped(table, lengths)
         elif lengths is None:
             self._require_one_sequence(table)
         encoded = self._encoded(table, "the table")
@@ -131,14 +133,14 @@ def _is_row(item: Any) -> bool:
     return all(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in cells)
 
 
-def _grouped(table: Table, key: str) -> tuple[Table, Integers]:
-    """Return the rows sequence by sequence, as the column `key` first names them, and the sequences' lengths."""
+def _grouped(table: Table, key: str) -> tuple[Table, Integers, list[Any]]:
+    """Return the rows sequence by sequence, as the column `key` first names them, and their lengths and names."""
     numbers: dict[Any, int] = {}
     cells = table[key]
     if gaps := [row for row, cell in enumerate(cells) if is_missing(cell)]:
         raise InvalidInput(f"{table.place(gaps[0], key)}: the cell is missing, so the row is of no sequence")
     owners = np.array([numbers.setdefault(cell, len(numbers)) for cell in cells], np.int64)
-    return table.drop(key).take(np.argsort(owners, kind="stable")), np.bincount(owners)
+    return table.drop(key).take(np.argsort(owners, kind="stable")), np.bincount(owners), list(numbers)
 
 
 def static_states(steps: Steps, offsets: Integers, names: Names, count: int) -> Steps:

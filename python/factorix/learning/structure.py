@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Hashable
 from typing import Any
 
@@ -17,7 +16,9 @@ from ..graph import FactorGraph
 from ..models import BayesianNetwork
 from ..progress import ProgressLike, watched
 from .comparing import by_name, require_network
-from .fitting import fit, texts_of
+from .deadline import Deadline
+from .fitting import fit
+from .request import texts_of
 from .rows import Source, split_cases
 from .variables import arc_indices, model_over, network_with, variables_in
 
@@ -95,7 +96,7 @@ def learn_structure(
     >>> fx.learn_structure(rows, forbidden=[("wet", "rain")]).edges
     [('rain', 'wet')]
     """
-    started = time.monotonic()
+    deadline = Deadline(options.get("time_limit"))
     source = Source(*split_cases(as_table(data, coding=coding, missing=missing), weights))
     target, root = (None if key is None else source.data.key(key) for key in (target, root))
     variables = variables_in(source, StateRules(states, bins, max_states, target))
@@ -107,20 +108,21 @@ def learn_structure(
     names = ordered._names
     cases = Encoder(table, names).all().cases(source.weights)
     method = str(method).replace("_", "-")
-    texts = texts_of(options | {"method": method, "score": score, "max_parents": max_parents})
+    texts = texts_of(
+        options | {"method": method, "score": score, "max_parents": max_parents, "time_limit": deadline.left}
+    )
     arcs = arc_indices(required, names, "required"), arc_indices(forbidden, names, "forbidden")
     only_for_bins = bins is not None and method.lower() != "tan"
     target_at, root_at = (
         None if key is None else names.index(key) for key in (None if only_for_bins else target, root)
     )
     asked = ordered._core, cases, texts, *arcs, target_at, root_at
-    core = watched(progress, lambda listener: _core.learn_structure(*asked, listener))
-    network = network_with(BayesianNetwork._wrap(core, names).edges, variables)
+    parents = watched(progress, lambda listener: _core.learn_arcs(*asked, deadline.listener(listener)))
+    network = network_with([(names.key(i), key) for key, each in zip(names.keys, parents) for i in each], variables)
     network._arcs_by_name = True
-    smoothing = {"bdeu": options.get("equivalent_sample_size") or 1} if prior is None else {"prior": prior}
-    common = {key: options.get(key) for key in ("threads", "time_limit", "memory_limit", "seed")}
-    if limit := common["time_limit"]:
-        common["time_limit"] = max(float(limit) - (time.monotonic() - started), float(limit) / 10)
+    size = options.get("equivalent_sample_size") or 1
+    smoothing = {"equivalent_sample_size": size} if prior is None else {"prior": prior}
+    common = {key: options.get(key) for key in ("threads", "memory_limit", "seed")} | {"time_limit": deadline.left}
     return fit(network, table, weights=source.weights, tol=LEARNT_TOL, progress=progress, **smoothing, **common).model
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from .. import _core
-from ..arcs import nodes_of, read_arcs
+from ..arcs import is_parent_mapping, nodes_of, read_arcs
 from ..data.encoding import variable_of
 from ..data.states import Censuses, StateRules
 from ..data.table import Table
@@ -17,6 +17,7 @@ from ..graph import FactorGraph
 from ..models import BayesianNetwork
 from ..names import Names
 from ..variables import Var
+from .deadline import Deadline
 from .rows import Source, split_weights
 
 
@@ -24,9 +25,9 @@ def _count(rules: StateRules, weights: Any, table: Table) -> Censuses:
     return rules.count(*split_weights(table, weights))
 
 
-def variables_in(source: Source, rules: StateRules) -> FactorGraph:
+def variables_in(source: Source, rules: StateRules, deadline: Deadline | None = None) -> FactorGraph:
     """Return a model with no factors, and a variable for each column and for each further name with states."""
-    parts = source.map(functools.partial(_count, rules, source.weights))
+    parts = source.map(functools.partial(_count, rules, source.weights), deadline or Deadline())
     found = rules.find(parts, source.coding_of_numbers)
     if not found:
         raise InvalidInput("the table has no columns, or no rows")
@@ -51,14 +52,14 @@ def arc_indices(arcs: Any, names: Names, what: str) -> list[tuple[int, int]]:
     return [(index(parent), index(child)) for parent, child in read_arcs(arcs, what, set(names.keys))]
 
 
-def network_over(arcs: Any, source: Source, rules: StateRules) -> BayesianNetwork:
+def network_over(arcs: Any, source: Source, rules: StateRules, deadline: Deadline) -> BayesianNetwork:
     """Return a network with these arcs over the columns. One that is in no arc and cannot be a variable is left out."""
-    listed = arcs if isinstance(arcs, Mapping) else read_arcs(arcs)  # an iterator can be read only once
+    listed = arcs if is_parent_mapping(arcs) else read_arcs(arcs)  # an iterator can be read only once
     pairs = read_arcs(listed)
     named: Iterable[Any] = [*nodes_of(arcs), *(end for arc in pairs for end in arc)]
-    if isinstance(arcs, Mapping):
+    if is_parent_mapping(arcs):
         named = [*named, *arcs, *arcs.values()]
-    return network_with(listed, variables_in(source, replace(rules, needed=set(map(str, named)) or None)))
+    return network_with(listed, variables_in(source, replace(rules, needed=set(map(str, named)) or None), deadline))
 
 
 def network_with(arcs: Any, variables: FactorGraph) -> BayesianNetwork:

@@ -1,6 +1,5 @@
 // The conditional tables that EM learns, and its M-step:
-//     theta(y | u) = S(y, u) / sum_y' S(y', u),    S = pseudo-counts + the expected counts of every factor tied to
-//     theta.
+//     theta(y | u) = S(y, u) / sum_y' S(y', u),    S = pseudo-counts + the expected counts of the factors that use it.
 // That maximises the expected log likelihood plus the log prior  sum pseudo-count(y, u) ln theta(y | u).
 #pragma once
 #include <algorithm>
@@ -8,23 +7,13 @@
 #include <numeric>
 #include <vector>
 
-#include <factorix/model/model.hpp>
+#include <factorix/learn/options.hpp>
+#include <factorix/model/axis.hpp>
 
-namespace factorix {
+namespace factorix::detail::learn {
 
-/// One conditional table, and the factors that all become it.
-struct TiedTable {
-    struct Use {
-        Index factor;
-        /// All the factor's variables, in the order of the table's axes: the child first, and fastest.
-        std::vector<Index> vars;
-    };
-    std::vector<Use> uses;
-    /// One for every entry, or one for all; if empty, the fit's own prior applies.
-    std::vector<double> pseudo_counts{};
-    /// The prior leaves alone the entries that are zero at the start.
-    bool keeps_zeros = false;
-};
+/// A fit holds about eight numbers for each entry: the tables of three iterates, counts, a prior and a position.
+inline constexpr double bytes_per_fitted_entry = 8 * sizeof(double);
 
 /// Variable i's table in a network.
 inline TiedTable conditional_of(const Topology& network, Index i) {
@@ -32,8 +21,6 @@ inline TiedTable conditional_of(const Topology& network, Index i) {
     vars.insert(vars.end(), network.parents(i).begin(), network.parents(i).end());
     return {{{i, std::move(vars)}}};
 }
-
-namespace detail::learn {
 
 inline Index checked_factor(const Topology& model, Index f) {
     if (f < model.num_factors()) return f;
@@ -80,11 +67,10 @@ private:
 
     void add(const Model& model, const TiedTable::Use& use) {
         const Index table = model.table_id(use.factor);
-        const std::vector<Var> stored = model.vars_at(model.scope(use.factor));
         std::vector<std::size_t> places{model.table_offset(table)};
         places.reserve(model.table_length(table));
         for (const Index i : use.vars) {
-            const std::size_t done = places.size(), stride = stride_in(stored, model.var(i));
+            const std::size_t done = places.size(), stride = stride_of(model, use.factor, i);
             for (std::size_t k = done; k < done * model.states(i); ++k) places.push_back(places[k - done] + stride);
         }
         const auto known = static_cast<std::size_t>(std::find(tables.begin(), tables.end(), table) - tables.begin());
@@ -127,27 +113,49 @@ public:
         }
     }
 
-    /// Which rows an M-step writes. Any row is as good as another for a parent state with no counts.
-    enum class Rows : std::uint8_t { all, seen, unseen };
+    /// What becomes of a row with neither counts nor a prior.
+    enum class Unseen : std::uint8_t { uniform, stays };
 
-    /// A row with no counts becomes uniform.
-    void maximise(const double* counts, double* numbers, Rows rows = Rows::all) const {
+    /// `iterating` says that more steps may follow.
+    void maximise(const double* counts, double* numbers, Unseen unseen = Unseen::uniform,
+                  bool iterating = false) const {
+        // An entry that is dying away would soon be subnormal, which is slow. It is dropped once it is negligible and
+        // still falling fast; one that some row needs, however light that row, holds its level.
+        constexpr double negligible = 1e-30, already_tiny = 1e-12, fast_fall = 1e-3;
         const auto fill = [&](std::size_t start, Span<double> row) {
             for (State s = 0; s < states_; ++s) row[s] = has_prior_ ? prior_[start + s] : 0;
             for (const auto& copy : copies) {
                 for (State s = 0; s < states_; ++s) row[s] += counts[copy[start + s]];
             }
-            if (rows != Rows::seen || has_prior_) return;
-            // An entry that is dying away would soon be subnormal, which is slow. One that some row needs, however
-            // light that row, holds its level.
+            if (!iterating || has_prior_) return;
             const double seen = sum_of(row);
             for (State s = 0; seen > 0 && s < states_; ++s) {
-                if (row[s] == 0 || row[s] >= 1e-30 * seen) continue;
+                if (row[s] == 0 || row[s] >= negligible * seen) continue;
                 const double old = numbers[copies.front()[start + s]];
-                if (old < 1e-12 && row[s] < 1e-3 * old * seen) row[s] = 0;
+                if (old < already_tiny && row[s] < fast_fall * old * seen) row[s] = 0;
             }
         };
-        assign(numbers, fill, rows);
+        assign(numbers, fill, unseen == Unseen::stays ? numbers : nullptr);
+    }
+
+    /// Ends a fit that went from the numbers `given` to `fitted`, and adds this table's rows to `coverage`. If
+    /// `restore`, a row with no data goes back to the given one, unless the table has a prior.
+    void finish(const double* counts, const double* given, double* fitted, bool restore, Coverage& coverage) const {
+        const std::vector<std::size_t>& first = copies.front();
+        std::vector<double> row(states_);
+        for (std::size_t start = 0; start < prior_.size(); start += states_) {
+            bool seen = false;
+            for (State s = 0; s < states_; ++s) {
+                for (const auto& copy : copies) seen = seen || counts[copy[start + s]] > 0;
+                row[s] = given[first[start + s]];
+            }
+            if (!seen && restore && !has_prior_ && sums_to_one(sum_of(row), states_)) write(start, row, 1, fitted);
+            for (State s = 0; s < states_; ++s) {
+                if (fitted[first[start + s]] == 0 && row[s] > 0) ++coverage.new_zeros;
+            }
+            ++coverage.table_rows;
+            if (!seen) ++coverage.unseen_rows;
+        }
     }
 
     double log_prior(const double* numbers) const {
@@ -173,25 +181,31 @@ public:
 private:
     static double sum_of(Span<double> row) { return std::accumulate(row.begin(), row.end(), 0.0); }
 
-    /// Sets each row of every copy to what `fill(first entry, row)` writes, normalised. A row of zeros becomes uniform.
+    /// Sets each row of every copy to what `fill(first entry, row)` writes, normalised.
+    /// A row of zeros becomes that of `kept`, or else uniform.
     template <class Fill>
-    void assign(double* numbers, const Fill& fill, Rows rows = Rows::all) const {
+    void assign(double* numbers, const Fill& fill, const double* kept = nullptr) const {
         std::vector<double> row(states_);
         for (std::size_t start = 0; start < prior_.size(); start += states_) {
             fill(start, row);
             double total = sum_of(row);
             if (total == infinity)
                 throw InvalidInput("the weights or pseudo-counts are so large that their sum overflows");
-            if (rows == Rows::unseen && total > 0) continue;
-            if (rows == Rows::seen && total == 0) {  // it stays, though as one row for all the copies
-                for (State s = 0; s < states_; ++s) total += row[s] = numbers[copies.front()[start + s]];
+            if (total == 0 && kept != nullptr) {  // as one row for all the copies
+                for (State s = 0; s < states_; ++s) row[s] = kept[copies.front()[start + s]];
+                total = sum_of(row);
             }
             if (total == 0) {
-                for (State s = 0; s < states_; ++s) total += row[s] = open_[start + s];
+                std::copy_n(&open_[start], states_, row.begin());
+                total = sum_of(row);
             }
-            for (const auto& copy : copies) {
-                for (State s = 0; s < states_; ++s) numbers[copy[start + s]] = row[s] / total;
-            }
+            write(start, row, total, numbers);
+        }
+    }
+
+    void write(std::size_t start, Span<const double> row, double total, double* numbers) const {
+        for (const auto& copy : copies) {
+            for (State s = 0; s < states_; ++s) numbers[copy[start + s]] = row[s] / total;
         }
     }
 
@@ -201,5 +215,4 @@ private:
     std::vector<std::uint8_t> open_;
 };
 
-}  // namespace detail::learn
-}  // namespace factorix
+}  // namespace factorix::detail::learn

@@ -19,10 +19,10 @@ struct RowBlock {
 
 inline void count_factor(const Topology& model, Index f, const RowBlock& block, double* table) {
     // Neighbouring rows often hit the same entry. With a copy of a small table for each, they do not wait in turn.
-    constexpr std::size_t tile = 1024, ways = 8, small = 256;
+    constexpr std::size_t tile = 1024, ways = 8, most_copied = 256;
     const std::size_t size = model.table_length(model.table_id(f));
-    const bool spread = size <= small && size * ways < block.rows;
-    double copies[small * ways];
+    const bool spread = size <= most_copied && size * ways < block.rows;
+    double copies[most_copied * ways];
     if (spread) std::fill_n(copies, size * ways, 0.0);
     std::uint32_t entry[tile];
     const auto last = static_cast<std::uint32_t>(size - 1);  // a row with a gap adds its 0 here, or anywhere
@@ -50,7 +50,8 @@ inline void count_factor(const Topology& model, Index f, const RowBlock& block, 
 inline void count_rows(const Topology& model, const RowBlock& block, double* counts, std::size_t threads) {
     std::vector<std::vector<Index>> users(model.num_tables());
     for (Index f = 0; f < model.num_factors(); ++f) users[model.table_id(f)].push_back(f);
-    parallel_for(users.size(), block.rows * model.num_factors() < 50'000 ? 1 : threads,
+    constexpr std::size_t worth_threads = 50'000;  // counts that take about as long as waking a thread
+    parallel_for(users.size(), block.rows * model.num_factors() < worth_threads ? 1 : threads,
                  [&](std::size_t t, std::size_t) {
                      for (const Index f : users[t])
                          count_factor(model, f, block, counts + model.table_offset(static_cast<Index>(t)));

@@ -14,7 +14,8 @@ public:
 
     const std::vector<Index>& vars() const { return vars_; }
     std::size_t size() const { return weights_.size(); }
-    std::size_t bytes() const { return size() * (4 * vars_.size() + 48); }
+    /// Each row has its cells, a weight, a hash, an origin and about three slots.
+    std::size_t bytes() const { return size() * (sizeof(std::int32_t) * vars_.size() + 6 * sizeof(std::uint64_t)); }
     const std::int32_t* row(std::size_t r) const { return cells_.data() + r * vars_.size(); }
     double weight(std::size_t r) const { return weights_[r]; }
     /// The caller's number for the first row that was equal to row r.
@@ -30,8 +31,10 @@ public:
         std::size_t slot = home(hash);
         for (; slots_[slot] != empty; slot = (slot + 1) & (slots_.size() - 1)) {
             const std::size_t r = slots_[slot];
-            if (hashes_[r] == hash && std::equal(cells, cells + vars_.size(), row(r)))
-                return void(weights_[r] += weight);
+            if (hashes_[r] == hash && std::equal(cells, cells + vars_.size(), row(r))) {
+                weights_[r] += weight;
+                return;
+            }
         }
         slots_[slot] = size();
         cells_.insert(cells_.end(), cells, cells + vars_.size());

@@ -15,59 +15,23 @@
 #include <vector>
 
 #include <factorix/learn/conditionals.hpp>
+#include <factorix/learn/fitter.hpp>
 #include <factorix/learn/symmetry.hpp>
 #include <factorix/learn/training_set.hpp>
 #include <factorix/model/network.hpp>
 #include <factorix/support/random.hpp>
 
-namespace factorix {
+namespace factorix::detail::learn {
 
-struct EmOptions : CommonOptions {
-    /// `automatic` is the given tables, disturbed only if they hide a variable's states or rule out a row.
-    enum class Start : std::uint8_t { automatic, given, random };
-
-    std::string method = "jtree";
-    double pseudo_count = 0;
-    double bdeu = 0;
-    std::optional<std::size_t> max_iter;
-    std::optional<double> tol;
-    std::optional<std::size_t> restarts;
-    bool accelerate = true;
-    Start start = Start::automatic;
-    bool libdai = false;
-
-    /// The maximisation steps, each with an E-step of its own. Unless `libdai` is set, a network's other tables join
-    /// the first step.
-    std::vector<std::vector<TiedTable>> steps;
-    /// Factors whose tables stay as they are.
-    std::vector<Index> fixed;
-
-    template <class Visit>
-    void fields(Visit&& visit) {
-        CommonOptions::fields(visit);
-        visit("method", method, any_value(), "The engine of the E-step.");
-        visit("pseudo_count", pseudo_count, half_open(0, infinity), "Added to the count of every entry.");
-        visit("bdeu", bdeu, half_open(0, infinity), "An equivalent sample size, spread evenly over each table.");
-        visit("max_iter", max_iter, at_least(1), "Most iterations of each start: 500, or 30 for libDAI's EM.");
-        visit("tol", tol, at_least(0), "Stop at this relative change in the objective: 1e-8, or 0.01 for libDAI's EM.");
-        visit("restarts", restarts, at_least(0),
-              "Further, random starts: none, or 4 if the given tables are symmetric.");
-        visit("accelerate", accelerate, any_value(), "Extrapolate, wherever that does not lower the objective.");
-        visit("start", start, one_of({"auto", "given", "random"}), "The tables of the first start.");
-        visit("libdai", libdai, any_value(), "Use libDAI's plain update, start, trace and stopping rule.");
-    }
-};
-
-class Em {
+class Em final : public Fitter {
 public:
     /// `engine` gives ln Z where the model is not normalised, and must outlive this.
     Em(Model model, EmOptions options, Expectation& engine)
-        : given_(std::move(model)), options_(checked(std::move(options))), engine_(engine) {
+        : given_(std::move(model)), start_(given_), options_(checked(std::move(options))), engine_(engine) {
         plan_steps();
     }
 
-    /// If this throws, as when it is cancelled, `best()` still has the best model so far.
-    void run(const StatisticsOf& rows, const Progress& progress = {}) {
+    void run(const StatisticsOf& rows, const Progress& progress) override {
         rows_ = &rows;
         progress_ = progress;
         clock_ = Progress().within(options_.time_limit);
@@ -79,38 +43,60 @@ public:
         }
         // One disturbance may well fall back to where it came from, as when it makes a hidden chain alternate.
         const bool unsure = !symmetric_.empty() && !current_->objective.empty() && options_.tol != 0.0;
-        for (std::size_t start = 1; start <= options_.restarts.value_or(unsure ? 4 : 0) && !clock_.out_of_time();
+        for (std::size_t start = 1;
+             start <= options_.restarts.value_or(unsure ? restarts_if_symmetric : 0) && !clock_.out_of_time();
              ++start) {
-            earlier_ = std::optional(best());
+            earlier_ = std::optional(best_climb());
             current_.reset();
             climb(evaluate(options_.restarts ? drawn(start) : disturbed(start)));
         }
     }
 
-    /// Empty until one iteration is done.
-    const std::optional<FitResult>& best() const {
+    std::optional<FitResult> best() const override {
+        std::optional<FitResult> fit = best_climb();
+        if (!fit) return fit;
+        // No row of data needs a table's row that has no counts, so in a network the likelihood does not depend on it.
+        const bool restore = normalised_ && !options_.libdai;
+        Buffer<double> numbers = fit->model.numbers();
+        for (const Step& step : steps_) {
+            for (const ConditionalTable& table : step)
+                table.finish(fit->statistics.counts.data(), given_.numbers().data(), numbers.data(), restore,
+                             fit->coverage);
+        }
+        fit->model = Model(fit->model, std::move(numbers));
+        return fit;
+    }
+
+private:
+    /// The defaults of `EmOptions`, as its help gives them.
+    static constexpr std::size_t default_max_iter = 500, libdai_max_iter = 30, restarts_if_symmetric = 4;
+    static constexpr double default_tol = 1e-8, libdai_tol = 0.01;
+    /// EM never leaves a zero, and is slow to leave what is near one. So no start or jump goes below this share.
+    static constexpr double least_share = 1e-3;
+    /// By how much the bound on a jump grows or shrinks, and where it starts. A bad jump costs only one E-step.
+    static constexpr double jump_factor = 4;
+
+    const std::optional<FitResult>& best_climb() const {
         if (!earlier_ || !current_) return earlier_ ? earlier_ : current_;
         return current_->objective.back() > earlier_->objective.back() ? current_ : earlier_;
     }
 
-private:
     struct Point {
         Model model;
         Statistics statistics;
         double log_likelihood = 0, objective = 0;
     };
-    using Step = std::vector<detail::learn::ConditionalTable>;
-
-    using Rows = detail::learn::ConditionalTable::Rows;
+    using Step = std::vector<ConditionalTable>;
 
     void plan_steps() {
         const std::vector<std::vector<TiedTable>>& steps = options_.steps;
-        const std::vector<bool> is_fixed = detail::learn::tables_of(given_, options_.fixed);
+        const std::vector<bool> is_fixed = tables_of(given_, options_.fixed);
         if (!given_.is_network() && steps.empty()) {
             throw InvalidInput("EM needs a Bayesian network, or the conditional tables to learn in `steps`");
         }
+        if (given_.has_logs()) throw Unsupported("EM needs tables that fit in floats; fit these as a Markov network");
         normalised_ = given_.is_network();
-        for (const Index f : options_.fixed) normalised_ = normalised_ && detail::is_conditional(given_, f, f);
+        for (const Index f : options_.fixed) normalised_ = normalised_ && is_conditional(given_, f, f);
         children_.assign(given_.num_factors(), no_index);
         if (given_.is_network()) std::iota(children_.begin(), children_.end(), Index{0});
         std::vector<bool> taken = is_fixed;
@@ -118,8 +104,8 @@ private:
         for (std::size_t s = 0; s < steps.size(); ++s) {
             std::vector<bool> in_step = is_fixed;
             for (const TiedTable& table : steps[s]) {
-                steps_[s].emplace_back(given_, table, options_.pseudo_count, options_.bdeu);
-                detail::learn::claim_tables(given_, table, in_step);
+                steps_[s].emplace_back(given_, table, options_.prior, options_.equivalent_sample_size);
+                claim_tables(given_, table, in_step);
                 for (const auto& [f, vars] : table.uses) {
                     taken[given_.table_id(f)] = true;
                     normalised_ = normalised_ && vars[0] == f;
@@ -130,7 +116,7 @@ private:
         for (Index i = 0; given_.is_network() && !(options_.libdai && !steps.empty()) && i < given_.num_vars(); ++i) {
             if (taken[given_.table_id(i)]) continue;
             taken[given_.table_id(i)] = true;
-            steps_[0].emplace_back(given_, conditional_of(given_, i), options_.pseudo_count, options_.bdeu);
+            steps_[0].emplace_back(given_, conditional_of(given_, i), options_.prior, options_.equivalent_sample_size);
         }
     }
 
@@ -140,7 +126,7 @@ private:
         Buffer<double> numbers = model.numbers();
         const auto chosen = [&](Index t) { return tables.empty() || tables[t]; };
         for (const Step& step : steps_) {
-            for (const detail::learn::ConditionalTable& table : step) {
+            for (const ConditionalTable& table : step) {
                 if (std::any_of(table.tables.begin(), table.tables.end(), chosen))
                     table.transform(numbers.data(), change);
             }
@@ -148,22 +134,27 @@ private:
         return {model, std::move(numbers)};
     }
 
-    static double random_weight(Random& random) { return 0.05 - std::log(1 - random.uniform()); }
+    /// Exponential weights make a row uniform on the simplex. The floor keeps it off the edges, where EM is slow.
+    static double random_weight(Random& random) {
+        constexpr double floor = 0.05;
+        return floor - std::log(1 - random.uniform());
+    }
 
     /// Random tables. They keep the given zeros, unless the given tables are to be ignored.
     Model drawn(std::size_t start) const {
         Random random(options_.seed, start);
         const bool afresh = options_.start == EmOptions::Start::random;
-        return transformed(given_, [&](double x, std::size_t) { return x > 0 || afresh ? random_weight(random) : 0; });
+        return transformed(start_, [&](double x, std::size_t) { return x > 0 || afresh ? random_weight(random) : 0; });
     }
 
     /// The given tables with the symmetric ones disturbed. In every other start, hidden states tend to persist.
     Model disturbed(std::size_t start) const {
         Random random(options_.seed, start);
+        constexpr double persistence = 4;  // so that one of two states stays five times in six
         const auto change = [&](double x, std::size_t at) {
-            return x * (random_weight(random) + (start % 2 == 0 && persistent_[at] ? 4 : 0));
+            return x * (random_weight(random) + (start % 2 == 0 && persistent_[at] ? persistence : 0));
         };
-        return transformed(given_, change, symmetric_);
+        return transformed(start_, change, symmetric_);
     }
 
     Point first_point() {
@@ -171,44 +162,39 @@ private:
         Point point = evaluate(given_);
         if (options_.start == EmOptions::Start::given || point.statistics.complete) return point;
         if (point.statistics.impossible_row)
-            given_ = transformed(given_, [](double x, std::size_t) { return x + 1e-3; });
-        std::vector<bool> stuck = detail::learn::symmetric_tables(given_, point.statistics.observed, children_);
+            start_ = transformed(given_, [](double x, std::size_t) { return x + least_share; });
+        std::vector<bool> stuck = symmetric_tables(start_, point.statistics.observed, children_);
         if (std::find(stuck.begin(), stuck.end(), true) == stuck.end()) {
-            return point.statistics.impossible_row ? evaluate(given_) : point;
+            return point.statistics.impossible_row ? evaluate(start_) : point;
         }
         symmetric_ = std::move(stuck);
-        persistent_ = detail::learn::persistent_entries(given_, point.statistics.observed, children_);
+        persistent_ = persistent_entries(given_, point.statistics.observed, children_);
         return evaluate(disturbed(0));
     }
 
     Point evaluate(const Model& model) {
         Point point{model, counted_ ? *counted_ : (*rows_)(model, progress_)};
         Statistics& statistics = point.statistics;
-        if (statistics.weight == 0) throw InvalidInput("there are no rows to fit, or none with a weight above 0");
+        statistics.require_rows();
         if (counted_) statistics.score_counts(model);
         if (statistics.complete && !counted_) counted_ = statistics;
-        point.log_likelihood = statistics.log_mass;
-        if (!normalised_) {
-            const Statistics whole = engine_.of_model(model, progress_);
-            point.log_likelihood -= statistics.weight * whole.log_mass;
-            statistics.exact = statistics.exact && whole.exact;
-            statistics.has_log_z = statistics.has_log_z && whole.has_log_z;
-        }
+        point.log_likelihood =
+            normalised_ ? statistics.log_mass : statistics.normalised_by(engine_.of_model(model, progress_));
         point.objective = point.log_likelihood;
         for (const Step& step : steps_) {
-            for (const detail::learn::ConditionalTable& table : step)
-                point.objective += table.log_prior(model.numbers().data());
+            for (const ConditionalTable& table : step) point.objective += table.log_prior(model.numbers().data());
         }
         return point;
     }
 
-    /// Until a climb ends, rows with no counts stay as they are: their zeros are much of a junction tree's speed.
+    /// Rows with no counts stay as they are: their zeros are much of a junction tree's speed.
     Model maximised(const Step& step, const Point& point) const {
-        const Rows rows = options_.libdai || point.statistics.complete ? Rows::all : Rows::seen;
+        const auto unseen = options_.libdai ? ConditionalTable::Unseen::uniform : ConditionalTable::Unseen::stays;
+        const bool iterating = !options_.libdai && !point.statistics.complete;
         if (point.statistics.impossible_row) point.statistics.require_possible(point.model);
         Buffer<double> numbers = point.model.numbers();
-        for (const detail::learn::ConditionalTable& table : step)
-            table.maximise(point.statistics.counts.data(), numbers.data(), rows);
+        for (const ConditionalTable& table : step)
+            table.maximise(point.statistics.counts.data(), numbers.data(), unseen, iterating);
         return {point.model, std::move(numbers)};
     }
 
@@ -240,50 +226,19 @@ private:
     }
 
     bool settled(const Point& before, const Point& after) const {
-        const double tol = options_.tol.value_or(1e-8);
+        const double tol = options_.tol.value_or(default_tol);
         if (tol == 0) return false;
         if (after.statistics.has_log_z)
             return std::abs(after.objective - before.objective) <= tol * std::abs(after.objective);
         const auto close = [&](double a, double b) { return (a - b) * (a - b) <= tol; };
-        const Buffer<double>&old = before.model.numbers(), &now = after.model.numbers();
-        return std::equal(old.begin(), old.end(), now.begin(), close);
+        const Buffer<double>& old = before.model.numbers();
+        return std::equal(old.begin(), old.end(), after.model.numbers().begin(), close);
     }
 
+    /// Moves on from `point` until the run is over.
     void climb(Point point) {
-        const std::size_t max_iter = options_.max_iter.value_or(500);
-        for (bool again = true; again;) {
-            iterate(point, max_iter);
-            if (point.statistics.complete) return;
-            Point filled = with_unseen_rows_uniform(point);
-            again = current_->converged && filled.statistics.has_log_z &&
-                    !settled(point, filled);  // without its zeros, a row may explain more
-            point = std::move(filled);
-            FitResult& fit = *current_;
-            fit.model = point.model;
-            fit.statistics = point.statistics;
-            fit.converged = fit.converged && !again;
-            if (fit.objective.empty()) return;
-            fit.log_likelihood.back() = point.log_likelihood;
-            fit.objective.back() = point.objective;
-            again = again && fit.iterations < max_iter && !clock_.out_of_time();
-        }
-    }
-
-    Point with_unseen_rows_uniform(Point point) {
-        Buffer<double> numbers = point.model.numbers();
-        for (const Step& step : steps_) {
-            for (const auto& table : step) table.maximise(point.statistics.counts.data(), numbers.data(), Rows::unseen);
-        }
-        const auto same_support = [](double a, double b) { return (a == 0) == (b == 0); };
-        const bool same_mass =
-            normalised_ && std::equal(numbers.begin(), numbers.end(), point.model.numbers().begin(), same_support);
-        point.model = Model(point.model, std::move(numbers));
-        return same_mass ? point : evaluate(point.model);
-    }
-
-    /// Moves `point` on until the run is over.
-    void iterate(Point& point, std::size_t max_iter) {
-        double longest = 4;
+        const std::size_t max_iter = options_.max_iter.value_or(default_max_iter);
+        double longest = jump_factor;
         std::optional<Model> before;  // the point that one plain iteration took to `point`
         for (bool first = true;; first = false) {
             const Model next = updated(point);
@@ -325,13 +280,13 @@ private:
             if (plain == 0) return 0.0;  // EM never leaves a zero
             const auto [r, v] = differences(k);
             const double root = std::sqrt(first.numbers()[k]) + 2 * a * r + a * a * v;
-            return std::max(root > 0 ? root * root : 0, 1e-3 * plain);
+            return std::max(root > 0 ? root * root : 0, least_share * plain);
         }));
         if (jump.statistics.impossible_row || !(jump.objective >= middle.objective)) {
-            longest = std::max(2.0, a / 4);
+            longest = std::max(2.0, a / jump_factor);
             return std::nullopt;
         }
-        if (a == longest) longest *= 4;
+        if (a == longest) longest *= jump_factor;
         return jump;
     }
 
@@ -343,13 +298,14 @@ private:
             model = updated(evaluate(model), &scored);
             scored.statistics.require_possible(scored.model);
             const double previous = iteration >= 3 && scored.statistics.has_log_z ? current_->log_likelihood.back() : 0;
-            const bool converged =
-                previous != 0 && (scored.log_likelihood - previous) / std::abs(previous) <= options_.tol.value_or(0.01);
-            if (record(model, scored, converged, options_.max_iter.value_or(30))) return;
+            const bool converged = previous != 0 && (scored.log_likelihood - previous) / std::abs(previous) <=
+                                                        options_.tol.value_or(libdai_tol);
+            if (record(model, scored, converged, options_.max_iter.value_or(libdai_max_iter))) return;
         }
     }
 
-    Model given_;
+    /// As given, and with its zeros lifted if they rule out a row.
+    Model given_, start_;
     EmOptions options_;
     Expectation& engine_;
     std::vector<Step> steps_;
@@ -366,4 +322,4 @@ private:
     std::optional<FitResult> earlier_, current_;
 };
 
-}  // namespace factorix
+}  // namespace factorix::detail::learn

@@ -1,12 +1,13 @@
-// Fitting a model to rows in memory, with the engines of the built-in registry.
+// Learning a model's tables, or a network's arcs as well, from rows in memory.
 #pragma once
+#include <factorix/infer/batch_result.hpp>
 #include <factorix/learn/structure.hpp>
-#include <factorix/learn/unfolded.hpp>
-#include <factorix/methods/registry.hpp>
+#include <factorix/model/factor_graph.hpp>
 
 namespace factorix {
 
-/// Columns of state numbers by variable index, with -1 for a missing cell. A variable with no column is hidden.
+/// Rows that borrow their columns, by variable index, and may have weights. An `EvidenceBatch` owns them, by variable.
+/// In both, -1 is a missing cell, and a variable with no column is hidden.
 using Dataset = Cases;
 
 struct Fit {
@@ -16,53 +17,45 @@ struct Fit {
     /// Of a Markov network's features.
     std::vector<double> weights;
     RunInfo info;
+    Coverage coverage;
 };
 
-namespace detail::learn {
-
-template <class Fitter, class Options>
-Fit fit_with(const FactorGraph& graph, const Dataset& rows, const Options& options, bool pseudo,
-             const Progress& progress) {
-    const Unfolded unfolded(graph.snapshot());
-    CommonOptions common = options;
-    common.time_limit = infinity;
-    Expectation engine(registry(), options.method, common);
-    Fitter fitter(unfolded.model(), unfolded.adapted(options), engine);
-    TrainingSet set(unfolded.model(), pseudo);
-    rows.check(graph);
-    set.add(rows, 0, options.threads, progress);
-    try {
-        fitter.run(
-            [&](const Model& model, const Progress& now) {
-                return pseudo ? set.pseudo_statistics(model, options.threads, now) : set.statistics(model, engine, now);
-            },
-            progress);
-    } catch (const Cancelled&) {
-        if (!fitter.best()) throw;
-    }
-    const FitResult& best = *fitter.best();
-    Fit fit{unfolded.folded(best.model),
-            best.log_likelihood,
-            {},
-            {options.method, best.statistics.exact, best.converged, best.iterations}};
-    if constexpr (std::is_same_v<Fitter, MarkovFitter>) fit.weights = fitter.weights();
-    return fit;
-}
-
-}  // namespace detail::learn
-
-/// Fits a network's conditional tables: by counting where the rows are complete, by EM where not. If the listener
-/// throws `Cancelled`, the best model so far is returned, as not converged.
-inline Fit fit(const FactorGraph& network, const Dataset& rows, const EmOptions& options = {},
-               const Progress& progress = {}) {
-    return detail::learn::fit_with<Em>(network, rows, options, false, progress);
-}
+/// Fits a network's conditional tables: by counting where the rows are complete, by EM where not. At the time limit,
+/// or if the listener throws `Cancelled`, it returns the best model so far, as not converged. If there is none yet, it
+/// throws `OutOfTime` or `Cancelled`.
+FACTORIX_API Fit fit(const FactorGraph& network, const Dataset& rows, const EmOptions& options,
+                     const Progress& progress = {});
 
 /// Fits a Markov network's tables, or the weights of its features.
-inline Fit fit(const FactorGraph& graph, const Dataset& rows, const MarkovOptions& options,
-               const Progress& progress = {}) {
-    return detail::learn::fit_with<MarkovFitter>(graph, rows, options,
-                                                 options.objective == MarkovOptions::Objective::pseudo, progress);
+FACTORIX_API Fit fit(const FactorGraph& graph, const Dataset& rows, const MarkovOptions& options,
+                     const Progress& progress = {});
+
+/// Fits a Bayesian network as one, and any other model as a Markov network.
+inline Fit fit(const FactorGraph& model, const Dataset& rows) {
+    return model.is_network() ? fit(model, rows, EmOptions{}) : fit(model, rows, MarkovOptions{});
+}
+
+/// Each of those, for rows by variable.
+template <class... Rest>
+Fit fit(const FactorGraph& model, const EvidenceBatch& rows, const Rest&... rest) {
+    return fit(model, rows.cases(model), rest...);
+}
+
+/// A network over `variables`, whose factors are ignored. Its arcs are learnt, and its tables have BDeu's prior.
+FACTORIX_API FactorGraph learn_structure(const Topology& variables, const Dataset& rows,
+                                         const StructureOptions& options = {}, const Progress& progress = {});
+
+/// The same over the variables of `rows`. The options number those in the order of their labels.
+FACTORIX_API FactorGraph learn_structure(const EvidenceBatch& rows, const StructureOptions& options = {},
+                                         const Progress& progress = {});
+
+inline double structure_score(const Topology& network, const EvidenceBatch& rows,
+                              const StructureOptions& options = {}) {
+    return structure_score(network, rows.cases(network), options);
 }
 
 }  // namespace factorix
+
+#ifndef FACTORIX_COMPILED
+#include <factorix/learn/fit.ipp>
+#endif

@@ -9,12 +9,17 @@
 #include <optional>
 #include <vector>
 
+#include <factorix/support/memory.hpp>
+#include <factorix/support/progress.hpp>
+
 namespace factorix::detail::learn {
 
 struct LbfgsPoint {
     std::vector<double> x, gradient;
     /// Empty where only the gradient can be had.
     std::optional<double> value;
+    /// How far rounding may have put the value out.
+    double rounding = 0;
 };
 
 class Lbfgs {
@@ -22,8 +27,12 @@ public:
     using Objective = std::function<LbfgsPoint(std::vector<double>)>;
 
     /// `scales` estimates the inverse curvature along each axis.
-    Lbfgs(Objective objective, LbfgsPoint start, std::vector<double> scales)
-        : objective_(std::move(objective)), point_(std::move(start)), scales_(std::move(scales)) {}
+    Lbfgs(Objective objective, LbfgsPoint start, std::vector<double> scales, MemoryLimit limit)
+        : objective_(std::move(objective)), point_(std::move(start)), scales_(std::move(scales)) {
+        // The history may have half of the limit. Liu and Nocedal find that as few as three pairs serve.
+        while (memory_ > 3 && !limit.allows(2.0 * static_cast<double>(memory_ * 2 * sizeof(double) * scales_.size())))
+            --memory_;
+    }
 
     const LbfgsPoint& point() const { return point_; }
 
@@ -39,10 +48,10 @@ public:
 private:
     using Vector = std::vector<double>;
     struct Change {
-        Vector moved, flattened;  ///< The change in x, and minus that in the gradient.
-        double curvature;
+        Vector s, y;       ///< The change in x, and minus that in the gradient.
+        double curvature;  ///< s . y
     };
-    static constexpr std::size_t memory = 20;
+    /// The weights are logarithms, and a quadratic model of the objective holds only over a few nats.
     static constexpr double longest_move = 4;
 
     static double dot(const Vector& a, const Vector& b) {
@@ -64,40 +73,54 @@ private:
     Vector direction() const {
         Vector q = point_.gradient, shares(history_.size());
         for (std::size_t h = history_.size(); h-- > 0;) {
-            shares[h] = dot(history_[h].moved, q) / history_[h].curvature;
-            q = sum(std::move(q), -shares[h], history_[h].flattened);
+            shares[h] = dot(history_[h].s, q) / history_[h].curvature;
+            q = sum(std::move(q), -shares[h], history_[h].y);
         }
         const Change* last = history_.empty() ? nullptr : &history_.back();
-        q = scaled(std::move(q),
-                   last != nullptr ? last->curvature / dot(last->flattened, scaled(last->flattened, 1)) : 1);
+        q = scaled(std::move(q), last != nullptr ? last->curvature / dot(last->y, scaled(last->y, 1)) : 1);
         for (std::size_t h = 0; h < history_.size(); ++h) {
-            const double share = shares[h] - dot(history_[h].flattened, q) / history_[h].curvature;
-            q = sum(std::move(q), share, history_[h].moved);
+            const double share = shares[h] - dot(history_[h].y, q) / history_[h].curvature;
+            q = sum(std::move(q), share, history_[h].s);
         }
         return q;
     }
 
+    /// Backtracks until Armijo's condition holds. Where the objective is still linear, as it is far from the optimum
+    /// of a steep model, it goes further instead, and then bisects (Nocedal and Wright, "Numerical Optimization", 3.1).
     bool search(const Vector& way) {
+        constexpr double sufficient_gain = 1e-4, linear = 0.999, shrink = 0.4, stretch = 4;
+        constexpr double least_curvature = 1e-10;              // below this, y is rounding error
+        constexpr int most_backtracks = 20, most_tries = 100;  // to 1e-8 of the first length; to 1e15 and back
         const double slope = dot(way, point_.gradient);
-        double length = std::min(1.0, longest_move / largest(way));
-        for (int tries = 0; slope > 0 && tries < 20; ++tries, length *= 0.4) {
+        double length = std::min(1.0, longest_move / largest(way)), too_short = 0, too_long = infinity;
+        for (int tries = 0; slope > 0 && tries < (too_short > 0 ? most_tries : most_backtracks); ++tries) {
             LbfgsPoint next = objective_(sum(point_.x, length, way));
-            if (!(next.value > *point_.value + 1e-4 * length * slope)) continue;
+            const double next_slope = dot(way, next.gradient);
+            // Where rounding hides the gain, a slope that has halved shows it.
+            const bool gains = next.value > *point_.value + sufficient_gain * length * slope ||
+                               (next.value > *point_.value - next.rounding && 2 * std::abs(next_slope) < slope);
+            if (!gains || next_slope > linear * slope) {
+                (gains ? too_short : too_long) = length;
+                length = too_short == 0 ? shrink * length : std::min(stretch * too_short, (too_short + too_long) / 2);
+                continue;
+            }
             Change change{sum(next.x, -1, point_.x), sum(point_.gradient, -1, next.gradient), 0};
-            change.curvature = dot(change.moved, change.flattened);
-            if (change.curvature > 1e-10 * length * slope) history_.push_back(std::move(change));
-            if (history_.size() > memory) history_.pop_front();
+            change.curvature = dot(change.s, change.y);
+            if (change.curvature > least_curvature * length * slope) history_.push_back(std::move(change));
+            if (history_.size() > memory_) history_.pop_front();
             point_ = std::move(next);
             return true;
         }
-        return false;
+        if (too_short > 0) point_ = objective_(sum(point_.x, too_short, way));
+        return too_short > 0;
     }
 
     /// Plain ascent, whose rate shrinks whenever the gradient turns back, so that noise in it averages out.
     bool blind_step() {
         const Vector way = scaled(point_.gradient, 1);
         LbfgsPoint next = objective_(sum(point_.x, std::min(rate_, 1 / largest(way)), way));
-        rate_ *= dot(way, next.gradient) < 0 ? 0.7 : 1.05;
+        constexpr double brake = 0.7, boost = 1.05;  // in pure noise, where half the steps turn back, the rate falls
+        rate_ *= dot(way, next.gradient) < 0 ? brake : boost;
         point_ = std::move(next);
         return true;
     }
@@ -106,6 +129,8 @@ private:
     LbfgsPoint point_;
     Vector scales_;
     std::deque<Change> history_;
+    std::size_t memory_ = 20;
+    /// A share of the Newton step, small enough for weights that overlap.
     double rate_ = 0.25;
 };
 

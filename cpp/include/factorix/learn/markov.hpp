@@ -12,55 +12,22 @@
 #include <vector>
 
 #include <factorix/learn/conditionals.hpp>
+#include <factorix/learn/fitter.hpp>
 #include <factorix/learn/lbfgs.hpp>
 #include <factorix/learn/symmetry.hpp>
 #include <factorix/learn/training_set.hpp>
 #include <factorix/support/random.hpp>
 
-namespace factorix {
+namespace factorix::detail::learn {
 
-/// Some factors, each with a value for every entry along its `scope`. The feature is the sum of those values.
-using Feature = std::vector<std::pair<Index, std::vector<double>>>;
-
-struct MarkovOptions : CommonOptions {
-    enum class Objective : std::uint8_t { likelihood, pseudo };
-
-    std::string method = "jtree";
-    Objective objective = Objective::likelihood;
-    double l2 = 0;
-    std::size_t max_iter = 2000;
-    double tol = 1e-6;
-
-    /// Each gets one weight, which starts at 0, and the given tables are the base. If there are none, each entry that
-    /// is not zero has its logarithm as a weight.
-    std::vector<Feature> features;
-    /// Factors whose entries get no weights of their own.
-    std::vector<Index> fixed;
-    /// Factors whose entries share their weights, axis by axis.
-    std::vector<TiedTable> tied;
-    /// Further entries, by position among `Model::numbers()`, that share one weight.
-    std::vector<std::vector<std::size_t>> equal_entries;
-
-    template <class Visit>
-    void fields(Visit&& visit) {
-        CommonOptions::fields(visit);
-        visit("method", method, any_value(), "The engine that gives the gradient of the likelihood.");
-        visit("objective", objective, one_of({"likelihood", "pseudo"}), "Likelihood or pseudo-likelihood.");
-        visit("l2", l2, half_open(0, infinity), "Half of this times the sum of the squared weights is the penalty.");
-        visit("max_iter", max_iter, at_least(1), "Most iterations.");
-        visit("tol", tol, at_least(0),
-              "Stop at this gradient a row, or a tenth of this relative gain in 20 iterations.");
-    }
-};
-
-class MarkovFitter {
+class MarkovFitter final : public Fitter {
 public:
     /// `engine` must outlive this.
     MarkovFitter(Model model, MarkovOptions options, Expectation& engine)
         : given_(std::move(model)),
           options_(checked(std::move(options))),
           engine_(engine),
-          log_base_(detail::log_numbers(given_)),
+          log_base_(log_numbers(given_)),
           weights_(options_.features.size(), 0.0) {
         users_.assign(given_.num_tables(), 0);
         for (Index f = 0; f < given_.num_factors(); ++f) ++users_[given_.table_id(f)];
@@ -69,32 +36,28 @@ public:
         estimate_variances();
     }
 
-    /// `rows` gives `pseudo_statistics` if that is the objective. If this throws, `best()` has the model so far.
-    void run(const StatisticsOf& rows, const Progress& progress = {}) {
+    /// `rows` gives `pseudo_statistics` if that is the objective.
+    void run(const StatisticsOf& rows, const Progress& progress) override {
         const Progress clock = Progress().within(options_.time_limit);
         const auto objective = [&](std::vector<double> weights) {
             return evaluate(std::move(weights), rows, progress);
         };
-        detail::learn::LbfgsPoint start = objective(weights_);
+        LbfgsPoint start = objective(weights_);
         if (break_symmetry()) start = objective(weights_);
         last_.statistics.require_possible(last_.model);
-        detail::learn::Lbfgs search(objective, std::move(start), inverse_curvatures());
+        Lbfgs search(objective, std::move(start), inverse_curvatures(), options_.memory_limit);
         record(search.point());
-        best_->log_likelihood.clear();
-        best_->objective.clear();
         while (!best_->converged && best_->iterations < options_.max_iter && !clock.out_of_time() && search.step()) {
+            if (best_->iterations == 0) {  // the start is in the trace only for as long as nothing else is
+                best_->log_likelihood.clear();
+                best_->objective.clear();
+            }
             record(search.point());
             progress.report("iterations", static_cast<double>(++best_->iterations));
         }
-        if (best_->iterations == 0) {
-            objective(weights_);
-            record(search.point());
-        }
     }
 
-    const std::optional<FitResult>& best() const { return best_; }
-    /// Those of `best()`, one for each feature.
-    const std::vector<double>& weights() const { return weights_; }
+    std::optional<FitResult> best() const override { return best_; }
 
 private:
     struct Point {
@@ -110,11 +73,11 @@ private:
         Terms& terms = terms_.emplace_back();
         std::map<Index, std::pair<const std::vector<double>*, Index>> tables;  // its values, and the factors with them
         for (const auto& [f, values] : feature) {
-            const Index t = given_.table_id(detail::learn::checked_factor(given_, f));
+            const Index t = given_.table_id(checked_factor(given_, f));
             const auto finite = [](double x) { return std::isfinite(x); };
             if (values.size() != given_.table_length(t) || !std::all_of(values.begin(), values.end(), finite)) {
                 throw InvalidInput(
-                    detail::concat("a feature of factor ", f, " needs ", given_.table_length(t), " finite values"));
+                    concat("a feature of factor ", f, " needs ", given_.table_length(t), " finite values"));
             }
             auto& [first, count] = tables.try_emplace(t, &values, 0).first->second;
             count += static_cast<Index>(values == *first);
@@ -122,8 +85,8 @@ private:
         for (const auto& term : feature) {
             const Index t = given_.table_id(term.first);
             if (tables[t].second == users_[t]) continue;
-            throw InvalidInput(detail::concat("a feature must list factor ", term.first,
-                                              " once, and give the same values to every factor that shares its table"));
+            throw InvalidInput(concat("a feature must list factor ", term.first,
+                                      " once, and give the same values to every factor that shares its table"));
         }
         for (const auto& [t, entry] : tables) {
             for (std::size_t k = 0; k < entry.first->size(); ++k) {
@@ -132,21 +95,22 @@ private:
         }
     }
 
-    /// Gives the entries one weight, starting from the first of them.
+    /// Gives the entries one weight, starting from the first of them, but no further out than any data could tell.
     void weigh_together(const std::vector<std::size_t>& entries) {
         const double start = log_base_.at(entries.at(0));
         for (const std::size_t at : entries) log_base_.at(at) = start == -infinity ? start : 0;
         if (start == -infinity) return;
-        weights_.push_back(start);
+        constexpr double furthest = 30;  // one row in 10^13
+        weights_.push_back(std::clamp(start, -furthest, furthest));
         Terms& terms = terms_.emplace_back();
         for (const std::size_t at : entries) terms.emplace_back(at, 1);
     }
 
     void weigh_each_entry() {
-        std::vector<bool> taken = detail::learn::tables_of(given_, options_.fixed), grouped(log_base_.size());
+        std::vector<bool> taken = tables_of(given_, options_.fixed), grouped(log_base_.size());
         for (const TiedTable& table : options_.tied) {
-            const detail::learn::Ties ties(given_, table);
-            detail::learn::claim_tables(given_, table, taken);
+            const Ties ties(given_, table);
+            claim_tables(given_, table, taken);
             std::vector<std::size_t> entries(ties.copies.size());
             for (std::size_t k = 0; k < ties.copies[0].size(); ++k) {
                 for (std::size_t c = 0; c < entries.size(); ++c) entries[c] = ties.copies[c][k];
@@ -165,8 +129,8 @@ private:
     }
 
     bool break_symmetry() {
-        const std::vector<bool> tables = detail::learn::symmetric_tables(
-            given_, last_.statistics.observed, std::vector<Index>(given_.num_factors(), no_index));
+        const std::vector<bool> tables =
+            symmetric_tables(given_, last_.statistics.observed, std::vector<Index>(given_.num_factors(), no_index));
         std::vector<bool> entries;
         for (Index t = 0; t < given_.num_tables(); ++t) entries.resize(given_.table_offset(t + 1), tables[t]);
         Random random(options_.seed);
@@ -205,7 +169,8 @@ private:
         const bool counts_tell = options_.objective == MarkovOptions::Objective::likelihood;
         std::vector<double> scales;
         for (std::size_t j = 0; j < terms_.size(); ++j) {
-            double curvature = options_.l2 + (counts_tell ? 1e-3 : 1) * last_.statistics.weight * variances_[j];
+            constexpr double unseen_share = 1e-3;  // keeps the steps finite for an entry that no row uses
+            double curvature = options_.l2 + (counts_tell ? unseen_share : 1) * last_.statistics.weight * variances_[j];
             for (const auto& [at, value] : terms_[j])
                 curvature += counts_tell ? last_.statistics.counts[at] * value * value : 0;
             scales.push_back(1 / curvature);
@@ -213,17 +178,20 @@ private:
         return scales;
     }
 
-    detail::learn::LbfgsPoint evaluate(std::vector<double> weights, const StatisticsOf& rows,
-                                       const Progress& progress) {
+    LbfgsPoint evaluate(std::vector<double> weights, const StatisticsOf& rows, const Progress& progress) {
         Buffer<double> numbers(log_base_.begin(), log_base_.end());
         for (std::size_t j = 0; j < weights.size(); ++j) {
             for (const auto& [at, value] : terms_[j]) numbers[at] += weights[j] * value;
         }
-        for (std::size_t k = 0; k < numbers.size(); ++k) {
-            const bool same = numbers[k] == std::log(given_.numbers()[k]);  // a fixed table keeps every digit
+        for (std::size_t k = 0; !given_.has_logs() && k < numbers.size(); ++k) {  // all tables hold logs, or none
+            const bool same = numbers[k] == std::log(given_.numbers()[k]);        // a fixed table keeps every digit
             numbers[k] = same                      ? given_.numbers()[k]
                          : numbers[k] == -infinity ? 0
-                                                   : std::exp(std::clamp(numbers[k], -700.0, 700.0));
+                                                   : std::exp(std::clamp(numbers[k], -log_reach, log_reach));
+        }
+        double largest_log = 0;
+        for (std::size_t k = 0; given_.has_logs() && k < numbers.size(); ++k) {
+            if (numbers[k] > -infinity) largest_log = std::max(largest_log, std::abs(numbers[k]));
         }
         last_.model = Model(given_, std::move(numbers));
         Statistics& statistics = last_.statistics;
@@ -231,19 +199,21 @@ private:
             statistics.score_counts(last_.model);
         } else {
             statistics = rows(last_.model, progress);
-            if (statistics.weight == 0) throw InvalidInput("there are no rows to fit, or none with a weight above 0");
+            statistics.require_rows();
             counted_ = statistics.complete;
         }
         Buffer<double> slopes = statistics.counts;
-        last_.log_likelihood = statistics.impossible_row ? -infinity : statistics.log_mass;
+        last_.log_likelihood = statistics.log_mass;
         if (options_.objective == MarkovOptions::Objective::likelihood) {
             const Statistics whole = engine_.of_model(last_.model, progress);
             for (std::size_t k = 0; k < slopes.size(); ++k) slopes[k] -= statistics.weight * whole.counts[k];
-            last_.log_likelihood -= statistics.weight * whole.log_mass;
-            statistics.exact = statistics.exact && whole.exact;
-            statistics.has_log_z = statistics.has_log_z && whole.has_log_z;
+            last_.log_likelihood = statistics.normalised_by(whole);
         }
-        detail::learn::LbfgsPoint found{std::move(weights), {}, last_.log_likelihood};
+        if (statistics.impossible_row) last_.log_likelihood = -infinity;
+        LbfgsPoint found{std::move(weights), {}, last_.log_likelihood};
+        // In a steep model the likelihood is the small difference of two large sums, each of which loses a few digits.
+        constexpr double relative_rounding = 1e-14;
+        found.rounding = relative_rounding * statistics.weight * largest_log;
         for (std::size_t j = 0; j < found.x.size(); ++j) {
             double slope = -options_.l2 * found.x[j];
             for (const auto& [at, value] : terms_[j]) slope += value * slopes[at];
@@ -255,11 +225,11 @@ private:
     }
 
     /// `point` is the last that was evaluated.
-    void record(const detail::learn::LbfgsPoint& point) {
+    void record(const LbfgsPoint& point) {
         FitResult& fit = best_ ? *best_ : best_.emplace();
         fit.model = last_.model;
         fit.statistics = last_.statistics;
-        weights_ = point.x;
+        if (!options_.features.empty()) fit.weights = point.x;
         if (point.value) {
             fit.log_likelihood.push_back(last_.log_likelihood);
             fit.objective.push_back(*point.value);
@@ -270,7 +240,7 @@ private:
             if (std::abs(point.gradient[j]) > allowed) fit.converged = false;
         }
         // Many tables give one distribution, and along those directions the gradient dies away very slowly.
-        constexpr std::size_t window = 20;
+        constexpr std::size_t window = 20;  // the memory of L-BFGS
         const std::vector<double>& trace = fit.objective;
         if (trace.size() > window &&
             trace.back() - trace[trace.size() - 1 - window] < 0.1 * options_.tol * std::abs(trace.back())) {
@@ -282,6 +252,7 @@ private:
     MarkovOptions options_;
     Expectation& engine_;
     Buffer<double> log_base_;
+    /// Where the weights start, and their features' variances.
     std::vector<double> weights_, variances_;
     std::vector<Terms> terms_;
     /// How many factors use each table.
@@ -292,4 +263,4 @@ private:
     std::optional<FitResult> best_;
 };
 
-}  // namespace factorix
+}  // namespace factorix::detail::learn

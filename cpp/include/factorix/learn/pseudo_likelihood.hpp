@@ -7,7 +7,9 @@
 #include <vector>
 
 #include <factorix/learn/distinct_rows.hpp>
+#include <factorix/learn/options.hpp>
 #include <factorix/learn/statistics.hpp>
+#include <factorix/model/axis.hpp>
 #include <factorix/model/log_terms.hpp>
 #include <factorix/support/threads.hpp>
 
@@ -16,36 +18,30 @@ namespace factorix::detail::learn {
 /// The distribution of one variable given all the others.
 class LocalConditional {
 public:
-    /// The entries of one factor that differ only in the variable's state.
-    struct Line {
-        std::size_t start, stride;
-    };
-    std::vector<Line> lines;
+    /// For each factor, the numbers that differ only in the variable's state.
+    std::vector<TableRow> rows;
     /// In proportion to each state's probability; they sum to `total`, which is 0 if no state is possible.
     std::vector<double> weights;
     double total = 0;
+    /// The logarithm of the present state's weight, which may be too small for a float.
+    double log_present = 0;
 
     void compute(const Model& model, const double* log_numbers, Index i, const State* x) {
-        lines.clear();
+        rows.clear();
         weights.assign(model.states(i), 0.0);
         for (const Index f : model.factors_of(i)) {
-            Line line{model.table_offset(model.table_id(f)), 0};
-            std::size_t stride = 1;
-            for (const Index j : model.scope(f)) {
-                if (j == i) {
-                    line.stride = stride;
-                } else {
-                    line.start += stride * x[j];
-                }
-                stride *= model.states(j);
-            }
-            for (std::size_t s = 0; s < weights.size(); ++s) weights[s] += log_numbers[line.start + s * line.stride];
-            lines.push_back(line);
+            TableRow row = row_at(model, f, i, x);
+            row.first += model.table_offset(model.table_id(f));
+            for (std::size_t s = 0; s < weights.size(); ++s) weights[s] += log_numbers[row.first + s * row.stride];
+            rows.push_back(row);
         }
         const double top = *std::max_element(weights.begin(), weights.end());
+        log_present = top == -infinity ? top : weights[x[i]] - top;
         total = 0;
-        for (double& weight : weights)
-            total += weight = top == -infinity ? 0 : weight == top ? 1 : std::exp(weight - top);
+        for (double& weight : weights) {
+            weight = top == -infinity ? 0 : weight == top ? 1 : std::exp(weight - top);
+            total += weight;
+        }
     }
 };
 
@@ -59,11 +55,19 @@ inline Assignment complete_row(const Model& model, const DistinctRows& rows, std
                               ", but pseudo-likelihood needs complete rows; fit by likelihood instead"));
 }
 
-inline Statistics pseudo_likelihood(const Model& model, const DistinctRows& rows, std::size_t threads,
+inline Statistics pseudo_likelihood(const Model& model, const DistinctRows& rows, const CommonOptions& common,
                                     const Progress& progress) {
     const Buffer<double> logs = log_numbers(model);
-    const std::size_t most_shares = std::clamp<std::size_t>((std::size_t{1} << 24) / (logs.size() + 1), 1, 32);
-    const std::size_t grain = std::max<std::size_t>(rows.size() / most_shares, 4096 / (model.num_vars() + 1)) + 1;
+    // The shares do not depend on the threads, so that the sums do not. Together they take at most 128 MB, or a
+    // quarter of the limit, and each has enough updates to be worth a thread.
+    constexpr double most_bytes = 128e6, enough_shares = 32;
+    constexpr std::size_t least_updates = 4096;
+    const double room =
+        common.memory_limit.bytes > 0 ? std::min(most_bytes, common.memory_limit.bytes / 4) : most_bytes;
+    const double most_shares =
+        std::clamp(room / static_cast<double>(sizeof(double) * (logs.size() + 1)), 1.0, enough_shares);
+    const std::size_t grain =
+        std::max(rows.size() / static_cast<std::size_t>(most_shares), least_updates / (model.num_vars() + 1)) + 1;
     std::vector<Statistics> shares((rows.size() + grain - 1) / grain, Statistics(model));
     const auto add_rows = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
         Statistics& share = shares[begin / grain];
@@ -73,13 +77,13 @@ inline Statistics pseudo_likelihood(const Model& model, const DistinctRows& rows
             const Assignment x = complete_row(model, rows, r);
             for (Index i = 0; i < model.num_vars(); ++i) {
                 local.compute(model, logs.data(), i, x.data());
-                if (local.weights[x[i]] == 0) {
+                if (local.log_present == -infinity) {
                     share.note_impossible(rows.origin(r));
                     break;
                 }
-                share.log_mass += rows.weight(r) * std::log(local.weights[x[i]] / local.total);
+                share.log_mass += rows.weight(r) * (local.log_present - std::log(local.total));
                 const double scale = rows.weight(r) / local.total;
-                for (const auto [start, stride] : local.lines) {
+                for (const auto [start, stride] : local.rows) {
                     share.counts[start + x[i] * stride] += rows.weight(r);
                     for (State s = 0; s < model.states(i); ++s)
                         share.counts[start + s * stride] -= scale * local.weights[s];
@@ -87,7 +91,7 @@ inline Statistics pseudo_likelihood(const Model& model, const DistinctRows& rows
             }
         }
     };
-    parallel_ranges(rows.size(), grain, threads, add_rows, progress);
+    parallel_ranges(rows.size(), grain, common.threads, add_rows, progress);
     Statistics total(model);
     for (const Statistics& share : shares) total += share;
     total.complete = false;

@@ -3,13 +3,12 @@
 #pragma once
 #include <cmath>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <vector>
 
 #include <factorix/model/model.hpp>
 
-namespace factorix {
+namespace factorix::detail::learn {
 
 struct Statistics {
     Statistics() = default;
@@ -51,20 +50,36 @@ struct Statistics {
     /// Sets `log_mass` to what it is if `counts` were counted from complete rows.
     void score_counts(const Model& model) {
         log_mass = 0;
-        for (std::size_t k = 0; k < counts.size(); ++k) {
-            if (counts[k] > 0) log_mass += counts[k] * std::log(model.numbers()[k]);
+        for (Index t = 0; t < model.num_tables(); ++t) {
+            const bool in_logs = traits(model.table_kind(t)).in_logs;
+            for (std::size_t k = model.table_offset(t); k < model.table_offset(t + 1); ++k) {
+                if (counts[k] > 0)
+                    log_mass += counts[k] * (in_logs ? model.numbers()[k] : std::log(model.numbers()[k]));
+            }
         }
+    }
+
+    void require_rows() const {
+        if (weight == 0) throw InvalidInput("there are no rows to fit, or none with a weight above 0");
+    }
+
+    /// Takes note of the engine's run on the whole model, which gave ln Z. Returns the log likelihood of the rows.
+    double normalised_by(const Statistics& whole) {
+        exact = exact && whole.exact;
+        has_log_z = has_log_z && whole.has_log_z;
+        return log_mass - weight * whole.log_mass;
     }
 
     /// Throws `ImpossibleEvidence` unless every row has a positive probability under `model`.
     void require_possible(const Model& model) const {
         const char* const cause = " probability 0, through a zero in a table that the fit may not change";
-        if (impossible_row) throw ImpossibleEvidence(detail::concat("row ", *impossible_row, " has", cause));
+        if (impossible_row) throw ImpossibleEvidence(concat("row ", *impossible_row, " has", cause));
         for (Index f = 0; log_mass == -infinity && f < model.num_factors(); ++f) {
             const Span<const double> table = model.table(f);
             for (std::size_t k = 0; k < table.size(); ++k) {
-                if (table[k] > 0 || counts[model.table_offset(model.table_id(f)) + k] == 0) continue;
-                throw ImpossibleEvidence(detail::concat("the rows with ", entry_name(model, f, k), " have", cause));
+                if (model.log_weight(f, k) > -infinity || counts[model.table_offset(model.table_id(f)) + k] == 0)
+                    continue;
+                throw ImpossibleEvidence(concat("the rows with ", entry_name(model, f, k), " have", cause));
             }
         }
     }
@@ -76,24 +91,8 @@ private:
             cells.push_back(model.name(i) + "=" + model.state_name(i, static_cast<State>(entry % model.states(i))));
             entry /= model.states(i);
         }
-        return detail::listed(cells);
+        return listed(cells);
     }
 };
 
-/// The statistics of all the rows under the given tables: the E-step.
-using StatisticsOf = std::function<Statistics(const Model&, const Progress&)>;
-
-/// A fitted model, and how it came about.
-struct FitResult {
-    Model model;
-    /// The log likelihood of the rows after each iteration. Empty if the engine has no estimate of ln Z.
-    std::vector<double> log_likelihood;
-    /// The same plus the log prior: what the fit maximises.
-    std::vector<double> objective;
-    /// The statistics behind the last update. Add them to those of further rows to carry the fit on.
-    Statistics statistics;
-    std::size_t iterations = 0;
-    bool converged = false;
-};
-
-}  // namespace factorix
+}  // namespace factorix::detail::learn

@@ -6,21 +6,22 @@
 #include <cstdint>
 #include <vector>
 
+#include <factorix/model/axis.hpp>
 #include <factorix/model/model.hpp>
 
 namespace factorix::detail::learn {
 
 /// Whether factor f is the same at the states s and t of its variable i.
 inline bool same_slices(const Model& model, Index f, Index i, State s, State t) {
-    const std::size_t stride = stride_in(model.vars_at(model.scope(f)), model.var(i));
-    const Span<const double> table = model.table(f);
-    for (std::size_t start = 0; start < table.size(); start += stride * model.states(i)) {
-        for (std::size_t k = start; k < start + stride; ++k) {
-            const double a = table[k + s * stride], b = table[k + t * stride];
-            if (std::abs(a - b) > 1e-3 * (a + b)) return false;  // EM would stop before it grew so small a difference
-        }
-    }
-    return true;
+    constexpr double close = 2e-3;  // in logarithms; EM would stop before it grew so small a difference
+    const AxisView axis(model, f, i);
+    bool same = true;
+    axis.each_row([&](std::size_t first) {
+        if (!same) return;
+        const double a = model.log_weight(f, first + s * axis.stride), b = model.log_weight(f, first + t * axis.stride);
+        same = a == b || std::abs(a - b) <= close;
+    });
+    return same;
 }
 
 /// Whether each table has a hidden variable with two states that its neighbours cannot tell apart. `child` gives the
@@ -56,14 +57,12 @@ inline std::vector<bool> persistent_entries(const Model& model, const std::vecto
     std::vector<bool> found(model.numbers().size());
     for (Index f = 0; f < model.num_factors(); ++f) {
         if (child[f] == no_index || observed[child[f]] != 0) continue;
-        const std::vector<Var> axes = model.vars_at(model.scope(f));
-        const Var own = model.var(child[f]);
+        const AxisView own(model, f, child[f]);
         for (const Index i : model.scope(f)) {
             if (i == child[f] || observed[i] != 0 || model.states(i) != own.states) continue;
-            const std::size_t a = stride_in(axes, own), b = stride_in(axes, model.var(i));
-            for (std::size_t k = 0; k < model.table(f).size(); ++k) {
-                if (k / a % own.states == k / b % own.states) found[model.table_offset(model.table_id(f)) + k] = true;
-            }
+            AxisView(model, f, i).each([&](std::size_t k, std::size_t s, std::size_t /*rest*/) {
+                if (own.state_at(k) == s) found[model.table_offset(model.table_id(f)) + k] = true;
+            });
         }
     }
     return found;

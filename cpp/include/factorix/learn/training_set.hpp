@@ -1,6 +1,7 @@
 // Rows made ready for a fit. Those without gaps are counted as they arrive and then forgotten; the others are kept,
 // each distinct one once, and go through an engine in every E-step.
 #pragma once
+#include <cassert>
 #include <map>
 #include <mutex>
 #include <string>
@@ -15,7 +16,7 @@
 #include <factorix/learn/statistics.hpp>
 #include <factorix/model/builder.hpp>
 
-namespace factorix {
+namespace factorix::detail::learn {
 
 /// The engine of an E-step. It plans once, however often the tables change, and threads may share it.
 class Expectation {
@@ -32,6 +33,7 @@ public:
     ExpectedCounts operator()(const Model& model, Index extent, const Cases& cases, const Progress& progress) {
         Request request;
         request.progress = progress.quiet();
+        request.deterministic = true;  // a search needs the same objective at the same point
         return expected_counts(*solver(model, extent, request.progress), cases, request);
     }
 
@@ -94,11 +96,11 @@ private:
 
 class TrainingSet {
 public:
-    /// The tables of `model` must be dense. Pseudo-likelihood needs `keep_all`, which keeps the complete rows too.
-    explicit TrainingSet(Model model, bool keep_all = false)
-        : model_(std::move(model)), counted_(model_), keep_all_(keep_all) {
-        if (model_.has_structured()) throw Unsupported("a training set needs dense tables; see `Unfolded`");
+    /// The tables of `model` must be dense; see `Unfolded`. For pseudo-likelihood, the complete rows are kept too.
+    explicit TrainingSet(Model model, bool pseudo = false)
+        : model_(std::move(model)), counted_(model_), pseudo_(pseudo) {
         for (Index t = 0; t < model_.num_tables(); ++t) {
+            assert(traits(model_.table_kind(t)).plain == TableKind::dense);
             if (model_.table_length(t) >= no_index) throw TooLarge("a table to be fitted has over 2^32 entries");
         }
     }
@@ -115,8 +117,10 @@ public:
         std::vector<Index> vars;
         vars.reserve(cases.columns.size());
         for (const Cases::Column& column : cases.columns) vars.push_back(column.var);
-        detail::learn::DistinctRows& kept = kept_.try_emplace({part.num_vars(), vars}, vars).first->second;
-        const std::size_t step = std::clamp<std::size_t>((std::size_t{1} << 19) / (vars.size() + 1), 64, 16384);
+        DistinctRows& kept = kept_.try_emplace({part.num_vars(), vars}, vars).first->second;
+        // A block's cells stay in the second-level cache, and its rows are enough to hide the cost of each factor.
+        constexpr std::size_t block_cells = std::size_t{1} << 19, least_rows = 64, most_rows = 16384;
+        const std::size_t step = std::clamp(block_cells / (vars.size() + 1), least_rows, most_rows);
         Scratch scratch;
         for (std::size_t first = 0; first < cases.rows; first += step) {
             progress.check();
@@ -138,12 +142,14 @@ public:
         return total;
     }
 
-    /// The E-step, for a model of the same topology.
+    /// The E-step, for a model of the same topology. For pseudo-likelihood, its logarithm is `log_mass`, and its
+    /// gradient with respect to the log tables is `counts`.
     Statistics statistics(const Model& model, Expectation& engine, const Progress& progress = {}) const {
         Statistics total = counted_;
-        total.score_counts(model);
+        if (!pseudo_) total.score_counts(model);
         for (const auto& [key, rows] : kept_) {
-            if (rows.size() == 0) continue;
+            if (pseudo_) total += pseudo_likelihood(model, rows, engine.common(), progress);
+            if (pseudo_ || rows.size() == 0) continue;
             const ExpectedCounts expected = engine(model, key.first, rows.cases(), progress);
             for (std::size_t k = 0; k < total.counts.size(); ++k) total.counts[k] += expected.counts[k];
             for (std::size_t r = 0; r < rows.size(); ++r) {
@@ -160,15 +166,6 @@ public:
         return total;
     }
 
-    /// The log pseudo-likelihood as `log_mass`, and its gradient with respect to the log tables as `counts`.
-    Statistics pseudo_statistics(const Model& model, std::size_t threads = 0, const Progress& progress = {}) const {
-        if (!keep_all_) throw InvalidInput("pseudo-likelihood needs a training set that keeps all its rows");
-        Statistics total = counted_;
-        for (const auto& group : kept_)
-            total += detail::learn::pseudo_likelihood(model, group.second, threads, progress);
-        return total;
-    }
-
 private:
     struct Range {
         std::size_t first, count, numbered_from;
@@ -179,7 +176,7 @@ private:
     };
 
     /// Points at the block's columns, checks them, and leaves a negative number in `gaps` for each row with one.
-    detail::learn::RowBlock inspect(const Model& part, const Cases& cases, Range range, Scratch& scratch) const {
+    RowBlock inspect(const Model& part, const Cases& cases, Range range, Scratch& scratch) const {
         const std::size_t count = range.count;
         scratch.copies.resize(cases.columns.size() * count);
         scratch.gaps.assign(count, cases.columns.size() < part.num_vars() ? -1 : 0);
@@ -189,7 +186,7 @@ private:
             scratch.weights[r] = cases.weight(range.first + r);
             valid = valid && Model::is_weight(scratch.weights[r]);
         }
-        detail::learn::RowBlock block{count, std::vector<const std::int32_t*>(part.num_vars()), scratch.weights.data()};
+        RowBlock block{count, std::vector<const std::int32_t*>(part.num_vars()), scratch.weights.data()};
         std::int32_t *copy = scratch.copies.data(), *gaps = scratch.gaps.data();
         for (const Cases::Column& column : cases.columns) {
             const std::int32_t* cells = column.stride == 1 ? column.states + range.first : copy;
@@ -203,8 +200,8 @@ private:
     }
 
     void add_block(const Model& part, const Cases& cases, Range range, std::size_t threads, Scratch& scratch,
-                   detail::learn::DistinctRows& kept) {
-        const detail::learn::RowBlock block = inspect(part, cases, range, scratch);
+                   DistinctRows& kept) {
+        const RowBlock block = inspect(part, cases, range, scratch);
         for (const Index i : kept.vars()) {
             for (std::size_t r = 0; counted_.observed[i] == 0 && r < block.rows; ++r) {
                 if (block.cells[i][r] >= 0 && block.weights[r] > 0) counted_.observed[i] = 1;
@@ -215,7 +212,7 @@ private:
         bool any_complete = false;
         for (std::size_t r = 0; r < block.rows; ++r) {
             weight += scratch.weights[r];
-            if (scratch.gaps[r] >= 0 && !keep_all_) {
+            if (scratch.gaps[r] >= 0 && !pseudo_) {
                 any_complete = true;
             } else if (scratch.weights[r] > 0) {
                 for (std::size_t c = 0; c < scratch.row.size(); ++c) scratch.row[c] = block.cells[kept.vars()[c]][r];
@@ -224,14 +221,14 @@ private:
             }
         }
         counted_.weight += weight;
-        if (any_complete) detail::learn::count_rows(part, block, counted_.counts.data(), threads);
+        if (any_complete) count_rows(part, block, counted_.counts.data(), threads);
     }
 
     Model model_;
     Statistics counted_;
-    bool keep_all_;
+    bool pseudo_;
     /// By extent and columns.
-    std::map<std::pair<Index, std::vector<Index>>, detail::learn::DistinctRows> kept_;
+    std::map<std::pair<Index, std::vector<Index>>, DistinctRows> kept_;
 };
 
-}  // namespace factorix
+}  // namespace factorix::detail::learn

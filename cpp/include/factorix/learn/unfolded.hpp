@@ -3,21 +3,22 @@
 //                             their largest, so that EM fits the node's few parameters
 //   Potts and parity          expanded, with the entries tied so that two weights are fitted, in a Markov network
 //   any other                 expanded and fixed
+// If any table is beyond the range of floats, all are held in logarithms, since the others may have to make up for it.
 #pragma once
 #include <algorithm>
 #include <map>
 #include <vector>
 
-#include <factorix/learn/em.hpp>
-#include <factorix/learn/markov.hpp>
+#include <factorix/learn/conditionals.hpp>
 #include <factorix/model/transforms/lowering.hpp>
 
-namespace factorix {
+namespace factorix::detail::learn {
 
 class Unfolded {
 public:
-    explicit Unfolded(Model model) : folded_(std::move(model)), dense_(folded_) {
-        if (folded_.has_structured()) unfold();
+    Unfolded(Model model, MemoryLimit limit)
+        : folded_(std::move(model)), dense_(folded_), in_logs_(!folded_.is_network() && !folded_.fits_floats()) {
+        if (folded_.has_structured()) unfold(limit);
     }
 
     /// Variables and factors keep their indices, and any further ones follow.
@@ -26,6 +27,7 @@ public:
     /// The original model with the numbers of `fitted`, which has the topology of `model()`.
     Model folded(const Model& fitted) const {
         if (!folded_.has_structured()) return fitted;
+        if (in_logs_) return folded_from_logs(fitted);
         Buffer<double> numbers = folded_.numbers();
         for (const auto& [from, to, length] : runs_) std::copy_n(&fitted.numbers()[from], length, &numbers[to]);
         return {folded_, std::move(numbers)};
@@ -33,7 +35,7 @@ public:
 
     EmOptions adapted(EmOptions options) const {
         for (const std::vector<TiedTable>& step : options.steps) require_dense(step);
-        const std::vector<bool> is_fixed = detail::learn::tables_of(folded_, options.fixed);
+        const std::vector<bool> is_fixed = tables_of(folded_, options.fixed);
         options.fixed.insert(options.fixed.end(), structured_.begin(), structured_.end());
         options.fixed.insert(options.fixed.end(), links_.begin(), links_.end());
         for (const auto& [table, proposals] : proposals_) {
@@ -55,7 +57,7 @@ public:
         for (const Feature& feature : options.features) {
             for (const auto& term : feature) require_dense(term.first);
         }
-        std::vector<bool> done = detail::learn::tables_of(folded_, options.fixed);
+        std::vector<bool> done = tables_of(folded_, options.fixed);
         for (const Index f : structured_) {
             options.fixed.push_back(f);
             if (!has_two_values(f) || done[folded_.table_id(f)]) continue;
@@ -63,7 +65,7 @@ public:
             const std::vector<Var> axes = folded_.vars_at(folded_.scope(f));
             const double which[] = {0, 1};
             std::vector<double> classes(dense_.table(f).size());
-            expand_table(folded_.kind(f), {which, 2}, axes, classes.data());
+            expand_table(folded_.plain_kind(f), {which, 2}, axes, classes.data());
             std::vector<std::size_t> groups[2];
             for (std::size_t k = 0; k < classes.size(); ++k) {
                 groups[classes[k] == 0 ? 0 : 1].push_back(dense_.table_offset(dense_.table_id(f)) + k);
@@ -80,15 +82,37 @@ private:
         std::size_t from, to, length;
     };
 
-    bool is_noisy(Index f) const { return folded_.is_network() && folded_.kind(f) == TableKind::noisy_max; }
+    /// Each table that was fitted is stored plainly if it now fits. Any other keeps every digit.
+    Model folded_from_logs(const Model& fitted) const {
+        std::map<std::size_t, Span<const double>> changed;  // by where they belong
+        for (const auto& [from, to, length] : runs_) {
+            const Span<const double> logs(&fitted.numbers()[from], length);
+            if (!std::equal(logs.begin(), logs.end(), &dense_.numbers()[from])) changed.emplace(to, logs);
+        }
+        ModelBuilder builder(folded_.vars());
+        for (Index t = 0; t < folded_.num_tables(); ++t) {
+            const Span<const double> given(folded_.numbers().data() + folded_.table_offset(t), folded_.table_length(t));
+            const auto found = changed.find(folded_.table_offset(t));
+            if (found != changed.end() && found->second.size() == given.size()) {
+                builder.add_log_table(found->second, folded_.table_kind(t));
+            } else {
+                builder.add_table(given, folded_.table_kind(t));
+            }
+        }
+        for (Index f = 0; f < folded_.num_factors(); ++f)
+            builder.add_factor(folded_.scope(f), folded_.table_id(f), folded_.given_scope(f));
+        return std::move(builder).build().annotated(folded_.names(), false);
+    }
+
+    bool is_noisy_node(Index f) const { return folded_.is_network() && is_noisy(folded_.kind(f)); }
     bool has_two_values(Index f) const {
-        return folded_.kind(f) == TableKind::potts || folded_.kind(f) == TableKind::parity;
+        return folded_.plain_kind(f) == TableKind::potts || folded_.plain_kind(f) == TableKind::parity;
     }
 
     void require_dense(Index f) const {
-        if (folded_.kind(detail::learn::checked_factor(folded_, f)) == TableKind::dense) return;
-        throw Unsupported(detail::concat("factor ", f, " is ", kind_name(folded_.kind(f)),
-                                         ", so it has no table to tie, or to give a prior or a feature"));
+        if (folded_.has_entries(checked_factor(folded_, f))) return;
+        throw Unsupported(concat("factor ", f, " is ", kind_name(folded_.kind(f)),
+                                 ", so it has no table to tie, or to give a prior or a feature"));
     }
     void require_dense(const std::vector<TiedTable>& tables) const {
         for (const TiedTable& table : tables) {
@@ -97,11 +121,11 @@ private:
     }
 
     /// A noisy node with m parents gets 2m + 1 variables: the leak, then each parent's proposal and the largest so far.
-    void unfold() {
+    void unfold(MemoryLimit limit) {
         std::vector<Var> vars = folded_.vars().list();
         std::vector<Index> last(folded_.num_factors());
         for (Index f = 0; f < folded_.num_factors(); ++f) {
-            for (std::size_t k = 0; is_noisy(f) && k <= 2 * folded_.parents(f).size(); ++k) {
+            for (std::size_t k = 0; is_noisy_node(f) && k <= 2 * folded_.parents(f).size(); ++k) {
                 if (vars.back().label == ~Label{0}) throw TooLarge("no label is left for an auxiliary variable");
                 last[f] = static_cast<Index>(vars.size());
                 vars.push_back({vars.back().label + 1, folded_.states(f)});
@@ -110,18 +134,19 @@ private:
         ModelBuilder builder{VarSet(std::move(vars))};
         std::vector<Index> copied(folded_.num_tables(), no_index);
         for (Index f = 0; f < folded_.num_factors(); ++f) {
-            if (folded_.kind(f) != TableKind::dense) structured_.push_back(f);
-            if (is_noisy(f)) {
-                detail::add_computed(builder, {last[f], f}, [](const Assignment& x) { return x[0] == x[1] ? 1 : 0; });
+            if (!folded_.has_entries(f)) structured_.push_back(f);
+            if (is_noisy_node(f)) {
+                add_computed(builder, {last[f], f}, [](const Assignment& x) { return x[0] == x[1] ? 1 : 0; });
                 continue;
             }
             Index& table = copied[folded_.table_id(f)];
-            if (table == no_index) table = builder.add_table(expanded(f));
+            if (table == no_index)
+                table = builder.add_table(expanded(f, limit), in_logs_ ? TableKind::log_dense : TableKind::dense);
             builder.add_factor(folded_.scope(f), table, folded_.given_scope(f));
         }
         std::map<std::size_t, Index> parameters;  // where a proposal's numbers belong, and its table
         for (const Index f : structured_) {
-            if (is_noisy(f)) add_proposals(builder, f, last[f], parameters);
+            if (is_noisy_node(f)) add_proposals(builder, f, last[f], parameters);
         }
         Names names = folded_.names();
         if (!names.variables.empty()) names.variables.resize(builder.vars().size(), "a noisy node's proposal");
@@ -131,18 +156,19 @@ private:
             runs_.push_back({dense_.table_offset(table), to, dense_.table_length(table)});
         for (Index f = 0; f < folded_.num_factors(); ++f) {
             const std::size_t size = dense_.table(f).size();
-            if (folded_.kind(f) != TableKind::dense && !has_two_values(f)) continue;
+            if (!folded_.has_entries(f) && !has_two_values(f)) continue;
             runs_.push_back(
                 {dense_.table_offset(dense_.table_id(f)), folded_.table_offset(folded_.table_id(f)),
                  has_two_values(f) ? std::min<std::size_t>(2, size) : size});  // the first two entries differ
         }
     }
 
-    Buffer<double> expanded(Index f) const {
+    Buffer<double> expanded(Index f, MemoryLimit limit) const {
         const std::vector<Var> axes = folded_.vars_at(folded_.scope(f));
-        MemoryLimit{}.require(64 * joint_states(axes), detail::concat("expanding factor ", f, " for a fit"));
+        if (!folded_.has_entries(f))
+            limit.require(bytes_per_fitted_entry * joint_states(axes), concat("expanding factor ", f, " for a fit"));
         Buffer<double> entries(table_size(axes));
-        expand_table(folded_.kind(f), folded_.table(f), axes, entries.data());
+        (in_logs_ ? expand_log_table : expand_table)(folded_.kind(f), folded_.table(f), axes, entries.data());
         return entries;
     }
 
@@ -158,21 +184,24 @@ private:
             builder.add_factor(axes, place->second, std::vector<Index>(axes.rbegin(), axes.rend()));
             at += length;
         };
+        const bool largest_wins = folded_.kind(f) == TableKind::noisy_max;
         Index so_far = last - 2 * static_cast<Index>(scope.size() - 1);
         propose({so_far}, folded_.states(f));
         for (std::size_t a = 0; a + 1 < scope.size(); ++a, so_far += 2) {
             propose({so_far + 1, scope[a]}, std::size_t{folded_.states(f)} * folded_.states(scope[a]));
-            detail::add_computed(builder, {so_far, so_far + 1, so_far + 2},
-                                 [](const Assignment& x) { return std::max(x[0], x[1]) == x[2] ? 1 : 0; });
+            add_computed(builder, {so_far, so_far + 1, so_far + 2}, [&](const Assignment& x) {
+                return (largest_wins ? std::max(x[0], x[1]) : std::min(x[0], x[1])) == x[2] ? 1 : 0;
+            });
             links_.push_back(so_far + 2);
         }
     }
 
     Model folded_, dense_;
+    bool in_logs_;
     std::vector<Run> runs_;
     std::vector<Index> structured_, links_;
     /// For each noisy table, a variable for each of its proposals.
     std::map<Index, std::vector<Index>> proposals_;
 };
 
-}  // namespace factorix
+}  // namespace factorix::detail::learn

@@ -12,43 +12,25 @@
 #include <factorix/learn/pseudo_likelihood.hpp>
 #include <factorix/learn/structure/observations.hpp>
 #include <factorix/learn/structure/pattern.hpp>
-#include <factorix/model/builder.hpp>
 #include <factorix/support/random.hpp>
 
-namespace factorix {
-
-/// A network over `variables` with these arcs and uniform tables.
-inline Model uniform_network(const Topology& variables, const Parents& parents) {
-    ModelBuilder builder(variables.vars());
-    for (Index i = 0; i < variables.num_vars(); ++i) {
-        std::vector<Index> given = parents[i];
-        given.push_back(i);
-        const double size = joint_states(variables.vars_at(given));
-        MemoryLimit{}.require(64 * size,
-                              detail::concat("fitting the ", size, " entries of the table of ", variables.name(i)));
-        builder.add_dense(given, Buffer<double>(static_cast<std::size_t>(size), 1.0 / variables.states(i)));
-    }
-    return std::move(builder).build().annotated(variables.names(), true);
-}
-
-namespace detail::learn {
+namespace factorix::detail::learn {
 
 class RowCompletion {
 public:
-    RowCompletion(const Observations& data, std::uint64_t seed, std::size_t threads)
+    RowCompletion(const Observations& data, const CommonOptions& common)
         : data_(data),
-          seed_(seed),
-          threads_(threads),
-          copies_(std::clamp<std::size_t>(40'000 / data.rows(), 3, 20)),
+          common_(common),
+          copies_(std::clamp(enough_rows / data.rows(), least_copies, most_copies)),
           rows_(copies_ * data.rows()) {
-        MemoryLimit{}.require(8.0 * static_cast<double>(rows_) * data.num_vars(), "completing the rows");
+        common.memory_limit.require(8.0 * static_cast<double>(rows_) * data.num_vars(), "completing the rows");
         cells_.resize(rows_ * data.num_vars());
         for (std::size_t r = 0; r < rows_; ++r)
             weights_.push_back(data.weights().empty() ? 1 : data.weights()[r / copies_]);
         for (Index i = 0; i < data.num_vars(); ++i) {  // at first, each gap takes a cell from elsewhere in its column
             std::vector<std::uint16_t> seen(data.column(i), data.column(i) + data.rows());
             seen.erase(std::remove(seen.begin(), seen.end(), Observations::gap), seen.end());
-            Random random(seed, i);
+            Random random(common.seed, i);
             for (std::size_t r = 0; r < rows_; ++r) {
                 cells_[i * rows_ + r] = is_gap(r, i) ? seen[random.below(seen.size())] : data.column(i)[r / copies_];
             }
@@ -60,17 +42,21 @@ public:
         cases.rows = rows_;
         for (Index i = 0; i < data_.num_vars(); ++i) cases.columns.push_back({i, &cells_[i * rows_]});
         if (!data_.weights().empty()) cases.weights = weights_.data();
-        return {data_.variables(), cases, 1 / static_cast<double>(copies_)};
+        return {data_.variables(), cases, common_.memory_limit, 1 / static_cast<double>(copies_)};
     }
 
-    /// Alternates between fitting the tables of this graph and drawing the gaps from them.
-    void redraw(const Parents& parents, const Progress& progress) {
-        constexpr int sweeps = 4;
-        const Model network = uniform_network(data_.variables(), parents);
-        for (int sweep = 0; sweep < sweeps; ++sweep) draw(fitted(network), progress);
+    /// Alternates between fitting the tables of this network and drawing the gaps from them.
+    void redraw(const Model& network, const Progress& progress) {
+        constexpr int sweeps = 4;  // the last round's completion is a good start, so few are needed
+        for (int sweep = 0; sweep < sweeps && !progress.out_of_time(); ++sweep) draw(fitted(network), progress);
     }
 
 private:
+    /// Copies average out the noise of the draws, which matters most where the rows are few.
+    static constexpr std::size_t enough_rows = 40'000, least_copies = 3, most_copies = 20;
+    /// Each run of so many rows has a random stream of its own, whichever thread draws it.
+    static constexpr std::size_t rows_per_stream = 512;
+
     bool is_gap(std::size_t r, Index i) const { return data_.column(i)[r / copies_] == Observations::gap; }
 
     /// A light prior keeps every entry positive, so that the sampler can reach every state.
@@ -78,7 +64,7 @@ private:
         RowBlock block{rows_, {}, weights_.data()};
         for (Index i = 0; i < data_.num_vars(); ++i) block.cells.push_back(&cells_[i * rows_]);
         Buffer<double> counts(network.numbers().size(), 0.0), numbers(counts.size());
-        count_rows(network, block, counts.data(), threads_);
+        count_rows(network, block, counts.data(), common_.threads);
         for (Index i = 0; i < data_.num_vars(); ++i) {
             ConditionalTable(network, conditional_of(network, i), 0, static_cast<double>(copies_))
                 .maximise(counts.data(), numbers.data());
@@ -88,7 +74,7 @@ private:
 
     void draw(const Model& network, const Progress& progress) {
         const Buffer<double> logs = log_numbers(network);
-        const std::uint64_t seed = Random(seed_, ++draws_).bits();
+        const std::uint64_t seed = Random(common_.seed, ++draws_).bits();
         const auto draw_rows = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
             Random random(seed, begin);
             LocalConditional local;
@@ -103,15 +89,15 @@ private:
                 }
             }
         };
-        parallel_ranges(rows_, 512, threads_, draw_rows, progress);
+        parallel_ranges(rows_, rows_per_stream, common_.threads, draw_rows, progress);
     }
 
     const Observations& data_;
-    std::uint64_t seed_, draws_ = 0;
-    std::size_t threads_, copies_, rows_;
+    CommonOptions common_;
+    std::uint64_t draws_ = 0;
+    std::size_t copies_, rows_;
     Buffer<std::int32_t> cells_;
     std::vector<double> weights_;
 };
 
-}  // namespace detail::learn
-}  // namespace factorix
+}  // namespace factorix::detail::learn

@@ -22,7 +22,7 @@ public:
           rules_(rules),
           progress_(std::move(progress)),
           scorer_(data, options.score, options.equivalent_sample_size),
-          cache_(scorer_, rules),
+          cache_(scorer_, rules, options.memory_limit),
           counter_(data),
           noise_(1e-11 * (data.total() + 1) * data.num_vars()) {}
 
@@ -152,7 +152,8 @@ private:
             const Index parent = around[random.below(around.size())];
             barred_.emplace_back(parent, centre);
             orphan(graph, centre, false);
-            return orphan(graph, parent, false);
+            orphan(graph, parent, false);
+            return;
         }
         for (Index i = 0; i < graph.size(); ++i) {
             if (std::binary_search(graph.parents(i).begin(), graph.parents(i).end(), centre)) around.push_back(i);

@@ -18,7 +18,8 @@ public:
 
     /// `cases` is checked, and has a column for each variable. Each row counts `unit` times its weight. Rows of weight
     /// 0, and those in which nothing is observed, say nothing and are left out.
-    Observations(const Topology& variables, const Cases& cases, double unit = 1) : variables_(variables), unit_(unit) {
+    Observations(const Topology& variables, const Cases& cases, MemoryLimit limit, double unit = 1)
+        : variables_(variables), unit_(unit) {
         if (cases.rows >= no_index / 2) throw TooLarge("structure is learnt from at most 2^31 rows");
         std::vector<std::int32_t> all_gaps(cases.rows, -1);
         for (const Cases::Column& column : cases.columns) {
@@ -42,7 +43,7 @@ public:
             has_gaps_[column.var] = std::find(cells, cells + rows_, gap) != cells + rows_;
         }
         const bool narrow = width() <= 64 * (num_vars() + std::size_t{1});
-        if (weights_.empty() && narrow && MemoryLimit{}.allows(2.0 * static_cast<double>(rows_ * width()))) indicate();
+        if (weights_.empty() && narrow && limit.allows(2.0 * static_cast<double>(rows_ * width()))) indicate();
     }
 
     const Topology& variables() const { return variables_; }

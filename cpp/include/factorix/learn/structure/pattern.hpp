@@ -8,14 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include <factorix/model/var.hpp>
+#include <factorix/learn/options.hpp>
 
-namespace factorix {
-
-/// From a parent to a child.
-using Arc = std::pair<Index, Index>;
-/// The parents of each variable, sorted.
-using Parents = std::vector<std::vector<Index>>;
+namespace factorix::detail::learn {
 
 class Pattern {
 public:
@@ -135,4 +130,4 @@ inline Pattern equivalence_class(const Parents& parents) {
     return pattern;
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail::learn

@@ -11,7 +11,7 @@
 #include <tuple>
 #include <vector>
 
-#include <factorix/learn/structure/options.hpp>
+#include <factorix/learn/structure/constraints.hpp>
 #include <factorix/support/threads.hpp>
 
 namespace factorix::detail::learn {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include <factorix/learn/structure/options.hpp>
+#include <factorix/learn/structure/constraints.hpp>
 #include <factorix/support/random.hpp>
 
 namespace factorix::detail::learn {
@@ -16,13 +16,17 @@ using FamilyPtr = std::shared_ptr<const ScoredFamily>;
 /// Scores each family once. Different threads may ask about different children.
 class FamilyCache {
 public:
-    FamilyCache(const FamilyScorer& scorer, const ArcConstraints& rules)
-        : scorer_(scorer), rules_(rules), known_(scorer.data().num_vars()) {}
+    FamilyCache(const FamilyScorer& scorer, const ArcConstraints& rules, MemoryLimit limit)
+        : scorer_(scorer), rules_(rules), known_(scorer.data().num_vars()) {
+        if (limit.bytes > 0) most_bytes_ = std::min(most_bytes_, limit.bytes / 2);
+    }
 
     FamilyPtr operator()(Index child, const std::vector<Index>& parents, FamilyCounter& counter) {
         auto& known = known_[child];
         if (const auto found = known.find(parents); found != known.end()) return found->second;
-        if (known.size() * known_.size() * (known_.size() + 32) > most_numbers) known.clear();
+        constexpr std::size_t overhead = 256;  // of a family's vectors, its key and its node in the map
+        const std::size_t bytes = known.size() * (sizeof(double) * known_.size() + overhead);
+        if (static_cast<double>(bytes * known_.size()) > most_bytes_) known.clear();
         std::vector<Index> candidates;
         for (Index z = 0; z < known_.size() && parents.size() < rules_.max_parents(); ++z) {
             if (rules_.allows(z, child) && !std::binary_search(parents.begin(), parents.end(), z))
@@ -33,8 +37,7 @@ public:
     }
 
 private:
-    static constexpr std::size_t most_numbers = std::size_t{1} << 26;
-
+    double most_bytes_ = 512e6;  // a search seldom comes back to a family that is older than this holds
     const FamilyScorer& scorer_;
     const ArcConstraints& rules_;
     std::vector<std::map<std::vector<Index>, FamilyPtr>> known_;

@@ -9,14 +9,11 @@
 #include <cmath>
 #include <vector>
 
+#include <factorix/learn/options.hpp>
 #include <factorix/learn/structure/observations.hpp>
 #include <factorix/learn/structure/special.hpp>
 
-namespace factorix {
-
-enum class Score : std::uint8_t { bic, aic, bdeu, k2, likelihood };
-
-namespace detail::learn {
+namespace factorix::detail::learn {
 
 /// The score of one child with its parents, and how it changes with one parent more or less.
 struct ScoredFamily {
@@ -151,5 +148,4 @@ private:
     std::vector<double> n_log_n_;
 };
 
-}  // namespace detail::learn
-}  // namespace factorix
+}  // namespace factorix::detail::learn

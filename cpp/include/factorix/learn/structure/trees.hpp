@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <factorix/graph/spanning_tree.hpp>
-#include <factorix/learn/structure/options.hpp>
+#include <factorix/learn/structure/constraints.hpp>
 #include <factorix/support/threads.hpp>
 
 namespace factorix::detail::learn {

@@ -1,51 +1,12 @@
-// The options of structure learning, and the constraints among them in a form that is quick to ask.
+// The constraints of structure learning, in a form that is quick to ask.
 #pragma once
 #include <algorithm>
-#include <optional>
 #include <vector>
 
-#include <factorix/infer/solver.hpp>
 #include <factorix/learn/structure/pattern.hpp>
 #include <factorix/learn/structure/scores.hpp>
 
-namespace factorix {
-
-struct StructureOptions : CommonOptions {
-    /// `tabu` is hill climbing with tabu and restarts; `hill_climbing` has neither unless they are asked for.
-    enum class Method : std::uint8_t { tabu, hill_climbing, chow_liu, tan, pc };
-    enum class Test : std::uint8_t { g2, chi2 };
-
-    Method method = Method::tabu;
-    Score score = Score::bic;
-    double equivalent_sample_size = 1;
-    std::optional<std::size_t> max_parents, tabu, restarts, max_condition;
-    Test test = Test::g2;
-    double alpha = 0.01;
-    std::size_t rounds = 10;
-
-    std::vector<Arc> required, forbidden;
-    /// The class, for `tan`.
-    std::optional<Index> target;
-    /// Where a tree starts, if the constraints allow.
-    std::optional<Index> root;
-
-    template <class Visit>
-    void fields(Visit&& visit) {
-        CommonOptions::fields(visit);
-        visit("method", method, one_of({"tabu", "hill-climbing", "chow-liu", "tan", "pc"}), "How to search.");
-        visit("score", score, one_of({"bic", "aic", "bdeu", "k2", "likelihood"}), "What a search maximises.");
-        visit("equivalent_sample_size", equivalent_sample_size, between(1e-12, 1e12), "The weight of BDeu's prior.");
-        visit("max_parents", max_parents, at_least(0), "Most parents of any variable.");
-        visit("tabu", tabu, at_least(0), "Moves without a gain that a search makes before it gives up.");
-        visit("restarts", restarts, at_least(0), "How often to disturb the best graph and climb again.");
-        visit("test", test, one_of({"g2", "chi2"}), "PC's test of independence.");
-        visit("alpha", alpha, Rule{0, 1, true, true}, "PC keeps an edge if every p-value is below this.");
-        visit("max_condition", max_condition, at_least(0), "Most variables that a test of PC conditions on.");
-        visit("rounds", rounds, at_least(1), "Most rounds of structural EM, where cells are missing.");
-    }
-};
-
-namespace detail::learn {
+namespace factorix::detail::learn {
 
 class ArcConstraints {
 public:
@@ -91,5 +52,4 @@ private:
     std::vector<bool> forbidden_;
 };
 
-}  // namespace detail::learn
-}  // namespace factorix
+}  // namespace factorix::detail::learn
