@@ -16,7 +16,7 @@ public:
     virtual ~AnyRun() = default;
 
     virtual const Wiring& wiring() const = 0;
-    const Plan& plan() const { return *wiring().plan; }
+    const MessagePlan& plan() const { return *wiring().plan; }
 
     /// Writes the belief of variable i, up to scale.
     virtual void belief(std::size_t lane, Index i, Wide* out) const = 0;
@@ -40,9 +40,9 @@ protected:
 /// Each list has a run of values for each variable of the factor, end to end.
 class WideFactor {
 public:
-    std::vector<Wide> n;        ///< What the variables tell the factor, each up to scale.
-    std::vector<Wide> inverse;  ///< The reciprocals of what it last told them.
-    std::vector<Wide> out;      ///< What it would tell them now.
+    std::vector<Wide> n;        ///< The messages from the variables, each up to scale.
+    std::vector<Wide> inverse;  ///< The reciprocals of its last messages to them.
+    std::vector<Wide> out;      ///< The messages that it would send now.
 
     /// Sets `n` and `inverse` for factor f.
     void read(const AnyRun& run, std::size_t lane, Index f) {
@@ -58,7 +58,7 @@ public:
 
     /// Sets `out` from `n`, and returns the scale that the table was divided by.
     template <bool Max>
-    Wide send(const Plan& plan, Index f) {
+    Wide send(const MessagePlan& plan, Index f) {
         shape_.describe(plan.model, f, form_of(plan.model, f, plan.weight(f), Max));
         const Wide scale = scaled_numbers(plan.model, f, shape_, plan.weight(f), numbers_);
         work_.resize(shape_.workspace());

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include <factorix/methods/bp/machine.hpp>
+#include <factorix/methods/bp/propagator.hpp>
 
 namespace factorix::detail::bp {
 
@@ -34,7 +34,7 @@ void enter_cases(Run<T>& run, std::size_t lanes, const Cases& cases, std::size_t
 }
 
 /// Whether cases in lanes beat one run a row, which has the lanes and threads to itself and needs less memory.
-inline bool suits_lanes(const Plan& plan, std::size_t rows) {
+inline bool suits_lanes(const MessagePlan& plan, std::size_t rows) {
     const double ends = plan.model.first_edge(plan.model.num_factors());
     const double states = static_cast<double>(plan.model.total_states());
     const double bytes = 64 * (states + ends * states / std::max<Index>(1, plan.model.num_vars()));
@@ -44,9 +44,9 @@ inline bool suits_lanes(const Plan& plan, std::size_t rows) {
 
 /// Solves every row, and calls `finish(tile)` on tiles that cover each row once. Returns the record of the whole batch.
 template <class Finish>
-RunInfo each_tile(const Machine& machine, const Cases& cases, const Request& request, bool maximise,
+RunInfo each_tile(const Propagator& propagator, const Cases& cases, const Request& request, bool maximise,
                   const Finish& finish) {
-    const std::size_t threads = thread_count(machine.plan().options.threads);
+    const std::size_t threads = thread_count(propagator.plan().options.threads);
     const Progress quiet = request.progress.quiet();
     std::vector<std::size_t> sweeps(threads, 0);
     std::atomic<bool> converged{true};
@@ -56,7 +56,7 @@ RunInfo each_tile(const Machine& machine, const Cases& cases, const Request& req
         Run run(layout, lanes, maximise);
         enter_cases(run, lanes, cases, first, count);
         RunInfo info;
-        if (!run.solve(Machine::start_of(request), 1, quiet, info)) return false;
+        if (!run.solve(Propagator::start_of(request), 1, quiet, info)) return false;
         finish(Tile{run, first, count});
         for (std::size_t lane = 0; lane < count; ++lane) {
             if (!run.converged(lane) && !run.refuted(lane)) converged = false;
@@ -64,30 +64,30 @@ RunInfo each_tile(const Machine& machine, const Cases& cases, const Request& req
         sweeps[worker] = std::max(sweeps[worker], info.iterations);
         return true;
     };
-    machine.first_that_works(false, maximise, request.progress, [&](const auto& layout) {
+    propagator.first_that_works(false, maximise, request.progress, [&](const auto& layout) {
         const std::size_t lanes = lane_count<typename std::decay_t<decltype(*layout)>::Number>();
         const auto solve_tile = [&](std::size_t begin, std::size_t end, std::size_t worker) {
             request.progress.report("rows", static_cast<double>(done += end - begin), static_cast<double>(cases.rows));
             if (solve(layout, lanes, begin, end - begin, worker)) return;
             for (std::size_t row = begin; row < end; ++row) {
-                machine.first_that_works(true, maximise, quiet,
-                                         [&](const auto& wider) { return solve(wider, 1, row, 1, worker); });
+                propagator.first_that_works(true, maximise, quiet,
+                                            [&](const auto& wider) { return solve(wider, 1, row, 1, worker); });
             }
         };
         parallel_ranges(cases.rows, lanes, cases.rows * layout->num_messages > 2000 ? threads : 1, solve_tile,
                         request.progress);
         return true;
     });
-    RunInfo info = machine.fresh_info(maximise);
+    RunInfo info = propagator.fresh_info(maximise);
     info.converged = converged;
     info.iterations = *std::max_element(sweeps.begin(), sweeps.end());
     return info;
 }
 
-inline BatchBeliefs batch_beliefs(const Machine& machine, const Cases& cases, const Request& request) {
-    const Model& model = machine.plan().model;
+inline BatchBeliefs batch_beliefs(const Propagator& propagator, const Cases& cases, const Request& request) {
+    const Model& model = propagator.plan().model;
     BatchBeliefs out(model, cases.rows, request.query);
-    out.info = each_tile(machine, cases, request, false, [&](const Tile& tile) {
+    out.info = each_tile(propagator, cases, request, false, [&](const Tile& tile) {
         for (Index i = 0; i < model.num_vars(); ++i) {
             if (out.has(i)) tile.run.marginal(i, tile.count, out.column(i, 0) + tile.first, cases.rows);
         }
@@ -105,16 +105,16 @@ inline BatchBeliefs batch_beliefs(const Machine& machine, const Cases& cases, co
     return out;
 }
 
-inline BatchOptima batch_optima(const Machine& machine, const Cases& cases, const Request& request) {
-    const Model& model = machine.plan().model;
-    const bool exact = machine.fresh_info(true).exact;
+inline BatchOptima batch_optima(const Propagator& propagator, const Cases& cases, const Request& request) {
+    const Model& model = propagator.plan().model;
+    const bool exact = propagator.fresh_info(true).exact;
     BatchOptima out(model, cases.rows);
-    out.info = each_tile(machine, cases, request, true, [&](const Tile& tile) {
+    out.info = each_tile(propagator, cases, request, true, [&](const Tile& tile) {
         for (std::size_t lane = 0, row = tile.first; lane < tile.count; ++lane, ++row) {
             Optimum best;
             try {
                 if (!tile.run.refuted(lane)) {
-                    best = Decoder(tile.run, lane, request.progress)
+                    best = MapDecoder(tile.run, lane, request.progress)
                                .decode(cases.findings(model, row), tile.run.converged(lane));
                 }
             } catch (const ImpossibleEvidence&) {

@@ -28,11 +28,9 @@ public:
     bool factor_belief(Index f, double* out, const Progress& /*progress*/) const override {
         const Model& model = run_->plan().model;
         const Span<const Index> scope = model.scope(f);
-        if (scope.empty()) return *out = 1, true;
-        if (scope.size() == 1)
-            return std::copy_n(&marginals[model.state_offset(scope[0])], model.states(scope[0]), out), true;
-
-        if (small_belief(f, out)) return true;
+        if (scope.empty()) *out = 1;
+        if (scope.size() == 1) std::copy_n(&marginals[model.state_offset(scope[0])], model.states(scope[0]), out);
+        if (scope.size() < 2 || small_belief(f, out)) return true;
 
         WideFactor local;
         local.read(*run_, 0, f);
@@ -93,7 +91,7 @@ public:
     }
 
 private:
-    static constexpr std::size_t most_expanded = 1 << 14;
+    static constexpr std::size_t most_expanded = 1 << 14;  // beyond this, runs with clamped variables are quicker
 
     /// The belief of a small, dense, unweighted factor in doubles, without allocating. Returns false for any other,
     /// or if the numbers are too far apart for that.

@@ -29,7 +29,11 @@ inline constexpr T most_table_ratio = sizeof(T) == sizeof(float) ? 0x1p8 : 0x1p3
 template <class T>
 inline constexpr T certain_odds = sizeof(T) == sizeof(float) ? 0x1p58 : 0x1p190;
 
-inline constexpr double least_mild = 1e-30;
+/// A product of four entries this large is far within the range of a double.
+inline constexpr double least_bounded = 1e-30;
+
+/// Fewer values than this take some tens of microseconds, which is too little to share among threads.
+inline constexpr std::size_t least_shared_work = 20000;
 
 /// Factors of one shape, stored pack after pack, with one factor in each lane of a pack. Spare lanes of the last pack
 /// repeat its last factor. Each offset is where the group starts in one of the layout's arrays.
@@ -38,7 +42,7 @@ struct Group {
     Index lanes = 1, count = 0, packs = 0;
     bool shared = false;  ///< One table serves every factor.
     bool weighted = false;
-    bool mild = false;  ///< No message can have an entry below about `least_mild` of its total.
+    bool bounded_below = false;  ///< No message can have an entry below about `least_bounded` of its total.
     std::size_t first_factor = 0, first_end = 0, first_number = 0, first_message = 0, first_weight = 0;
 };
 

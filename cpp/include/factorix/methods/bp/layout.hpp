@@ -16,11 +16,12 @@ namespace factorix::detail::bp {
 template <class T>
 bool narrow(Wide value, T& out) {
     if constexpr (std::is_same_v<T, Wide>) {
-        return out = value, true;
+        out = value;
+        return true;
     } else {
-        const auto near = static_cast<double>(value);
-        const bool fits = near >= std::numeric_limits<T>::min() && near <= std::numeric_limits<T>::max();
-        out = fits ? static_cast<T>(near) : 0;
+        const auto nearest = static_cast<double>(value);
+        const bool fits = nearest >= std::numeric_limits<T>::min() && nearest <= std::numeric_limits<T>::max();
+        out = fits ? static_cast<T>(nearest) : 0;
         return fits || value.is_zero();
     }
 }
@@ -30,7 +31,7 @@ class Layout : public Wiring {
 public:
     using Number = T;
 
-    Layout(std::shared_ptr<const Plan> source, Packing how, const Progress& progress)
+    Layout(std::shared_ptr<const MessagePlan> source, MessagePacking how, const Progress& progress)
         : Wiring(std::move(source), how, lane_count<T>()) {
         const std::size_t values = num_numbers + num_messages + 3 * belief_offset(plan->model.num_vars());
         plan->options.memory_limit.require(static_cast<double>(values * sizeof(T) + num_ends * sizeof(Index)),
@@ -58,7 +59,7 @@ public:
     /// What the odds that are stored for the messages of factor f must be multiplied by, to give the true ones.
     std::array<Wide, 2> fields(Index f) const {
         if (!splits()) return {1, 1};
-        const Split split(plan->model, f);
+        const FieldSplit split(plan->model, f);
         return {Wide(split.fields[0]).pow(1 / plan->weight(f)), Wide(split.fields[1]).pow(1 / plan->weight(f))};
     }
 
@@ -73,8 +74,10 @@ public:
     bool write_belief(T* beliefs, std::size_t stride, Index i, const Wide* values) const {
         T* belief = beliefs + belief_offset(i) * stride;
         if constexpr (!std::is_same_v<T, Wide>) {
-            if (packing.ratios && values[0].is_zero()) return *belief = std::numeric_limits<T>::infinity(), true;
-            if (packing.ratios) return narrow(values[1] / values[0], *belief);
+            if (packing.ratios) {
+                *belief = std::numeric_limits<T>::infinity();
+                return values[0].is_zero() || narrow(values[1] / values[0], *belief);
+            }
         }
         const State count = plan->model.states(i);
         const Wide total = std::accumulate(values, values + count, Wide());
@@ -92,11 +95,11 @@ public:
 
 private:
     bool store_priors(const Progress& progress) {
-        constexpr std::size_t grain = 8192;
+        constexpr std::size_t grain = 8192;  // variables in a task: about 100 microseconds
         const Model& model = plan->model;
         Buffer<Wide> folded = folded_priors(model);
         for (std::size_t k = 0; splits() && k < factors.size(); ++k) {
-            const Split split(model, factors[k]);
+            const FieldSplit split(model, factors[k]);
             if (split.coupling == 0) return false;
             for (std::size_t j = 0; j < 2; ++j) {
                 if (split.fields[j] != 1) folded[model.state_offset(model.scope(factors[k])[j]) + 1] *= split.fields[j];
@@ -137,21 +140,22 @@ private:
         std::atomic<bool> fits{true};
         const auto store = [&](std::size_t g, std::size_t /*worker*/) {
             if (fits && !store_group(groups[g], scales[g])) fits = false;
-            groups[g].mild = fits && is_mild(groups[g]);
+            groups[g].bounded_below = fits && is_bounded_below(groups[g]);
             if (groups[g].shared) scales[g] = shared_scales.at(groups[g].shape).pow(groups[g].count);
         };
-        parallel_for(groups.size(), num_numbers + num_ends > 20000 ? plan->options.threads : 1, store, progress);
+        parallel_for(groups.size(), num_numbers + num_ends > least_shared_work ? plan->options.threads : 1, store,
+                     progress);
         for (const Wide part : scales) table_scale *= part;
         return fits;
     }
 
-    bool is_mild(const Group& group) const {
+    bool is_bounded_below(const Group& group) const {
         const Form form = group.shape->form;
         if (!std::is_same_v<T, double> || form == Form::ratio || form == Form::sparse || form == Form::noisy_max)
             return false;
         const T* first = &tables[group.first_number];
         const std::size_t count = group.shape->entries * (group.shared ? 1 : group.packs * group.lanes);
-        return std::all_of(first, first + count, [](T entry) { return static_cast<double>(entry) >= least_mild; });
+        return std::all_of(first, first + count, [](T entry) { return static_cast<double>(entry) >= least_bounded; });
     }
 
     bool store_group(const Group& group, Wide& product) {
@@ -184,12 +188,13 @@ private:
             const double low = packing.ratios ? 1 / most_table_ratio<T> : std::numeric_limits<T>::min();
             const double high = packing.ratios ? most_table_ratio<T> : 2;
             if (splits()) {
-                const Split split(model, f);
+                const FieldSplit split(model, f);
                 const double weight = plan->weight(f);
                 const double coupling = weight == 1 ? split.coupling : std::pow(split.coupling, 1 / weight);
                 if (coupling < low || coupling > high) return false;
                 *out = static_cast<T>(coupling);
-                return product *= split.scale, true;
+                product *= split.scale;
+                return true;
             }
             if (model.kind(f) == TableKind::dense && plan->weight(f) == 1) {  // the usual case, without Wide
                 const Span<const double> table = model.table(f);
@@ -202,7 +207,10 @@ private:
                     fits = (value >= low && value <= high) || (entry[k] == 0 && !packing.ratios);
                     out[k * stride] = static_cast<T>(fits ? value : 0);
                 }
-                if (fits) return product *= top, true;
+                if (fits) {
+                    product *= top;
+                    return true;
+                }
             }
         }
         const Wide own = scaled_numbers(model, f, shape, plan->weight(f), numbers);

@@ -112,17 +112,17 @@ void band_message(const Shape& shape, const E* values, const V* n, State from, V
         for (State s = 0; s < count; ++s) work[s] = s < from ? n[s] : V{};
         n = work;
     }
-    V* near = work + count;
+    V* total = work + count;
     if (shape.form == Form::geometric && reach > 1) {
-        V* ahead = near + count;
-        geometric_windows<Max>(values, reach, n, 1, count, near);
+        V* ahead = total + count;
+        geometric_windows<Max>(values, reach, n, 1, count, total);
         geometric_windows<Max>(values, reach - 1, n + count - 1, -1, count, ahead + count - 1);
-        for (State s = 0; s + 1 < count; ++s) near[s] = plus<Max>(near[s], values[1] * ahead[s + 1]);
+        for (State s = 0; s + 1 < count; ++s) total[s] = plus<Max>(total[s], values[1] * ahead[s + 1]);
     } else {
-        for (State s = 0; s < count; ++s) near[s] = values[0] * n[s];
+        for (State s = 0; s < count; ++s) total[s] = values[0] * n[s];
         for (State gap = 1; gap < reach; ++gap) {
-            for (State s = gap; s < count; ++s) near[s] = plus<Max>(near[s], values[gap] * n[s - gap]);
-            for (State s = gap; s < count; ++s) near[s - gap] = plus<Max>(near[s - gap], values[gap] * n[s]);
+            for (State s = gap; s < count; ++s) total[s] = plus<Max>(total[s], values[gap] * n[s - gap]);
+            for (State s = gap; s < count; ++s) total[s - gap] = plus<Max>(total[s - gap], values[gap] * n[s]);
         }
     }
     V below{}, above{};
@@ -130,10 +130,10 @@ void band_message(const Shape& shape, const E* values, const V* n, State from, V
         const State mirrored = count - 1 - s;
         below = plus<Max>(below, n[s - reach]);
         above = plus<Max>(above, n[mirrored + reach]);
-        near[s] = plus<Max>(near[s], values[reach] * below);
-        near[mirrored] = plus<Max>(near[mirrored], values[reach] * above);
+        total[s] = plus<Max>(total[s], values[reach] * below);
+        total[mirrored] = plus<Max>(total[mirrored], values[reach] * above);
     }
-    for (State s = 0; s < to; ++s) out[s] = near[s];
+    for (State s = 0; s < to; ++s) out[s] = total[s];
 }
 
 /// Turns the weights of an even and an odd count into those with one more bit, whose weights are `bit`.

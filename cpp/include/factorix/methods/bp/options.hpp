@@ -2,7 +2,7 @@
 #pragma once
 #include <vector>
 
-#include <factorix/infer/method.hpp>
+#include <factorix/infer/engine.hpp>
 
 namespace factorix {
 

@@ -12,10 +12,10 @@
 
 namespace factorix::detail::bp {
 
-class Plan {
+class MessagePlan {
 public:
     /// `factor_weights` has one for each factor, or is empty if all are 1.
-    Plan(Model source, const BpOptions& settings, std::vector<double> factor_weights)
+    MessagePlan(Model source, const BpOptions& settings, std::vector<double> factor_weights)
         : model(std::move(source)), options(settings), weights(std::move(factor_weights)) {
         if (model.total_states() >= no_index) throw TooLarge("message passing takes fewer than 2^32 states in all");
         options.memory_limit.require(static_cast<double>(sizeof(Wide) * model.total_states()), "message passing");
@@ -41,7 +41,7 @@ public:
     std::size_t tree_stages = 0;  ///< These come first, and lead inwards.
     bool binary_pairwise = true;
     bool has_noisy_max = false;
-    bool rough_maxima = false;  ///< See `is_large_noisy_max`.
+    bool approximate_maxima = false;  ///< See `is_large_noisy_max`.
 
 private:
     /// Returns the factors of two or more variables, and notes what kinds there are.
@@ -58,7 +58,7 @@ private:
             binary_pairwise = binary_pairwise && model.scope(f).size() == 2;
             if (!model.has_structured() || model.kind(f) != TableKind::noisy_max) continue;
             has_noisy_max = true;
-            rough_maxima = rough_maxima || is_large_noisy_max(model, f);
+            approximate_maxima = approximate_maxima || is_large_noisy_max(model, f);
         }
         return linking;
     }

@@ -1,4 +1,4 @@
-// Turns a guess of probability zero into a nearby assignment that is possible, and improves an assignment locally.
+// Turns a guess of probability zero into a nearby assignment that is possible.
 #pragma once
 #include <algorithm>
 #include <cmath>
@@ -80,30 +80,6 @@ inline void make_possible(const Model& model, const Findings& findings, std::vec
         }
     }
     throw OutOfTime("message passing found no assignment of positive probability; try method 'auto'");
-}
-
-/// Changes one variable at a time for as long as that raises the score.
-inline void climb(const Model& model, const Findings& findings, Assignment& x, const Progress& progress) {
-    const Assignment seen = findings.states(model);
-    std::vector<double> soft(model.total_states(), 0.0), scores;
-    for (const auto& [i, weights] : findings.likelihoods) {
-        for (State s = 0; s < weights.size(); ++s) soft[model.state_offset(i) + s] += std::log(weights[s]);
-    }
-    for (bool improved = true; improved && !progress.out_of_time();) {
-        improved = false;
-        for (Index i = 0; i < model.num_vars(); ++i) {
-            if (seen[i] != unobserved) continue;
-            progress.check();
-            const State old = x[i];
-            scores.assign(&soft[model.state_offset(i)], &soft[model.state_offset(i)] + model.states(i));
-            for (x[i] = 0; x[i] < model.states(i); ++x[i]) {
-                for (const Index f : model.factors_of(i)) scores[x[i]] += model.log_value(f, x.data());
-            }
-            const State best = best_state(scores);
-            x[i] = scores[best] > scores[old] + rounding_of(scores[best]) ? best : old;
-            improved = improved || x[i] != old;
-        }
-    }
 }
 
 }  // namespace factorix::detail::bp

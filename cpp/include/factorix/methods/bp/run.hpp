@@ -107,7 +107,7 @@ public:
     }
 
     void inverse_messages(std::size_t lane, Index f, Wide* out) const override {
-        const Place at = layout_->place(f);
+        const FactorPlace at = layout_->place(f);
         const T* values = &messages_[layout_->message_offset(at, 0) * cases_ + lane];
         const std::size_t stride = layout_->groups[at.group].lanes * cases_;
         const std::array<Wide, 2> fields = layout_->fields(f);
@@ -156,7 +156,8 @@ private:
         for (const Index f : plan().stages.items) {
             product *= local.term(*this, lane, f);
             for (std::size_t j = 0; layout_->splits() && j < 2; ++j) {
-                if (likeliest(lane, model().scope(f)[j]).first == 1) product = product / Split(model(), f).fields[j];
+                if (likeliest(lane, model().scope(f)[j]).first == 1)
+                    product = product / FieldSplit(model(), f).fields[j];
             }
         }
         return product;
@@ -185,7 +186,7 @@ private:
         if (!other.same_topology(model()) && !same_scopes(other)) return false;
         const Classes& stages = plan().stages;
         for (std::size_t k = stages.starts[plan().tree_stages]; k < stages.items.size(); ++k) {
-            const Place at = layout_->place(stages.items[k]);
+            const FactorPlace at = layout_->place(stages.items[k]);
             const bool ratios = layout_->packing.ratios;
             values_.resize(ratios ? 4 : layout_->shape(at).states);
             start.inverse_messages(0, stages.items[k], values_.data());

@@ -23,9 +23,12 @@ enum class Form : std::uint8_t {
 /// Maximising a noisy-MAX over its parents is as hard as a knapsack, so a small one is expanded for that. In a large
 /// one, max-product maximises over the parents' proposals too, where it should sum over them.
 inline bool is_large_noisy_max(const Model& model, Index f) {
-    constexpr double most_noisy_entries = 1 << 14;
+    constexpr double most_noisy_entries = 1 << 14;  // an update then takes some microseconds
     return model.kind(f) == TableKind::noisy_max && joint_states(model.vars_at(model.scope(f))) > most_noisy_entries;
 }
+
+/// Up to this reach, a pass for each gap is quicker than the windows of a geometric band.
+inline constexpr double widest_plain_band = 4;
 
 inline Form form_of(const Model& model, Index f, double weight, bool maximise) {
     switch (model.kind(f)) {
@@ -33,7 +36,7 @@ inline Form form_of(const Model& model, Index f, double weight, bool maximise) {
         case TableKind::truncated_quadratic:
             return Form::band;
         case TableKind::truncated_linear:
-            return model.table(f)[1] > 4 ? Form::geometric : Form::band;
+            return model.table(f)[1] > widest_plain_band ? Form::geometric : Form::band;
         case TableKind::parity:
             return Form::parity;
         case TableKind::noisy_max:  // its powers have no structure
@@ -105,12 +108,12 @@ struct Shape {
 };
 
 /// A positive 2x2 table as scale * fields[0]^a * fields[1]^b * coupling^[a != b].
-struct Split {
+struct FieldSplit {
     double scale = 0, coupling = 0;
     double fields[2] = {1, 1};
 
     /// The coupling is zero if the table has a zero, or too wide a range.
-    Split(const Model& model, Index f) {
+    FieldSplit(const Model& model, Index f) {
         const double* entries = model.table(f).data();
         double expanded[4];
         if (model.kind(f) != TableKind::dense) {
@@ -119,7 +122,8 @@ struct Split {
             entries = expanded;
         }
         const auto [least, most] = std::minmax({entries[0], entries[1], entries[2], entries[3]});
-        if (!std::isnormal(least) || least < most * 1e-60) return;
+        constexpr double least_ratio = 1e-60;  // the products below then stay in range
+        if (!std::isnormal(least) || least < most * least_ratio) return;
         scale = entries[0];
         const double first = entries[1] / scale, second = entries[2] / scale;
         coupling = first;

@@ -63,26 +63,27 @@ public:
                    const Progress& progress)
         : Solver(model, options),
           bounds_z_(weighting.bounds_z),
-          machine_(std::move(name), std::make_shared<const Plan>(model, options, std::move(weighting.weights)),
-                   progress) {}
+          propagator_(std::move(name),
+                      std::make_shared<const MessagePlan>(model, options, std::move(weighting.weights)), progress) {}
 
     BeliefsPtr marginals(const Request& request) const override {
-        const auto beliefs = machine_.beliefs(request, false);
+        const auto beliefs = propagator_.beliefs(request, false);
         if (bounds_z_ && beliefs->info.converged) {
             // The bound holds at the fixed point, and the slack covers the distance that is left.
-            const double rounding = machine_.plan().options.dtype == Precision::float32 ? 1e-6 : 1e-14;
+            const double rounding = propagator_.plan().options.dtype == Precision::float32 ? 1e-6 : 1e-14;
             const double slack = (beliefs->info.residuals.back() + rounding) * model().num_factors();
             beliefs->bounds.upper = *beliefs->log_z(request.progress) + slack;
         }
         return beliefs;
     }
 
-    BeliefsPtr max_marginals(const Request& request) const override { return machine_.beliefs(request, true); }
+    BeliefsPtr max_marginals(const Request& request) const override { return propagator_.beliefs(request, true); }
 
     std::optional<Optimum> most_probable(const Request& request) const override {
         refuse_marginal_map(request);
-        const auto beliefs = machine_.beliefs(request, true);
-        Optimum best = Decoder(beliefs->run(), 0, request.progress).decode(request.findings, beliefs->info.converged);
+        const auto beliefs = propagator_.beliefs(request, true);
+        Optimum best =
+            MapDecoder(beliefs->run(), 0, request.progress).decode(request.findings, beliefs->info.converged);
         best.info = beliefs->info;
         best.optimal = best.info.exact;
         if (best.optimal) best.upper_bound = best.log_score;
@@ -91,30 +92,30 @@ public:
     }
 
     std::optional<BatchBeliefs> batch_marginals(const Cases& cases, const Request& request) const override {
-        if (!suits_lanes(machine_.plan(), cases.rows)) return std::nullopt;
-        return batch_beliefs(machine_, cases, request);
+        if (!suits_lanes(propagator_.plan(), cases.rows)) return std::nullopt;
+        return batch_beliefs(propagator_, cases, request);
     }
 
     std::optional<BatchOptima> batch_most_probable(const Cases& cases, const Request& request) const override {
         refuse_marginal_map(request);
-        if (!suits_lanes(machine_.plan(), cases.rows)) return std::nullopt;
-        return batch_optima(machine_, cases, request);
+        if (!suits_lanes(propagator_.plan(), cases.rows)) return std::nullopt;
+        return batch_optima(propagator_, cases, request);
     }
 
     SolverPtr with_tables(const Model& model) const override {
-        const Plan& plan = machine_.plan();
-        return std::make_shared<const WeightedSolver>(machine_.name(), model, plan.options,
+        const MessagePlan& plan = propagator_.plan();
+        return std::make_shared<const WeightedSolver>(propagator_.name(), model, plan.options,
                                                       Weighting{plan.weights, bounds_z_}, Progress());
     }
 
 private:
     void refuse_marginal_map(const Request& request) const {
         if (!request.query) return;
-        throw Unsupported("method '" + machine_.name() + "' cannot maximise over only some variables; 'auto' can");
+        throw Unsupported("method '" + propagator_.name() + "' cannot maximise over only some variables; 'auto' can");
     }
 
     bool bounds_z_;
-    Machine machine_;
+    Propagator propagator_;
 };
 
 }  // namespace detail::bp

@@ -21,7 +21,7 @@ public:
           pass_(pass),
           by_lanes_{&kernels<T>(pass.cases > 1), &kernels<T>(true)},
           threads_(layout.has_large_stage ? thread_count(threads) : 1),
-          scratch_each_((layout.scratch * lane_count<T>() / 64 + 1) * 64),
+          scratch_each_((layout.scratch * lane_count<T>() / cache_line + 1) * cache_line),
           scratch_(scratch_each_ * threads_) {
         pass_.ends = layout.ends.data();
         pass_.tables = layout.tables.data();
@@ -42,7 +42,8 @@ public:
     void absorb() {
         for (const Phase& phase : layout_.core) {
             each_group(phase, [&](const Pass<T>& pass, const Group& group, std::size_t /*index*/) {
-                return kernel(group).absorb(pass, group), 0.0;
+                kernel(group).absorb(pass, group);
+                return 0.0;
             });
         }
     }
@@ -72,13 +73,16 @@ public:
         std::vector<Wide> parts(layout_.groups.size() * pass_.cases, Wide(1));
         const Phase all{0, layout_.groups.size(), true};
         each_group(all, [&](const Pass<T>& pass, const Group& group, std::size_t index) {
-            return kernel(group).multiply_terms(pass, group, &parts[index * pass.cases]), 0.0;
+            kernel(group).multiply_terms(pass, group, &parts[index * pass.cases]);
+            return 0.0;
         });
         for (std::size_t k = 0; k < parts.size(); ++k) product[k % pass_.cases] *= parts[k];
         return in_range();
     }
 
 private:
+    static constexpr std::size_t cache_line = 64;  // threads share none
+
     /// A sweep is complete if it updated every factor; only then does a small change show convergence.
     struct Sweep {
         double change = 0;
@@ -127,7 +131,7 @@ private:
     /// helps the others.
     template <class Visit>
     double share_groups(const Phase& phase, const Visit& visit) {
-        struct alignas(64) Share {
+        struct alignas(cache_line) Share {
             std::atomic<std::size_t> taken{0};
             double largest = 0;
             bool left_range = false;
@@ -171,7 +175,7 @@ private:
         return change;
     }
 
-    double update(Place at) {
+    double update(FactorPlace at) {
         const Group& group = layout_.groups[at.group];
         count_work(group.shape->entries);
         return kernel(group).update(pass_, group, at.slot, at.slot + 1);
@@ -203,7 +207,7 @@ private:
         if (shuffled_.empty()) shuffled_ = layout_.picks;
         random_.shuffle(shuffled_);
         double change = 0;
-        for (const Place at : shuffled_) change = std::max(change, update(at));
+        for (const FactorPlace at : shuffled_) change = std::max(change, update(at));
         return {change};
     }
 
@@ -220,7 +224,7 @@ private:
             const Group& group = layout_.groups[layout_.picks[item].group];
             queue_->reset(item);
             if (change == 0) continue;
-            // Only damping and weights leave a factor with something more to say.
+            // Only damping and weights leave a factor with a residual of its own.
             if (!pass_.is_plain(group)) queue_->raise(item, change);
             for (const Index i : layout_.plan->model.scope(layout_.factor(layout_.picks[item]))) {
                 const Index* const end = layout_.picks_of.items.data() + layout_.picks_of.starts[i + 1];
@@ -243,7 +247,7 @@ private:
     Buffer<T> scratch_, previous_;
     bool left_ = false;  // the range of T
     Random random_{options_.seed};
-    std::vector<Place> shuffled_;
+    std::vector<FactorPlace> shuffled_;
     std::optional<ResidualQueue> queue_;
 };
 

@@ -5,9 +5,9 @@ namespace bp_kernels {
 /// Writes the reciprocals of a message that is scaled to sum to 1. Division is the slowest step of an update, so up to
 /// four entries share one where their product is known to be in range.
 template <class V>
-FACTORIX_INLINE void invert(const V* message, State count, bool mild, V* out) {
+FACTORIX_INLINE void invert(const V* message, State count, bool bounded_below, V* out) {
     const V total = total_of(message, count);
-    if (mild) {
+    if (bounded_below) {
         for (; count > 2; message += 4, out += 4, count -= 4) {
             const V last = count > 3 ? message[3] : one<V>();
             const V low = message[0] * message[1], high = message[2] * last, all = quotient(total, low * high);
@@ -58,7 +58,7 @@ auto update_packs(const Pass<T>& pass, const Group& group, std::size_t begin, st
     const Shape& shape = *group.shape;
     const std::size_t arity = K > 0 ? 2 : shape.arity(), states = K > 0 ? 2 * K : shape.states;
     const bool blended = K == 0 && !pass.is_plain(group), maximise = pass.maximise, reversed = pass.reversed;
-    const bool mild = std::is_same_v<T, double> && group.mild;
+    const bool bounded_below = std::is_same_v<T, double> && group.bounded_below;
     const T* const read = pass.read;
     T* const write = pass.write;
     V local[K > 0 ? 6 * K : 1];
@@ -91,7 +91,7 @@ auto update_packs(const Pass<T>& pass, const Group& group, std::size_t begin, st
             if (blended) {
                 blend(pass, view, pack, at, count, out + first, inverse + first, old + first, belief);
             } else {
-                invert(out + first, count, mild, inverse + first);
+                invert(out + first, count, bounded_below, inverse + first);
 #pragma GCC unroll 4
                 for (State s = 0; s < count; ++s) belief[s] = belief[s] * out[first + s];
             }

@@ -35,7 +35,7 @@ inline void grow_forest(const Topology& model, const std::vector<Index>& factors
 /// first, which evens out the weights. Either way such forests are added until every factor is in one.
 inline std::vector<double> forest_weights(const Topology& model, std::optional<std::size_t> sampled, std::uint64_t seed,
                                           const Progress& progress) {
-    constexpr std::size_t balanced = 12;
+    constexpr std::size_t balanced = 12;  // divisible by 2, 3 and 4, so regular graphs can get equal weights
     std::vector<Index> factors, uses(model.num_factors(), 0);
     for (Index f = 0; f < model.num_factors(); ++f) {
         if (model.scope(f).size() > 1) factors.push_back(f);

@@ -12,7 +12,7 @@
 
 namespace factorix::detail::bp {
 
-struct Packing {
+struct MessagePacking {
     bool ratios = false;    ///< One number for a binary belief or message.
     bool vectors = false;   ///< One factor in each lane.
     bool maximise = false;  ///< It matters only to noisy-MAX factors.
@@ -25,14 +25,15 @@ struct Phase {
 };
 
 /// Where a factor is stored.
-struct Place {
+struct FactorPlace {
     Index group = no_index, slot = 0;
 };
 
 /// Everything in a layout but the numbers.
 class Wiring {
 public:
-    Wiring(std::shared_ptr<const Plan> source, Packing how, Index lanes) : plan(std::move(source)), packing(how) {
+    Wiring(std::shared_ptr<const MessagePlan> source, MessagePacking how, Index lanes)
+        : plan(std::move(source)), packing(how) {
         const Classes& stages = plan->stages;
         factors = stages.items;
         std::vector<Index> family_of = find_families();
@@ -53,7 +54,7 @@ public:
     /// Where variable i starts among the beliefs; i may be the number of variables.
     std::size_t belief_offset(Index i) const { return packing.ratios ? i : plan->model.state_offset(i); }
 
-    Place place(Index f) const {
+    FactorPlace place(Index f) const {
         std::call_once(placed_, [&] {
             places_.resize(plan->model.num_factors());
             for (Index g = 0; g < groups.size(); ++g) {
@@ -63,25 +64,25 @@ public:
         return places_[f];
     }
 
-    Index factor(Place at) const { return factors[groups[at.group].first_factor + at.slot]; }
+    Index factor(FactorPlace at) const { return factors[groups[at.group].first_factor + at.slot]; }
 
-    const Shape& shape(Place at) const { return *groups[at.group].shape; }
+    const Shape& shape(FactorPlace at) const { return *groups[at.group].shape; }
 
     /// In how many lanes a factor is stored: the last of a group fills the spare ones.
-    std::size_t copies(Place at) const {
+    std::size_t copies(FactorPlace at) const {
         const Group& group = groups[at.group];
         return at.slot + 1 == group.count ? group.packs * group.lanes - at.slot : 1;
     }
 
     /// Where value k of a factor's messages is, from the start of the array.
-    std::size_t message_offset(Place at, std::size_t k) const {
+    std::size_t message_offset(FactorPlace at, std::size_t k) const {
         const Group& group = groups[at.group];
         return group.first_message + (std::size_t{at.slot / group.lanes} * group.shape->states + k) * group.lanes +
                at.slot % group.lanes;
     }
 
-    std::shared_ptr<const Plan> plan;
-    Packing packing;
+    std::shared_ptr<const MessagePlan> plan;
+    MessagePacking packing;
     std::vector<Group> groups;
     std::vector<Phase> tree, core;
     Span<const Index> factors;  ///< Group after group.
@@ -90,7 +91,7 @@ public:
     std::size_t scratch = 0;        ///< The values of workspace for each lane.
     bool has_large_stage = false;
     /// For schedules that pick factors one by one: those of the core, and the positions among them for each variable.
-    std::vector<Place> picks;
+    std::vector<FactorPlace> picks;
     Classes picks_of;
 
 protected:
@@ -161,7 +162,8 @@ private:
             std::size_t count = 1;
             while (count < most && k + count < end && family_of[k + count] == family_of[k]) ++count;
             // A pack that is mostly spare lanes is slower than its factors one by one, and larger.
-            const bool fills_enough = count * (family.shape.entries > 256 ? 2 : 3) > lanes && count > 1;
+            constexpr std::size_t large_table = 256;  // spare copies of more entries crowd the cache
+            const bool fills_enough = count * (family.shape.entries > large_table ? 2 : 3) > lanes && count > 1;
             add_factors(family, k, static_cast<Index>(count), fills_enough ? lanes : 1, phases.back());
             k += count;
         }
@@ -209,7 +211,7 @@ private:
 
     std::vector<Index> regrouped_;  // `factors`, where their order is not the plan's
     mutable std::once_flag placed_;
-    mutable std::vector<Place> places_;
+    mutable std::vector<FactorPlace> places_;
 };
 
 }  // namespace factorix::detail::bp

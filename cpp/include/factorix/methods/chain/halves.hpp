@@ -30,13 +30,13 @@ public:
     /// The log-likelihood, unless a state that one half has lost to underflow could matter to the other.
     std::optional<double> sum() {
         if (!tables_.mixing) return std::nullopt;
-        std::array<std::optional<Pass>, 2> passes;
+        std::array<std::optional<ChainPass>, 2> passes;
         each_half([&](std::size_t h) { passes[h] = runners_[h].forward(parts_[h], {}, 0); });
         if (!passes[0] || !passes[1]) return std::nullopt;
-        const Pass &early = *passes[0], &late = *passes[1];
+        const ChainPass &early = *passes[0], &late = *passes[1];
         if (early.sum == 0 || late.sum == 0) return -infinity;
         double link = 0;
-        each_move([&](std::size_t i, std::size_t j, double chance) {
+        each_transition([&](std::size_t i, std::size_t j, double chance) {
             link += early.message[i] / early.sum * chance * (late.message[j] / late.sum);
         });
         return early.log_sum() + std::log(link) + late.log_sum();
@@ -44,11 +44,11 @@ public:
 
     /// As `Runner::maximise`.
     double maximise(std::int32_t* path) {
-        std::array<Pass, 2> passes;
+        std::array<ChainPass, 2> passes;
         each_half([&](std::size_t h) { passes[h] = runners_[h].best_scores(parts_[h]); });
         std::array<std::size_t, 2> ends{};
         double best = -infinity;
-        each_move([&](std::size_t i, std::size_t j, double log_chance) {
+        each_transition([&](std::size_t i, std::size_t j, double log_chance) {
             const double score = passes[0].message[i] + log_chance + passes[1].message[j];
             if (score <= best) return;
             best = score;
@@ -65,7 +65,7 @@ private:
     }
 
     template <class Visit>
-    void each_move(const Visit& visit) const {
+    void each_transition(const Visit& visit) const {
         for (std::size_t i = 0; i < tables_.states; ++i) {
             for (std::size_t j = 0; j < tables_.states; ++j) visit(i, j, tables_.forward[i * tables_.width + j]);
         }

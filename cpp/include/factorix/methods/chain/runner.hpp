@@ -47,15 +47,15 @@ public:
 
     /// Writes the likeliest path and returns its log probability. The tables must be logarithms.
     double maximise(Symbols symbols, std::int32_t* path) {
-        const Pass pass = best_scores(symbols);
+        const ChainPass pass = best_scores(symbols);
         const double* best = std::max_element(pass.message, pass.message + pass.states);
         trace(symbols.size(), static_cast<std::size_t>(best - pass.message), path);
         return *best;
     }
 
     /// Viterbi's pass. Its message holds the score of the best path into each state.
-    Pass best_scores(Symbols symbols) {
-        Pass pass = start(symbols);
+    ChainPass best_scores(Symbols symbols) {
+        ChainPass pass = start(symbols);
         grow(origins_, symbols.size() * pass.width);
         pass.origins = origins_.data();
         for (std::size_t t = 0; t < symbols.size(); t += stretch_) {
@@ -78,8 +78,8 @@ public:
     }
 
     /// The pass that sums. Nothing if a fault of range may have mattered.
-    std::optional<Pass> forward(Symbols symbols, const Wanted& wanted, double floor) {
-        Pass pass = start(symbols);
+    std::optional<ChainPass> forward(Symbols symbols, const Wanted& wanted, double floor) {
+        ChainPass pass = start(symbols);
         for (std::size_t i = 0; i < pass.states; ++i) pass.carried[i] *= high_sum;
         pass.rows = wanted.rows;
         if (wanted.smooth) {
@@ -105,8 +105,8 @@ public:
     }
 
 private:
-    Pass start(Symbols symbols) {
-        Pass pass{tables_.states, tables_.width, tables_.forward.data(), tables_.emission.data(), symbols.data()};
+    ChainPass start(Symbols symbols) {
+        ChainPass pass{tables_.states, tables_.width, tables_.forward.data(), tables_.emission.data(), symbols.data()};
         pass.carried = vectors_.data();
         pass.message = pass.carried + pass.width;
         const double* first = tables_.initial.data();
@@ -122,7 +122,7 @@ private:
 
     /// Runs a kernel and returns the faults of range that it met. The flags are read at once, since a listener may
     /// change them.
-    int run(Kernel kernel, Pass& pass, std::size_t begin, std::size_t length) const {
+    int run(Kernel kernel, ChainPass& pass, std::size_t begin, std::size_t length) const {
         constexpr int watched = FE_UNDERFLOW | FE_OVERFLOW;
         if (length > stretch_) progress_.check();
         if (std::fetestexcept(watched) != 0) std::feclearexcept(watched);
@@ -132,11 +132,11 @@ private:
 
     std::optional<double> sum_in_doubles(Symbols symbols, const Wanted& wanted) {
         constexpr double floor = 0x1p-600;
-        const std::optional<Pass> done = forward(symbols, wanted, tables_.mixing ? 0 : floor);
+        const std::optional<ChainPass> done = forward(symbols, wanted, tables_.mixing ? 0 : floor);
         if (!done) return std::nullopt;
-        Pass pass = *done;
+        ChainPass pass = *done;
         if (pass.lifted) {
-            const std::optional<Pass> higher = forward(symbols, {}, floor * 0x1p100);
+            const std::optional<ChainPass> higher = forward(symbols, {}, floor * 0x1p100);
             if (!higher || higher->digest != pass.digest) return std::nullopt;
         }
         if (pass.sum == 0) return -infinity;
@@ -157,8 +157,8 @@ private:
     }
 
     double sum_in_wide(Symbols symbols, const Wanted& wanted) {
-        if (moves_.empty()) moves_ = moves_of(tables_);
-        const Pass pass = start(symbols);
+        if (transitions_.empty()) transitions_ = possible_transitions(tables_);
+        const ChainPass pass = start(symbols);
         const std::size_t k = pass.states;
         grow(wide_, (wanted.smooth ? symbols.size() : 1) * k);
         std::vector<Wide> carried(pass.carried, pass.carried + k);
@@ -168,7 +168,7 @@ private:
             if (t % stretch_ == 0) progress_.check();
             if (wanted.smooth) message = &wide_[t * k];
             for (std::size_t i = 0; i < k; ++i) message[i] = std::exchange(carried[i], {}) * pass.emitted(t)[i];
-            for (const Move& move : moves_) carried[move.to] += message[move.from] * move.chance;
+            for (const Transition& way : transitions_) carried[way.to] += message[way.from] * way.chance;
             if (wanted.rows == nullptr || wanted.smooth) continue;
             const Wide sum = total();
             if (sum.is_zero()) break;
@@ -180,7 +180,7 @@ private:
         return likelihood.log();
     }
 
-    void smooth_in_wide(const Pass& pass, std::size_t length, Wide likelihood, const Wanted& wanted) {
+    void smooth_in_wide(const ChainPass& pass, std::size_t length, Wide likelihood, const Wanted& wanted) {
         const std::size_t k = pass.states;
         std::vector<Wide> carried(k, Wide(1) / likelihood), message(k);
         if (wanted.pairs) pairs_.assign(k * pass.width, 0.0);
@@ -191,12 +191,11 @@ private:
                 message[i] = std::exchange(carried[i], {}) * pass.emitted(t)[i];
             }
             if (t == 0) break;
-            for (const Move& move : moves_) {
-                const Wide onward = move.chance * message[move.to];
-                carried[move.from] += onward;
+            for (const Transition& way : transitions_) {
+                const Wide onward = way.chance * message[way.to];
+                carried[way.from] += onward;
                 if (!wanted.pairs) continue;
-                pairs_[move.from * pass.width + move.to] +=
-                    static_cast<double>(wide_[(t - 1) * k + move.from] * onward);
+                pairs_[way.from * pass.width + way.to] += static_cast<double>(wide_[(t - 1) * k + way.from] * onward);
             }
         }
     }
@@ -209,7 +208,7 @@ private:
     Buffer<double> pairs_;
     Buffer<Rescaling> rescalings_;
     Buffer<Origin> origins_;
-    std::vector<Move> moves_;
+    std::vector<Transition> transitions_;
     std::vector<Wide> wide_;
 };
 

@@ -29,13 +29,13 @@ struct Rescaling {
 };
 
 /// A pass along one sequence, which a kernel takes a stretch at a time. Tables and vectors are padded to `width`.
-struct Pass {
+struct ChainPass {
     std::size_t states = 0, width = 0;
     const double* matrix = nullptr;    ///< [from][to] for the direction of the pass.
     const double* emission = nullptr;  ///< [symbol + 1][state]; the first row is for a missing symbol.
     const std::int32_t* symbols = nullptr;
     std::ptrdiff_t stride = 1;  ///< From one step's symbol to the next's.
-    double* carried = nullptr;  ///< What the steps so far say of this step's state, before its symbol.
+    double* carried = nullptr;  ///< The message into this step's state, before its symbol.
     double* message = nullptr;  ///< The same with the symbol.
 
     double* rows = nullptr;  ///< [step][state], not padded; null if only the likelihood is wanted.
@@ -64,8 +64,8 @@ struct Pass {
     }
 };
 
-using Kernel = void (*)(Pass&, std::size_t begin, std::size_t end);
-struct Kernels {
+using Kernel = void (*)(ChainPass&, std::size_t begin, std::size_t end);
+struct ChainKernels {
     std::size_t lanes;
     Kernel forward, backward, viterbi;
     void (*add)(double weight, const double* from, std::size_t count, double* to);
@@ -79,7 +79,7 @@ struct Kernels {
 namespace factorix::detail::chain {
 
 /// The widest vectors that so many states more than half fill.
-inline const Kernels& kernels_for(std::size_t states) {
+inline const ChainKernels& kernels_for(std::size_t states) {
     if (states <= 2) return baseline::chain_kernels::kernels;
 #ifdef __x86_64__
     if (states <= 4 && active_isa() >= Isa::avx2) return avx2::chain_kernels::kernels;

@@ -4,7 +4,7 @@
 
 namespace chain_kernels {
 
-using chain::Pass;
+using chain::ChainPass;
 using Vector = Pack<double>;
 inline constexpr std::size_t step = lanes<double>;
 
@@ -16,7 +16,10 @@ struct States {
 
     FACTORIX_INLINE explicit States(double* from) : memory(from), held(load(from)) {}
     FACTORIX_INLINE Vector at(std::size_t j) const { return Narrow ? held : load(memory + j); }
-    FACTORIX_INLINE void set(std::size_t j, Vector values) { Narrow ? void(held = values) : store(memory + j, values); }
+    FACTORIX_INLINE void set(std::size_t j, Vector values) {
+        if (Narrow) held = values;
+        if (!Narrow) store(memory + j, values);
+    }
     FACTORIX_INLINE void save() const {
         if (Narrow) store(memory, held);
     }
@@ -44,7 +47,7 @@ FACTORIX_INLINE Vector load_some(const double* from, std::size_t count) {
 /// `Count` vectors of carried = message * matrix, from column j. Two sums halve the chain of additions; an odd count of
 /// states reads one padded row, against a zero.
 template <std::size_t Count>
-FACTORIX_INLINE void multiply_columns(const Pass& pass, std::size_t j) {
+FACTORIX_INLINE void multiply_columns(const ChainPass& pass, std::size_t j) {
     Vector even[Count] = {}, odd[Count] = {};
     const double* row = pass.matrix + j;
     for (std::size_t i = 0; i < pass.states; i += 2, row += 2 * pass.width) {
@@ -70,7 +73,7 @@ FACTORIX_INLINE Vector product_of(Vector message, const double* matrix) {
 }
 
 template <bool Narrow>
-FACTORIX_INLINE void multiply(const Pass& pass, const States<Narrow>& message, States<Narrow>& carried) {
+FACTORIX_INLINE void multiply(const ChainPass& pass, const States<Narrow>& message, States<Narrow>& carried) {
     if constexpr (Narrow) return carried.set(0, product_of<0, step>(message.held, pass.matrix));
     std::size_t j = 0;
     for (; j + 4 * step <= pass.width; j += 4 * step) multiply_columns<4>(pass, j);
@@ -79,8 +82,8 @@ FACTORIX_INLINE void multiply(const Pass& pass, const States<Narrow>& message, S
 }
 
 template <bool Narrow>
-FACTORIX_INLINE void forward_steps(Pass& shared, std::size_t begin, std::size_t end) {
-    const Pass pass = shared;  // a copy, which no store through a pointer can change
+FACTORIX_INLINE void forward_steps(ChainPass& shared, std::size_t begin, std::size_t end) {
+    const ChainPass pass = shared;  // a copy, which no store through a pointer can change
     const std::size_t width = Narrow ? step : pass.width;
     States<Narrow> carried(pass.carried), message(pass.message);
     Vector least = broadcast(pass.least_carried), lifted{};
@@ -124,8 +127,8 @@ FACTORIX_INLINE void forward_steps(Pass& shared, std::size_t begin, std::size_t 
 
 /// Turns the forward messages in `rows` into posteriors, from step `end` - 1 down to `begin`.
 template <bool Narrow>
-FACTORIX_INLINE void backward_steps(Pass& shared, std::size_t begin, std::size_t end) {
-    const Pass pass = shared;
+FACTORIX_INLINE void backward_steps(ChainPass& shared, std::size_t begin, std::size_t end) {
+    const ChainPass pass = shared;
     chain::Rescaling* rescaled = pass.rescaled;
     const std::size_t width = Narrow ? step : pass.width, k = pass.states;
     States<Narrow> carried(pass.carried), message(pass.message);
@@ -179,7 +182,7 @@ struct Best {
 };
 
 template <std::size_t Count>
-FACTORIX_INLINE void maximise_columns(const Pass& pass, std::size_t j, chain::Origin* origins) {
+FACTORIX_INLINE void maximise_columns(const ChainPass& pass, std::size_t j, chain::Origin* origins) {
     Best best[Count];
     Vector from{};
     const double* row = pass.matrix + j;
@@ -212,7 +215,7 @@ FACTORIX_INLINE Best best_of(Vector message, const double* matrix, Vector emitte
 
 /// The tables and vectors hold logarithms.
 template <bool Narrow>
-FACTORIX_INLINE void viterbi_steps(const Pass pass, std::size_t begin, std::size_t end) {
+FACTORIX_INLINE void viterbi_steps(const ChainPass pass, std::size_t begin, std::size_t end) {
     const std::size_t width = Narrow ? step : pass.width;
     States<Narrow> message(pass.message);
     for (std::size_t t = begin; t < end; ++t) {
@@ -232,13 +235,13 @@ FACTORIX_INLINE void viterbi_steps(const Pass pass, std::size_t begin, std::size
     message.save();
 }
 
-inline void forward(Pass& pass, std::size_t begin, std::size_t end) {
+inline void forward(ChainPass& pass, std::size_t begin, std::size_t end) {
     pass.width == step ? forward_steps<true>(pass, begin, end) : forward_steps<false>(pass, begin, end);
 }
-inline void backward(Pass& pass, std::size_t begin, std::size_t end) {
+inline void backward(ChainPass& pass, std::size_t begin, std::size_t end) {
     pass.width == step ? backward_steps<true>(pass, begin, end) : backward_steps<false>(pass, begin, end);
 }
-inline void viterbi(Pass& pass, std::size_t begin, std::size_t end) {
+inline void viterbi(ChainPass& pass, std::size_t begin, std::size_t end) {
     pass.width == step ? viterbi_steps<true>(pass, begin, end) : viterbi_steps<false>(pass, begin, end);
 }
 
@@ -249,6 +252,6 @@ inline void add(double weight, const double* from, std::size_t count, double* to
     for (; at < count; ++at) to[at] += weight * from[at];
 }
 
-inline constexpr chain::Kernels kernels{step, forward, backward, viterbi, add};
+inline constexpr chain::ChainKernels kernels{step, forward, backward, viterbi, add};
 
 }  // namespace chain_kernels

@@ -48,26 +48,27 @@ struct Tables {
     std::size_t stretch() const { return 1 + (std::size_t{1} << 22) / (width * width + 100); }
 
     std::size_t states, symbols;
-    const Kernels* kernels;
+    const ChainKernels* kernels;
     std::size_t width;
     Buffer<double> initial, forward, backward, emission;
     bool mixing;  ///< Every state leads to every other, so that none can die away.
 };
 
 /// The transitions that are possible. Models that need `Wide` numbers tend to have few.
-struct Move {
+struct Transition {
     std::uint32_t from, to;
     Wide chance;
 };
 
-inline std::vector<Move> moves_of(const Tables& tables) {
-    std::vector<Move> moves;
+inline std::vector<Transition> possible_transitions(const Tables& tables) {
+    std::vector<Transition> transitions;
     for (std::uint32_t i = 0; i < tables.states; ++i) {
         for (std::uint32_t j = 0; j < tables.states; ++j) {
-            if (const double chance = tables.forward[i * tables.width + j]; chance > 0) moves.push_back({i, j, chance});
+            if (const double chance = tables.forward[i * tables.width + j]; chance > 0)
+                transitions.push_back({i, j, chance});
         }
     }
-    return moves;
+    return transitions;
 }
 
 }  // namespace factorix::detail::chain

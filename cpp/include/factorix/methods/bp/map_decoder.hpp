@@ -8,12 +8,13 @@
 
 #include <factorix/methods/bp/beliefs.hpp>
 #include <factorix/methods/bp/repair.hpp>
+#include <factorix/scores/climb.hpp>
 
 namespace factorix::detail::bp {
 
-class Decoder {
+class MapDecoder {
 public:
-    Decoder(const AnyRun& run, std::size_t lane, const Progress& progress)
+    MapDecoder(const AnyRun& run, std::size_t lane, const Progress& progress)
         : run_(run), model_(run.plan().model), lane_(lane), progress_(progress) {}
 
     /// Sets the assignment, whose probability is not zero, and its score.
@@ -26,7 +27,7 @@ public:
         }
         const bool dead_end = best.log_score == -infinity;
         if (dead_end) make_possible(model_, findings, probabilities(), x_, progress_);
-        if (dead_end || run_.plan().rough_maxima) {
+        if (dead_end || run_.plan().approximate_maxima) {
             climb(model_, findings, x_, progress_);
             best.log_score = findings.log_score(model_, x_.data());
         }
@@ -46,7 +47,7 @@ private:
 
     /// Returns false if some variable's two likeliest states are too close to tell apart.
     bool take_clear_winners() {
-        const Wide margin = 1.0001 + 100 * run_.plan().options.tol;
+        const Wide margin = 1.0001 + 100 * run_.plan().options.tol;  // well above what rounding and `tol` leave
         x_.resize(model_.num_vars());
         for (Index i = 0; i < model_.num_vars(); ++i) {
             read_belief(i);

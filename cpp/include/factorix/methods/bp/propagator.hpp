@@ -6,23 +6,23 @@
 #include <string>
 #include <tuple>
 
-#include <factorix/methods/bp/decoder.hpp>
+#include <factorix/methods/bp/map_decoder.hpp>
 
 namespace factorix::detail::bp {
 
-class Machine {
+class Propagator {
 public:
-    Machine(std::string name, std::shared_ptr<const Plan> plan, const Progress& progress)
+    Propagator(std::string name, std::shared_ptr<const MessagePlan> plan, const Progress& progress)
         : name_(std::move(name)), plan_(std::move(plan)) {
         first_that_works(true, false, progress, [](const auto& /*layout*/) { return true; });
     }
 
     const std::string& name() const { return name_; }
-    const Plan& plan() const { return *plan_; }
+    const MessagePlan& plan() const { return *plan_; }
 
     /// The record of a run before its first sweep.
     RunInfo fresh_info(bool maximise) const {
-        return {name_, plan_->is_forest() && !(maximise && plan_->rough_maxima)};
+        return {name_, plan_->is_forest() && !(maximise && plan_->approximate_maxima)};
     }
 
     std::shared_ptr<MessageBeliefs> beliefs(const Request& request, bool maximise) const {
@@ -37,7 +37,7 @@ public:
     /// Calls `attempt(layout)` with ever wider layouts until it returns true. Wide ones cannot fail.
     template <class Attempt>
     void first_that_works(bool vectors, bool maximise, const Progress& progress, const Attempt& attempt) const {
-        const Packing packing{plan_->binary_pairwise, vectors, maximise && plan_->has_noisy_max};
+        const MessagePacking packing{plan_->binary_pairwise, vectors, maximise && plan_->has_noisy_max};
         const auto works_in = [&](auto zero) {
             using T = decltype(zero);
             auto chosen = layout<T>(packing, progress);
@@ -58,7 +58,7 @@ private:
     using Layouts = std::array<std::shared_ptr<const Layout<T>>, 8>;
 
     template <class T>
-    std::shared_ptr<const Layout<T>> layout(Packing packing, const Progress& progress) const {
+    std::shared_ptr<const Layout<T>> layout(MessagePacking packing, const Progress& progress) const {
         auto& kept = std::get<Layouts<T>>(layouts_)[packing.ratios + 2 * packing.vectors + 4 * packing.maximise];
         const std::lock_guard lock(mutex_);
         if (!kept) kept = std::make_shared<const Layout<T>>(plan_, packing, progress);
@@ -90,7 +90,7 @@ private:
     }
 
     std::string name_;
-    std::shared_ptr<const Plan> plan_;
+    std::shared_ptr<const MessagePlan> plan_;
     mutable std::mutex mutex_;
     mutable std::tuple<Layouts<float>, Layouts<double>, Layouts<Wide>> layouts_;
 };
