@@ -3,7 +3,7 @@
 #include <factorix/infer/engine.hpp>
 #include <factorix/methods/auto/options.hpp>
 #include <factorix/methods/block_gibbs/options.hpp>
-#include <factorix/methods/bp/solver.hpp>
+#include <factorix/methods/bp/options.hpp>
 #include <factorix/methods/cbp/solver.hpp>
 #include <factorix/methods/decmap/solver.hpp>
 #include <factorix/methods/enumeration/solver.hpp>

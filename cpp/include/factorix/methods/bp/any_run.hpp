@@ -26,8 +26,9 @@ public:
     virtual std::vector<Wide> partition(std::size_t threads) const = 0;
     /// The first likeliest state of variable i, and its probability.
     virtual std::pair<State, double> likeliest(std::size_t lane, Index i) const = 0;
-    /// Writes the probabilities of variable i's states, `stride` apart, for each of the first `count` cases.
-    virtual void marginal(Index i, std::size_t count, double* out, std::size_t stride) const = 0;
+    /// Writes the probabilities of variable i's states, `stride` apart, for each of the first cases, from
+    /// `out` plus its entry in `rows`.
+    virtual void marginal(Index i, Span<const std::size_t> rows, double* out, std::size_t stride) const = 0;
 
     /// Whether the case is known to be impossible.
     bool refuted(std::size_t lane) const { return ((refuted_ >> lane) & 1U) != 0; }
@@ -67,7 +68,7 @@ public:
     }
 
     /// Factor f's part of Z, as in run.hpp, for a case that is possible.
-    Wide term(const AnyRun& run, std::size_t lane, Index f) {
+    Wide term(const AnyRun& run, std::size_t lane, Index f, bool stationary) {
         const Model& model = run.plan().model;
         read(run, lane, f);
         const Wide scale = send<false>(run.plan(), f);
@@ -78,10 +79,34 @@ public:
             term *= Wide(probability) / cavity[state];
             cavity += model.states(i);
         }
+        if (!stationary) each_gap([&](std::size_t k, double gap) { term *= Wide::from_log(gap * n[k].log()); });
         return scale * term.pow(run.plan().weight(f));
     }
 
+    /// How far the belief of factor f is from agreeing with those of its variables.
+    double disagreement(const AnyRun& run, std::size_t lane, Index f, bool maximise) {
+        read(run, lane, f);
+        maximise ? send<true>(run.plan(), f) : send<false>(run.plan(), f);
+        double largest = 0;
+        each_gap([&](std::size_t /*k*/, double gap) { largest = std::max(largest, std::abs(gap)); });
+        return largest;
+    }
+
 private:
+    /// Calls `visit(k, b_j(s) - b_I(s))` for each possible state s of each variable j, where k is its place in `n`.
+    template <class Visit>
+    void each_gap(const Visit& visit) const {
+        std::size_t first = 0;
+        for (const State count : shape_.sizes) {
+            const Wide total = std::inner_product(&n[first], &n[first] + count, &out[first], Wide());
+            for (std::size_t k = first; k < first + count && !total.is_zero(); ++k) {
+                if (n[k].is_zero()) continue;
+                visit(k, static_cast<double>(n[k] / inverse[k]) - static_cast<double>(n[k] * out[k] / total));
+            }
+            first += count;
+        }
+    }
+
     Shape shape_;
     std::vector<Wide> numbers_, work_;
 };

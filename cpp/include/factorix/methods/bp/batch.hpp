@@ -9,17 +9,17 @@
 
 namespace factorix::detail::bp {
 
-/// Rows `first` to `first + count - 1` of a batch, solved in the first lanes of `run`.
+/// Rows of a batch, solved in the first lanes of `run`.
 struct Tile {
     const AnyRun& run;
-    std::size_t first, count;
+    Span<const std::size_t> rows;
 };
 
 template <class T>
-void enter_cases(Run<T>& run, std::size_t lanes, const Cases& cases, std::size_t first, std::size_t count) {
+void enter_cases(Run<T>& run, std::size_t lanes, const Cases& cases, Span<const std::size_t> rows) {
     const Model& model = run.plan().model;
     // Spare lanes repeat the last row, so that they take no more sweeps than it does.
-    const auto row = [&](std::size_t lane) { return first + std::min(lane, count - 1); };
+    const auto row = [&](std::size_t lane) { return rows[std::min(lane, rows.size() - 1)]; };
     for (const Cases::Column& column : cases.columns) {
         for (std::size_t lane = 0; lane < lanes; ++lane) {
             const std::int32_t state = column[row(lane)];
@@ -35,64 +35,97 @@ void enter_cases(Run<T>& run, std::size_t lanes, const Cases& cases, std::size_t
 
 /// Whether cases in lanes beat one run a row, which has the lanes and threads to itself and needs less memory.
 inline bool suits_lanes(const MessagePlan& plan, std::size_t rows) {
-    const double ends = plan.model.first_edge(plan.model.num_factors());
-    const double states = static_cast<double>(plan.model.total_states());
-    const double bytes = 64 * (states + ends * states / std::max<Index>(1, plan.model.num_vars()));
-    return rows > 2 && bytes < 2e8 &&
+    constexpr double most_bytes = 2e8;  // a larger tile is far out of any cache
+    const Model& model = plan.model;
+    auto values = static_cast<double>(model.total_states());
+    for (const Index f : plan.stages.items) {
+        for (const Index i : model.scope(f)) values += model.states(i);
+    }
+    const double bytes = values * max_lanes<char>;
+    return rows > 2 && bytes < most_bytes &&
            plan.options.memory_limit.allows(bytes * static_cast<double>(thread_count(plan.options.threads)));
 }
 
-/// Solves every row, and calls `finish(tile)` on tiles that cover each row once. Returns the record of the whole batch.
+/// Solves `rows`, and calls `finish(tile)` on tiles that cover them. Returns the record of them all. `whole`
+/// has the deadline of the call, of which `request` may have only a part.
+/// Under a deadline each tile gets an equal share of the time that is left, so that hard rows starve no others. Those
+/// that use it up are solved and finished again, for as long as they can be given much more.
 template <class Finish>
-RunInfo each_tile(const Propagator& propagator, const Cases& cases, const Request& request, bool maximise,
-                  const Finish& finish) {
+RunInfo each_tile(const Propagator& propagator, const Cases& cases, std::vector<std::size_t> rows,
+                  const Request& request, const Progress& whole, bool maximise, const Finish& finish) {
     const std::size_t threads = thread_count(propagator.plan().options.threads);
     const Progress quiet = request.progress.quiet();
+    const double work = request.work / static_cast<double>(rows.size());
     std::vector<std::size_t> sweeps(threads, 0);
-    std::atomic<bool> converged{true};
-    std::atomic<std::size_t> done{0};
-    const auto solve = [&](const auto& layout, std::size_t lanes, std::size_t first, std::size_t count,
+    std::vector<std::uint8_t> converged(cases.rows, 1), late(cases.rows, 0);
+    const auto solve = [&](const auto& layout, std::size_t lanes, Span<const std::size_t> tile, double seconds,
                            std::size_t worker) {
         Run run(layout, lanes, maximise);
-        enter_cases(run, lanes, cases, first, count);
+        enter_cases(run, lanes, cases, tile);
         RunInfo info;
-        if (!run.solve(Propagator::start_of(request), 1, quiet, info)) return false;
-        finish(Tile{run, first, count});
-        for (std::size_t lane = 0; lane < count; ++lane) {
-            if (!run.converged(lane) && !run.refuted(lane)) converged = false;
+        // A forest needs its two passes and no more, so only the batch's own deadline cuts it short.
+        const Progress share = whole.quiet().within(propagator.plan().is_forest() ? infinity : seconds);
+        if (!run.solve(Propagator::start_of(request), 1, share, work, info)) return false;
+        for (std::size_t lane = 0; lane < tile.size(); ++lane) {
+            converged[tile[lane]] = run.converged(lane) || run.refuted(lane) ? 1 : 0;
+            late[tile[lane]] = converged[tile[lane]] == 0 && share.out_of_time() ? 1 : 0;
         }
+        finish(Tile{run, tile});
         sweeps[worker] = std::max(sweeps[worker], info.iterations);
         return true;
     };
-    propagator.first_that_works(false, maximise, request.progress, [&](const auto& layout) {
+    bool every_row_answered = false;
+    const auto solve_rows = [&](const auto& layout) {
         const std::size_t lanes = lane_count<typename std::decay_t<decltype(*layout)>::Number>();
+        const std::size_t sharers = rows.size() * layout->num_messages * lanes > least_shared_work ? threads : 1;
         const auto solve_tile = [&](std::size_t begin, std::size_t end, std::size_t worker) {
-            request.progress.report("rows", static_cast<double>(done += end - begin), static_cast<double>(cases.rows));
-            if (solve(layout, lanes, begin, end - begin, worker)) return;
-            for (std::size_t row = begin; row < end; ++row) {
-                propagator.first_that_works(true, maximise, quiet,
-                                            [&](const auto& wider) { return solve(wider, 1, row, 1, worker); });
+            request.progress.report("rows", static_cast<double>(begin), static_cast<double>(rows.size()));
+            if (every_row_answered && quiet.out_of_time()) return;
+            if (overdue(whole)) throw OutOfTime(concat("the time ran out at row ", rows[begin], "; raise time_limit"));
+            const auto seconds_for = [&](std::size_t first, std::size_t count) {
+                const double part = static_cast<double>(count * sharers) / static_cast<double>(rows.size() - first);
+                return std::max(quiet.seconds_left(), 0.0) * part;
+            };
+            if (solve(layout, lanes, {&rows[begin], end - begin}, seconds_for(begin, end - begin), worker)) return;
+            for (std::size_t k = begin; k < end; ++k) {
+                propagator.first_that_works(true, maximise, whole, [&](const auto& wider) {
+                    return solve(wider, 1, {&rows[k], 1}, seconds_for(k, 1), worker);
+                });
             }
         };
-        parallel_ranges(cases.rows, lanes, cases.rows * layout->num_messages > 2000 ? threads : 1, solve_tile,
-                        request.progress);
+        parallel_ranges(rows.size(), lanes, sharers, solve_tile, request.progress);
         return true;
-    });
+    };
+    const auto seconds_a_row = [&] { return quiet.seconds_left() / static_cast<double>(rows.size()); };
+    for (double before = -infinity; !rows.empty() && seconds_a_row() > 2 * before; every_row_answered = true) {
+        before = std::max(seconds_a_row(), 0.0);
+        propagator.first_that_works(false, maximise, whole, solve_rows);
+        rows.erase(std::remove_if(rows.begin(), rows.end(), [&](std::size_t row) { return late[row] == 0; }),
+                   rows.end());
+    }
     RunInfo info = propagator.fresh_info(maximise);
-    info.converged = converged;
+    info.converged = std::find(converged.begin(), converged.end(), 0) == converged.end();
+    info.exact = info.exact && info.converged;
     info.iterations = *std::max_element(sweeps.begin(), sweeps.end());
     return info;
+}
+
+inline std::vector<std::size_t> every_row(const Cases& cases) {
+    std::vector<std::size_t> rows(cases.rows);
+    std::iota(rows.begin(), rows.end(), std::size_t{0});
+    return rows;
 }
 
 inline BatchBeliefs batch_beliefs(const Propagator& propagator, const Cases& cases, const Request& request) {
     const Model& model = propagator.plan().model;
     BatchBeliefs out(model, cases.rows, request.query);
-    out.info = each_tile(propagator, cases, request, false, [&](const Tile& tile) {
+    out.info = each_tile(propagator, cases, every_row(cases), request, request.progress, false, [&](const Tile& tile) {
         for (Index i = 0; i < model.num_vars(); ++i) {
-            if (out.has(i)) tile.run.marginal(i, tile.count, out.column(i, 0) + tile.first, cases.rows);
+            if (out.has(i)) tile.run.marginal(i, tile.rows, out.column(i, 0), cases.rows);
         }
         std::vector<Wide> z = tile.run.partition(1);
-        for (std::size_t lane = 0, row = tile.first; lane < tile.count; ++lane, ++row) {
+        for (std::size_t lane = 0; lane < tile.rows.size(); ++lane) {
+            const std::size_t row = tile.rows[lane];
             for (const Cases::Likelihood& soft : cases.likelihoods) {
                 z[lane] *= soft.weights[row * model.states(soft.var) + tile.run.likeliest(lane, soft.var).first];
             }
@@ -105,29 +138,49 @@ inline BatchBeliefs batch_beliefs(const Propagator& propagator, const Cases& cas
     return out;
 }
 
+/// As `Propagator::optimum`, with all the rows that are in doubt in one further batch.
 inline BatchOptima batch_optima(const Propagator& propagator, const Cases& cases, const Request& request) {
     const Model& model = propagator.plan().model;
-    const bool exact = propagator.fresh_info(true).exact;
     BatchOptima out(model, cases.rows);
-    out.info = each_tile(propagator, cases, request, true, [&](const Tile& tile) {
-        for (std::size_t lane = 0, row = tile.first; lane < tile.count; ++lane, ++row) {
+    std::vector<std::uint8_t> in_doubt(cases.rows, 0);
+    const auto decode = [&](const Tile& tile, bool from_maxima) {
+        for (std::size_t lane = 0; lane < tile.rows.size(); ++lane) {
+            const std::size_t row = tile.rows[lane];
+            Request one = request_for(cases.findings(model, row), request.progress);
+            one.work = request.work / static_cast<double>(cases.rows);
+            MapDecoder decoder(tile.run, lane, one);
             Optimum best;
+            if (from_maxima && !tile.run.refuted(lane)) best = decoder.from_maxima();
             try {
-                if (!tile.run.refuted(lane)) {
-                    best = MapDecoder(tile.run, lane, request.progress)
-                               .decode(cases.findings(model, row), tile.run.converged(lane));
+                if (!from_maxima && !tile.run.refuted(lane)) {
+                    best.log_score = out.log_score[row];
+                    for (Index i = 0; i < model.num_vars(); ++i)
+                        best.assignment.push_back(static_cast<State>(out.column(i)[row]));
+                    decoder.improve(best);
                 }
             } catch (const ImpossibleEvidence&) {
                 best = {};  // the search for a possible assignment proved what the messages did not
             }
-            const bool possible = best.log_score > -infinity;
             for (Index i = 0; i < model.num_vars(); ++i) {
-                out.column(i)[row] = possible ? static_cast<std::int32_t>(best.assignment[i]) : -1;
+                out.column(i)[row] = best.assignment.empty() ? -1 : static_cast<std::int32_t>(best.assignment[i]);
             }
             out.log_score[row] = best.log_score;
-            out.optimal[row] = exact && possible ? 1 : 0;
+            out.optimal[row] = best.optimal ? 1 : 0;
+            in_doubt[row] = decoder.in_doubt() ? 1 : 0;
         }
-    });
+    };
+    std::vector<std::size_t> rows = every_row(cases);
+    const Request first = propagator.leaving_time(request);
+    out.info = each_tile(propagator, cases, rows, first, request.progress, true,
+                         [&](const Tile& tile) { decode(tile, true); });
+    rows.erase(std::remove_if(rows.begin(), rows.end(), [&](std::size_t row) { return in_doubt[row] == 0; }),
+               rows.end());
+    if (!rows.empty())
+        each_tile(propagator, cases, rows, request, request.progress, false,
+                  [&](const Tile& tile) { decode(tile, false); });
+    for (std::size_t row = 0; row < cases.rows; ++row) {
+        out.info.exact = out.info.exact && (out.optimal[row] != 0 || out.log_score[row] == -infinity);
+    }
     return out;
 }
 

@@ -43,15 +43,11 @@ public:
                 for (std::size_t k = 0; k < size; ++k) belief[s * size + k] = belief[k] * cavity[s];
             }
         }
-        const Span<const double> table = model.table(f);
-        const bool dense = model.kind(f) == TableKind::dense;
-        Assignment x(dense ? 0 : axes.size());
+        std::vector<Wide> entries;
+        wide_table(model, f, entries);
         Wide total;
-        for (std::size_t k = 0; k < belief.size(); ++k) {
-            const Wide entry = dense ? table[k] : Wide::from_log(table_log_entry(model.kind(f), table, axes, x.data()));
-            total += belief[k] *= entry.pow(1 / run_->plan().weight(f));
-            if (!dense) next_state(axes, x.data());
-        }
+        for (std::size_t k = 0; k < belief.size(); ++k)
+            total += belief[k] *= entries[k].pow(1 / run_->plan().weight(f));
         if (total.is_zero()) throw ImpossibleEvidence();
         for (const Wide value : belief) *out++ = static_cast<double>(value / total);
         return true;

@@ -8,13 +8,13 @@
 // Nothing in the loops guards the range. The processor's own flags tell whether any operation under- or overflowed,
 // and then the run is repeated in a wider type, at last in Wide.
 #pragma once
-#include <cfenv>
 #include <cmath>
 #include <type_traits>
 #include <utility>
 
 #include <factorix/methods/bp/shape.hpp>
 #include <factorix/support/lanes.hpp>
+#include <factorix/support/range_guard.hpp>
 
 namespace factorix::detail::bp {
 
@@ -61,6 +61,7 @@ struct Pass {
     double damping = 0;
     bool maximise = false;
     bool reversed = false;
+    bool floored = false;  ///< See `keep_above_floor`.
 
     bool is_plain(const Group& group) const { return !group.weighted && damping == 0 && read == write; }
 };
@@ -71,14 +72,6 @@ struct Kernels {
     void (*absorb)(const Pass<T>&, const Group&);
     void (*multiply_terms)(const Pass<T>&, const Group&, Wide* product);
 };
-
-/// Whether this thread has under- or overflowed since it last asked.
-inline bool left_range() {
-    constexpr int faults = FE_UNDERFLOW | FE_OVERFLOW;
-    if (std::fetestexcept(faults) == 0) return false;
-    std::feclearexcept(faults);
-    return true;
-}
 
 }  // namespace factorix::detail::bp
 

@@ -32,10 +32,10 @@ public:
     using Number = T;
 
     Layout(std::shared_ptr<const MessagePlan> source, MessagePacking how, const Progress& progress)
-        : Wiring(std::move(source), how, lane_count<T>()) {
+        : Wiring(std::move(source), how, lane_count<T>(), progress) {
         const std::size_t values = num_numbers + num_messages + 3 * belief_offset(plan->model.num_vars());
-        plan->options.memory_limit.require(static_cast<double>(values * sizeof(T) + num_ends * sizeof(Index)),
-                                           "message passing");
+        const std::size_t bytes = values * sizeof(T) + num_ends * sizeof(Index) + largest_table * sizeof(Wide);
+        plan->options.memory_limit.require(static_cast<double>(bytes), "message passing");
         in_range = store_priors(progress) && store_factors(progress);
         if (in_range) return;
         ends = Buffer<Index>();
@@ -97,8 +97,9 @@ private:
     bool store_priors(const Progress& progress) {
         constexpr std::size_t grain = 8192;  // variables in a task: about 100 microseconds
         const Model& model = plan->model;
-        Buffer<Wide> folded = folded_priors(model);
+        Buffer<Wide> folded = folded_priors(model, progress);
         for (std::size_t k = 0; splits() && k < factors.size(); ++k) {
+            require_time(progress, k);
             const FieldSplit split(model, factors[k]);
             if (split.coupling == 0) return false;
             for (std::size_t j = 0; j < 2; ++j) {
@@ -109,6 +110,7 @@ private:
         std::vector<Wide> scales(model.num_vars() / grain + 1, Wide(1));
         std::atomic<bool> fits{true};
         const auto store = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
+            require_time(progress);
             Wide product = 1;
             for (auto i = static_cast<Index>(begin); i < end; ++i) {
                 Wide* prior = &folded[model.state_offset(i)];
@@ -139,6 +141,7 @@ private:
         }
         std::atomic<bool> fits{true};
         const auto store = [&](std::size_t g, std::size_t /*worker*/) {
+            require_time(progress);
             if (fits && !store_group(groups[g], scales[g])) fits = false;
             groups[g].bounded_below = fits && is_bounded_below(groups[g]);
             if (groups[g].shared) scales[g] = shared_scales.at(groups[g].shape).pow(groups[g].count);

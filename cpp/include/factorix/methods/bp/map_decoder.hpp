@@ -2,6 +2,9 @@
 // run has not converged. So the variables are fixed breadth first, each to its likeliest state once the messages from
 // factors that hold fixed variables are recomputed. On a forest that is a most probable assignment.
 // V. Kolmogorov, "Convergent tree-reweighted message passing for energy minimization", IEEE PAMI 28(10), 2006.
+//
+// On loops that can end in an assignment of probability zero; and among parity checks, max-product overrates its own
+// messages and fails on many words that sum-product decodes. Then sum-product's likeliest states are tried too.
 #pragma once
 #include <algorithm>
 #include <vector>
@@ -14,28 +17,53 @@ namespace factorix::detail::bp {
 
 class MapDecoder {
 public:
-    MapDecoder(const AnyRun& run, std::size_t lane, const Progress& progress)
-        : run_(run), model_(run.plan().model), lane_(lane), progress_(progress) {}
+    MapDecoder(const AnyRun& run, std::size_t lane, const Request& request)
+        : run_(run), model_(run.plan().model), lane_(lane), request_(request) {}
 
-    /// Sets the assignment, whose probability is not zero, and its score.
-    Optimum decode(const Findings& findings, bool converged) {
+    /// Reads max-product beliefs. Unless `in_doubt`, the assignment is possible.
+    Optimum from_maxima() {
+        const MessagePlan& plan = run_.plan();
+        const bool converged = run_.converged(lane_), is_code = plan.has_parity && !plan.is_forest();
+        const bool clear = take_likeliest() && converged;
         Optimum best;
-        if (converged && take_clear_winners()) best.log_score = findings.log_score(model_, x_.data());
-        if (best.log_score == -infinity) {
+        if (clear || (is_code && !converged)) best.log_score = score();
+        in_doubt_ = is_code && !(clear && best.log_score > -infinity);
+        if (best.log_score == -infinity && (converged || !is_code)) {
             fix_in_turn();
-            best.log_score = findings.log_score(model_, x_.data());
+            best.log_score = score();
         }
-        const bool dead_end = best.log_score == -infinity;
-        if (dead_end) make_possible(model_, findings, probabilities(), x_, progress_);
-        if (dead_end || run_.plan().approximate_maxima) {
-            climb(model_, findings, x_, progress_);
-            best.log_score = findings.log_score(model_, x_.data());
-        }
+        in_doubt_ = in_doubt_ || best.log_score == -infinity;
+        if (plan.approximate_maxima && best.log_score > -infinity) best.log_score = climbed();
+        best.optimal = plan.is_forest() && !plan.approximate_maxima && converged && !cut_short_ && !in_doubt_;
         best.assignment = std::move(x_);
         return best;
     }
 
+    bool in_doubt() const { return in_doubt_; }
+    bool cut_short() const { return cut_short_; }
+
+    /// Reads sum-product beliefs, and leaves in `best` an assignment that is possible, and no worse.
+    void improve(Optimum& best) {
+        take_likeliest();
+        if (score() == -infinity) {
+            if (best.log_score > -infinity) return;
+            if (!run_.plan().has_parity) x_ = best.assignment;
+            make_possible(run_.plan(), request_, probabilities(), x_);
+        }
+        const double found = climbed();
+        if (found <= best.log_score) return;
+        best.log_score = found;
+        best.assignment = std::move(x_);
+    }
+
 private:
+    double score() const { return request_.findings.log_score(model_, x_.data()); }
+
+    double climbed() {
+        climb(model_, request_.findings, x_, request_.progress);
+        return score();
+    }
+
     void read_belief(Index i) {
         belief_.resize(model_.states(i));
         run_.belief(lane_, i, belief_.data());
@@ -46,21 +74,23 @@ private:
     }
 
     /// Returns false if some variable's two likeliest states are too close to tell apart.
-    bool take_clear_winners() {
+    bool take_likeliest() {
         const Wide margin = 1.0001 + 100 * run_.plan().options.tol;  // well above what rounding and `tol` leave
         x_.resize(model_.num_vars());
+        bool clear = true;
         for (Index i = 0; i < model_.num_vars(); ++i) {
             read_belief(i);
             x_[i] = best_state();
-            for (State s = 0; s < belief_.size(); ++s) {
-                if (s != x_[i] && belief_[s] * margin > belief_[x_[i]]) return false;
-            }
+            for (State s = 0; clear && s < belief_.size(); ++s)
+                clear = s == x_[i] || !(belief_[s] * margin > belief_[x_[i]]);
         }
-        return true;
+        return clear;
     }
 
+    /// Starts from the likeliest states, which stay if the time runs out.
     void fix_in_turn() {
-        x_.assign(model_.num_vars(), unobserved);
+        constexpr std::size_t variables_a_poll = 16;  // some microseconds
+        const Assignment likeliest = std::exchange(x_, Assignment(model_.num_vars(), unobserved));
         std::vector<bool> queued(model_.num_vars()), touched(model_.num_factors());
         std::vector<Index> queue;
         for (Index root = 0; root < model_.num_vars(); ++root) {
@@ -69,9 +99,15 @@ private:
             queue.assign(1, root);
             for (std::size_t next = 0; next < queue.size(); ++next) {
                 const Index i = queue[next];
-                if (next % 16 == 0) progress_.check();
+                if (next % variables_a_poll == 0) {
+                    request_.progress.check();
+                    cut_short_ = overdue(request_.progress);
+                }
+                if (cut_short_) {
+                    for (Index j = 0; j < x_.size(); ++j) x_[j] = x_[j] == unobserved ? likeliest[j] : x_[j];
+                    return;
+                }
                 read_belief(i);
-                const State unconditional = best_state();
                 for (const Index f : model_.factors_of(i)) {
                     if (touched[f]) {
                         condition_on_fixed(f, i);
@@ -83,7 +119,7 @@ private:
                         queued[j] = true;
                     }
                 }
-                x_[i] = belief_[best_state()].is_zero() ? unconditional : best_state();
+                x_[i] = belief_[best_state()].is_zero() ? likeliest[i] : best_state();
             }
         }
     }
@@ -100,10 +136,10 @@ private:
                 local_.n[first + s] = s == x_[j] ? 1 : 0;
             first += model_.states(j);
         }
-        if (scope.size() == 2 && model_.kind(f) == TableKind::dense) {  // one row or column of the table
+        if (scope.size() == 2 && model_.has_entries(f)) {  // one row or column of the table
             const std::size_t rows = model_.states(scope[0]);
             for (State s = 0; s < belief_.size(); ++s) {
-                const Wide entry = model_.table(f)[own == 0 ? x_[scope[1]] * rows + s : s * rows + x_[scope[0]]];
+                const Wide entry = model_.wide(f, own == 0 ? x_[scope[1]] * rows + s : s * rows + x_[scope[0]]);
                 local_.out[own + s] = entry.pow(1 / weight);
             }
         } else {
@@ -126,7 +162,8 @@ private:
     const AnyRun& run_;
     const Model& model_;
     std::size_t lane_;
-    const Progress& progress_;
+    const Request& request_;
+    bool in_doubt_ = false, cut_short_ = false;
     Assignment x_;
     WideFactor local_;
     std::vector<Wide> belief_;

@@ -201,8 +201,9 @@ void noisy_max_messages(const Shape& shape, const E* chances, const V* n, V* out
     }
     V *worth = work + k, *scratch = worth + k;
     for (State y = 0; y < k; ++y) {
-        out[first + y] = work[y];
-        worth[y] = n[first + y];
+        const std::size_t child = first + (shape.mirrored ? k - 1 - y : y);
+        out[child] = work[y];
+        worth[y] = n[child];
     }
     for (std::size_t j = parents; j-- > 0;) {
         work -= 2 * k;

@@ -1,5 +1,6 @@
-// The options that BP, FBP and TRWBP share, and their spellings in libDAI.
+// The options of BP, FBP and TRWBP.
 #pragma once
+#include <optional>
 #include <vector>
 
 #include <factorix/infer/engine.hpp>
@@ -31,21 +32,40 @@ struct BpOptions : CommonOptions {
               "The order of updates.");
         visit("damping", damping, half_open(0, 1), "The weight of the old message in a geometric mean with the new.");
         visit("tol", tol, at_least(0), "Stop when no belief moves by more; 0 runs exactly max_iter sweeps.");
-        visit("max_iter", max_iter, at_least(1), "Most sweeps over the factors.");
+        visit("max_iter", max_iter, at_least(0), "Most sweeps over the factors.");
         visit("dtype", dtype, one_of({"float64", "float32"}), "The precision of tables and messages.");
     }
 };
 
-namespace detail::bp {
+struct FbpOptions : BpOptions {
+    std::vector<double> weights;
 
-inline constexpr unsigned abilities = gives_marginals | gives_log_z | gives_map | takes_structured;
+    template <class Visit>
+    void fields(Visit&& visit) {
+        BpOptions::fields(visit);
+        visit("weights", weights, between(1e-6, 1e6), "A weight for each factor, or one for all.");
+    }
+};
 
-inline std::vector<Respelling> respellings() {
-    return {{"updates",
-             "schedule",
-             {{"parall", "parallel"}, {"seqfix", "sequential"}, {"seqrnd", "random"}, {"seqmax", "residual"}}},
-            {"logdomain"}};
-}
+struct TrwbpOptions : FbpOptions {
+    std::optional<std::size_t> trees;
 
-}  // namespace detail::bp
+    template <class Visit>
+    void fields(Visit&& visit) {
+        FbpOptions::fields(visit);
+        visit("trees", trees, at_least(0),
+              "Random spanning forests to take the weights from, instead of balanced ones; 0 is plain BP.");
+    }
+};
+
+namespace detail {
+class BpSolver;
+class FbpSolver;
+class TrwbpSolver;
+}  // namespace detail
+
+using Bp = EngineOf<detail::BpSolver, BpOptions>;
+using Fbp = EngineOf<detail::FbpSolver, FbpOptions>;
+using Trwbp = EngineOf<detail::TrwbpSolver, TrwbpOptions>;
+
 }  // namespace factorix

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <factorix/graph/colouring.hpp>
+#include <factorix/methods/bp/deadline.hpp>
 #include <factorix/methods/bp/options.hpp>
 #include <factorix/methods/bp/shape.hpp>
 #include <factorix/methods/bp/weights.hpp>
@@ -15,15 +16,15 @@ namespace factorix::detail::bp {
 class MessagePlan {
 public:
     /// `factor_weights` has one for each factor, or is empty if all are 1.
-    MessagePlan(Model source, const BpOptions& settings, std::vector<double> factor_weights)
+    MessagePlan(Model source, const BpOptions& settings, std::vector<double> factor_weights, const Progress& progress)
         : model(std::move(source)), options(settings), weights(std::move(factor_weights)) {
         if (model.total_states() >= no_index) throw TooLarge("message passing takes fewer than 2^32 states in all");
         options.memory_limit.require(static_cast<double>(sizeof(Wide) * model.total_states()), "message passing");
         options.damping = std::max(options.damping, least_damping(model, weights));
-        std::vector<Index> core = survey();
-        if (options.schedule != Schedule::parallel) add_stages(peel(core), true);
+        std::vector<Index> core = survey(progress);
+        if (options.schedule != Schedule::parallel) add_stages(peel(core, progress), true, progress);
         tree_stages = stages.size();
-        add_stages(core, options.schedule == Schedule::sequential);
+        add_stages(core, options.schedule == Schedule::sequential, progress);
     }
 
     double weight(Index f) const { return weights.empty() ? 1 : weights[f]; }
@@ -40,12 +41,12 @@ public:
     Classes stages;
     std::size_t tree_stages = 0;  ///< These come first, and lead inwards.
     bool binary_pairwise = true;
-    bool has_noisy_max = false;
+    bool has_noisy_max = false, has_parity = false;
     bool approximate_maxima = false;  ///< See `is_large_noisy_max`.
 
 private:
     /// Returns the factors of two or more variables, and notes what kinds there are.
-    std::vector<Index> survey() {
+    std::vector<Index> survey(const Progress& progress) {
         for (const Var var : model.vars()) binary_pairwise = binary_pairwise && var.states == 2;
         std::size_t count = 0;
         for (Index f = 0; f < model.num_factors(); ++f) count += model.scope(f).size() > 1 ? 1 : 0;
@@ -53,10 +54,13 @@ private:
         std::vector<Index> linking;
         linking.reserve(count);
         for (Index f = 0; f < model.num_factors(); ++f) {
+            require_time(progress, f);
             if (model.scope(f).size() < 2) continue;
             linking.push_back(f);
             binary_pairwise = binary_pairwise && model.scope(f).size() == 2;
-            if (!model.has_structured() || model.kind(f) != TableKind::noisy_max) continue;
+            if (!model.has_structured()) continue;
+            has_parity = has_parity || model.plain_kind(f) == TableKind::parity;
+            if (!is_noisy(model.kind(f))) continue;
             has_noisy_max = true;
             approximate_maxima = approximate_maxima || is_large_noisy_max(model, f);
         }
@@ -64,13 +68,14 @@ private:
     }
 
     /// Takes from `core`, and returns in order, the factors of weight 1 that hang on to the rest by one variable.
-    std::vector<Index> peel(std::vector<Index>& core) const {
+    std::vector<Index> peel(std::vector<Index>& core, const Progress& progress) const {
         struct Links {
             Index count = 0;
             Index factors = 0;  // their exclusive or, which names the last one left
         };
         std::vector<Links> links(model.num_vars());
         for (const Index f : core) {
+            require_time(progress, f);
             for (const Index i : model.scope(f)) links[i] = {links[i].count + 1, links[i].factors ^ f};
         }
         std::vector<Index> peeled;
@@ -79,10 +84,12 @@ private:
         std::vector<Index> holds(model.num_factors(), 0);  // variables that a factor shares with others
         const auto is_leaf = [&](Index f) { return holds[f] <= 1 && weight(f) == 1; };
         for (const Index f : core) {
+            require_time(progress, f);
             for (const Index i : model.scope(f)) holds[f] += links[i].count > 1 ? 1 : 0;
             if (is_leaf(f)) peeled.push_back(f);
         }
         for (std::size_t next = 0; next < peeled.size(); ++next) {
+            require_time(progress, next);
             const Index f = peeled[next];
             for (const Index i : model.scope(f)) {
                 links[i] = {links[i].count - 1, links[i].factors ^ f};
@@ -94,9 +101,12 @@ private:
         return peeled;
     }
 
-    void add_stages(const std::vector<Index>& factors, bool keep_order) {
+    void add_stages(const std::vector<Index>& factors, bool keep_order, const Progress& progress) {
         if (factors.empty()) return;
-        const auto scope = [&](Index k) { return model.scope(factors[k]); };
+        const auto scope = [&](Index k) {
+            require_time(progress, k);
+            return model.scope(factors[k]);
+        };
         const Classes colours =
             group_by(keep_order ? order_preserving_colouring(factors.size(), model.num_vars(), scope)
                                 : greedy_colouring(factors.size(), model.num_vars(), scope));
@@ -107,17 +117,19 @@ private:
 };
 
 /// For each state, the product of the factors over its variable alone; and last, that of the factors over none.
-inline Buffer<Wide> folded_priors(const Model& model) {
+inline Buffer<Wide> folded_priors(const Model& model, const Progress& progress) {
     Buffer<Wide> priors(model.total_states() + 1, Wide(1));
+    std::vector<Wide> entries;
     for (Index f = 0; f < model.num_factors(); ++f) {
         const Span<const Index> scope = model.scope(f);
+        require_time(progress, f);
         if (scope.size() > 1) continue;
         Wide* prior = scope.empty() ? &priors.back() : &priors[model.state_offset(scope[0])];
         const bool dense = model.kind(f) == TableKind::dense;
-        for (State s = 0; s < (scope.empty() ? 1 : model.states(scope[0])); ++s) {
-            const State x[] = {s, 0};
-            prior[s] *= dense ? model.table(f)[s] : table_entry(model.kind(f), model.table(f), model.vars_at(scope), x);
-        }
+        if (!dense) wide_table(model, f, entries);
+        const double* table = model.table(f).data();
+        for (State s = 0; s < (scope.empty() ? 1 : model.states(scope[0])); ++s)
+            prior[s] *= dense ? table[s] : entries[s];
     }
     return priors;
 }

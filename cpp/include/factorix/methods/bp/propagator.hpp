@@ -34,6 +34,32 @@ public:
         return answer;
     }
 
+    /// A most probable assignment; see map_decoder.hpp.
+    Optimum optimum(const Request& request) const {
+        const auto maxima = beliefs(leaving_time(request), true);
+        MapDecoder decoder(maxima->run(), 0, request);
+        Optimum best = decoder.from_maxima();
+        if (decoder.in_doubt()) {
+            const auto sums = request.progress.out_of_time() ? maxima : beliefs(leaving_time(request), false);
+            MapDecoder(sums->run(), 0, request).improve(best);
+        }
+        best.info = maxima->info;
+        best.info.exact = best.optimal;
+        best.info.converged = best.info.converged && !decoder.cut_short();
+        if (best.optimal) best.upper_bound = best.log_score;
+        best.beliefs = maxima;
+        return best;
+    }
+
+    /// `request` for sweeps that other work must follow. On loops they could use any amount, and get most of it.
+    Request leaving_time(Request request) const {
+        constexpr double sweeps_share = 0.75;
+        if (plan_->is_forest()) return request;
+        request.progress = request.progress.within(request.progress.seconds_left() * sweeps_share);
+        request.work *= sweeps_share;
+        return request;
+    }
+
     /// Calls `attempt(layout)` with ever wider layouts until it returns true. Wide ones cannot fail.
     template <class Attempt>
     void first_that_works(bool vectors, bool maximise, const Progress& progress, const Attempt& attempt) const {
@@ -74,13 +100,15 @@ private:
         for (const auto& [i, state] : request.findings.observed) run->observe(0, i, state);
         for (const auto& [i, weights] : request.findings.likelihoods) run->weigh(0, i, weights.data());
         RunInfo info = fresh_info(maximise);
-        if (!run->solve(start_of(request), plan_->options.threads, request.progress, info)) return nullptr;
+        if (!run->solve(start_of(request), plan_->options.threads, request.progress, request.work, info))
+            return nullptr;
         if (run->refuted(0)) throw ImpossibleEvidence();
         const std::size_t asked = plan_->options.dtype == Precision::float32 ? sizeof(float) : sizeof(double);
         if (sizeof(T) > asked) info.diagnostics.emplace_back("widened", 1);
 
         Buffer<double> marginals(model.total_states());
-        for (Index i = 0; i < model.num_vars(); ++i) run->marginal(i, 1, &marginals[model.state_offset(i)], 1);
+        const std::size_t row = 0;
+        for (Index i = 0; i < model.num_vars(); ++i) run->marginal(i, {&row, 1}, &marginals[model.state_offset(i)], 1);
         Wide likelihood = 1;
         for (const auto& [i, weights] : request.findings.likelihoods) likelihood *= weights[run->likeliest(0, i).first];
         auto answer = std::make_shared<MessageBeliefs>(std::move(run), maximise, likelihood);

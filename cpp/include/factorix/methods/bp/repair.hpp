@@ -1,80 +1,73 @@
 // Turns a guess of probability zero into a nearby assignment that is possible.
 #pragma once
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 #include <vector>
 
+#include <factorix/methods/bp/column_basis.hpp>
+#include <factorix/methods/bp/plan.hpp>
 #include <factorix/model/transforms/lowering.hpp>
 #include <factorix/scores/domains.hpp>
 
 namespace factorix::detail::bp {
 
-/// Satisfies the hard parity factors by Gaussian elimination, flipping only the least reliable bits that it takes. A
-/// search would need exponential time on a code. `beliefs` has an entry for each state. It gives up on huge systems.
-/// M. Fossorier and S. Lin, "Soft-decision decoding of linear block codes based on ordered statistics", 1995.
-inline void satisfy_parities(const Model& model, const std::vector<double>& beliefs, Assignment& x,
+/// Satisfies the hard parity factors, flipping only the least reliable bits that it takes. A search would need
+/// exponential time on a code. `beliefs` has an entry for each state. It gives up on huge systems.
+inline void satisfy_parities(const MessagePlan& plan, const std::vector<double>& beliefs, Assignment& x,
                              const Progress& progress) {
-    std::vector<Index> checks, bits, column(model.num_vars(), no_index);
+    constexpr std::size_t most_checks = 20000;  // elimination is cubic, and may then take a minute
+    const Model& model = plan.model;
+    std::vector<Index> row_of(model.num_factors(), no_index), bits, rows;
+    std::vector<std::uint8_t> failed;
     for (Index f = 0; f < model.num_factors(); ++f) {
-        if (model.kind(f) != TableKind::parity || std::min(model.table(f)[0], model.table(f)[1]) > 0) continue;
-        checks.push_back(f);
-        for (const Index i : model.scope(f)) {
-            if (std::exchange(column[i], 0) == no_index) bits.push_back(i);
-        }
+        if (model.plain_kind(f) != TableKind::parity) continue;
+        if (std::min(model.log_weight(f, 0), model.log_weight(f, 1)) > -infinity) continue;
+        row_of[f] = static_cast<Index>(failed.size());
+        failed.push_back(model.log_value(f, x.data()) == -infinity ? 1 : 0);
+        bits.insert(bits.end(), model.scope(f).begin(), model.scope(f).end());
     }
-    const std::size_t words = bits.size() / 64 + 1;
-    if (std::pow(static_cast<double>(checks.size()), 2) * static_cast<double>(words) > 1e11) return;
-    const auto doubt = [&](Index i) { return beliefs[model.state_offset(i) + 1 - x[i]]; };
-    std::stable_sort(bits.begin(), bits.end(), [&](Index a, Index b) { return doubt(a) > doubt(b); });
-    for (Index c = 0; c < bits.size(); ++c) column[bits[c]] = c;
+    const double bytes = ColumnBasis::bytes(static_cast<double>(failed.size()));
+    if (failed.size() > most_checks || !plan.options.memory_limit.allows(bytes)) return;
+    const auto doubt = [&](Index i) { return std::pair(beliefs[model.state_offset(i) + 1 - x[i]], i); };
+    std::sort(bits.begin(), bits.end(), [&](Index a, Index b) { return doubt(a) > doubt(b); });
+    bits.erase(std::unique(bits.begin(), bits.end()), bits.end());
 
-    // A row has a column for each bit, then one that tells whether its check fails.
-    std::vector<std::vector<std::uint64_t>> rows(checks.size(), std::vector<std::uint64_t>(words, 0));
-    const auto has = [](const std::vector<std::uint64_t>& row, std::size_t c) {
-        return (row[c / 64] >> c % 64 & 1) != 0;
-    };
-    for (std::size_t r = 0; r < checks.size(); ++r) {
-        const auto set = [&](std::size_t c) { rows[r][c / 64] |= std::uint64_t{1} << c % 64; };
-        for (const Index i : model.scope(checks[r])) set(column[i]);
-        if (model.log_value(checks[r], x.data()) == -infinity) set(bits.size());
-    }
-    std::vector<Index> pivots;
-    for (std::size_t c = 0; c < bits.size() && pivots.size() < rows.size(); ++c) {
+    ColumnBasis basis(failed.size());
+    basis.reset(failed.data());
+    for (std::size_t k = 0; !basis.reaches_target(); ++k) {
         progress.check();
-        const auto pivot = rows.begin() + static_cast<std::ptrdiff_t>(pivots.size());
-        const auto found = std::find_if(pivot, rows.end(), [&](const auto& row) { return has(row, c); });
-        if (found == rows.end()) continue;
-        std::iter_swap(pivot, found);
-        for (auto& row : rows) {
-            if (&row == &*pivot || !has(row, c)) continue;
-            for (std::size_t w = c / 64; w < words; ++w) row[w] ^= (*pivot)[w];
+        if (k == bits.size() || overdue(progress)) return;
+        rows.clear();
+        for (const Index f : model.factors_of(bits[k])) {
+            if (row_of[f] != no_index) rows.push_back(row_of[f]);
         }
-        pivots.push_back(bits[c]);
+        basis.take(rows, bits[k]);
     }
-    for (std::size_t r = 0; r < pivots.size(); ++r) x[pivots[r]] ^= has(rows[r], bits.size()) ? 1 : 0;
+    basis.each_term(basis.target(), [&](Index i) { x[i] ^= 1; });
 }
 
 /// Makes `x` possible, keeping to it and then to `beliefs` where there is a choice.
-inline void make_possible(const Model& model, const Findings& findings, std::vector<double> beliefs, Assignment& x,
-                          const Progress& progress) {
-    constexpr std::uint64_t first_steps = 1000000, most_steps = 2000000000;
+inline void make_possible(const MessagePlan& plan, const Request& request, std::vector<double> beliefs, Assignment& x) {
+    constexpr double least_steps = 1e6, most_steps = 4e9;  // about a millisecond, and some seconds
+    const Model& model = plan.model;
+    const Findings& findings = request.findings;
+    for (const auto& [i, state] : findings.observed) {
+        for (State s = 0; s < model.states(i); ++s) beliefs[model.state_offset(i) + s] = s == state ? 1 : -1;
+    }
     Assignment solved = x;
-    satisfy_parities(model, beliefs, solved, progress);
+    satisfy_parities(plan, beliefs, solved, request.progress);
     const auto agrees = [&](const auto& seen) { return solved[seen.first] == seen.second; };
     if (std::all_of(findings.observed.begin(), findings.observed.end(), agrees) &&
         findings.log_score(model, solved.data()) > -infinity) {
         x = std::move(solved);
         return;
     }
-    const ScoreModel scores = score_model(lowered(model), findings, progress);
-    for (Index i = 0; i < model.num_vars(); ++i) ++beliefs[model.state_offset(i) + x[i]];
-    beliefs.resize(scores.unary.size(), 0.0);
-    PossibleSearch search(scores);
-    // Past the deadline there is a moment's grace, since the sweeps may have used all the time.
-    const Progress graced = progress.out_of_time() ? Progress().within(0.05) : progress;
-    for (std::uint64_t steps = first_steps; steps < most_steps && !graced.out_of_time(); steps *= 2) {
-        if (const std::optional<Assignment> found = search.run(beliefs, static_cast<double>(steps), graced)) {
+    if (!overdue(request.progress)) {
+        const Progress graced = request.progress.untimed().within(request.progress.seconds_left() + grace_seconds);
+        const ScoreModel scores = score_model(lowered(model), findings, graced);
+        for (Index i = 0; i < model.num_vars(); ++i) ++beliefs[model.state_offset(i) + x[i]];
+        beliefs.resize(scores.unary.size(), 0.0);
+        const double steps = std::clamp(request.work, least_steps, most_steps);
+        if (const std::optional<Assignment> found = PossibleSearch(scores).persist(beliefs, steps, graced)) {
             std::copy_n(found->begin(), x.size(), x.begin());
             return;
         }

@@ -3,7 +3,9 @@
 // With n_jI = b_j / m_Ij and Z_I the sum of f_I^(1/c_I) prod_j n_jI, the estimate of Z at a fixed point is
 //     prod_j prior_j(x*_j) / b_j(x*_j)  prod_I (Z_I prod_j m_Ij(x*_j))^c_I
 // for any x* that is possible. This is the (fractional) Bethe estimate, in a form that needs no logarithms, and that is
-// stationary in the messages, so that its error is of second order in theirs.
+// stationary in the messages, so that its error is of second order in theirs. Away from a fixed point it
+// differs from the estimate by beliefs, in solver.hpp, by the sum of c_I (b_j(s) - b_I(s)) ln n_jI(s). That has no
+// bound once messages have left the range of a double, so there it is added back.
 #pragma once
 #include <memory>
 #include <utility>
@@ -58,7 +60,8 @@ public:
     }
 
     /// Passes messages, from those of `start` if it is not null. Returns false if the numbers left the range of T.
-    bool solve(const AnyRun* start, std::size_t threads, const Progress& progress, RunInfo& info) {
+    /// The sweeps may take about `work` steps for each case.
+    bool solve(const AnyRun* start, std::size_t threads, const Progress& progress, double work, RunInfo& info) {
         const unsigned all = (1U << cases_) - 1;
         if ((refuted_ & all) == all && in_range_) return true;
         alignas(64) T changes[max_lanes<float>] = {};
@@ -67,9 +70,13 @@ public:
         const bool warm = start != nullptr && copy_messages(*start);
         Sweeper<T> sweeper(*layout_, state, threads, progress);
         if (warm) sweeper.absorb();
-        if (!in_range_ || !sweeper.run(info)) return false;
+        const std::size_t most_sweeps = sweeper.sweeps_within(work);
+        if (!in_range_ || !sweeper.run(most_sweeps, info)) return false;
+        if constexpr (std::is_same_v<T, Wide>) confirm(sweeper, most_sweeps, progress, info);
+        info.exact = info.exact && info.converged;
         converged_ = info.converged ? ~0U : 0U;
-        const bool complete_sweeps = plan().options.schedule != Schedule::residual;
+        const bool complete_sweeps =
+            info.iterations > 0 && !sweeper.cut_short() && plan().options.schedule != Schedule::residual;
         for (std::size_t lane = 0; cases_ > 1 && complete_sweeps && lane < cases_; ++lane) {
             if (sweeper.undamped(static_cast<double>(changes[lane])) <= sweeper.tolerance()) converged_ |= 1U << lane;
         }
@@ -82,20 +89,21 @@ public:
         return true;
     }
 
-    void marginal(Index i, std::size_t count, double* out, std::size_t stride) const override {
+    void marginal(Index i, Span<const std::size_t> rows, double* columns, std::size_t stride) const override {
         const T* belief = &beliefs_[layout_->belief_offset(i) * cases_];
-        for (std::size_t lane = 0; lane < count; ++lane) {
+        for (std::size_t lane = 0; lane < rows.size(); ++lane) {
+            double* out = columns + rows[lane];
             if (layout_->packing.ratios) {
                 const auto odds = static_cast<double>(belief[lane]);
-                out[lane] = 1 / (1 + odds);
-                out[stride + lane] = std::isinf(odds) ? 1 : odds * out[lane];
+                out[0] = 1 / (1 + odds);
+                out[stride] = std::isinf(odds) ? 1 : odds * out[0];
                 continue;
             }
             double total = 0;
             const State states = model().states(i);
             for (State s = 0; s < states; ++s) total += static_cast<double>(belief[s * cases_ + lane]);
             for (State s = 0; s < states; ++s) {
-                out[s * stride + lane] = total > 0 ? static_cast<double>(belief[s * cases_ + lane]) / total : 0;
+                out[s * stride] = total > 0 ? static_cast<double>(belief[s * cases_ + lane]) / total : 0;
             }
         }
     }
@@ -133,9 +141,10 @@ public:
         std::vector<Wide> z(cases_, layout_->prior_scale * layout_->table_scale);
         const Progress unlimited;
         Sweeper<T> reader(*layout_, const_cast<Run*>(this)->pass(), threads, unlimited);  // it writes to neither array
-        const bool in_range = reader.multiply_terms(z.data());
+        const bool stationary = !std::is_same_v<T, Wide> || converged(0);
+        const bool in_range = stationary && reader.multiply_terms(z.data());
         for (std::size_t lane = 0; !in_range && lane < cases_; ++lane) {
-            if (!refuted(lane)) z[lane] = layout_->prior_scale * wide_terms(lane);
+            if (!refuted(lane)) z[lane] = layout_->prior_scale * wide_terms(lane, stationary);
         }
         for (Index i = 0; i < model().num_vars(); ++i) {
             for (std::size_t lane = 0; lane < cases_; ++lane) {
@@ -149,12 +158,34 @@ public:
 private:
     const Model& model() const { return layout_->plan->model; }
 
+    /// Beliefs of nearly 0 and 1 can stand still while the messages behind them run away. So such a run has converged
+    /// only if every factor agrees with its variables. It sweeps on until they do, or until that moves nothing.
+    void confirm(Sweeper<T>& sweeper, std::size_t most_sweeps, const Progress& progress, RunInfo& info) const {
+        const double allowed = 0.01 + 10 * plan().options.tol;  // far above a last residual, far below a contradiction
+        const std::vector<Index>& factors = plan().stages.items;
+        WideFactor local;
+        const auto disagrees = [&](Index f) {
+            progress.check();
+            return overdue(progress) || local.disagreement(*this, 0, f, maximise_) > allowed;
+        };
+        const auto core = factors.begin() + plan().stages.starts[plan().tree_stages];
+        while (info.converged && std::any_of(core, factors.end(), disagrees)) {
+            const std::size_t before = info.iterations;
+            info.converged = false;
+            sweeper.run(most_sweeps, info);
+            if (!info.converged || info.iterations > before + 1) continue;
+            info.converged = false;
+            info.advice =
+                "the messages grew without bound, to beliefs that contradict each other; try damping or 'auto'";
+        }
+    }
+
     /// The factors' part of Z, less the fields that the priors hold.
-    Wide wide_terms(std::size_t lane) const {
+    Wide wide_terms(std::size_t lane, bool stationary) const {
         WideFactor local;
         Wide product = 1;
         for (const Index f : plan().stages.items) {
-            product *= local.term(*this, lane, f);
+            product *= local.term(*this, lane, f, stationary);
             for (std::size_t j = 0; layout_->splits() && j < 2; ++j) {
                 if (likeliest(lane, model().scope(f)[j]).first == 1)
                     product = product / FieldSplit(model(), f).fields[j];

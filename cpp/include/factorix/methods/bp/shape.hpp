@@ -16,7 +16,7 @@ enum class Form : std::uint8_t {
     band,       ///< The values for |a - b| = 0, 1, ..., reach - 1, then the value beyond.
     geometric,  ///< A band whose values are the powers of one number.
     parity,     ///< As in the model.
-    noisy_max,  ///< As in the model.
+    noisy_max,  ///< As in the model; or a noisy-MIN, with the child's states mirrored.
     sparse,     ///< The value of each of `rows`.
 };
 
@@ -24,14 +24,14 @@ enum class Form : std::uint8_t {
 /// one, max-product maximises over the parents' proposals too, where it should sum over them.
 inline bool is_large_noisy_max(const Model& model, Index f) {
     constexpr double most_noisy_entries = 1 << 14;  // an update then takes some microseconds
-    return model.kind(f) == TableKind::noisy_max && joint_states(model.vars_at(model.scope(f))) > most_noisy_entries;
+    return is_noisy(model.kind(f)) && joint_states(model.vars_at(model.scope(f))) > most_noisy_entries;
 }
 
 /// Up to this reach, a pass for each gap is quicker than the windows of a geometric band.
 inline constexpr double widest_plain_band = 4;
 
 inline Form form_of(const Model& model, Index f, double weight, bool maximise) {
-    switch (model.kind(f)) {
+    switch (model.plain_kind(f)) {
         case TableKind::potts:
         case TableKind::truncated_quadratic:
             return Form::band;
@@ -39,13 +39,19 @@ inline Form form_of(const Model& model, Index f, double weight, bool maximise) {
             return model.table(f)[1] > widest_plain_band ? Form::geometric : Form::band;
         case TableKind::parity:
             return Form::parity;
+        case TableKind::noisy_min:
         case TableKind::noisy_max:  // its powers have no structure
             return weight != 1 || (maximise && !is_large_noisy_max(model, f)) ? Form::dense : Form::noisy_max;
         case TableKind::sparse:
             return Form::sparse;
-        default:
-            return Form::dense;
+        case TableKind::dense:
+        case TableKind::log_dense:
+        case TableKind::log_potts:
+        case TableKind::log_parity:
+        case TableKind::log_sparse:
+            break;
     }
+    return Form::dense;
 }
 
 /// What factors must have in common to share a vector.
@@ -54,6 +60,7 @@ struct Shape {
     std::vector<State> sizes;  ///< The states of each axis.
     Index states = 0;          ///< Their sum: the length of all the messages of a factor, end to end.
     State reach = 0;
+    bool mirrored = false;    ///< See `Form::noisy_max`.
     std::vector<Index> rows;  ///< For each sparse row and axis, the position of its state among those `states`.
     std::size_t entries = 0;  ///< How many numbers a factor has.
 
@@ -63,6 +70,7 @@ struct Shape {
         sizes.clear();
         rows.clear();
         states = reach = 0;
+        mirrored = form == Form::noisy_max && model.kind(f) == TableKind::noisy_min;
         for (const Index i : model.scope(f)) states += sizes.emplace_back(model.states(i));
         const Span<const double> numbers = model.table(f);
         entries = numbers.size();
@@ -70,7 +78,7 @@ struct Shape {
             states = 2;
             entries = 3;
         } else if (form == Form::band || form == Form::geometric) {
-            const double cap = model.kind(f) == TableKind::potts                 ? 1
+            const double cap = model.plain_kind(f) == TableKind::potts           ? 1
                                : model.kind(f) == TableKind::truncated_quadratic ? std::sqrt(numbers[1])
                                                                                  : numbers[1];
             reach = static_cast<State>(std::clamp<double>(std::ceil(cap), 1, std::max(sizes[0], sizes[1])));
@@ -82,7 +90,7 @@ struct Shape {
                     rows.push_back(first + static_cast<Index>(row[a]));
                 }
             }
-        } else if (form == Form::dense && model.kind(f) != TableKind::dense) {
+        } else if (form == Form::dense && !model.has_entries(f)) {
             const std::vector<Var> axes = model.vars_at(model.scope(f));
             MemoryLimit{}.require(sizeof(Wide) * joint_states(axes),
                                   concat("the full table of factor ", f, ", a noisy-MAX whose weight is not 1,"));
@@ -104,7 +112,7 @@ struct Shape {
         return (4 + each) * states + entries + rows.size();
     }
 
-    auto key() const { return std::tie(form, reach, sizes, rows); }
+    auto key() const { return std::tie(form, mirrored, reach, sizes, rows); }
 };
 
 /// A positive 2x2 table as scale * fields[0]^a * fields[1]^b * coupling^[a != b].
@@ -117,6 +125,7 @@ struct FieldSplit {
         const double* entries = model.table(f).data();
         double expanded[4];
         if (model.kind(f) != TableKind::dense) {
+            if (!model.fits_floats(f)) return;
             const Var axes[] = {{0, 2}, {1, 2}};
             expand_table(model.kind(f), model.table(f), {axes, 2}, expanded);
             entries = expanded;
@@ -134,27 +143,35 @@ struct FieldSplit {
     }
 };
 
+/// Every entry of factor f, the first axis fastest.
+inline void wide_table(const Model& model, Index f, std::vector<Wide>& entries) {
+    entries.resize(table_size(model.vars_at(model.scope(f))));
+    std::vector<double> logs(model.has_entries(f) ? 0 : entries.size());
+    if (!logs.empty()) model.log_table(f, logs.data());
+    for (std::size_t k = 0; k < entries.size(); ++k)
+        entries[k] = logs.empty() ? model.wide(f, k) : Wide::from_log(logs[k]);
+}
+
 /// Sets `numbers` to those of (factor f / scale)^(1 / weight) in the given shape, and returns the scale.
 inline Wide scaled_numbers(const Model& model, Index f, const Shape& shape, double weight, std::vector<Wide>& numbers) {
     const Span<const double> table = model.table(f);
-    const TableKind kind = model.kind(f);
+    const TableKind kind = model.plain_kind(f);
     numbers.clear();
     if (shape.form == Form::sparse) {
         for (std::size_t row = 1; row <= shape.entries; ++row)
-            numbers.emplace_back(table[row * (shape.arity() + 1) - 1]);
+            numbers.push_back(model.wide(f, row * (shape.arity() + 1) - 1));
     } else if (shape.reach > 0 && kind != TableKind::potts) {
         for (State gap = 0; gap <= shape.reach; ++gap) {
             const State x[] = {0, std::min(gap, std::max(shape.sizes[0], shape.sizes[1]) - 1)};
             numbers.push_back(Wide::from_log(truncated_log_entry(kind, table, x)));
         }
     } else if (kind != TableKind::dense && (shape.form == Form::dense || shape.form == Form::ratio)) {
-        const std::vector<Var> axes = model.vars_at(model.scope(f));
-        Assignment x(axes.size());
-        do {
-            numbers.push_back(Wide::from_log(table_log_entry(kind, table, axes, x.data())));
-        } while (next_state(axes, x.data()));
+        wide_table(model, f, numbers);
     } else {
-        numbers.assign(table.begin(), table.end());
+        for (std::size_t k = 0; k < table.size(); ++k) numbers.push_back(model.wide(f, k));
+    }
+    for (std::size_t row = 0; shape.mirrored && row < numbers.size(); row += shape.sizes.back()) {
+        std::reverse(&numbers[row], &numbers[row] + shape.sizes.back());
     }
     if (shape.form == Form::noisy_max || numbers.empty()) return 1;
     const Wide scale = shape.form == Form::ratio ? numbers[0] : *std::max_element(numbers.begin(), numbers.end());

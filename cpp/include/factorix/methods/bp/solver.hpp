@@ -18,30 +18,17 @@
 #include <factorix/infer/engine.hpp>
 #include <factorix/methods/bp/batch.hpp>
 
-namespace factorix {
+namespace factorix::detail {
+namespace bp {
 
-struct FbpOptions : BpOptions {
-    std::vector<double> weights;
+inline constexpr unsigned abilities = gives_marginals | gives_log_z | gives_map | takes_structured | takes_logs;
 
-    template <class Visit>
-    void fields(Visit&& visit) {
-        BpOptions::fields(visit);
-        visit("weights", weights, between(1e-6, 1e6), "A weight for each factor, or one for all.");
-    }
-};
-
-struct TrwbpOptions : FbpOptions {
-    std::optional<std::size_t> trees;
-
-    template <class Visit>
-    void fields(Visit&& visit) {
-        FbpOptions::fields(visit);
-        visit("trees", trees, at_least(0),
-              "Random spanning forests to take the weights from, instead of balanced ones; 0 is plain BP.");
-    }
-};
-
-namespace detail::bp {
+inline std::vector<Respelling> respellings() {
+    return {{"updates",
+             "schedule",
+             {{"parall", "parallel"}, {"seqfix", "sequential"}, {"seqrnd", "random"}, {"seqmax", "residual"}}},
+            {"logdomain"}};
+}
 
 struct Weighting {
     std::vector<double> weights;  ///< Empty if all are 1.
@@ -57,6 +44,11 @@ inline Weighting given_weights(const Model& model, std::vector<double> weights) 
     return {std::move(weights)};
 }
 
+/// The time limit of a single question covers its planning.
+inline Progress planning(const Setup& setup, const BpOptions& options) {
+    return setup.once ? setup.progress.within(options.time_limit) : setup.progress;
+}
+
 class WeightedSolver : public Solver {
 public:
     WeightedSolver(std::string name, const Model& model, const BpOptions& options, Weighting weighting,
@@ -64,7 +56,8 @@ public:
         : Solver(model, options),
           bounds_z_(weighting.bounds_z),
           propagator_(std::move(name),
-                      std::make_shared<const MessagePlan>(model, options, std::move(weighting.weights)), progress) {}
+                      std::make_shared<const MessagePlan>(model, options, std::move(weighting.weights), progress),
+                      progress) {}
 
     BeliefsPtr marginals(const Request& request) const override {
         const auto beliefs = propagator_.beliefs(request, false);
@@ -81,14 +74,7 @@ public:
 
     std::optional<Optimum> most_probable(const Request& request) const override {
         refuse_marginal_map(request);
-        const auto beliefs = propagator_.beliefs(request, true);
-        Optimum best =
-            MapDecoder(beliefs->run(), 0, request.progress).decode(request.findings, beliefs->info.converged);
-        best.info = beliefs->info;
-        best.optimal = best.info.exact;
-        if (best.optimal) best.upper_bound = best.log_score;
-        best.beliefs = beliefs;
-        return best;
+        return propagator_.optimum(request);
     }
 
     std::optional<BatchBeliefs> batch_marginals(const Cases& cases, const Request& request) const override {
@@ -118,31 +104,32 @@ private:
     Propagator propagator_;
 };
 
-}  // namespace detail::bp
+}  // namespace bp
 
-class BpSolver : public detail::bp::WeightedSolver {
+class BpSolver : public bp::WeightedSolver {
 public:
     using Options = BpOptions;
 
     static MethodInfo info() {
-        return {"bp", "Belief propagation; exact on a forest.", detail::bp::abilities, "", detail::bp::respellings()};
+        return {"bp", "Belief propagation; exact on a forest.", bp::abilities, "", bp::respellings()};
     }
 
     BpSolver(const Model& model, const Options& options, const Setup& setup)
-        : WeightedSolver("bp", model, options, {}, setup.progress) {}
+        : WeightedSolver("bp", model, options, {}, bp::planning(setup, options)) {}
 };
 
-class FbpSolver : public detail::bp::WeightedSolver {
+class FbpSolver : public bp::WeightedSolver {
 public:
     using Options = FbpOptions;
 
     static MethodInfo info() {
-        return {"fbp", "Fractional belief propagation, with a weight for each factor.", detail::bp::abilities, "",
-                detail::bp::respellings()};
+        return {"fbp", "Fractional belief propagation, with a weight for each factor.", bp::abilities, "",
+                bp::respellings()};
     }
 
     FbpSolver(const Model& model, const Options& options, const Setup& setup)
-        : WeightedSolver("fbp", model, options, detail::bp::given_weights(model, options.weights), setup.progress) {}
+        : WeightedSolver("fbp", model, options, bp::given_weights(model, options.weights),
+                         bp::planning(setup, options)) {}
 };
 
 /// It stands in front of the solver proper, because a large noisy-MAX factor on a loop has to be broken up first: the
@@ -152,9 +139,9 @@ public:
     using Options = TrwbpOptions;
 
     static MethodInfo info() {
-        std::vector<Respelling> respellings = detail::bp::respellings();
+        std::vector<Respelling> respellings = bp::respellings();
         respellings.push_back({"nrtrees", "trees"});
-        return {"trwbp", "Tree-reweighted belief propagation; an upper bound on log Z.", detail::bp::abilities, "",
+        return {"trwbp", "Tree-reweighted belief propagation; an upper bound on log Z.", bp::abilities, "",
                 std::move(respellings)};
     }
 
@@ -176,36 +163,29 @@ public:
 
 private:
     static SolverPtr plan(const Model& model, const Options& options, const Setup& setup) {
-        namespace bp = detail::bp;
         if (!options.weights.empty() && options.trees > 0U) {
             throw InvalidInput("give option 'weights' or option 'trees', not both");
         }
+        const Progress progress = bp::planning(setup, options);
         bp::Weighting weighting = bp::given_weights(model, options.weights);
         if (options.weights.empty() && options.trees != 0U) {
-            weighting = {bp::forest_weights(model, options.trees, options.seed, setup.progress), true};
+            weighting = {bp::forest_weights(model, options.trees, options.seed, progress), true};
         }
         for (Index f = 0; weighting.bounds_z && f < model.num_factors(); ++f) {
             if (weighting.weights[f] == 1 || !bp::is_large_noisy_max(model, f)) continue;
             const auto planner = [options](const Model& dense, const Setup& now) { return plan(dense, options, now); };
-            return detail::plan_lowering(model, 0, planner, setup);
+            return plan_lowering(model, takes_logs, planner, setup);
         }
-        return std::make_shared<const bp::WeightedSolver>("trwbp", model, options, std::move(weighting),
-                                                          setup.progress);
+        return std::make_shared<const bp::WeightedSolver>("trwbp", model, options, std::move(weighting), progress);
     }
 
     SolverPtr inner_;
 };
 
-using Bp = EngineOf<BpSolver>;
-using Fbp = EngineOf<FbpSolver>;
-using Trwbp = EngineOf<TrwbpSolver>;
-
-namespace detail {
 inline void register_bp(Registry& registry) {
     registry.add<BpSolver>();
     registry.add<FbpSolver>();
     registry.add<TrwbpSolver>();
 }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

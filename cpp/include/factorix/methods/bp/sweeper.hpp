@@ -27,7 +27,6 @@ public:
         pass_.tables = layout.tables.data();
         pass_.weights = layout.weights.data();
         pass_.scratch = scratch_.data();
-        left_range();  // forgets what came before
     }
 
     /// The change at or below which a run has converged. Rounding alone moves beliefs by a few units in the last place.
@@ -48,23 +47,38 @@ public:
         }
     }
 
+    /// The sweeps that `max_iter` and about so many steps for each case allow; the steps always allow one.
+    std::size_t sweeps_within(double work) const {
+        constexpr double cost_seconds = std::is_same_v<T, Wide> ? 5e-9 : 0.5e-9;  // see `Shape::cost`
+        const double sweeps = 1 + work * step_seconds / (cost_seconds * (layout_.sweep_cost + 1));
+        return sweeps < static_cast<double>(options_.max_iter) ? static_cast<std::size_t>(sweeps) : options_.max_iter;
+    }
+
+    /// Whether the deadline broke off a pass.
+    bool cut_short() const { return cut_short_; }
+
     /// Runs to convergence or to a limit. Returns false if the numbers left the range of T.
-    bool run(RunInfo& info) {
+    bool run(std::size_t most_sweeps, RunInfo& info) {
+        if (info.iterations >= most_sweeps) return in_range();
+        pass_.reversed = false;
         update(layout_.tree);
         pass_.damping = options_.damping;
-        while (in_range() && info.iterations < options_.max_iter) {
+        pass_.floored = true;
+        while (in_range() && info.iterations < most_sweeps) {
             if (pass_.changes != nullptr) std::fill_n(pass_.changes, pass_.cases, T{});
             const auto [change, complete] = sweep();
             info.residuals.push_back(undamped(change));
             info.converged = complete && info.residuals.back() <= tolerance();
             done_ = ++info.iterations;
-            poll(left_);
+            poll();
             if ((info.converged && options_.tol > 0) || progress_.out_of_time()) break;
         }
         pass_.damping = 0;
+        pass_.floored = false;
         pass_.changes = nullptr;
         pass_.reversed = true;
         if (in_range()) update(layout_.tree);
+        info.converged = info.converged && !cut_short_;
         return in_range();
     }
 
@@ -91,26 +105,34 @@ private:
 
     const Kernels<T>& kernel(const Group& group) const { return *by_lanes_[group.lanes > 1 ? 1 : 0]; }
 
-    bool in_range() {
-        left_ = left_range() || left_;
-        return !left_ || std::is_same_v<T, Wide>;
+    bool in_range() const { return !left_range_ || std::is_same_v<T, Wide>; }
+
+    /// Runs kernels, and notes whether they left the range of T.
+    template <class Work>
+    void watched(const Work& work) {
+        if (watch_range(work)) left_range_ = true;
     }
 
-    /// The listener may do arithmetic of its own, or clear the flags, so they are saved to `left` first.
-    void poll(bool& left) const {
-        left = left_range() || left;
+    void poll() const {
         progress_.report("sweeps", static_cast<double>(done_),
                          options_.tol == 0 ? static_cast<double>(options_.max_iter) : 0);
-        left_range();
     }
 
-    void count_work(std::size_t cost) {
-        constexpr std::size_t between_checks = 1000000;
-        work_ += cost;
-        if (work_ < between_checks) return;
-        work_ = 0;
-        poll(left_);
+    /// Returns whether there is time for a piece of work. `unpolled` is a thread's work since it last read the clock.
+    bool has_time(std::size_t work, std::size_t& unpolled) {
+        constexpr std::size_t between_polls = 200000;  // about a millisecond in Wide numbers
+        if (unpolled >= between_polls) {
+            unpolled = 0;
+            unwatched([&] {
+                poll();
+                if (overdue(progress_)) cut_short_ = true;
+            });
+        }
+        unpolled += work;
+        return !cut_short_;
     }
+
+    static std::size_t work_of(const Group& group) { return group.shape->entries + group.shape->states; }
 
     /// Returns the largest value of `visit(pass, group, its index)`.
     template <class Visit>
@@ -118,12 +140,14 @@ private:
         const std::size_t count = phase.end - phase.begin;
         if (phase.independent && threads_ > 1) return share_groups(phase, visit);
         double largest = 0;
-        for (std::size_t k = 0; k < count; ++k) {
-            const std::size_t index = pass_.reversed ? phase.end - 1 - k : phase.begin + k;
-            const Group& group = layout_.groups[index];
-            largest = std::max(largest, visit(pass_, group, index));
-            count_work(group.count * group.shape->entries);
-        }
+        watched([&] {
+            for (std::size_t k = 0; k < count; ++k) {
+                const std::size_t index = pass_.reversed ? phase.end - 1 - k : phase.begin + k;
+                const Group& group = layout_.groups[index];
+                if (!has_time(group.count * work_of(group), unpolled_)) return;
+                largest = std::max(largest, visit(pass_, group, index));
+            }
+        });
         return largest;
     }
 
@@ -134,33 +158,31 @@ private:
         struct alignas(cache_line) Share {
             std::atomic<std::size_t> taken{0};
             double largest = 0;
-            bool left_range = false;
         };
         std::vector<Share> shares(threads_);
         const auto start = [&](std::size_t share) {
             return phase.begin + (phase.end - phase.begin) * share / threads_;
         };
-        const auto work = [&](std::size_t /*task*/, std::size_t worker) {
+        const auto work = [&](std::size_t worker) {
             Pass<T> pass = pass_;
             pass.scratch += worker * scratch_each_;
-            if (worker > 0) left_range();  // forgets what other jobs did on this thread
             double largest = shares[worker].largest;
+            std::size_t unpolled = worker == 0 ? unpolled_ : 0;
             for (std::size_t k = 0; k < threads_; ++k) {
                 const std::size_t share = (worker + k) % threads_, end = start(share + 1);
                 for (std::size_t index = 0; (index = start(share) + shares[share].taken++) < end;) {
-                    largest = std::max(largest, visit(pass, layout_.groups[index], index));
-                    if (index % 64 == 0) poll(shares[worker].left_range);
+                    const Group& group = layout_.groups[index];
+                    if (!has_time(group.count * work_of(group), unpolled)) break;
+                    largest = std::max(largest, visit(pass, group, index));
                 }
             }
             shares[worker].largest = largest;
-            if (left_range()) shares[worker].left_range = true;
+            if (worker == 0) unpolled_ = unpolled;
         };
-        parallel_for(threads_, threads_, work);
+        parallel_for(threads_, threads_,
+                     [&](std::size_t /*task*/, std::size_t worker) { watched([&] { work(worker); }); });
         double largest = 0;
-        for (const Share& share : shares) {
-            largest = std::max(largest, share.largest);
-            left_ = left_ || share.left_range;
-        }
+        for (const Share& share : shares) largest = std::max(largest, share.largest);
         return largest;
     }
 
@@ -177,21 +199,15 @@ private:
 
     double update(FactorPlace at) {
         const Group& group = layout_.groups[at.group];
-        count_work(group.shape->entries);
-        return kernel(group).update(pass_, group, at.slot, at.slot + 1);
+        return has_time(work_of(group), unpolled_) ? kernel(group).update(pass_, group, at.slot, at.slot + 1) : 0;
     }
 
     Sweep sweep() {
-        switch (options_.schedule) {
-            case Schedule::parallel:
-                return parallel_sweep();
-            case Schedule::random:
-                return random_sweep();
-            case Schedule::residual:
-                return residual_sweep();
-            default:
-                return {update(layout_.core)};
-        }
+        if (options_.schedule == Schedule::parallel) return parallel_sweep();
+        if (!layout_.plan->picks_factors()) return {update(layout_.core)};
+        Sweep done;
+        watched([&] { done = options_.schedule == Schedule::random ? random_sweep() : residual_sweep(); });
+        return done;
     }
 
     Sweep parallel_sweep() {
@@ -229,7 +245,7 @@ private:
             for (const Index i : layout_.plan->model.scope(layout_.factor(layout_.picks[item]))) {
                 const Index* const end = layout_.picks_of.items.data() + layout_.picks_of.starts[i + 1];
                 const Index* other = layout_.picks_of.items.data() + layout_.picks_of.starts[i];
-                count_work(static_cast<std::size_t>(end - other));
+                unpolled_ += static_cast<std::size_t>(end - other);
                 for (; other != end; ++other) {
                     if (*other != item) queue_->raise(*other, change);
                 }
@@ -243,9 +259,9 @@ private:
     const Progress& progress_;
     Pass<T> pass_;
     const Kernels<T>* by_lanes_[2];
-    std::size_t threads_, scratch_each_, work_ = 0, done_ = 0;
+    std::size_t threads_, scratch_each_, unpolled_ = 0, done_ = 0;
     Buffer<T> scratch_, previous_;
-    bool left_ = false;  // the range of T
+    std::atomic<bool> left_range_{false}, cut_short_{false};
     Random random_{options_.seed};
     std::vector<FactorPlace> shuffled_;
     std::optional<ResidualQueue> queue_;

@@ -29,10 +29,12 @@ FACTORIX_INLINE void invert(const V* message, State count, bool bounded_below, V
 }
 
 /// On loops through hard constraints a message can square itself in every sweep, which no exponent would survive.
+/// The floor can hold beliefs still where the equations would not, so `Run` checks a fixed point that it reaches.
 template <class V>
 FACTORIX_INLINE void keep_above_floor(V* message, State count) {
     if constexpr (std::is_same_v<V, Wide>) {
-        const Wide floor = total_of(message, count) * Wide::power_of_two(-(std::int64_t{1} << 34));
+        constexpr std::int64_t lowest_exponent = -(std::int64_t{1} << 34);  // leaves room to multiply and to raise
+        const Wide floor = total_of(message, count) * Wide::power_of_two(lowest_exponent);
         for (State s = 0; s < count; ++s) message[s] = message[s].is_zero() ? Wide() : larger(message[s], floor);
     }
 }
@@ -87,7 +89,7 @@ auto update_packs(const Pass<T>& pass, const Group& group, std::size_t begin, st
             const State count = K > 0 ? K : shape.sizes[j];
             const Index* at = ends + j * view.width;
             V* const belief = n + first;
-            keep_above_floor(out + first, count);
+            if (pass.floored) keep_above_floor(out + first, count);
             if (blended) {
                 blend(pass, view, pack, at, count, out + first, inverse + first, old + first, belief);
             } else {

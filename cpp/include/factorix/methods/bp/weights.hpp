@@ -6,17 +6,19 @@
 #include <vector>
 
 #include <factorix/graph/spanning_tree.hpp>
+#include <factorix/methods/bp/deadline.hpp>
 #include <factorix/model/topology.hpp>
-#include <factorix/support/progress.hpp>
 #include <factorix/support/random.hpp>
 
 namespace factorix::detail::bp {
 
 /// Grows one forest from `factors`, in that order, and counts its members in `uses`.
-inline void grow_forest(const Topology& model, const std::vector<Index>& factors, std::vector<Index>& uses) {
+inline void grow_forest(const Topology& model, const std::vector<Index>& factors, std::vector<Index>& uses,
+                        const Progress& progress) {
     DisjointSets components(model.num_vars());
     std::vector<Index> roots;
     for (const Index f : factors) {
+        require_time(progress, f);
         const Span<const Index> scope = model.scope(f);
         if (scope.size() == 2) {
             uses[f] += components.unite(scope[0], scope[1]) ? 1 : 0;
@@ -53,7 +55,7 @@ inline std::vector<double> forest_weights(const Topology& model, std::optional<s
             for (Index& k : sorted) k = factors[k];
             factors = std::move(sorted);
         }
-        grow_forest(model, factors, uses);
+        grow_forest(model, factors, uses, progress);
     }
     std::vector<double> weights(model.num_factors(), 1.0);
     for (const Index f : factors) weights[f] = static_cast<double>(uses[f]) / static_cast<double>(forests);

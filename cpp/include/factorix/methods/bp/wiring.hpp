@@ -32,12 +32,13 @@ struct FactorPlace {
 /// Everything in a layout but the numbers.
 class Wiring {
 public:
-    Wiring(std::shared_ptr<const MessagePlan> source, MessagePacking how, Index lanes)
+    Wiring(std::shared_ptr<const MessagePlan> source, MessagePacking how, Index lanes, const Progress& progress)
         : plan(std::move(source)), packing(how) {
         const Classes& stages = plan->stages;
         factors = stages.items;
-        std::vector<Index> family_of = find_families();
+        std::vector<Index> family_of = find_families(progress);
         for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+            require_time(progress, stage);
             const bool in_tree = stage < plan->tree_stages;
             const bool vectors = packing.vectors && (in_tree || !plan->picks_factors());
             add_stage(stages.starts[stage], stages.starts[stage + 1], family_of, vectors ? lanes : 1,
@@ -89,6 +90,8 @@ public:
     std::size_t num_ends = 0, num_numbers = 0, num_messages = 0, num_weights = 0;
     std::size_t tree_messages = 0;  ///< The messages of the tree-shaped parts come first.
     std::size_t scratch = 0;        ///< The values of workspace for each lane.
+    std::size_t largest_table = 0;
+    double sweep_cost = 0;  ///< As in `Shape::cost`, over the core.
     bool has_large_stage = false;
     /// For schedules that pick factors one by one: those of the core, and the positions among them for each variable.
     std::vector<FactorPlace> picks;
@@ -113,7 +116,7 @@ private:
     static constexpr Index least_sharers = 16;       // fewer are faster with copies, beside other factors
     static constexpr std::size_t group_cost = 6000;  // a few microseconds: the unit of work for a thread
 
-    std::vector<Index> find_families() {
+    std::vector<Index> find_families(const Progress& progress) {
         const Model& model = plan->model;
         std::vector<Index> users;
         if (!packing.ratios && model.num_tables() < model.num_factors()) {
@@ -125,6 +128,7 @@ private:
         Family next;
         for (std::size_t k = 0, last = 0; k < factors.size(); family_of[k++] = static_cast<Index>(last)) {
             if (k > 0 && packing.ratios && plan->weights.empty()) break;  // there is only one
+            require_time(progress, k);
             const Index f = next.example = factors[k];
             const double weight = plan->weight(f);
             next.shape.describe(model, f, packing.ratios ? Form::ratio : form_of(model, f, weight, packing.maximise));
@@ -151,6 +155,7 @@ private:
         }
         std::size_t cost = 0;
         for (std::size_t k = begin; k < end; ++k) cost += families_[family_of[k]].shape.cost();
+        if (&phases == &core) sweep_cost += static_cast<double>(cost);
         const bool independent = cost >= 4 * group_cost;
         has_large_stage = has_large_stage || independent;
         if (independent || phases.empty() || phases.back().independent) {
@@ -192,6 +197,7 @@ private:
         num_messages += slots * shape.states;
         num_numbers += shared ? 0 : slots * shape.entries;
         num_weights += weighted ? slots : 0;
+        largest_table = std::max(largest_table, shape.entries);
         scratch = std::max(scratch, 3 * std::size_t{shape.states} + shape.workspace());
     }
 
