@@ -136,8 +136,6 @@ def test_answers_are_laid_out_like_the_sequences():
     assert hmm.log_likelihood([row.tolist() for row in ragged]).tolist() == [hmm.log_likelihood(row) for row in ragged]
     assert [len(path) for path in hmm.viterbi(ragged).states] == lengths
     assert (hmm.log_likelihood([]), hmm.smooth([]).shape) == (0, (0, 5))
-    with pytest.raises(fx.InvalidInput, match="one sequence or many"):
-        hmm.smooth(rows[:, :1])
     with pytest.raises(fx.InvalidInput, match="sum to 3, not 40"):
         hmm.smooth(rows[0], [1, 2])
 

@@ -50,6 +50,10 @@ def test_published_codes_decode(shared, code):
     assert decoded < received / 5
 
 
+def test_the_tagger_uses_a_word_s_neighbours():
+    assert example("crf")() == [["article", "noun", "verb"], ["pronoun", "verb", "article", "noun"]]
+
+
 def test_larger_regions_follow_onsager_more_closely():
     curve = example("ising")()
     assert curve[1.8][3] == pytest.approx(curve[1.8][0], abs=0.002)

@@ -11,6 +11,7 @@ from .converters import from_networkx as from_networkx, from_pgmpy as from_pgmpy
 from .converters import to_networkx as to_networkx, to_pgmpy as to_pgmpy, to_pyagrum as to_pyagrum
 from .data import TableFile as TableFile, read_table as read_table
 from .embedding import get_include as get_include
+from .decoding import Decoder as Decoder, Decoding as Decoding
 from .engines import Cost as Cost, Engine as Engine
 from .engines import BP as BP, CBP as CBP, FBP as FBP, GBP as GBP, LC as LC, MR as MR, TRWBP as TRWBP
 from .engines import DecMAP as DecMAP, Enumeration as Enumeration, Gibbs as Gibbs, JunctionTree as JunctionTree
@@ -32,6 +33,7 @@ from .learning import Fit as Fit, fit as fit, learn_structure as learn_structure
 from .learning import structural_hamming_distance as structural_hamming_distance
 from .levels import Level as Level
 from .models import BayesianNetwork as BayesianNetwork, MarkovNetwork as MarkovNetwork, sample as sample
+from .models import ChainCRF as ChainCRF, GaussianHMM as GaussianHMM, PoissonHMM as PoissonHMM
 from .models import Deterministic as Deterministic, NoisyMax as NoisyMax, NoisyOr as NoisyOr
 from .models import DynamicBayesianNetwork as DynamicBayesianNetwork
 from .models import HiddenMarkovModel as HiddenMarkovModel, MarkovChain as MarkovChain

@@ -14,6 +14,8 @@
 #include <factorix/learn/fit.hpp>
 #include <factorix/methods/cbp/cost_gradient.hpp>
 #include <factorix/methods/chain/chain.hpp>
+#include <factorix/methods/chain/crf.hpp>
+#include <factorix/methods/decoding/decoder.hpp>
 #include <factorix/methods/engines.hpp>
 #include <factorix/methods/sampling/sampling.hpp>
 #include <factorix/methods/verbs.hpp>

@@ -2,23 +2,29 @@
 
 from .bayesian import BayesianNetwork
 from .chain import MarkovChain
+from .crf import ChainCRF
 from .dynamic import DynamicBayesianNetwork
-from .hidden import HiddenMarkovModel, Viterbi
+from .emissions import GaussianHMM, PoissonHMM
+from .hidden import HiddenMarkovModel
 from .markov import MarkovNetwork
 from .nodes import Deterministic, NoisyMax, NoisyOr
+from .questions import Viterbi
 from .sampling import sample
 from .separation import Independence
 
 __all__ = [
     "BayesianNetwork",
+    "ChainCRF",
     "Deterministic",
     "DynamicBayesianNetwork",
+    "GaussianHMM",
     "HiddenMarkovModel",
     "Independence",
     "MarkovChain",
     "MarkovNetwork",
     "NoisyMax",
     "NoisyOr",
+    "PoissonHMM",
     "Viterbi",
     "sample",
 ]

@@ -1,4 +1,4 @@
-"""Markov chains, and what they share with hidden Markov models."""
+"""Markov chains."""
 
 from __future__ import annotations
 
@@ -8,22 +8,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _core
-from ..arguments import Floats, floats, whole_number
+from ..arguments import Floats, abridged, whole_number
 from ..errors import InvalidInput, Unsupported
-from ..names import abridged
+from ..labelled import is_frame, is_labelled, is_pandas, with_states
+from ..progress import ProgressLike
 from . import stationary
 from .bayesian import BayesianNetwork, network_of
 from .dynamic import DynamicBayesianNetwork
 from .family import declared_states
+from .questions import ChainQuestions
 from .sampling import draw, named
-from .sequences import Sequences
-from .tables import is_pandas
+from .sequences import Layout, Sequences
+
+
+def _indexed(table: Any) -> Any:
+    """Return a frame with its columns of labels as its index. A chain's axes have no names to find them by."""
+    if not is_frame(table):
+        return table
+    frame = table if is_pandas(table) else table.to_pandas()
+    keys = [name for name, cells in frame.items() if any(isinstance(cell, str) for cell in cells)]
+    keys = keys or [name for name in frame.columns if name == "state" and name not in frame.index]
+    return frame.set_index(keys) if keys and frame.index.names == [None] else frame
 
 
 def checked_table(what: str, table: Any, given: Sequence[Hashable] | None, states: Any) -> tuple[Floats, Any]:
     """Return a read-only distribution over `states`, or one for each state in `given`, and the states as found."""
-    cpds: dict[str, Any] = {what: table.rename_axis(None) if is_pandas(table) and table.index.nlevels == 1 else table}
+    axes = [states] if given is None else [given, states]
+    table, (*_, states) = with_states(_indexed(table), [None] * len(axes), axes, f"the table of {what}", fill=0.0)
+    cpds: dict[str, Any] = {what: table}
     declared = {} if states is None else {what: states}
     if given is not None:
         cpds["state"], declared["state"] = np.eye(1, len(given))[0], given
@@ -34,9 +46,17 @@ def checked_table(what: str, table: Any, given: Sequence[Hashable] | None, state
 
 
 def _states_of(transition: Any) -> Any:
-    if is_pandas(transition) or isinstance(transition, Mapping):
-        return transition.index if is_pandas(transition) else list(transition)
-    shape = floats(transition, "the transition matrix").shape
+    transition = _indexed(transition)
+    if is_pandas(transition) and transition.ndim == 2 and transition.index.nlevels == 1:
+        return transition.index
+    if isinstance(transition, Mapping) and all(hasattr(row, "__len__") for row in transition.values()):
+        return list(transition)
+    if isinstance(transition, Mapping) and all(isinstance(pair, tuple) and pair for pair in transition):
+        return list(dict.fromkeys(pair[0] for pair in transition))
+    table, (states, _) = with_states(transition, [None, None], [None, None], "the transition matrix", fill=0.0)
+    if states is not None:
+        return states
+    shape = table.shape
     if len(shape) != 2 or shape[0] != shape[1]:
         raise InvalidInput(f"the transition matrix must be square, not of shape {shape}")
     return shape[0]
@@ -48,8 +68,11 @@ def sample_steps(network: BayesianNetwork, n: int | None, seed: int | None) -> N
     return numbers[0] if n is None else numbers
 
 
-class MarkovChain:
+class MarkovChain(ChainQuestions):
     """A sequence of states, each of which depends only on the one before.
+
+    Its own observations are the states themselves, some of which may be missing. To see it through anything else,
+    give the questions a row of log-likelihoods for each step: ``chain.smooth(log_likelihood=rows)``.
 
     Parameters
     ----------
@@ -75,24 +98,20 @@ class MarkovChain:
 
     def _checked_start(self, start: Any) -> Floats:
         """Return a distribution that was given as such, or as one state."""
-        if isinstance(start, Hashable) and (not isinstance(start, tuple) or start in self._states):
+        if (
+            isinstance(start, Hashable)
+            and not is_labelled(start)
+            and (not isinstance(start, tuple) or start in self._states)
+        ):
             start = {start: 1.0}
         return checked_table("first state", start, None, self._states)[0]
 
-    @property
-    def states(self) -> list[Hashable]:
-        """The states, in the order of every array's axes."""
-        return list(self._states)
+    def _observed(self, sequences: Any, lengths: ArrayLike | None) -> tuple[Layout, Any]:
+        data = Sequences(sequences, self._states, lengths, "state")
+        return data, data.codes
 
-    @property
-    def transition(self) -> Floats:
-        """The transition matrix, read-only."""
-        return self._transition
-
-    @property
-    def initial(self) -> Floats:
-        """The distribution of the first state, read-only."""
-        return self._initial
+    def _symbol_table(self) -> Floats:
+        return np.eye(len(self._states))
 
     def n_step(self, n: int) -> Floats:
         """Return the matrix of the chances of being in each state `n` steps after each."""
@@ -137,16 +156,20 @@ class MarkovChain:
         number = 0 if state is None else self._checked_start({state: 1.0}).argmax()
         return stationary.period(self._transition, next(members for members in classes if number in members))
 
-    def log_likelihood(self, sequences: Any, lengths: ArrayLike | None = None) -> Any:
-        """Return the log probability of one sequence of states, or an array with that of each of many.
-
-        They are given as for `HiddenMarkovModel`. Missing states are summed out; an impossible sequence gets -inf.
-        """
-        data = Sequences(sequences, self._states, lengths)
-        codes, counts = data.codes, np.diff(data.offsets)
-        if codes.min(initial=0) < 0:
-            seen_directly = _core.Chain(self._initial, self._transition, np.eye(len(self._states)))
-            return data.per_sequence(seen_directly.log_likelihood(codes, data.offsets, 0, None))
+    def log_likelihood(
+        self,
+        sequences: Any = None,
+        lengths: ArrayLike | None = None,
+        *,
+        log_likelihood: Any = None,
+        threads: int = 0,
+        progress: ProgressLike = False,
+    ) -> Any:
+        """Return the log probability of one sequence, or an array with that of each. An impossible one gets -inf."""
+        data, codes = read = self._read(sequences, lengths, log_likelihood)
+        if sequences is None or codes.min(initial=0) < 0:
+            return data.per_sequence(self._ask(self._core.log_likelihood, read, threads, progress))
+        counts = np.diff(data.offsets)
         starts, totals = data.offsets[:-1][counts > 0], np.zeros(len(counts))
         chances = self._transition[np.roll(codes, 1), codes]
         chances[starts] = self._initial[codes[starts]]
@@ -166,6 +189,9 @@ class MarkovChain:
     def _from_unrolled(self, network: BayesianNetwork) -> MarkovChain:
         """Return a chain with the tables of `network`, which has the shape of ``unroll(n)`` for some n >= 2."""
         return MarkovChain(network.factors[1].values, network.factors[0].values, self._states)
+
+    def _saved_fields(self) -> dict[str, Any]:
+        return {"transition": self._transition, "initial": self._initial, "states": self._states}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._transition, self._initial, self._states)

@@ -3,51 +3,85 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Sequence, Set, Sized
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence, Set, Sized
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..arguments import Floats, integers
+from .. import _core
+from ..arguments import Floats, abridged, floats, integers
+from ..data import encode_cells
 from ..errors import InvalidInput, InvalidType, UnknownName
+from ..labelled import aligned, is_frame, is_labelled, is_pandas, labels_of, positions
 from .arrays import offsets_of
-from .tables import is_pandas
+
+NONE = np.zeros(0)
+"""An array argument of the core that is left out."""
 
 
-class Sequences:
-    """Sequences end to end as `codes`, with -1 for a missing item. It remembers their layout, to answer in kind."""
+class Layout:
+    """How sequences that now lie end to end were given, so that they can be answered in kind."""
 
-    def __init__(self, data: Any, alphabet: Sequence[Hashable], lengths: ArrayLike | None = None) -> None:
-        if isinstance(data, Set | dict) or not hasattr(data, "__iter__") or getattr(data, "ndim", 1) not in (1, 2):
+    def __init__(self, kind: Literal["one", "flat", "rows", "list"], counts: Any, shape: tuple[int, ...] = ()) -> None:
+        self._kind, self._shape, self.offsets = kind, shape, offsets_of(counts)
+
+    def per_sequence(self, values: Floats) -> Any:
+        """Return a number for one sequence, or the array of them for many."""
+        return values.item() if self._kind == "one" else values
+
+    def per_step(self, values: NDArray[Any]) -> Any:
+        """Return an array with a row for each step, cut up as the sequences were."""
+        if self._kind == "list":
+            return [values[start:end] for start, end in itertools.pairwise(self.offsets.tolist())]
+        return values.reshape(*self._shape, *values.shape[1:]) if self._kind == "rows" else values
+
+    def place(self, row: int) -> str:
+        """Return the words for a row, counted over all the sequences."""
+        n = int(np.searchsorted(self.offsets, row, "right")) - 1
+        return f"row {row}" + (f" (step {row - self.offsets[n]} of sequence {n})" if len(self.offsets) > 2 else "")
+
+
+def flat_layout(steps: int, lengths: ArrayLike | None) -> tuple[Literal["one", "flat"], Any]:
+    """Return the kind and the lengths of one flat sequence, which `lengths` may split."""
+    if lengths is None:
+        return "one", [steps]
+    counts = integers(lengths, "lengths")
+    if counts.ndim != 1 or (counts < 0).any() or counts.sum() != steps:
+        raise InvalidInput(f"lengths must split one flat sequence: they sum to {counts.sum()}, not {steps}")
+    return "flat", counts
+
+
+class Sequences(Layout):
+    """Sequences of symbols end to end as `codes`, with -1 for a missing one. In a table they are in `column`."""
+
+    def __init__(
+        self, data: Any, alphabet: Sequence[Hashable], lengths: ArrayLike | None = None, column: str = "symbol"
+    ) -> None:
+        if is_frame(data) or (isinstance(data, Mapping) and column in data):
+            data = _cells_of(data, column)
+        if isinstance(data, Set | Mapping) or not hasattr(data, "__iter__") or getattr(data, "ndim", 1) not in (1, 2):
             raise InvalidType(f"expected a sequence, a list of them or a 2-D array, not {data!r:.60}")
-        if is_pandas(data) and data.ndim == 2:
-            data = data.to_numpy()
         if not hasattr(data, "ndim"):
             data = list(data)
-        self._layout = "one"
-        self._shape: tuple[int, ...] = getattr(data, "shape", ())
-        if lengths is not None:
-            cells = data[:, 0] if self._shape[1:] == (1,) else data
-            self._layout, counts = "flat", integers(lengths, "lengths")
-            if counts.ndim != 1 or (counts < 0).any() or counts.sum() != len(cells) or getattr(cells, "ndim", 1) > 1:
-                raise InvalidInput(
-                    f"lengths must split one flat sequence: they sum to {counts.sum()}, not {len(cells)}"
-                )
-        elif len(self._shape) == 2:
-            if len(data) > 1 and data.shape[1] == 1:
-                raise InvalidInput("a single column could be one sequence or many; flatten it, or give lengths")
-            self._layout, cells, counts = "rows", data.ravel(), np.full(len(data), data.shape[1])
-        elif _are_sequences(data, alphabet):
-            self._layout, cells, counts = "list", _chained(data), np.array([len(one) for one in data])
+        shape: Any = getattr(data, "shape", ())
+        many = len(shape) == 2 or _are_sequences(data, alphabet)
+        if many and (len(data) > 1 or lengths is not None) and _is_column(data):
+            data, many = data[:, 0] if len(shape) == 2 else _chained(data), False
+        if not many:
+            cells = data
+            super().__init__(*flat_layout(len(data), lengths))
+        elif lengths is not None:
+            raise InvalidInput("lengths must split one flat sequence, but these are many already")
+        elif len(shape) == 2:
+            cells = data.ravel()
+            super().__init__("rows", np.full(len(data), shape[1]), shape)
         else:
-            cells, counts = data, np.array([len(data)])
-        self.offsets = offsets_of(counts)
+            cells = _chained(data)
+            super().__init__("list", [len(one) for one in data])
         self.codes = self._encode(cells, alphabet)
 
     def _encode(self, cells: Any, alphabet: Sequence[Hashable]) -> NDArray[np.int32]:
-        from ..data import encode_cells
-
         try:
             return encode_cells(cells, alphabet, "sequence")
         except UnknownName:
@@ -55,15 +89,96 @@ class Sequences:
                 encode_cells(cells[start:end], alphabet, f"sequence {n}")
             raise
 
-    def per_sequence(self, values: Floats) -> Any:
-        """Return a number for one sequence, or the array of them for many."""
-        return values.item() if self._layout == "one" else values
 
-    def per_step(self, values: NDArray[Any]) -> Any:
-        """Return an array with a row for each step, cut up as the sequences were."""
-        if self._layout == "list":
-            return [values[start:end] for start, end in itertools.pairwise(self.offsets.tolist())]
-        return values.reshape(*self._shape, *values.shape[1:]) if self._layout == "rows" else values
+class NumberRows(Layout):
+    """Sequences with a row of numbers for each step, end to end as `values`.
+
+    A row has `width` numbers, if that is known. The columns of a frame are matched to `labels`; without those, the
+    first frame's become `labels`.
+    """
+
+    def __init__(
+        self, data: Any, lengths: ArrayLike | None, what: str, width: int | None, labels: Sequence[Hashable] | None
+    ) -> None:
+        self._what, self._width, self.labels = what, width, labels
+        if lengths is None and isinstance(data, list | tuple) and self._are_sequences(data):
+            parts = [self._rows(one, f"sequence {n} of {what}") for n, one in enumerate(data)]
+            self.values: Floats = np.concatenate(parts)
+            super().__init__("list", [len(part) for part in parts])
+        elif lengths is None and getattr(data, "ndim", 0) == 3 and not is_labelled(data):
+            cube = floats(data, what)
+            self.values = self._rows(cube.reshape(cube.shape[0] * cube.shape[1], cube.shape[2]), what)
+            super().__init__("rows", np.full(len(cube), cube.shape[1]), cube.shape[:2])
+        else:
+            self.values = self._rows(data, what)
+            super().__init__(*flat_layout(len(self.values), lengths))
+
+    def _are_sequences(self, items: Sequence[Any]) -> bool:
+        if not all(isinstance(item, Sized) and not isinstance(item, str | Mapping) for item in items):
+            return False
+        first = next((item for item in items if len(item)), None)
+        if first is None or is_frame(first) or getattr(first, "ndim", 1) > 1 or isinstance(next(iter(first)), Sized):
+            return bool(items)
+        sizes = set(map(len, items))  # of rows, or of sequences with one number a step
+        return sizes != {1} if self._width == 1 else self._width is None and len(sizes) > 1
+
+    def _rows(self, given: Any, what: str) -> Floats:
+        if is_frame(given):
+            frame = given if is_pandas(given) else given.to_pandas()
+            columns, rows = labels_of(frame.columns), floats(frame.to_numpy(), what)
+            if self.labels is None:
+                self.labels = None if isinstance(columns, range) else columns
+            elif len(columns) == len(self.labels):
+                places = positions(columns, self.labels, f"the columns of {what}")
+                if len(set(places.tolist())) < len(places):
+                    raise InvalidInput(f"{what} repeats a column: {abridged(columns)}")
+                rows = rows[:, np.argsort(places)]
+        elif self.labels is not None and is_labelled(given) and getattr(given, "ndim", 2) == 2:
+            rows = aligned(given, [None, None], [None, self.labels], what)
+        else:
+            rows = floats(given, what)
+        if rows.ndim == 1 and (self._width in (None, 1) or not rows.size):
+            rows = rows.reshape(len(rows), self._width or 1)
+        if self._width is None and rows.ndim == 2 and len(rows):
+            self._width = rows.shape[1]
+        if rows.ndim != 2 or (len(rows) and rows.shape[1] != self._width):
+            raise InvalidInput(
+                f"{what} needs a row of {self._width or 'some'} numbers for each step, not shape {rows.shape}"
+            )
+        return rows if len(rows) else np.zeros((0, self._width or 1))
+
+    def require(self, fine: NDArray[np.bool_], rule: str) -> None:
+        """Raise for the first value that is not `fine`."""
+        if not fine.all():
+            row, column = divmod(int(fine.argmin()), fine.shape[1])
+            raise InvalidInput(
+                f"{self.place(row)} of {self._what} has {self.values[row, column]} in column {column}; {rule}"
+            )
+
+    def matrix(self) -> _core.StepMatrix:
+        """Return the values for the core."""
+        return _core.StepMatrix(self.values, NONE, NONE, *self.values.shape)
+
+
+def _cells_of(table: Any, column: str) -> Any:
+    """Return a table's column of steps; or, if its columns are only numbered, an array with a sequence in each row."""
+    if isinstance(table, Mapping):
+        return table[column]
+    frame = table if is_pandas(table) else table.to_pandas()
+    names = frame.columns.tolist()
+    if names.count(column) == 1 or len(names) == 1:
+        return frame.iloc[:, names.index(column) if column in names else 0]
+    if not all(isinstance(name, int) for name in names):
+        raise InvalidInput(
+            f"a table of steps needs one column {column!r}, not {abridged(names)}; if each row is a sequence, pass an array"
+        )
+    return frame.to_numpy()
+
+
+def _is_column(rows: Any) -> bool:
+    if getattr(rows, "ndim", 1) == 2:
+        return bool(rows.shape[1] == 1)
+    return all(isinstance(row, Sized) and not isinstance(row, str) and len(row) == 1 for row in rows)
 
 
 def _are_sequences(data: Any, alphabet: Sequence[Hashable]) -> bool:

@@ -16,7 +16,8 @@ class Halves {
 public:
     /// It goes by size alone, so that no answer depends on the number of threads.
     static bool suits(const Tables& tables, Symbols symbols) {
-        return symbols.size() > std::max<std::size_t>(64, tables.stretch() / 4);
+        constexpr std::size_t least_steps = 64, parts_of_a_stretch = 4;  // sharing must save more than it costs
+        return symbols.size() > std::max(least_steps, tables.stretch() / parts_of_a_stretch);
     }
 
     Halves(const Tables& tables, Symbols symbols, std::size_t threads, const Progress& progress)
@@ -29,7 +30,7 @@ public:
 
     /// The log-likelihood, unless a state that one half has lost to underflow could matter to the other.
     std::optional<double> sum() {
-        if (!tables_.mixing) return std::nullopt;
+        if (!tables_.mixing()) return std::nullopt;
         std::array<std::optional<ChainPass>, 2> passes;
         each_half([&](std::size_t h) { passes[h] = runners_[h].forward(parts_[h], {}, 0); });
         if (!passes[0] || !passes[1]) return std::nullopt;

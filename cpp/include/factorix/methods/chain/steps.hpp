@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include <factorix/methods/chain/step_matrix.hpp>
 #include <factorix/support/lanes.hpp>
 #include <factorix/support/progress.hpp>
 
@@ -18,6 +19,9 @@ inline constexpr double low_sum = 0x1p100, high_sum = 0x1p400;
 /// A backward message this small carries under 2^-400 of the posterior. It is dropped before it turns subnormal and
 /// slow.
 inline constexpr double negligible = 0x1p-800;
+
+/// Posteriors sum to 1 by construction, but for rounding. It is corrected this often, so that it cannot build up.
+inline constexpr std::size_t steps_a_correction = 32;
 
 /// Few bytes, since on a long sequence touching fresh memory costs as much as the arithmetic.
 using Origin = std::uint16_t;
@@ -56,7 +60,7 @@ struct ChainPass {
     void remember(double step_sum) {
         std::uint64_t bits = 0;
         std::memcpy(&bits, &step_sum, sizeof bits);
-        digest = digest * 0x9e3779b97f4a7c15 + bits;
+        digest = digest * 0x9e3779b97f4a7c15 + bits;  // Knuth's multiplier, 2^64 over the golden ratio
     }
 
     const double* emitted(std::size_t step) const {
@@ -64,16 +68,43 @@ struct ChainPass {
     }
 };
 
+/// Observations, and the parameters of their distribution in each state, as rows that are padded to `width`.
+struct Density {
+    StepMatrix observed;
+    std::size_t states = 0, width = 0;
+    const double *constants = nullptr, *means = nullptr, *weights = nullptr;
+    const double* offsets = nullptr;  ///< One for each step, if set.
+    bool full = false;                ///< Whether Gaussian weights are a triangle, and not a diagonal.
+};
+
+/// Rows of log-likelihoods lose their largest entry, and then become plain numbers unless `keep_logs`.
+struct RowScaling {
+    bool keep_logs = false;
+    double log_scale = 0;  ///< The sum of those largest entries.
+    bool dropped = false;  ///< Whether an entry was too low for a double, and became 0.
+};
+
+using LogKernel = void (*)(const Density&, std::size_t first, std::size_t count, double* rows);
+using StatisticsKernel = void (*)(const Density&, std::size_t first, std::size_t count, const double* posteriors,
+                                  double weight, double* sums);
 using Kernel = void (*)(ChainPass&, std::size_t begin, std::size_t end);
 struct ChainKernels {
     std::size_t lanes;
     Kernel forward, backward, viterbi;
     void (*add)(double weight, const double* from, std::size_t count, double* to);
+    void (*scale_rows)(double* rows, std::size_t count, std::size_t width, RowScaling&);
+    bool (*copy_logs)(const Density&, std::size_t first, std::size_t count, double* rows);
+    LogKernel gaussian_logs, linear_logs;
+    StatisticsKernel gaussian_statistics, linear_statistics;
+
+    std::size_t padded(std::size_t states) const { return (states + lanes - 1) / lanes * lanes; }
 };
 
 }  // namespace factorix::detail::chain
 
 #define FACTORIX_KERNELS "factorix/methods/chain/steps.inl"
+#include <factorix/support/each_isa.inl>
+#define FACTORIX_KERNELS "factorix/methods/chain/densities.inl"
 #include <factorix/support/each_isa.inl>
 
 namespace factorix::detail::chain {
@@ -81,7 +112,7 @@ namespace factorix::detail::chain {
 /// The widest vectors that so many states more than half fill.
 inline const ChainKernels& kernels_for(std::size_t states) {
     if (states <= 2) return baseline::chain_kernels::kernels;
-#ifdef __x86_64__
+#ifndef FACTORIX_BASELINE_ONLY
     if (states <= 4 && active_isa() >= Isa::avx2) return avx2::chain_kernels::kernels;
 #endif
     return FACTORIX_DISPATCH(chain_kernels::kernels);

@@ -134,7 +134,7 @@ FACTORIX_INLINE void backward_steps(ChainPass& shared, std::size_t begin, std::s
     States<Narrow> carried(pass.carried), message(pass.message);
     for (std::size_t t = end; t-- > begin;) {
         double* row = pass.rows + t * k;
-        if (t % 32 == 31) {  // the posteriors sum to 1 by construction, but for rounding, which must not build up
+        if (t % chain::steps_a_correction == chain::steps_a_correction - 1) {
             Vector total{};
             for (std::size_t j = 0; j < width; j += step) total += load_some(row + j, k - j) * carried.at(j);
             const double sum = sum_lanes(total);
@@ -251,7 +251,5 @@ inline void add(double weight, const double* from, std::size_t count, double* to
     for (; at + step <= count; at += step) store(to + at, load(to + at) + weight * load(from + at));
     for (; at < count; ++at) to[at] += weight * from[at];
 }
-
-inline constexpr chain::ChainKernels kernels{step, forward, backward, viterbi, add};
 
 }  // namespace chain_kernels

@@ -12,6 +12,17 @@
 
 namespace factorix::detail::chain {
 
+/// What a state that could die away is held at; see runner.hpp.
+inline constexpr double state_floor = 0x1p-600;
+
+/// Makes room, and keeps none of the values.
+template <class Vector>
+void grow(Vector& room, std::size_t size) {
+    if (size <= room.size()) return;
+    MemoryLimit{}.require(static_cast<double>(size * sizeof room[0]), "a pass along the sequence");
+    room = Vector(size);
+}
+
 /// Rows are padded to `width`. A padded state emits nothing, so it never holds any probability; but the way into it is
 /// open, so that it is never the least of a carried vector.
 struct Tables {
@@ -20,14 +31,16 @@ struct Tables {
         : states(start.size()),
           symbols(emits.size() / states),
           kernels(&kernels_for(states)),
-          width((states + kernels->lanes - 1) / kernels->lanes * kernels->lanes),
+          width(kernels->padded(states)),
           initial(width, 0.0),
+          log_initial(states),
           forward(width * width, 1.0),
           backward(width * width, 0.0),
           emission((symbols + 1) * width, 0.0),
-          mixing(*std::min_element(transition.begin(), transition.end()) > 0x1p-600) {
+          least_transition(*std::min_element(transition.begin(), transition.end())) {
         for (std::size_t i = 0; i < states; ++i) {
             initial[i] = start[i];
+            log_initial[i] = std::log(start[i]);
             emission[i] = 1;
             for (std::size_t y = 0; y < symbols; ++y) emission[(y + 1) * width + i] = emits[i * symbols + y];
             for (std::size_t j = 0; j < states; ++j) {
@@ -44,14 +57,21 @@ struct Tables {
         return logs;
     }
 
+    /// Whether every state leads to every other, so that none can die away.
+    bool mixing() const { return least_transition > state_floor; }
+
     /// How many steps make about a millisecond of work: the stretch between two looks at the `Progress`.
-    std::size_t stretch() const { return 1 + (std::size_t{1} << 22) / (width * width + 100); }
+    std::size_t stretch() const {
+        constexpr std::size_t products = 1 << 22,
+                              overhead = 100;  // in a millisecond, and the equal of a step's own cost
+        return 1 + products / (width * width + overhead);
+    }
 
     std::size_t states, symbols;
     const ChainKernels* kernels;
     std::size_t width;
-    Buffer<double> initial, forward, backward, emission;
-    bool mixing;  ///< Every state leads to every other, so that none can die away.
+    Buffer<double> initial, log_initial, forward, backward, emission;
+    double least_transition;
 };
 
 /// The transitions that are possible. Models that need `Wide` numbers tend to have few.
