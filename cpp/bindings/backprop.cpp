@@ -8,9 +8,9 @@ namespace factorix::bindings {
 void bind_backprop(py::module_& module) {
     module.def("back_propagate", [](const Engine& bp, const Observed& observed, const Likelihoods& likelihoods,
                                     const std::string& name, const Assignment& x) {
-        const auto cost = static_cast<BeliefCost>(detail::read_word("cost", name, detail::clamp::belief_cost_names()));
+        const auto cost = static_cast<BeliefCost>(detail::read_word("cost", name, detail::belief_cost_names()));
         CostGradient gradient = released(py::none(), [&](const Progress& progress) {
-            return back_propagate(bp, {{observed, likelihoods}, std::nullopt, nullptr, progress}, cost, x);
+            return back_propagate(bp, detail::request_for({observed, likelihoods}, progress), cost, x);
         });
         return std::pair(gradient.value, std::move(gradient.factors));
     });

@@ -30,7 +30,8 @@ public:
     }
 
 private:
-    using Vertices = std::vector<Index>;  // sorted
+    using Vertices = std::vector<Index>;        // sorted
+    static constexpr std::size_t period = 256;  // calls or cliques between checks, which read the clock or the limits
 
     std::pair<std::size_t, Index> rank(Index i) const { return {neighbours_[i].size(), i}; }
 
@@ -62,7 +63,7 @@ private:
     }
 
     void extend(Vertices candidates, Vertices tried) {  // NOLINT(misc-no-recursion): as deep as the largest clique
-        if (++calls_ % 256 == 0) progress_.report("cliques", found_.size());
+        if (++calls_ % period == 0) progress_.report("cliques", found_.size());
         if (candidates.empty() && tried.empty()) return report();
         const Vertices covered = pivot_neighbours(candidates, tried);
         for (const Index i : Vertices(candidates)) {
@@ -79,8 +80,9 @@ private:
         Vertices sorted = clique_;
         std::sort(sorted.begin(), sorted.end());
         found_.add(sorted);
-        if (found_.size() % 4096 != 0) return;
-        MemoryLimit{}.require(64 * static_cast<double>(found_.total()), "the list of maximal cliques");
+        if (found_.size() % period != 0) return;
+        constexpr double bytes_a_member = 64;  // here, and in the lists that the caller makes of them
+        MemoryLimit{}.require(bytes_a_member * static_cast<double>(found_.total()), "the list of maximal cliques");
     }
 
     const IndexLists& neighbours_;

@@ -31,7 +31,7 @@ public:
 private:
     Index& slot_of(Span<const Index> list) {
         std::uint64_t hash = 0;
-        for (const Index item : list) hash = (hash + item + 1) * 0x9e3779b97f4a7c15;
+        for (const Index item : list) hash = (hash + item + 1) * 0x9e3779b97f4a7c15;  // Fibonacci hashing
         for (std::size_t at = hash >> 32;; ++at) {
             Index& slot = slots_[at & (slots_.size() - 1)];
             if (slot == no_index || std::equal(list.begin(), list.end(), lists_[slot].begin(), lists_[slot].end())) {

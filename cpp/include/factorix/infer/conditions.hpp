@@ -6,17 +6,17 @@
 
 #include <factorix/model/evidence.hpp>
 
-namespace factorix::detail::clamp {
+namespace factorix::detail {
 
 /// In nats, with 0 ln 0 = 0.
-inline double entropy(Span<const double> belief) {
+inline double entropy_of(Span<const double> belief) {
     double total = 0;
     for (const double p : belief) total -= p > 0 ? p * std::log(p) : 0;
     return total;
 }
 
 /// The first of the largest entries.
-inline State likeliest(Span<const double> belief) {
+inline State likeliest_state(Span<const double> belief) {
     return static_cast<State>(std::max_element(belief.begin(), belief.end()) - belief.begin());
 }
 
@@ -31,9 +31,9 @@ inline bool rule_out(Findings& findings, const Topology& model, Index i, State s
         }
     }
     const auto left = std::count(allowed.begin(), allowed.end(), 1.0);
-    if (left == 1) findings.observed.emplace_back(i, likeliest(allowed));
+    if (left == 1) findings.observed.emplace_back(i, likeliest_state(allowed));
     if (left > 1) findings.likelihoods.emplace_back(i, std::move(allowed));
     return left > 0;
 }
 
-}  // namespace factorix::detail::clamp
+}  // namespace factorix::detail

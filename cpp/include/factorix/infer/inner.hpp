@@ -7,7 +7,7 @@
 #include <factorix/infer/method.hpp>
 #include <factorix/model/builder.hpp>
 
-namespace factorix::detail::clamp {
+namespace factorix::detail {
 
 /// The same dense model with table f belonging to factor f alone, so that one factor can change, and so that
 /// `table_offset` lays out factor beliefs too.
@@ -35,18 +35,12 @@ public:
         }
         throw Unsupported(concat(outer, " needs ", (needs & gives_log_z) != 0 ? "log Z" : "marginals",
                                  " from its inner method, which ", spec_.name, " does not give; use one of ",
-                                 listed(able, 40)));
+                                 listed(able, able.size())));
     }
 
-    /// The same method with some options changed.
-    InnerMethod with(const Settings& settings) const {
-        InnerMethod changed = *this;
-        changed.spec_.settings.update(settings);
-        return changed;
-    }
-
-    SolverPtr plan(const Model& model, const Progress& progress) const {
-        return registry_->plan(model, spec_, Setup{registry_, progress.quiet()}, common_);
+    /// Plans this method, or another under the same common options.
+    SolverPtr plan(const Model& model, const Progress& progress, const std::optional<MethodSpec>& other = {}) const {
+        return registry_->plan(model, other.value_or(spec_), Setup{registry_, progress.quiet()}, common_);
     }
 
     /// Throws now, rather than in a run, if the options are wrong.
@@ -64,9 +58,11 @@ private:
     CommonOptions common_;
 };
 
-/// The handle for one run of an inner solver, which keeps to that solver's own time limit too.
-inline Progress for_inner(const Solver& inner, const Progress& outer) {
-    return outer.quiet().within(inner.common().time_limit);
+/// A question for an inner solver, which keeps to that solver's own time limit too.
+inline Request inner_request(const Solver& inner, Findings findings, BeliefsPtr start, const Progress& outer) {
+    Request request = request_for(std::move(findings), outer.quiet().within(inner.common().time_limit));
+    request.start = std::move(start);
+    return request;
 }
 
 /// libDAI gives an inner method as two options, a name and a list; ours is the one option `method`.
@@ -76,4 +72,4 @@ inline void join_inner_method(Settings& settings, std::string_view name_key, std
     settings.set("method", name.value_or("bp") + Settings(options.value_or("")).text());
 }
 
-}  // namespace factorix::detail::clamp
+}  // namespace factorix::detail

@@ -30,11 +30,14 @@ public:
     /// An assignment of positive probability, if possible of states with a high `preference`. Throws
     /// `ImpossibleEvidence` if there is none, and `OutOfTime` if the search gives up.
     Assignment any(const std::vector<double>& preference, const Progress& progress) {
+        // Each restart is twice as long, from a fraction of a millisecond up to about a second in all.
+        constexpr double first_steps = 1e5, steps_before_lowest = 1e6, most_steps = 5e8;
         // Parity checks defeat a search that follows the caller's wishes, yet the lowest states satisfy them.
         const std::vector<double> lowest(preference.size(), 0.0);
-        for (double steps = 1e5; steps < 5e8 && !progress.out_of_time(); steps *= 2) {
+        for (double steps = first_steps; steps < most_steps && !progress.out_of_time(); steps *= 2) {
             if (auto x = search_.run(preference, steps, progress)) return std::move(*x);
-            if (auto x = steps > 1e6 ? search_.run(lowest, steps, progress) : std::nullopt) return std::move(*x);
+            if (auto x = steps > steps_before_lowest ? search_.run(lowest, steps, progress) : std::nullopt)
+                return std::move(*x);
         }
         throw OutOfTime("the search for an assignment of positive probability to start from gave up; try method 'bp'");
     }
@@ -47,6 +50,7 @@ public:
         for (State other = 0; other < saved.size(); ++other) unary[other] = other == s ? saved[s] : -infinity;
         std::optional<Assignment> x;
         try {
+            // Five restarts, each twice as long.
             for (double tried = steps / 16; !x && tried <= steps; tried *= 2)
                 x = search_.run(preference, tried, progress);
         } catch (const ImpossibleEvidence&) {

@@ -11,13 +11,13 @@
 #include <numeric>
 #include <vector>
 
+#include <factorix/graph/independence.hpp>
 #include <factorix/infer/batch.hpp>
 #include <factorix/infer/inner.hpp>
-#include <factorix/model/neighbours.hpp>
 #include <factorix/support/entrywise.hpp>
 #include <factorix/support/threads.hpp>
 
-namespace factorix::detail::clamp {
+namespace factorix::detail {
 
 /// Turns logarithms into weights whose largest is 1. Throws `ImpossibleEvidence` if every weight is 0.
 inline void weights_from_logs(Span<double> values) {
@@ -48,7 +48,7 @@ public:
 
     /// A run with nothing clamped.
     BeliefsPtr beliefs() {
-        BeliefsPtr found = solver_->marginals({{}, std::nullopt, nullptr, for_inner(*solver_, progress_)});
+        BeliefsPtr found = solver_->marginals(inner_request(*solver_, {}, nullptr, progress_));
         check_time();
         note_converged(found->info.converged);
         return found;
@@ -56,7 +56,7 @@ public:
 
     /// log Z for each joint state of the neighbours, the first fastest.
     std::vector<double> joint() {
-        constexpr std::size_t most_rows = 1024;
+        constexpr std::size_t most_rows = 1024;  // fills every lane and thread, and bounds the memory of a batch
         std::vector<double> logs;
         Assignment x(axes_.size());
         for (bool more = true; more;) {
@@ -137,7 +137,8 @@ private:
         for (std::size_t j = 0; j < axes_.size(); ++j) {
             cases.columns.push_back({neighbours_[j], &cells_[j], static_cast<std::ptrdiff_t>(axes_.size())});
         }
-        const Request request{{}, std::move(query), nullptr, for_inner(*solver_, progress_)};
+        Request request = inner_request(*solver_, {}, nullptr, progress_);
+        request.query = std::move(query);
         BatchBeliefs batch = batch_marginals(*solver_, cases, request);
         check_time();
         if (!batch.has_log_z) throw Unsupported("the method run on cavities gives no log Z with these options");
@@ -156,23 +157,17 @@ private:
     bool converged_ = true;
 };
 
-inline std::vector<std::vector<Index>> neighbour_lists(const Topology& model) {
-    std::vector<std::vector<Index>> lists(model.num_vars());
-    for (Index i = 0; i < model.num_vars(); ++i) lists[i] = markov_blanket(model, i);
-    return lists;
-}
-
 /// Calls `visit(i, cavity)`, on many threads, for each variable with at least `fewest` neighbours. The factors of
 /// `model` own their tables. A fifth of the time left is kept for the caller, and cavities that do not fit in the rest
 /// are skipped. Returns whether all were visited and all their runs converged.
 template <class Visit>
-bool each_cavity(const Model& model, const std::vector<std::vector<Index>>& neighbours, std::size_t fewest,
-                 const InnerMethod& method, std::size_t threads, const Progress& progress, const Visit& visit) {
+bool each_cavity(const Model& model, const IndexLists& neighbours, std::size_t fewest, const InnerMethod& method,
+                 std::size_t threads, const Progress& progress, const Visit& visit) {
     const Progress share = progress.within(0.8 * progress.seconds_left());
     std::atomic<bool> complete{true};
     SolverPtr whole;
     try {
-        whole = method.plan(model, share);  // once, so that TreeEP, say, uses one tree for all cavities
+        whole = method.plan(model, share);  // the cavities keep this plan where the method can
     } catch (const OutOfTime&) {
         if (!share.out_of_time()) throw;
         return false;
@@ -180,22 +175,20 @@ bool each_cavity(const Model& model, const std::vector<std::vector<Index>>& neig
     const auto run_one = [&](std::size_t task, std::size_t /*worker*/) {
         const auto i = static_cast<Index>(task);
         progress.report("cavities", i, model.num_vars());
-        if (neighbours[i].size() < fewest) return;
-        if (share.out_of_time()) return void(complete = false);
-        Buffer<double> numbers = model.numbers();
-        for (const Index f : model.factors_of(i))
-            std::fill_n(&numbers[model.table_offset(f)], model.table_length(f), 1);
+        if (neighbours[i].size() < fewest || share.out_of_time()) return;
         try {
+            Buffer<double> numbers = model.numbers();
+            for (const Index f : model.factors_of(i))
+                std::fill_n(&numbers[model.table_offset(f)], model.table_length(f), 1);
             Cavity cavity(method.retabled(*whole, Model(model, std::move(numbers)), share), neighbours[i], share);
             visit(i, cavity);
             if (!cavity.converged()) complete = false;
         } catch (const OutOfTime&) {
             if (!share.out_of_time()) throw;
-            complete = false;
         }
     };
     parallel_for(model.num_vars(), threads, run_one, progress);
-    return complete;
+    return complete && !share.out_of_time();
 }
 
-}  // namespace factorix::detail::clamp
+}  // namespace factorix::detail

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include <factorix/infer/answers.hpp>
-#include <factorix/support/progress.hpp>
+#include <factorix/infer/conditions.hpp>
 
-namespace factorix::detail::clamp {
+namespace factorix::detail {
 
 struct ResponseOptions {
     double tol = 1e-9;
@@ -40,7 +40,7 @@ public:
         first_coordinate_.reserve(model.num_vars() + 1);
         for (Index i = 0; i < model.num_vars(); ++i) {
             const double* belief = marginals + model.state_offset(i);
-            likeliest_.push_back(static_cast<State>(std::max_element(belief, belief + model.states(i)) - belief));
+            likeliest_.push_back(likeliest_state({belief, model.states(i)}));
             first_coordinate_.push_back(static_cast<Index>(state_of_.size()));
             for (State s = 0; s < model.states(i); ++s) {
                 if (s != likeliest_[i] && belief[s] > 0) state_of_.push_back(s);
@@ -213,7 +213,7 @@ private:
     }
 
     bool iterate(const double* h, const ResponseOptions& options, double damping, const Progress& progress) {
-        constexpr double diverged = 1e12;
+        constexpr double diverged = 1e12;  // rounding would swamp any later convergence
         start(h);
         std::vector<double> old_totals, old_messages;
         for (std::size_t sweep = 0; sweep < options.max_iter; ++sweep) {
@@ -254,4 +254,4 @@ private:
     std::vector<double> conditionals_, sources_, messages_, totals_;
 };
 
-}  // namespace factorix::detail::clamp
+}  // namespace factorix::detail

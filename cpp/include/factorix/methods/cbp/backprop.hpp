@@ -28,7 +28,7 @@ enum class BeliefCost : std::uint8_t {
     gibbs_exp_factor
 };
 
-namespace detail::clamp {
+namespace detail {
 
 inline Rule belief_cost_names() {
     return one_of({"bethe", "variable_entropy", "gibbs_b", "gibbs_b2", "gibbs_exp", "factor_entropy", "gibbs_b_factor",
@@ -106,5 +106,5 @@ inline std::optional<Buffer<double>> back_propagate(BeliefCost cost, const Model
     return gradient;
 }
 
-}  // namespace detail::clamp
+}  // namespace detail
 }  // namespace factorix

@@ -21,22 +21,23 @@ inline CostGradient back_propagate(const Engine& bp, Request request, BeliefCost
     if (bp.method() != "bp" || solver->model().has_structured()) {
         throw Unsupported("back-propagation needs method 'bp', and a model whose factors all have tables");
     }
-    const Model model = detail::clamp::with_own_tables(solver->model());
-    for (Index i = 0; detail::clamp::reads_assignment(cost) && i < model.num_vars(); ++i) {
+    const Model model = detail::with_own_tables(solver->model());
+    for (Index i = 0; detail::reads_assignment(cost) && i < model.num_vars(); ++i) {
         if (i < x.size() && x[i] < model.states(i)) continue;
         throw InvalidInput(detail::concat("this cost needs an assignment with a state for variable ", model.name(i)));
     }
-    detail::clamp::FixedPoint point{solver->marginals(request), {}};
+    detail::FixedPoint point{solver->marginals(request), {}};
     const std::optional<double> log_z = point.beliefs->log_z(request.progress);
     if (!log_z) throw Unsupported("back-propagation needs sum-product BP");
     point.log_z = *log_z;
-    point.factors = detail::clamp::own_factor_beliefs(model, *point.beliefs, request.progress);
-    const auto flat = point.beliefs->info.converged
-                          ? detail::clamp::back_propagate(cost, model, point, x, true, {1e-11, 10000}, request.progress)
-                          : std::nullopt;
+    point.factors = detail::own_factor_beliefs(model, *point.beliefs, request.progress);
+    const detail::ResponseOptions tight{1e-11, 10000};  // so that BP's own tolerance limits the gradient's digits
+    std::optional<Buffer<double>> flat;
+    if (point.beliefs->info.converged)
+        flat = detail::back_propagate(cost, model, point, x, true, tight, request.progress);
     if (!flat) throw OutOfTime("BP reached no stable fixed point, so there is no gradient; try damping or more time");
 
-    CostGradient out{detail::clamp::cost_terms(cost, model, point, x).value, {}};
+    CostGradient out{detail::cost_terms(cost, model, point, x).value, {}};
     for (Index f = 0; f < model.num_factors(); ++f) {
         std::vector<Var> given = model.vars_at(solver->model().given_scope(f));
         std::reverse(given.begin(), given.end());

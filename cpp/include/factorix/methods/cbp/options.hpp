@@ -39,7 +39,7 @@ struct CbpOptions : CommonOptions {
         visit("recursion", recursion, one_of({"fixed", "log_z", "belief_change"}),
               "Go to full depth, or stop at branches of little weight, or at splits that change little.");
         visit("recursion_tol", recursion_tol, at_least(0), "What counts as little in the recursion rule.");
-        visit("cost", cost, detail::clamp::belief_cost_names(), "The function of the beliefs that guides the choice.");
+        visit("cost", cost, detail::belief_cost_names(), "The function of the beliefs that guides the choice.");
         visit("min_gradient", min_gradient, at_least(0), "Do not split where the chosen gradient is smaller.");
         visit("gradient_tol", gradient_tol, at_least(0), "The tolerance of back-propagation.");
         visit("gradient_max_iter", gradient_max_iter, at_least(1), "Most sweeps of back-propagation.");
@@ -48,12 +48,12 @@ struct CbpOptions : CommonOptions {
               "Whether a sweep of back-propagation reads its own updates.");
     }
 
-    detail::clamp::ResponseOptions response() const {
+    detail::ResponseOptions response() const {
         return {gradient_tol, gradient_max_iter, gradient_damping, gradient_schedule == Schedule::parallel};
     }
 };
 
-namespace detail::clamp {
+namespace detail {
 
 inline std::vector<Respelling> cbp_respellings() {
     return {{"rec_tol", "recursion_tol"},
@@ -85,23 +85,6 @@ inline std::vector<Respelling> cbp_respellings() {
             {"clamp_outfile"}};
 }
 
-/// libDAI's nested options for back-propagation. Its sequential orders all sum one series, and are one schedule here.
-struct BbpProps {
-    enum class Updates : std::uint8_t { par, seq_fix, seq_max, seq_bp_rev, seq_bp_fwd };
-
-    Updates updates = Updates::seq_fix;
-    std::string tol, maxiter, damping, verbose;
-
-    template <class Visit>
-    void fields(Visit&& visit) {
-        visit("updates", updates, one_of({"par", "seq_fix", "seq_max", "seq_bp_rev", "seq_bp_fwd"}), "");
-        visit("tol", tol, any_value(), "");
-        visit("maxiter", maxiter, any_value(), "");
-        visit("damping", damping, any_value(), "");
-        visit("verbose", verbose, any_value(), "");
-    }
-};
-
 inline void translate_cbp(Settings& settings) {
     if (!settings.take("clamp_outfile").value_or("").empty()) {
         throw Unsupported("cbp writes no log of its splits; leave option 'clamp_outfile' empty");
@@ -116,17 +99,16 @@ inline void translate_cbp(Settings& settings) {
         inner.settings.update(for_inner);
         settings.set("method", inner.text());
     }
-    if (const auto text = settings.take("bbp_props")) {
-        const auto props = read_options<BbpProps>(Settings(*text), "bbp_props");
-        const auto offer = [&](const char* key, const std::string& value) {
-            if (!value.empty() && !settings.has(key)) settings.set(key, value);
-        };
-        offer("gradient_schedule", props.updates == BbpProps::Updates::par ? "parallel" : "sequential");
-        offer("gradient_tol", props.tol);
-        offer("gradient_max_iter", props.maxiter);
-        offer("gradient_damping", props.damping);
+    // The sequential orders of back-propagation all sum one series, and are one schedule here.
+    const Settings nested(settings.take("bbp_props").value_or(""));
+    for (const auto& [key, value] : nested.items()) {
+        read_word("bbp_props", key, one_of({"updates", "tol", "maxiter", "damping", "verbose"}));
+        const std::string ours = "gradient_" + (key == "updates" ? "schedule" : key == "maxiter" ? "max_iter" : key);
+        if (key == "verbose" || settings.has(ours)) continue;
+        const Rule orders = one_of({"par", "seq_fix", "seq_max", "seq_bp_rev", "seq_bp_fwd"});
+        settings.set(ours, key != "updates" ? value : read_word(key, value, orders) == 0 ? "parallel" : "sequential");
     }
 }
 
-}  // namespace detail::clamp
+}  // namespace detail
 }  // namespace factorix

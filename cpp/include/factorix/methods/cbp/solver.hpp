@@ -13,17 +13,17 @@
 #include <factorix/support/threads.hpp>
 
 namespace factorix {
-namespace detail::clamp {
+namespace detail {
 
 /// The weighted mean of the leaves so far.
-class Mixture : public Beliefs {
+class CbpMixture : public Beliefs {
 public:
-    explicit Mixture(const Model& model) : model_(model), factors_(model.numbers().size(), 0.0) {
+    explicit CbpMixture(const Model& model) : model_(model), factors_(model.numbers().size(), 0.0) {
         info = {"cbp", true, true};
         marginals.assign(model.total_states(), 0.0);
     }
 
-    void add(const Branch& leaf) {
+    void add(const CbpBranch& leaf) {
         info.exact = info.exact && leaf.exact;
         info.converged = info.converged && leaf.beliefs->info.converged;
         if (leaf.factors.empty()) factors_.clear();
@@ -56,7 +56,7 @@ private:
     double log_scale_ = -infinity, total_ = 0;
 };
 
-}  // namespace detail::clamp
+}  // namespace detail
 
 class CbpSolver : public Solver {
 public:
@@ -67,36 +67,36 @@ public:
                 "Belief propagation under a tree of conditions.",
                 gives_marginals | gives_log_z,
                 "",
-                detail::clamp::cbp_respellings(),
-                detail::clamp::translate_cbp};
+                detail::cbp_respellings(),
+                detail::translate_cbp};
     }
 
     CbpSolver(Model model, Options options, const Setup& setup)
         : Solver(std::move(model), options),
           options_(std::move(options)),
-          own_(detail::clamp::with_own_tables(this->model())),
+          own_(detail::with_own_tables(this->model())),
           inner_("cbp", options_.method, gives_log_z, common(), setup),
-          root_(inner_.plan(own_, setup.progress)) {
-        if (!detail::clamp::reads_assignment(options_.cost)) return;
-        gibbs_.emplace("cbp", "gibbs[chains=1,keep_samples=1]", gives_marginals, common(), setup);
-    }
+          root_(inner_.plan(own_, setup.progress)) {}
 
     /// Branches are split a wave at a time, on many threads. The tree grows breadth first, so that a time limit leaves
     /// it even, until it is too wide to hold; from then on the newest branches go first.
     BeliefsPtr marginals(const Request& request) const override {
         const Progress& progress = request.progress;
-        const detail::clamp::Splitter splitter(own_, options_, inner_, gibbs_ ? &*gibbs_ : nullptr, progress);
-        std::deque<detail::clamp::Branch> open(1);
+        const detail::CbpSplitter splitter(own_, options_, inner_, progress);
+        std::deque<detail::CbpBranch> open(1);
         open[0].solver = root_;
         open[0].findings = request.findings;
         open[0].seed = common().seed;
         splitter.run(open[0], request.start);
         const double root_log_z = open[0].log_z;
 
+        // A branch holds messages and beliefs of about four times the model's size. Breadth only serves threads and
+        // evenness, so it gets a small part of the memory.
+        constexpr double most_room = 1e8, share_of_budget = 1.0 / 16, least_width = 4, most_width = 128;
         const double branch_bytes = 32 * static_cast<double>(own_.numbers().size() + own_.total_states() + 1);
-        const double room = std::min(1e8, common().memory_limit.budget() / 16);
-        const auto widest = static_cast<std::size_t>(std::clamp(room / branch_bytes, 4.0, 128.0));
-        auto out = std::make_shared<detail::clamp::Mixture>(own_);
+        const double room = std::min(most_room, common().memory_limit.budget() * share_of_budget);
+        const auto widest = static_cast<std::size_t>(std::clamp(room / branch_bytes, least_width, most_width));
+        auto out = std::make_shared<detail::CbpMixture>(own_);
         double done = 0;
         while (!open.empty()) {
             progress.report("branches", done, 1);
@@ -105,11 +105,11 @@ public:
             std::vector<Step> wave(std::min(open.size(), std::max<std::size_t>(2, widest / (wide ? 4 : 2))));
             for (Step& step : wave) {
                 step.parent = std::move(wide ? open.back() : open.front());
-                wide ? open.pop_back() : open.pop_front();
+                open.erase(wide ? open.end() - 1 : open.begin());
             }
             const auto take_step = [&](std::size_t k, std::size_t /*worker*/) {
                 split(splitter, wave[k], root_log_z, progress);
-                for (detail::clamp::Branch& leaf : wave[k].leaves) splitter.read_factors(leaf);
+                for (detail::CbpBranch& leaf : wave[k].leaves) splitter.read_factors(leaf);
             };
             parallel_for(wave.size(), common().threads, take_step, progress);
             for (Step& step : wave) {
@@ -117,7 +117,7 @@ public:
                 out->info.converged = out->info.converged && !step.cut_short;
                 done +=
                     std::ldexp(1.0 - 0.5 * static_cast<double>(step.open.size()), -static_cast<int>(step.parent.level));
-                for (const detail::clamp::Branch& leaf : step.leaves) out->add(leaf);
+                for (const detail::CbpBranch& leaf : step.leaves) out->add(leaf);
                 std::move(step.open.begin(), step.open.end(), std::back_inserter(open));
             }
         }
@@ -127,23 +127,23 @@ public:
 
 private:
     struct Step {
-        detail::clamp::Branch parent;
-        std::vector<detail::clamp::Branch> leaves, open;
+        detail::CbpBranch parent;
+        std::vector<detail::CbpBranch> leaves, open;
         bool split = false, cut_short = false;
     };
 
-    bool is_leaf(const detail::clamp::Branch& branch, double root_log_z) const {
+    bool is_leaf(const detail::CbpBranch& branch, double root_log_z) const {
         return branch.exact || branch.level >= options_.max_levels ||
                (options_.recursion == Options::Recursion::log_z &&
                 std::exp(branch.log_z - root_log_z) < options_.recursion_tol);
     }
 
     /// Whether the halves together believe nearly what their parent did, weighed by their share of Z.
-    bool changes_little(const detail::clamp::Branch& parent, const std::vector<detail::clamp::Branch>& halves,
+    bool changes_little(const detail::CbpBranch& parent, const std::vector<detail::CbpBranch>& halves,
                         double root_log_z) const {
         if (options_.recursion != Options::Recursion::belief_change || halves.empty()) return false;
-        detail::clamp::Mixture both(own_);
-        for (const detail::clamp::Branch& half : halves) both.add(half);
+        detail::CbpMixture both(own_);
+        for (const detail::CbpBranch& half : halves) both.add(half);
         both.finish();
         double distance = 0;
         for (Index i = 0; i < own_.num_vars(); ++i) {
@@ -156,9 +156,9 @@ private:
         return std::exp(*both.known_log_z - root_log_z) * distance < options_.recursion_tol;
     }
 
-    void split(const detail::clamp::Splitter& splitter, Step& step, double root_log_z, const Progress& progress) const {
+    void split(const detail::CbpSplitter& splitter, Step& step, double root_log_z, const Progress& progress) const {
         const bool wanted = !is_leaf(step.parent, root_log_z);
-        std::vector<detail::clamp::Branch> halves;
+        std::vector<detail::CbpBranch> halves;
         try {
             const auto where = wanted && !progress.out_of_time() ? splitter.choose(step.parent) : std::nullopt;
             step.split = where.has_value();
@@ -173,21 +173,18 @@ private:
             return;  // the Gibbs run proved the whole branch impossible
         }
         step.cut_short = wanted && progress.out_of_time();  // the halves may not have settled, so they are dropped
-        if (step.cut_short || !step.split) {
-            step.split = false;
-            return step.leaves.push_back(std::move(step.parent));
-        }
+        step.split = step.split && !step.cut_short;
+        if (!step.split) return step.leaves.push_back(std::move(step.parent));
         const bool last = changes_little(step.parent, halves, root_log_z);
-        for (detail::clamp::Branch& half : halves) {
+        for (detail::CbpBranch& half : halves) {
             (last || is_leaf(half, root_log_z) ? step.leaves : step.open).push_back(std::move(half));
         }
     }
 
     Options options_;
     Model own_;
-    detail::clamp::InnerMethod inner_;
+    detail::InnerMethod inner_;
     SolverPtr root_;
-    std::optional<detail::clamp::InnerMethod> gibbs_;
 };
 
 namespace detail {

@@ -9,10 +9,10 @@
 #include <factorix/methods/cbp/options.hpp>
 #include <factorix/support/random.hpp>
 
-namespace factorix::detail::clamp {
+namespace factorix::detail {
 
 /// A set of conditions, and the inner method's answer under them.
-struct Branch : FixedPoint {
+struct CbpBranch : FixedPoint {
     SolverPtr solver;  ///< Its model lacks the factor entries that have been ruled out.
     Findings findings;
     std::size_t level = 0;
@@ -21,24 +21,22 @@ struct Branch : FixedPoint {
 };
 
 /// A state of a variable, or an entry of a factor.
-struct Split {
+struct CbpSplit {
     bool on_factor;
     Index item;
     std::size_t entry;
 };
 
-class Splitter {
+class CbpSplitter {
 public:
-    /// `gibbs` is needed only if the cost reads an assignment.
-    Splitter(const Model& model, const CbpOptions& options, const InnerMethod& inner, const InnerMethod* gibbs,
-             const Progress& progress)
-        : model_(model), options_(options), inner_(inner), gibbs_(gibbs), progress_(progress.quiet()) {}
+    CbpSplitter(const Model& model, const CbpOptions& options, const InnerMethod& inner, const Progress& progress)
+        : model_(model), options_(options), inner_(inner), progress_(progress.quiet()) {}
 
     /// Runs the inner method on `branch`. Throws `ImpossibleEvidence` if its conditions have probability 0.
-    void run(Branch& branch, BeliefsPtr start) const {
+    void run(CbpBranch& branch, BeliefsPtr start) const {
         std::sort(branch.findings.observed.begin(), branch.findings.observed.end());
-        const Request request{branch.findings, std::nullopt, std::move(start), for_inner(*branch.solver, progress_)};
-        branch.beliefs = branch.solver->marginals(request);
+        branch.beliefs =
+            branch.solver->marginals(inner_request(*branch.solver, branch.findings, std::move(start), progress_));
         const std::optional<double> log_z = branch.beliefs->log_z(progress_);
         if (!log_z) throw Unsupported("cbp needs log Z, which its inner method does not give with these options");
         if (*log_z == -infinity) throw ImpossibleEvidence();
@@ -52,13 +50,13 @@ public:
     }
 
     /// Factor beliefs cost more than a run of BP, so only leaves get them unless the choice of a split needs them.
-    void read_factors(Branch& branch) const {
+    void read_factors(CbpBranch& branch) const {
         if (branch.factors.empty()) branch.factors = own_factor_beliefs(model_, *branch.beliefs, progress_);
     }
 
     /// The branch in which the split holds, or the one in which it does not. Nothing if that is impossible.
-    std::optional<Branch> half(const Branch& parent, const Split& split, bool holds) const {
-        Branch child;
+    std::optional<CbpBranch> half(const CbpBranch& parent, const CbpSplit& split, bool holds) const {
+        CbpBranch child;
         child.solver = parent.solver;
         child.findings = parent.findings;
         child.level = parent.level + 1;
@@ -81,8 +79,8 @@ public:
     }
 
     /// Nothing if the branch is better left whole.
-    std::optional<Split> choose(const Branch& branch) const {
-        const std::vector<Split> open = undecided(branch);
+    std::optional<CbpSplit> choose(const CbpBranch& branch) const {
+        const std::vector<CbpSplit> open = undecided(branch);
         if (open.empty()) return first_free(branch);
         if (options_.choose == Choose::random) return at_random(open, branch.seed);
         if (options_.choose == Choose::entropy) return by_entropy(branch, open);
@@ -101,24 +99,23 @@ private:
     std::size_t offset(Index item) const {
         return on_factors() ? model_.table_offset(item) : model_.state_offset(item);
     }
-    Span<const double> belief(const Branch& branch, Index item) const {
+    Span<const double> belief(const CbpBranch& branch, Index item) const {
         return {branch.tables(on_factors()).data() + offset(item), offset(item + 1) - offset(item)};
     }
 
-    void observe(Findings& findings, const Split& split) const {
-        if (!split.on_factor) return void(findings.observed.emplace_back(split.item, split.entry));
+    void observe(Findings& findings, const CbpSplit& split) const {
         const Assignment seen = findings.states(model_);
         std::size_t entry = split.entry;
-        for (const Index i : model_.scope(split.item)) {
+        for (const Index i : split.on_factor ? model_.scope(split.item) : Span<const Index>(&split.item, 1)) {
             if (seen[i] == unobserved) findings.observed.emplace_back(i, entry % model_.states(i));
             entry /= model_.states(i);
         }
     }
 
     /// The splits whose outcome is in doubt, in order.
-    std::vector<Split> undecided(const Branch& branch) const {
-        constexpr double certain = 1e-14;
-        std::vector<Split> open;
+    std::vector<CbpSplit> undecided(const CbpBranch& branch) const {
+        constexpr double certain = 1e-14;  // libDAI's threshold, a little above rounding
+        std::vector<CbpSplit> open;
         open.reserve(branch.tables(on_factors()).size());
         for (Index item = 0; item < (on_factors() ? model_.num_factors() : model_.num_vars()); ++item) {
             const Span<const double> b = belief(branch, item);
@@ -130,15 +127,16 @@ private:
     }
 
     /// Around a loop of hard constraints BP grows certain when it should not be, so the splitting goes on.
-    std::optional<Split> first_free(const Branch& branch) const {
+    std::optional<CbpSplit> first_free(const CbpBranch& branch) const {
         const Assignment seen = branch.findings.states(model_);
         const auto i = static_cast<Index>(std::find(seen.begin(), seen.end(), unobserved) - seen.begin());
         if (i == model_.num_vars()) return std::nullopt;
-        return Split{false, i, likeliest({&branch.beliefs->marginals[model_.state_offset(i)], model_.states(i)})};
+        return CbpSplit{false, i,
+                        likeliest_state({&branch.beliefs->marginals[model_.state_offset(i)], model_.states(i)})};
     }
 
     /// Each variable or factor is equally likely, and then each of its entries.
-    static Split at_random(const std::vector<Split>& open, std::uint64_t seed) {
+    static CbpSplit at_random(const std::vector<CbpSplit>& open, std::uint64_t seed) {
         std::vector<std::size_t> starts;
         for (std::size_t k = 0; k < open.size(); ++k) {
             if (k == 0 || open[k].item != open[k - 1].item) starts.push_back(k);
@@ -149,41 +147,41 @@ private:
         return open[starts[item] + random.below(starts[item + 1] - starts[item])];
     }
 
-    Split by_entropy(const Branch& branch, const std::vector<Split>& open) const {
+    CbpSplit by_entropy(const CbpBranch& branch, const std::vector<CbpSplit>& open) const {
         Index best = 0;
         double most = -infinity;
         for (std::size_t k = 0; k < open.size(); ++k) {
             if (k > 0 && open[k].item == open[k - 1].item) continue;
-            const double doubt = entropy(belief(branch, open[k].item));
+            const double doubt = entropy_of(belief(branch, open[k].item));
             if (doubt <= most) continue;
             most = doubt;
             best = open[k].item;
         }
-        return {on_factors(), best, likeliest(belief(branch, best))};
+        return {on_factors(), best, likeliest_state(belief(branch, best))};
     }
 
-    std::optional<Split> by_gradient(const Branch& branch, const std::vector<Split>& open) const {
+    std::optional<CbpSplit> by_gradient(const CbpBranch& branch, const std::vector<CbpSplit>& open) const {
         const auto gradient = back_propagate(options_.cost, model_, branch, gibbs_state(branch), on_factors(),
                                              options_.response(), progress_);
         if (!gradient) return by_entropy(branch, open);  // BP is at no stable fixed point, so there is no derivative
-        const auto slope = [&](const Split& split) {
+        const auto slope = [&](const CbpSplit& split) {
             const std::size_t at = offset(split.item) + split.entry;
             return (*gradient)[at] / (on_factors() ? model_.numbers()[at] : 1);
         };
-        const Split best = *std::max_element(open.begin(), open.end(),
-                                             [&](const Split& a, const Split& b) { return slope(a) < slope(b); });
+        const CbpSplit best = *std::max_element(
+            open.begin(), open.end(), [&](const CbpSplit& a, const CbpSplit& b) { return slope(a) < slope(b); });
         if (std::abs(slope(best)) < options_.min_gradient) return std::nullopt;
         return best;
     }
 
-    Split by_trial(const Branch& branch, const std::vector<Split>& open) const {
+    CbpSplit by_trial(const CbpBranch& branch, const std::vector<CbpSplit>& open) const {
         const Assignment x = options_.choose == Choose::cost ? gibbs_state(branch) : Assignment{};
-        Split best = open.front();
+        CbpSplit best = open.front();
         double most = -infinity;
-        for (const Split& split : open) {
+        for (const CbpSplit& split : open) {
             progress_.check();
             if (progress_.out_of_time()) break;
-            const std::optional<Branch> trial = half(branch, split, true);
+            const std::optional<CbpBranch> trial = half(branch, split, true);
             if (!trial) continue;
             double score = options_.choose == Choose::cost ? cost_terms(options_.cost, model_, *trial, x).value : 0;
             for (std::size_t at = 0; options_.choose == Choose::change && at < model_.total_states(); ++at) {
@@ -197,14 +195,13 @@ private:
     }
 
     /// The end of a Gibbs run of twice as many sweeps as the inner method took, if the cost reads an assignment.
-    Assignment gibbs_state(const Branch& branch) const {
+    Assignment gibbs_state(const CbpBranch& branch) const {
         if (!reads_assignment(options_.cost)) return {};
-        Settings settings;
-        settings.set("burn_in", concat(2 * branch.beliefs->info.iterations));
-        settings.set("max_iter", concat(2 * branch.beliefs->info.iterations + 1));
-        settings.set("seed", concat(branch.seed));
-        const SolverPtr sampler = gibbs_->with(settings).plan(branch.solver->model(), progress_);
-        const BeliefsPtr run = sampler->marginals({branch.findings, std::nullopt, nullptr, progress_});
+        const std::size_t sweeps = 2 * branch.beliefs->info.iterations;
+        const std::string spec = concat("gibbs[chains=1,keep_samples=1,burn_in=", sweeps, ",max_iter=", sweeps + 1,
+                                        ",seed=", branch.seed, "]");
+        const SolverPtr sampler = inner_.plan(branch.solver->model(), progress_, spec);
+        const BeliefsPtr run = sampler->marginals(request_for(branch.findings, progress_));
         if (run->samples.size() < model_.num_vars()) throw OutOfTime("the time limit was reached in a Gibbs run");
         return {run->samples.end() - model_.num_vars(), run->samples.end()};
     }
@@ -212,8 +209,7 @@ private:
     const Model& model_;
     const CbpOptions& options_;
     const InnerMethod& inner_;
-    const InnerMethod* gibbs_;
     Progress progress_;
 };
 
-}  // namespace factorix::detail::clamp
+}  // namespace factorix::detail

@@ -35,7 +35,7 @@ struct DecMapOptions : CommonOptions {
     }
 };
 
-namespace detail::clamp {
+namespace detail {
 
 class Decimation {
 public:
@@ -99,8 +99,7 @@ private:
         using Guide = DecMapOptions::Guide;
         if (beliefs_ && request_.progress.out_of_time()) return true;  // the last beliefs will have to do
         const auto from = [&](const BeliefsPtr& start) {
-            return Request{findings, std::nullopt, options_.warm ? start : nullptr,
-                           for_inner(inner_, request_.progress)};
+            return inner_request(inner_, findings, options_.warm ? start : nullptr, request_.progress);
         };
         try {
             const bool maximise = options_.guide != Guide::sum && free <= retry_at_;
@@ -140,28 +139,29 @@ private:
     /// Fixes the variables of least entropy. One whose best state is tied waits until it comes first in its part of the
     /// model, because the best states of two such variables may belong to different assignments.
     void decide(const Assignment& x, std::size_t free) {
-        const bool hurried = request_.progress.out_of_time();
-        if (hurried) best_.info.converged = proved_ = false;
+        const bool out_of_time = request_.progress.out_of_time();
+        if (out_of_time) best_.info.converged = proved_ = false;
         std::vector<std::pair<double, Index>> ranked;
         std::vector<Choice> certain;
         for (Index i = 0; i < x.size(); ++i) {
             if (x[i] != unobserved) continue;
-            const double doubt = entropy(belief(i));
+            const double doubt = entropy_of(belief(i));
             if (doubt > 0) {
                 ranked.emplace_back(doubt, i);
             } else {
-                certain.push_back({i, likeliest(belief(i))});
+                certain.push_back({i, likeliest_state(belief(i))});
             }
         }
         const auto share = static_cast<std::size_t>(fraction_ * static_cast<double>(free));
-        const std::size_t count = std::min(ranked.size(), hurried ? free : std::max<std::size_t>(share, 1));
+        const std::size_t count = std::min(ranked.size(), out_of_time ? free : std::max<std::size_t>(share, 1));
         std::partial_sort(ranked.begin(), ranked.begin() + static_cast<std::ptrdiff_t>(count), ranked.end());
         round_ = trail_.size();
         DisjointSets parts = free_parts(x);
         std::vector<bool> entered(x.size());
         for (std::size_t k = 0; k < count; ++k) {
             const Index i = ranked[k].second;
-            if (!entered[parts.find(i)] || hurried || !tied(belief(i))) trail_.push_back({i, likeliest(belief(i))});
+            if (!entered[parts.find(i)] || out_of_time || !tied(belief(i)))
+                trail_.push_back({i, likeliest_state(belief(i))});
             entered[parts.find(i)] = true;
         }
         trail_.insert(trail_.end(), certain.begin(), certain.end());
@@ -201,7 +201,8 @@ private:
     }
 
     static bool tied(Span<const double> belief) {
-        const double close = belief[likeliest(belief)] * (1 - 1e-4);
+        constexpr double margin = 1e-4;  // well above the error that the default inner tolerance leaves
+        const double close = belief[likeliest_state(belief)] * (1 - margin);
         return std::count_if(belief.begin(), belief.end(), [&](double p) { return p >= close; }) > 1;
     }
 
@@ -219,7 +220,7 @@ private:
     Optimum best_;
 };
 
-}  // namespace detail::clamp
+}  // namespace detail
 
 class DecMapSolver : public Solver {
 public:
@@ -237,17 +238,17 @@ public:
     DecMapSolver(Model model, Options options, const Setup& setup)
         : Solver(std::move(model), options),
           options_(std::move(options)),
-          inner_(detail::clamp::InnerMethod("decmap", options_.method, gives_marginals, common(), setup)
+          inner_(detail::InnerMethod("decmap", options_.method, gives_marginals, common(), setup)
                      .plan(this->model(), setup.progress)) {}
 
     std::optional<Optimum> most_probable(const Request& request) const override {
         if (request.query) throw Unsupported("decmap cannot sum variables out of a MAP; use method 'auto' or 'jtree'");
-        return detail::clamp::Decimation(model(), *inner_, options_, request).run();
+        return detail::Decimation(model(), *inner_, options_, request).run();
     }
 
     /// All the mass is on the assignment found, whose log score is a lower bound on log Z.
     BeliefsPtr marginals(const Request& request) const override {
-        const Optimum best = detail::clamp::Decimation(model(), *inner_, options_, request).run();
+        const Optimum best = detail::Decimation(model(), *inner_, options_, request).run();
         auto out = std::make_shared<Beliefs>();
         out->info = best.info;
         out->info.exact = false;
@@ -266,7 +267,7 @@ private:
             if (!settings.has("guide")) settings.set("guide", maximises ? "max" : "sum");
             settings.set("iaopts", inner.text());
         }
-        detail::clamp::join_inner_method(settings, "ianame", "iaopts");
+        detail::join_inner_method(settings, "ianame", "iaopts");
     }
 
     Options options_;

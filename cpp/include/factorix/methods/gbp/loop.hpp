@@ -2,8 +2,7 @@
 // bound, with momentum, and reviews each stretch of steps:
 //  - If it wanders, it moves to the bound whose inner loop is sure to converge, and doubles the sweeps in a step.
 //  - If it crawls, it may be in the nearly flat valley between two phases that a symmetric start leads to. It tries
-//  once
-//    from the phase that it leans to, and stays there if that converges to a lower free energy.
+//    once from the phase that it leans to, and stays there if that converges to a lower free energy.
 #pragma once
 #include <algorithm>
 #include <utility>
@@ -33,12 +32,21 @@ public:
             const double residual = stretch();
             if (adaptive_ && going()) review(residual);
         }
-        info_.exact = plan_.is_forest && info_.converged && info_.residuals.back() < 1e-13;
+        info_.exact = plan_.is_forest && info_.converged && info_.residuals.back() < rounding;
         return std::move(info_);
     }
 
 private:
-    static constexpr std::size_t stretch_length = 64, most_sweeps = 32, sweeps_per_push = 8;
+    /// Steps between reviews: a review costs about two sweeps, and needs a trend to see.
+    static constexpr std::size_t stretch_length = 64;
+    /// Momentum costs a rebuild, so it is spread over several sweeps; easy runs end before it starts.
+    static constexpr std::size_t sweeps_per_push = 8, first_push = 32;
+    /// Past these, a longer inner loop or a longer trial of the other phase only delays the outer loop.
+    static constexpr std::size_t most_sweeps = 32, trial_stretches = 8;
+    /// The share of the residual that a stretch leaves if it crawls (two in a row, within `valley`) or has stalled.
+    static constexpr double crawling = 0.8, stalled = 0.95, valley = 1e-3;
+    /// A residual that is only rounding, and the rise of a log belief that is too slow to lift it into view.
+    static constexpr double rounding = 1e-13, settled_growth = 1e-2;
 
     bool going() const { return !info_.converged && info_.iterations < options_.max_iter && !progress_.out_of_time(); }
 
@@ -66,10 +74,12 @@ private:
             progress_.report("iterations", static_cast<double>(++info_.iterations));
             // A sweep that met an underflow has guessed at some messages, which only the next one can confirm.
             const bool measured = change.least_marginal > tiny_belief;
-            if (measured && change.residual < options_.tol && change.growth < std::max(1e-2, 100 * options_.tol)) {
+            if (measured && change.residual < options_.tol &&
+                change.growth < std::max(settled_growth, 100 * options_.tol)) {
                 info_.converged = fresh;  // else look again, in case an underflow hides something
                 if (!fresh) run_.rebuild();
-            } else if (adaptive_ && sweeps_ == 1 && k % sweeps_per_push == 0 && info_.iterations >= 32 && going()) {
+            } else if (adaptive_ && sweeps_ == 1 && k % sweeps_per_push == 0 && info_.iterations >= first_push &&
+                       going()) {
                 if (momentum_.push(run_.state)) run_.rebuild();
             }
         }
@@ -77,13 +87,12 @@ private:
     }
 
     void review(double residual) {
-        if (residual < 1e-12) return;
+        if (residual < 10 * rounding) return;
         const double log_z = run_.log_z();
-        const bool slow = residual > 0.8 * least_residual_;
-        crawls_ = slow && residual < 1e-3 ? crawls_ + 1 : 0;
+        crawls_ = residual > crawling * least_residual_ && residual < valley ? crawls_ + 1 : 0;
         if (crawls_ == 2 && !std::exchange(polarised_, true)) return try_polarised(log_z);
         // The residual rises while a run leaves a saddle, but then the estimate rises too.
-        if (residual > 0.95 * least_residual_ && log_z <= best_log_z_ && sweeps_ < most_sweeps) {
+        if (residual > stalled * least_residual_ && log_z <= best_log_z_ && sweeps_ < most_sweeps) {
             if (sweeps_ == 1) weights_ = plan_.weights(EntropySplit::none);
             sweeps_ *= 2;
             least_residual_ = infinity;
@@ -99,7 +108,7 @@ private:
         run_.polarise();
         run_.rebuild();
         RegionMomentum earlier = std::exchange(momentum_, {});
-        for (std::size_t k = 0; k < 8 && going(); ++k) stretch();
+        for (std::size_t k = 0; k < trial_stretches && going(); ++k) stretch();
         if (info_.converged && run_.log_z() >= log_z_to_beat) return;
         info_.converged = false;
         momentum_ = std::move(earlier);

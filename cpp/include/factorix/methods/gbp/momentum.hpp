@@ -23,7 +23,8 @@ public:
             agreement += beliefs_[e] * (state.log_beliefs[e] - pushed_[e]) * step;
             longest = std::max(longest, beliefs_[e] * std::abs(step));
         }
-        streak_ = agreement > 0 && longest < 0.3 ? streak_ + 1 : 0;
+        constexpr double linear_reach = 0.3;  // a step that moves a belief further is no guide to the next
+        streak_ = agreement > 0 && longest < linear_reach ? streak_ + 1 : 0;
         const double share = std::max(streak_ - 1, 0.0) / (streak_ + 2);
         if (share > 0) {
             extend(state.messages, last_.messages, share);

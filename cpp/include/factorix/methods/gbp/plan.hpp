@@ -25,12 +25,6 @@ struct RegionLink {
     Index projection;
 };
 
-/// How the inner regions are visited.
-enum class RegionOrder : std::uint8_t {
-    coloured,        ///< In the fewest colours.
-    there_and_back,  ///< As listed, and backwards in every other sweep.
-};
-
 /// How much of a negative counting number stays in the inner loop; the rest is replaced by a tangent.
 enum class EntropySplit : std::uint8_t { all, just_convex, none };
 
@@ -41,11 +35,12 @@ struct RegionWeights {
 
 class RegionPlan {
 public:
-    RegionPlan(const Model& model, RegionGraph region_graph, RegionOrder wanted, const MemoryLimit& limit)
+    /// The inner regions are visited in the fewest colours, or else as listed and backwards in every other sweep.
+    RegionPlan(const Model& model, RegionGraph region_graph, bool there_and_back, const MemoryLimit& limit)
         : graph(std::move(region_graph)), containers(graph.outer, model.num_vars()) {
         size_tables(model, limit);
         const std::vector<Index> listed = leaves_first();
-        alternates = is_forest || wanted == RegionOrder::there_and_back;
+        alternates = is_forest || there_and_back;
         lay_out(model, listed);
     }
     RegionPlan(const RegionPlan&) = delete;
@@ -107,8 +102,12 @@ public:
     std::vector<RegionLink> variable_links;
 
 private:
-    static constexpr std::size_t most_region_entries = std::size_t{1}
-                                                       << 25;  // a pass over one table cannot be interrupted
+    /// A pass over one table cannot be interrupted, and this many entries take some tens of milliseconds.
+    static constexpr std::size_t most_region_entries = std::size_t{1} << 25;
+    /// The messages of a tile, which stay in the first cache with their scratch.
+    static constexpr std::size_t tile_entries = 512;
+    /// A link's logarithms and exponentials cost about as much as visiting this many entries.
+    static constexpr std::size_t steps_a_link = 16;
 
     static double size_of(const Model& model, Span<const Index> vars) {
         double size = 1;
@@ -117,7 +116,7 @@ private:
     }
 
     void size_tables(const Model& model, const MemoryLimit& limit) {
-        double total = 0;
+        double total = 0;  // copies of the tables, beliefs and messages: the run's, its momentum's and a warm start's
         for (Index a = 0; a < graph.outer.size(); ++a) total += 4 * size_of(model, graph.outer[a]);
         for (Index b = 0; b < graph.inner.size(); ++b) {
             total += size_of(model, graph.inner[b]) * static_cast<double>(6 + 3 * graph.parents[b].size());
@@ -168,7 +167,7 @@ private:
             colour_begin.push_back(tiles.size());
             for (Index at = classes.starts[c], end = at; at < classes.starts[c + 1]; at = end) {
                 const auto shape = shapes[classes.items[at]];
-                const std::size_t most = std::max<std::size_t>(1, 512 / (shape.first * shape.second));
+                const std::size_t most = std::max<std::size_t>(1, tile_entries / (shape.first * shape.second));
                 for (; end < classes.starts[c + 1] && end - at < most && shapes[classes.items[end]] == shape; ++end) {
                     order.push_back(listed[classes.items[end]]);
                 }
@@ -207,7 +206,7 @@ private:
                 const Index b = order[tile.first_region + r];
                 for (std::size_t j = 0; j < tile.links; ++j) {
                     links[tile.first_link + j * tile.regions + r] = make_link(graph.parents[b][j], graph.inner[b]);
-                    colour_work[c] += static_cast<double>(16 + entries(graph.parents[b][j]));
+                    colour_work[c] += static_cast<double>(steps_a_link + entries(graph.parents[b][j]));
                 }
             }
         }

@@ -18,14 +18,18 @@ public:
         std::size_t a = 0;
         for (; a < axes.size() && axes[a] % 2 == axes[0] % 2; ++a) run_ *= axes[a] / 2;
         run_is_kept_ = !axes.empty() && axes[0] % 2 == 1;
-        if (run_ < 8 || (a + 1 == axes.size() && run_ * (axes[a] / 2) <= 16)) a = 0, run_ = 1;
+        // A run shorter than a vector, or a table of two vectors, is quicker through the lists alone.
+        if (run_ < max_lanes<double> || (a + 1 == axes.size() && run_ * (axes[a] / 2) <= 2 * max_lanes<double>)) {
+            a = 0;
+            run_ = 1;
+        }
         for (std::size_t stride = run_; a < axes.size(); stride *= axes[a++] / 2) {
             std::vector<std::size_t>& offsets = axes[a] % 2 == 1 ? kept_ : summed_;
             const std::size_t before = offsets.size();
             for (std::size_t k = before; k < before * (axes[a] / 2); ++k)
                 offsets.push_back(offsets[k - before] + stride);
         }
-        if (run_ == 1 && kept_.size() <= 4 && summed_.size() <= 8) shape_ = shape(kept_.size(), summed_.size());
+        if (run_ == 1) shape_ = shape(kept_.size(), summed_.size());
     }
 
     /// small[k * step] becomes the sum of the entries of `table` that fall on k.
@@ -39,14 +43,17 @@ public:
     void add(double* table, const double* small, std::size_t step) const { apply<Spread<false>>(table, small, step); }
 
 private:
-    static constexpr std::size_t shape(std::size_t kept, std::size_t summed) { return 16 * kept + summed; }
+    static constexpr std::uint64_t shape(std::uint64_t kept, std::uint64_t summed) { return kept << 32 | summed; }
 
     struct Sum {
         FACTORIX_INLINE static void scattered(const double* table, double* small, const std::size_t* at,
                                               std::size_t count) {
             double even = table[0], odd = 0;
             std::size_t r = 1;
-            for (; r + 1 < count; r += 2) odd += table[at[r]], even += table[at[r + 1]];
+            for (; r + 1 < count; r += 2) {
+                odd += table[at[r]];
+                even += table[at[r + 1]];
+            }
             *small = r < count ? even + (odd + table[at[r]]) : even + odd;
         }
         FACTORIX_INLINE static void summed_run(const double* table, double* small, std::size_t run, bool first) {
@@ -93,7 +100,7 @@ private:
 
     template <class Op, class Table, class Small>
     FACTORIX_INLINE void apply(Table* table, Small* small, std::size_t step) const {
-        switch (shape_) {  // constant counts let the compiler unroll
+        switch (shape_) {  // the links of binary pairs and squares, whose constant counts let the compiler unroll
             case shape(2, 2):
                 return scattered<Op>(table, small, step, 2, 2);
             case shape(2, 8):
@@ -115,7 +122,7 @@ private:
     }
 
     std::vector<std::size_t> kept_{0}, summed_{0};
-    std::size_t run_ = 1, shape_ = 0;
+    std::uint64_t run_ = 1, shape_ = 0;
     bool run_is_kept_ = false;
 };
 

@@ -21,6 +21,7 @@ namespace factorix::detail {
 
 /// No belief of a possible state falls below e^log_floor; any further pull on it is kept in the messages.
 inline constexpr double log_floor = -200;
+/// A marginal this small may have lost terms to underflow.
 inline constexpr double tiny_belief = 1e-290;
 
 struct alignas(64) SweepChange {
@@ -64,7 +65,7 @@ public:
         : tables(log_potentials.size()),
           plan_(plan),
           log_potentials_(std::move(log_potentials)),
-          threads_(plan.table_begin.back() < 8192 ? 1 : thread_count(threads)),
+          threads_(plan.table_begin.back() < steps_a_task ? 1 : thread_count(threads)),
           progress_(std::move(progress)),
           scratch_(threads_ * plan.scratch_entries, 1.0),
           changes_(threads_) {
@@ -91,10 +92,11 @@ public:
 
     /// Starts again, with the inner beliefs and their messages firmly for the states that are now the likeliest.
     void polarise() {
+        constexpr double disfavoured = -8;  // a belief of 3e-4: deep in one phase, yet able to recover
         for (const RegionTile& tile : plan_.tiles) {
             for (std::size_t e = 0; e < tile.slab; ++e) {
                 double& log_belief = state.log_beliefs[tile.first_entry + e];
-                if (log_belief < 0 && log_belief > -infinity) log_belief = -8;
+                if (log_belief < 0 && log_belief > -infinity) log_belief = disfavoured;
                 for (std::size_t m = e; m < tile.links * tile.slab; m += tile.slab) {
                     state.messages[tile.first_message + m] = log_belief < 0 ? -1 : 0;
                 }
@@ -121,7 +123,7 @@ public:
             exp_entries(&tables[starts[begin]], &tables[starts[begin]], starts[end] - starts[begin]);
             for (std::size_t a = begin; a < end; ++a) scale_to_one(&tables[starts[a]], starts[a + 1] - starts[a]);
         };
-        parallel_ranges(count, 1 + 8192 * std::size_t{count} / (tables.size() + 1), threads_, exponentiate, progress_);
+        parallel_ranges(count, 1 + steps_a_task * count / (tables.size() + 1), threads_, exponentiate, progress_);
         sweeps_since_rebuild_ = 0;
     }
 
@@ -145,8 +147,11 @@ public:
         for (const SweepChange& part : changes_) change.include(part);
         ++sweeps_;
         ++sweeps_since_rebuild_;
-        const bool extreme = change.least_marginal < 1e-20;
-        if (change.least_marginal <= tiny_belief || sweeps_since_rebuild_ >= (extreme ? 4 : 64)) rebuild();
+        // Rescaling gathers rounding slowly; but where a marginal is below the rounding of its table, entries may
+        // vanish.
+        constexpr std::size_t usual_period = 64, extreme_period = 4;
+        const std::size_t period = change.least_marginal < 1e-20 ? extreme_period : usual_period;
+        if (change.least_marginal <= tiny_belief || sweeps_since_rebuild_ >= period) rebuild();
         return change;
     }
 
@@ -156,9 +161,10 @@ public:
     /// The region estimate of ln Z, without the model's constant factors.
     double log_z() const {
         double total = 0;
-        std::vector<double> logs(std::max<std::size_t>(1024, plan_.scratch_entries)), beliefs(plan_.scratch_entries);
-        for (std::size_t first = 0; first < tables.size(); first += 1024) {
-            const std::size_t count = std::min<std::size_t>(1024, tables.size() - first);
+        constexpr std::size_t block = 1024;  // stays in cache, and short sums lose few digits
+        std::vector<double> logs(block), beliefs(plan_.scratch_entries);
+        for (std::size_t first = 0; first < tables.size(); first += block) {
+            const std::size_t count = std::min(block, tables.size() - first);
             log_entries(&tables[first], logs.data(), count);
             double part = 0;
             for (std::size_t k = 0; k < count; ++k) {
@@ -185,10 +191,12 @@ public:
     Buffer<double> tables;  ///< The normalised outer beliefs.
 
 private:
+    /// Some tens of microseconds of work, which is the least that is worth handing to another thread.
+    static constexpr std::size_t steps_a_task = 15000;
+
     template <class Visit>
     void each_tile(bool backwards, const Visit& visit) {
         const std::size_t colours = plan_.colour_work.size();
-        double unchecked = 0;
         for (std::size_t k = 0; k < colours; ++k) {
             const std::size_t c = backwards ? colours - 1 - k : k;
             const RegionTile* first = &plan_.tiles[plan_.colour_begin[c]];
@@ -196,16 +204,12 @@ private:
             const auto range = [&](std::size_t begin, std::size_t end, std::size_t worker) {
                 for (std::size_t t = begin; t < end; ++t) visit(first[t], worker);
             };
-            const double work = plan_.colour_work[c];
-            if (work < 3e4) {
+            const double tasks = plan_.colour_work[c] / steps_a_task;
+            if (tasks < 2)
                 range(0, count, 0);
-            } else {
-                const auto grain = static_cast<std::size_t>(1 + 1.5e4 * static_cast<double>(count) / work);
-                parallel_ranges(count, grain, threads_, range, progress_);
-            }
-            if ((unchecked += work) < 1e6) continue;
-            unchecked = 0;
-            progress_.check();
+            else
+                parallel_ranges(count, static_cast<std::size_t>(1 + static_cast<double>(count) / tasks), threads_,
+                                range, progress_);
         }
     }
 

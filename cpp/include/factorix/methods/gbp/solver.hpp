@@ -20,12 +20,15 @@ namespace detail {
 /// The loops, if they are few and small enough to cost about as much as the factors do.
 inline std::optional<RegionGraph> modest_loop_regions(const Hypergraph& graph, std::size_t depth,
                                                       const Progress& progress) {
-    Effort effort("finding the regions", progress, 2e4 + 100 * static_cast<double>(graph.scopes.total()));
+    // The squares of a grid take about 30 steps an edge, are fewer than its variables, and fit with up to 8 states.
+    constexpr double least_steps = 2e4, steps_an_edge = 100, loops_a_variable = 2, most_entries = 4096;
+    Effort effort("finding the regions", progress,
+                  least_steps + steps_an_edge * static_cast<double>(graph.scopes.total()));
     try {
         const IndexLists loops = short_loops(graph, depth, effort);
-        if (loops.size() > 2 * std::size_t{graph.num_vars()}) return std::nullopt;
+        if (loops.size() > loops_a_variable * graph.num_vars()) return std::nullopt;
         for (Index k = 0; k < loops.size(); ++k) {
-            if (graph.table_size(loops[k]) > 4096) return std::nullopt;
+            if (graph.table_size(loops[k]) > most_entries) return std::nullopt;
         }
         return kikuchi_regions(graph, loops, effort);
     } catch (const TooLarge&) {
@@ -49,7 +52,11 @@ inline IndexLists given_clusters(const Topology& model, const std::vector<std::v
 inline RegionGraph choose_regions(const Topology& model, const GbpOptions& options, const Progress& progress) {
     using Regions = GbpOptions::Regions;
     const Hypergraph graph = hypergraph_of(model);
-    Effort effort("finding the regions", progress, 1e8 + 1e3 * static_cast<double>(graph.scopes.total()));
+    // Intersections can be exponentially many. Past about a second, or far more than the model's size, they are
+    // refused.
+    constexpr double least_steps = 1e8, steps_an_edge = 1e3;
+    Effort effort("finding the regions", progress,
+                  least_steps + steps_an_edge * static_cast<double>(graph.scopes.total()));
     if (!options.clusters.empty()) {
         if (options.regions != Regions::automatic) throw InvalidInput("give either 'regions' or 'clusters', not both");
         return kikuchi_regions(graph, given_clusters(model, options.clusters), effort);
@@ -63,12 +70,12 @@ inline RegionGraph choose_regions(const Topology& model, const GbpOptions& optio
             return kikuchi_regions(graph, short_loops(graph, options.loop_depth, effort), effort);
         case Regions::join_graph: {
             OrderOptions quick;
-            quick.most_work = 1e7;
+            quick.most_work = 1e7;  // a small table bound splits the buckets of any order, so a good one gains little
             quick.seed = options.seed;
             std::vector<Index> order = elimination_order(graph, quick, progress).order;
             return join_graph_regions(graph, {graph, std::move(order), options.max_entries, progress}, effort);
         }
-        case Regions::automatic:
+        case Regions::automatic:  // most of the time is kept for the other regions, and for the run
             if (auto regions =
                     modest_loop_regions(graph, options.loop_depth, progress.within(progress.seconds_left() / 4)))
                 return std::move(*regions);
@@ -123,9 +130,7 @@ public:
           options_(options),
           plan_(std::make_shared<const detail::RegionPlan>(
               this->model(), detail::choose_regions(this->model(), options, setup.progress.within(options.time_limit)),
-              options.regions == Options::Regions::join_graph ? detail::RegionOrder::there_and_back
-                                                              : detail::RegionOrder::coloured,
-              options.memory_limit)) {}
+              options.regions == Options::Regions::join_graph, options.memory_limit)) {}
 
     BeliefsPtr marginals(const Request& request) const override {
         const double constant = detail::log_constant(model());

@@ -59,8 +59,9 @@ public:
     State state(std::size_t chain, Index i) const {
         return blocks_[chain / chains_a_block].states[i * chains_a_block + chain % chains_a_block];
     }
-    void read(std::size_t chain, Assignment& x) const {
+    const Assignment& read(std::size_t chain, Assignment& x) const {
         for (Index i = 0; i < x.size(); ++i) x[i] = state(chain, i);
+        return x;
     }
 
     /// How often a chain was counted in state s > 0 of the site.
@@ -75,7 +76,9 @@ public:
     /// Runs the sweeps from `first` up to `end`, and counts the states after those for which `counted(sweep)`.
     template <class Counted>
     void advance(std::size_t first, std::size_t end, const Counted& counted, const Progress& progress) {
-        if (sites_.work > 3e4) {
+        // Threads share a sweep if each colour has several tiles, else the blocks if those repay the hand-over.
+        constexpr double work_to_share_tiles = 3e4, work_to_share_blocks = 1e4;
+        if (sites_.work > work_to_share_tiles) {
             for (std::size_t sweep = first; sweep < end; ++sweep) sweep_by_tiles(counted(sweep), progress);
             return;
         }
@@ -85,7 +88,8 @@ public:
                 for (std::size_t tile = 0; tile + 1 < sites_.tile_begin.size(); ++tile) redraw(b, tile, counts, worker);
             }
         };
-        parallel_for(blocks_.size(), sites_.work * static_cast<double>(end - first) < 1e4 ? 1 : threads_, run_block,
+        parallel_for(blocks_.size(),
+                     sites_.work * static_cast<double>(end - first) < work_to_share_blocks ? 1 : threads_, run_block,
                      progress);
     }
 

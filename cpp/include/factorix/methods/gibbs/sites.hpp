@@ -43,14 +43,21 @@ public:
         : model_(model), domains_(domains), x_(std::move(x)) {
         const auto uses = [&](Index i) { return domains.count(i) > 1 ? model.factors_of[i] : Span<const Index>(); };
         const Classes colours = group_by(greedy_colouring(model.num_vars(), model.num_factors(), uses));
-        const double room = 6.4e7 / std::max<Index>(model.num_vars(), 1);
+        // A site's table stays in cache, is repaid by its draws, and all of them together take at most 256 MB.
+        constexpr double entries_a_site = 2048, draws_an_entry = 8, entries_in_all = 6.4e7;
+        const double most_entries =
+            std::min({entries_a_site, draws / draws_an_entry, entries_in_all / std::max<Index>(model.num_vars(), 1)});
+        constexpr double work_a_tile = 4096;  // some tens of microseconds, which is worth handing to another thread
         for (std::size_t c = 0; c < colours.size(); ++c) {
             colour_begin.push_back(tile_begin.size());
             double tile_start = -infinity;
             for (Index k = colours.starts[c]; k < colours.starts[c + 1]; ++k) {
                 if (domains.count(colours.items[k]) == 1) continue;
-                if (work - tile_start > 4096) tile_begin.push_back(sites.size()), tile_start = work;
-                add(colours.items[k], std::min({2048.0, draws / 8, room}));
+                if (work - tile_start > work_a_tile) {
+                    tile_begin.push_back(sites.size());
+                    tile_start = work;
+                }
+                add(colours.items[k], most_entries);
                 if (sites.size() % 64 == 0) progress.check();
             }
         }
@@ -84,9 +91,11 @@ private:
             }
         }
         site.tabulated = entries <= most_entries;
-        site.tabulated ? tabulate(site, static_cast<std::size_t>(entries) / (states - 1)) : list_factors(site);
+        if (site.tabulated) tabulate(site, static_cast<std::size_t>(entries) / (states - 1));
+        if (!site.tabulated) list_factors(site);
         site.end_neighbour = neighbours.size();
-        work += static_cast<double>(states * (site.tabulated ? 1 : 4 + site.end - site.first));
+        constexpr std::size_t exponential = 4;  // costs about as much as adding this many factors
+        work += static_cast<double>(states * (site.tabulated ? 1 : exponential + site.end - site.first));
         sites.push_back(site);
     }
 

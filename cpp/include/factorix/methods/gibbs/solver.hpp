@@ -88,8 +88,8 @@ public:
           possible_(recipe.model, recipe.findings, progress),
           starts_(possible_, Random(options_.seed, 2 * recipe.generation)),
           first_(recipe.starts.empty() ? starts_.draw(options_.chains, progress) : recipe.starts),
-          sites_(possible_.scores(), possible_.domains(), first_[0], static_cast<double>(schedule_.sweeps) * 16,
-                 progress),
+          sites_(possible_.scores(), possible_.domains(), first_[0],
+                 static_cast<double>(schedule_.sweeps) * chains_a_block, progress),
           chains_(possible_.scores(), sites_, options_.chains, options_.threads,
                   Random(options_.seed, 2 * recipe.generation + 1)),
           tally_(possible_.scores()) {}
@@ -101,8 +101,10 @@ public:
     std::size_t run(std::size_t sweeps, const Observer& observe) {
         const std::size_t warm = schedule_.sweep_of(0), half = schedule_.draws(schedule_.sweeps) / 2;
         const std::size_t middle = half > 0 ? schedule_.sweep_of(half - 1) + 1 : 0;
-        const double work = (sites_.work + 8) * static_cast<double>(options_.chains + chains_a_block);
-        const auto stint = static_cast<std::size_t>(1 + 1e7 / work);
+        // The clock is read after a stint of about a millisecond. Even a sweep of no site has its generators to load.
+        constexpr double work_a_stint = 1e7, work_a_sweep = 8;
+        const double work = (sites_.work + work_a_sweep) * static_cast<double>(options_.chains + chains_a_block);
+        const auto stint = static_cast<std::size_t>(1 + work_a_stint / work);
         std::size_t done = 0, tallied = 0;
         do {
             if (done % schedule_.period == 0) chains_.start_from(done == 0 ? first_ : restarts());
@@ -183,7 +185,8 @@ public:
         if (factor_begin_.empty()) {
             std::vector<std::size_t> begin{0};
             for (Index g = 0; g < model.num_factors(); ++g) begin.push_back(begin.back() + model.table(g).size());
-            if (begin.back() > 10000000) return false;  // `joint` holds one table at a time
+            constexpr std::size_t most_counts = 10'000'000;  // past 80 MB, `joint` serves one table at a time
+            if (begin.back() > most_counts) return false;
             factor_counts_.assign(begin.back(), 0.0);
             repeat(progress, [&](const GibbsChains& chains) {
                 for (Index g = 0; g < model.num_factors(); ++g)
@@ -266,11 +269,12 @@ public:
         Assignment x(model().num_vars());
         const auto consider = [&](const Assignment& candidate) {
             const double score = run.scores().score(candidate.data());
-            if (score > best.log_score) best.log_score = score, best.assignment = candidate;
+            if (score > best.log_score) best.assignment = candidate;
+            best.log_score = std::max(best.log_score, score);
         };
         const std::size_t done =
             run.run(detail::GibbsSchedule(options_).sweeps, [&](const detail::GibbsChains& chains) {
-                for (std::size_t chain = 0; chain < chains.size(); ++chain) chains.read(chain, x), consider(x);
+                for (std::size_t chain = 0; chain < chains.size(); ++chain) consider(chains.read(chain, x));
             });
         for (const Assignment& last : run.states()) consider(last);
         best.info = run.verdict(done, true);

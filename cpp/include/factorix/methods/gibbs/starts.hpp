@@ -25,14 +25,16 @@ public:
     /// `count` assignments of positive probability, or at least one if they are hard to find.
     std::vector<Assignment> draw(std::size_t count, const Progress& progress) {
         std::vector<Assignment> starts;
-        const double vars = model_.num_vars(), search_cost = vars * std::min(vars, 2000.0);
-        for (std::size_t failures = 0; starts.size() < count && failures < 3;) {
+        constexpr double candidates = 2000;  // that a search weighs for each decision, at most
+        const double vars = model_.num_vars(), search_cost = vars * std::min(vars, candidates);
+        for (std::size_t failures = 0; starts.size() < count && failures < most_failures;) {
             progress.check();
             if (doubtful_.empty()) {
                 starts.push_back(uniform());
                 continue;
             }
-            if (starts.size() >= enough_starts && search_cost * static_cast<double>(starts.size()) > 1e9) break;
+            if (starts.size() >= enough_starts && search_cost * static_cast<double>(starts.size()) > steps_for_starts)
+                break;
             std::optional<Assignment> x = starts.empty() ? possible_.any(preference(), progress) : aimed(progress);
             failures += x ? 0 : 1;
             if (!x) continue;
@@ -48,7 +50,7 @@ public:
         std::size_t searches = 0;
         for (const auto& [i, s] : doubtful_) {
             if (!is_new(i, s) || visits[model_.offset[i] + s] > 0) continue;
-            if (++searches > 256) return false;
+            if (++searches > most_proofs) return false;
             possible_.given(i, s, preference(), search_steps, progress);
             if (possible_.domains().has(i, s)) return false;
         }
@@ -56,8 +58,11 @@ public:
     }
 
 private:
-    static constexpr std::size_t enough_starts = 4;
-    static constexpr double search_steps = 1e7;
+    static constexpr std::size_t enough_starts = 4;  // the fewest that R-hat is usually given
+    /// A search gets some 10 ms and all of them about a second, which is in proportion to the sampling. A few that
+    /// give up, or hundreds of states that each need a proof, show a model that no chain will cross.
+    static constexpr double search_steps = 1e7, steps_for_starts = 1e9;
+    static constexpr std::size_t most_failures = 3, most_proofs = 256;
 
     bool is_new(Index i, State s) const { return possible_.domains().has(i, s) && taken_[model_.offset[i] + s] == 0; }
 
@@ -79,11 +84,11 @@ private:
 
     /// A start with a state that no other has had, while there is one.
     std::optional<Assignment> aimed(const Progress& progress) {
-        for (std::size_t tries = 0; next_ < doubtful_.size() && tries < 64; ++next_) {
-            const auto [i, s] = doubtful_[next_];
+        for (std::size_t tries = 0; next_ < doubtful_.size() && tries < most_proofs / 4;) {
+            const auto [i, s] = doubtful_[next_++];
             if (!is_new(i, s)) continue;
             std::optional<Assignment> x = possible_.given(i, s, preference(), search_steps, progress);
-            if (possible_.domains().has(i, s)) return ++next_, x;
+            if (possible_.domains().has(i, s)) return x;
             ++tries;
         }
         const Index i = doubtful_[random_.below(doubtful_.size())].first;

@@ -9,7 +9,7 @@
 #include <factorix/methods/cavity/cavities.hpp>
 #include <factorix/model/contract.hpp>
 
-namespace factorix::detail::clamp {
+namespace factorix::detail {
 
 /// A table seen along one of its axes.
 struct AxisView {
@@ -171,4 +171,4 @@ private:
     bool strained_ = false;
 };
 
-}  // namespace factorix::detail::clamp
+}  // namespace factorix::detail

@@ -11,40 +11,35 @@
 #include <utility>
 #include <vector>
 
-#include <factorix/methods/cavity/sweeps.hpp>
+#include <factorix/infer/iteration.hpp>
 #include <factorix/methods/lc/blanket.hpp>
+#include <factorix/model/log_terms.hpp>
 #include <factorix/model/transforms/absorb.hpp>
 #include <factorix/support/random.hpp>
 
 namespace factorix {
 
-struct LcOptions : CommonOptions {
+struct LcOptions : IterationOptions {
     enum class Cavity : std::uint8_t { full, pair, pair2, uniform };
     enum class Schedule : std::uint8_t { sequential, random };
 
     Cavity cavity = Cavity::full;
     std::string method = "bp";
     Schedule schedule = Schedule::sequential;
-    double tol = 1e-9;
-    std::size_t max_iter = 10000;
-    double damping = 0;
     double max_states = 1e7;
 
     template <class Visit>
     void fields(Visit&& visit) {
-        CommonOptions::fields(visit);
+        IterationOptions::fields(visit);
         visit("cavity", cavity, one_of({"full", "pair", "pair2", "uniform"}),
               "Clamp all of a variable's neighbours together, one at a time, in pairs, or not at all.");
         visit("method", method, any_value(), "The method run on cavities. It must give log Z.");
         visit("schedule", schedule, one_of({"sequential", "random"}), "The order of the variables in a sweep.");
-        visit("tol", tol, at_least(0), "Stop when no belief changes by more in a sweep.");
-        visit("max_iter", max_iter, at_least(0), "Most sweeps; 0 uses the cavities uncorrected.");
-        visit("damping", damping, half_open(0, 1), "The weight of the old correction, in logarithms.");
         visit("max_states", max_states, at_least(1), "Most joint states of a variable and its neighbours.");
     }
 };
 
-namespace detail::clamp {
+namespace detail {
 
 class LcBeliefs : public Beliefs {
 public:
@@ -52,8 +47,7 @@ public:
         using Unsupported::Unsupported;
     };
 
-    LcBeliefs(Model model, const std::vector<std::vector<Index>>& neighbours, const Progress& progress)
-        : model_(std::move(model)) {
+    LcBeliefs(Model model, const IndexLists& neighbours, const Progress& progress) : model_(std::move(model)) {
         blankets_.reserve(model_.num_vars());
         for (Index i = 0; i < model_.num_vars(); ++i) {
             progress.check();
@@ -156,7 +150,7 @@ private:
     bool finished_ = false;
 };
 
-}  // namespace detail::clamp
+}  // namespace detail
 
 class LcSolver : public Solver {
 public:
@@ -171,7 +165,7 @@ public:
                  {"reinit"},
                  {"cavainame"},
                  {"cavaiopts"}},
-                [](Settings& settings) { detail::clamp::join_inner_method(settings, "cavainame", "cavaiopts"); }};
+                [](Settings& settings) { detail::join_inner_method(settings, "cavainame", "cavaiopts"); }};
     }
 
     LcSolver(Model model, Options options, const Setup& setup)
@@ -183,30 +177,30 @@ public:
 
     BeliefsPtr marginals(const Request& request) const override {
         const Progress& progress = request.progress;
-        const Model rest = detail::clamp::with_own_tables(absorb(model(), request.findings));
-        const auto neighbours = detail::clamp::neighbour_lists(rest);
+        const Model rest = detail::with_own_tables(absorb(model(), request.findings));
+        const auto neighbours = neighbour_lists(rest);
         check_model(rest, neighbours);
-        auto out = std::make_shared<detail::clamp::LcBeliefs>(rest, neighbours, progress);
-        const auto estimate = [&](Index i, detail::clamp::Cavity& cavity) {
+        auto out = std::make_shared<detail::LcBeliefs>(rest, neighbours, progress);
+        const auto estimate = [&](Index i, detail::Cavity& cavity) {
             if (options_.cavity == Options::Cavity::full) return out->blanket(i).set_cavity(cavity.joint());
             const bool cheap = options_.cavity == Options::Cavity::pair;
             out->blanket(i).set_cavity(cheap ? cavity.cheap_pairs() : cavity.exact_pairs());
         };
-        const bool complete =
-            options_.cavity == Options::Cavity::uniform ||
-            detail::clamp::each_cavity(rest, neighbours, 1, inner_, common().threads, progress, estimate);
+        const bool complete = options_.cavity == Options::Cavity::uniform ||
+                              detail::each_cavity(rest, neighbours, 1, inner_, common().threads, progress, estimate);
 
         std::vector<Index> order(rest.num_vars());
         std::iota(order.begin(), order.end(), 0);
         Random random(common().seed);
         out->info.method = "lc";
         try {
-            detail::clamp::sweep_until_settled(order.size(), options_, progress, out->info, [&](std::size_t k) {
-                if (k == 0 && options_.schedule == Options::Schedule::random) random.shuffle(order);
-                return out->update(order[k], options_.damping);
+            detail::sweep_until_settled(options_, progress, out->info, [&] {
+                if (options_.schedule == Options::Schedule::random) random.shuffle(order);
+                return detail::largest_change(rest.num_vars(), progress,
+                                              [&](Index k) { return out->update(order[k], options_.damping); });
             });
             out->finish(progress);
-        } catch (const detail::clamp::LcBeliefs::OutOfRange&) {
+        } catch (const detail::LcBeliefs::OutOfRange&) {
             if (out->info.iterations == 0) throw;
             out->info.converged = false;  // the corrections diverged; the last beliefs that could be formed stand
         }
@@ -215,10 +209,8 @@ public:
     }
 
 private:
-    void check_model(const Model& rest, const std::vector<std::vector<Index>>& neighbours) const {
-        for (Index f = 0; f < rest.num_factors(); ++f) {
-            if (rest.scope(f).empty() && rest.table(f)[0] == 0) throw ImpossibleEvidence();
-        }
+    void check_model(const Model& rest, const IndexLists& neighbours) const {
+        detail::log_constant(rest);  // throws if it is 0
         double entries = 0;
         for (Index i = 0; i < rest.num_vars(); ++i) {
             const double states = joint_states(rest.vars_at(neighbours[i])) * rest.states(i);
@@ -232,7 +224,7 @@ private:
     }
 
     Options options_;
-    detail::clamp::InnerMethod inner_;
+    detail::InnerMethod inner_;
 };
 
 namespace detail {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <factorix/graph/colouring.hpp>
+#include <factorix/infer/solver.hpp>
 #include <factorix/model/log_terms.hpp>
 #include <factorix/support/threads.hpp>
 
@@ -69,37 +70,22 @@ public:
           model_(model),
           plan_(plan),
           unaries_(std::move(unaries)),
-          threads_(plan.work < 5e4 ? 1 : thread_count(threads)),
+          threads_(plan.work < 5 * steps_a_task ? 1 : thread_count(threads)),
           progress_(progress),
           workspaces_(threads_),
           stale_(model.num_vars()) {}
-
-    struct Rule {
-        bool hard_spin;
-        double damping;
-        double negligible;  ///< A change that the neighbours need not hear of.
-    };
 
     /// Makes the next sweep skip no variable.
     void wake_all() {
         for (Index i = 0; i < model_.num_vars(); ++i) wake(i);
     }
 
-    /// Returns the largest change.
-    double sweep(const Rule& rule) {
-        const std::size_t grain =
-            std::clamp<std::size_t>(static_cast<std::size_t>(1e4 * model_.num_vars() / (plan_.work + 1)), 1, 512);
-        for (Workspace& space : workspaces_) space.change = 0;
-        for (std::size_t c = 0; c < plan_.colours.size(); ++c) {
-            const std::size_t first = plan_.colours.starts[c];
-            const auto tile = [&](std::size_t begin, std::size_t end, std::size_t worker) {
-                update(first + begin, first + end, rule, workspaces_[worker]);
-            };
-            parallel_ranges(plan_.colours.starts[c + 1] - first, grain, threads_, tile, progress_);
-        }
-        double change = 0;
-        for (const Workspace& space : workspaces_) change = std::max(change, space.change);
-        return change;
+    /// Returns the largest change. One within the tolerance is confirmed by a sweep that skips nothing.
+    double sweep(bool hard_spin, const IterationOptions& options) {
+        const double change = sweep_stale(hard_spin, options);
+        if (change > options.tol) return change;
+        wake_all();
+        return sweep_stale(hard_spin, options);
     }
 
     /// The entropy plus the expected log score, without the model's constant factors.
@@ -127,11 +113,34 @@ public:
     double forbidden = -infinity;
 
 private:
+    /// A task is worth handing to another thread, and its fields stay in cache.
+    static constexpr double steps_a_task = 1e4, most_variables_a_task = 512;
+    /// Stands for a product of positive beliefs that has underflowed, which must not hide a forbidden entry.
+    static constexpr double least_weight = 1e-300;
+    /// Stands for a belief of 0 in a geometric mean, so that a state that had no weight may gain some.
+    static constexpr double revived = 1e-3;
+
     struct alignas(64) Workspace {
         std::vector<double> fields, weights, sums;
         std::vector<std::size_t> positions;
         double change = 0;
     };
+
+    double sweep_stale(bool hard_spin, const IterationOptions& options) {
+        const double grain =
+            std::clamp(steps_a_task * model_.num_vars() / (plan_.work + 1), 1.0, most_variables_a_task);
+        for (std::size_t c = 0; c < plan_.colours.size(); ++c) {
+            const std::size_t first = plan_.colours.starts[c];
+            const auto tile = [&](std::size_t begin, std::size_t end, std::size_t worker) {
+                update(first + begin, first + end, hard_spin, options, workspaces_[worker]);
+            };
+            parallel_ranges(plan_.colours.starts[c + 1] - first, static_cast<std::size_t>(grain), threads_, tile,
+                            progress_);
+        }
+        double change = 0;
+        for (Workspace& space : workspaces_) change = std::max(change, std::exchange(space.change, 0));
+        return change;
+    }
 
     /// Adds to `means`, for each state of i, the mean of factor f's `numbers` under the other variables' beliefs.
     void expect(Index f, Index i, const double* numbers, double* means, std::vector<double>& weights) const {
@@ -146,8 +155,9 @@ private:
             }
             for (State s = model_.states(j); s-- > 0;) {
                 const double belief = beliefs[model_.state_offset(j) + s];
-                for (std::size_t k = 0; k < size; ++k) {  // an underflow must not hide a forbidden entry
-                    weights[s * size + k] = belief > 0 && weights[k] > 0 ? std::max(belief * weights[k], 1e-300) : 0;
+                for (std::size_t k = 0; k < size; ++k) {
+                    weights[s * size + k] =
+                        belief > 0 && weights[k] > 0 ? std::max(belief * weights[k], least_weight) : 0;
                 }
             }
             size *= model_.states(j);
@@ -215,8 +225,8 @@ private:
         }
     }
 
-    void update(std::size_t begin, std::size_t end, const Rule& rule, Workspace& space) {
-        const double damping = rule.damping;
+    void update(std::size_t begin, std::size_t end, bool hard_spin, const IterationOptions& options, Workspace& space) {
+        const double damping = options.damping;
         std::size_t size = 0;
         space.positions.clear();
         for (std::size_t p = begin; p < end; ++p) {
@@ -233,7 +243,7 @@ private:
             const State states = model_.states(i);
             const double* old = &beliefs[model_.state_offset(i)];
             for (State s = 0; s < states; ++s) field[s] = unaries_[model_.state_offset(i) + s];
-            add_field(p, rule.hard_spin, field, space);
+            add_field(p, hard_spin, field, space);
             double most = *std::max_element(field, field + states);
             if (most == -infinity) {  // only by underflow; the belief stays, and the run cannot converge
                 log_entries(old, field, states);
@@ -241,8 +251,8 @@ private:
                 space.change = 1;
             }
             for (State s = 0; s < states; ++s) field[s] -= most;
-            for (State s = 0; damping > 0 && s < states; ++s) {  // a state that had no weight may gain some
-                field[s] = (1 - damping) * field[s] + damping * std::log(old[s] > 0 ? old[s] : 1e-3);
+            for (State s = 0; damping > 0 && s < states; ++s) {
+                field[s] = (1 - damping) * field[s] + damping * std::log(old[s] > 0 ? old[s] : revived);
             }
             field += states;
         }
@@ -258,7 +268,7 @@ private:
                 belief[s] = *field;
             }
             space.change = std::max(space.change, change);
-            if (change < rule.negligible) continue;
+            if (change < options.tol / 8) continue;  // even with those of several neighbours, it would be within `tol`
             wake_neighbours(p);
             if (damping > 0) wake(i);
         }

@@ -11,6 +11,7 @@
 #include <optional>
 
 #include <factorix/infer/engine.hpp>
+#include <factorix/infer/iteration.hpp>
 #include <factorix/methods/mean_field/ascent.hpp>
 #include <factorix/scores/possible_starts.hpp>
 #include <factorix/support/random.hpp>
@@ -87,35 +88,34 @@ private:
             }
             for (State s = 0; s < model().states(i); ++s) {
                 // Hard spins could never revive a state that their neighbours give no weight.
-                const double weight = total > 0 ? std::max(earlier->marginals[first + s], hard_spin ? 1e-12 : 0)
+                const double least = hard_spin ? 1e-12 : 0;
+                const double weight = total > 0 ? std::max(earlier->marginals[first + s], least)
                                       : options_.init == Options::Init::random ? 1 - random.uniform()
                                                                                : 1;
                 beliefs[first + s] = unaries[first + s] > -infinity ? weight : 0;
             }
-            if (*std::max_element(&beliefs[first], &beliefs[first] + model().states(i)) == 0)
-                throw ImpossibleEvidence();
-            detail::scale_to_one(&beliefs[first], model().states(i));
+            if (detail::scale_to_one(&beliefs[first], model().states(i)) == 0) throw ImpossibleEvidence();
         }
     }
 
     RunInfo iterate(detail::MeanFieldAscent& ascent, bool hard_spin, std::size_t most, const Progress& progress) const {
         RunInfo run{"mf"};
-        bool whole = true;  // only a sweep that skips nothing can end the run
-        while (!run.converged && run.iterations < most && !progress.out_of_time()) {
-            if (whole) ascent.wake_all();
-            run.residuals.push_back(ascent.sweep({hard_spin, options_.damping, options_.tol / 8}));
-            const bool settled = run.residuals.back() < options_.tol;
-            run.converged = std::exchange(whole, settled) && settled;
-            progress.report("sweeps", static_cast<double>(++run.iterations));
-        }
+        IterationOptions rule = options_;
+        rule.max_iter = most;
+        ascent.wake_all();
+        detail::sweep_until_settled(rule, progress, run, [&] { return ascent.sweep(hard_spin, rule); });
         return run;
     }
 
     void avoid_zeros(detail::MeanFieldAscent& ascent, detail::PossibleStarts& zeros, const Progress& progress) const {
+        // A zero is 20 times less likely than any other entry: a harsher one freezes the beliefs where they start.
+        // The sweeps only rank the states, so a few will do.
+        constexpr double penalty = 3;
+        constexpr std::size_t guiding_sweeps = 20;
         double least = 0;
         for (const double entry : plan_.logs) least = entry > -infinity ? std::min(least, entry) : least;
-        ascent.forbidden = least - 3;
-        iterate(ascent, false, 20, progress.within(progress.seconds_left() / 2));
+        ascent.forbidden = least - penalty;
+        iterate(ascent, false, guiding_sweeps, progress.within(progress.seconds_left() / 2));
         ascent.forbidden = -infinity;
         const Assignment x = zeros.any({ascent.beliefs.begin(), ascent.beliefs.end()}, progress);
         for (Index i = 0; i < model().num_vars(); ++i) {

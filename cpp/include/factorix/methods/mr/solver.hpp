@@ -6,35 +6,33 @@
 #include <memory>
 #include <vector>
 
+#include <factorix/infer/iteration.hpp>
 #include <factorix/methods/cavity/response.hpp>
-#include <factorix/methods/cavity/sweeps.hpp>
 #include <factorix/methods/mr/spins.hpp>
 #include <factorix/model/transforms/absorb.hpp>
 
 namespace factorix {
 
-struct MrOptions : CommonOptions {
+struct MrOptions : IterationOptions {
     enum class Updates : std::uint8_t { full, linear };
     enum class Cavity : std::uint8_t { response, clamping, exact };
 
     Updates updates = Updates::full;
     Cavity cavity = Cavity::response;
     std::string method;
-    double tol = 1e-9;
-    std::size_t max_iter = 1000;
-    double damping = 0;
+
+    MrOptions() { max_iter = 1000; }  // as in libDAI
+
+    std::string inner_method() const { return !method.empty() ? method : cavity == Cavity::exact ? "jtree" : "bp"; }
 
     template <class Visit>
     void fields(Visit&& visit) {
-        CommonOptions::fields(visit);
+        IterationOptions::fields(visit);
         visit("updates", updates, one_of({"full", "linear"}),
               "All orders in the covariances, at a cost exponential in the degree, or the first order only.");
         visit("cavity", cavity, one_of({"response", "clamping", "exact"}),
               "Covariances by BP's linear response, by clamping each pair, or exactly.");
         visit("method", method, any_value(), "The method run on cavities; by default bp, or jtree for exact ones.");
-        visit("tol", tol, at_least(0), "Stop when no mean spin changes by more in a sweep.");
-        visit("max_iter", max_iter, at_least(0), "Most sweeps.");
-        visit("damping", damping, half_open(0, 1), "The weight of the old value in an update.");
     }
 };
 
@@ -53,49 +51,41 @@ public:
     MrSolver(Model model, Options options, const Setup& setup)
         : Solver(std::move(model), options),
           options_(std::move(options)),
-          inner_("mr", inner_spec(), gives_log_z, common(), setup) {
+          inner_("mr", options_.inner_method(), gives_log_z, common(), setup) {
         check_model();
         inner_.check_options(this->model());
     }
 
     BeliefsPtr marginals(const Request& request) const override {
         const Progress& progress = request.progress;
-        const Model ising = detail::clamp::ising_form(absorb(model(), request.findings));
-        const auto neighbours = detail::clamp::neighbour_lists(ising);
+        const Model ising = detail::ising_form(absorb(model(), request.findings));
+        const auto neighbours = neighbour_lists(ising);
         check_degrees(neighbours);
-        detail::clamp::SpinEquations equations(ising, options_.updates == Options::Updates::linear);
-        const bool complete = detail::clamp::each_cavity(ising, neighbours, 2, inner_, common().threads, progress,
-                                                         [&](Index i, detail::clamp::Cavity& cavity) {
-                                                             if (options_.cavity == Options::Cavity::response) {
-                                                                 respond(i, cavity, equations, progress);
-                                                             } else {
-                                                                 clamp_pairs(i, cavity, equations);
-                                                             }
-                                                         });
+        detail::SpinEquations equations(ising, options_.updates == Options::Updates::linear);
+        const auto estimate = [&](Index i, detail::Cavity& cavity) {
+            if (options_.cavity == Options::Cavity::response) return respond(i, cavity, equations, progress);
+            clamp_pairs(i, cavity, equations);
+        };
+        const bool complete = detail::each_cavity(ising, neighbours, 2, inner_, common().threads, progress, estimate);
         auto out = std::make_shared<Beliefs>();
         out->info.method = "mr";
         equations.start(progress);
-        detail::clamp::sweep_until_settled(ising.num_vars(), options_, progress, out->info, [&](std::size_t i) {
-            return equations.update(static_cast<Index>(i), options_.damping);
-        });
+        const auto update = [&](Index i) { return equations.update(i, options_.damping); };
+        detail::sweep_until_settled(options_, progress, out->info,
+                                    [&] { return detail::largest_change(ising.num_vars(), progress, update); });
         bool sound = true;
         for (Index i = 0; i < ising.num_vars(); ++i) {
             for (const double p : equations.belief(i)) out->marginals.push_back(p);
             sound = sound && equations.sound(i);
         }
         // The equations cannot tell a contradiction from a breakdown of the expansion; the inner method throws for one.
-        if (!sound) inner_.plan(ising, progress)->marginals({{}, {}, nullptr, progress.quiet()});
+        if (!sound) inner_.plan(ising, progress)->marginals(detail::request_for({}, progress.quiet()));
         out->info.converged = out->info.converged && complete && sound;
         return out;
     }
 
 private:
-    static constexpr std::size_t most_full_degree = 20;
-
-    std::string inner_spec() const {
-        if (!options_.method.empty()) return options_.method;
-        return options_.cavity == Options::Cavity::exact ? "jtree" : "bp";
-    }
+    static constexpr std::size_t most_full_degree = 20;  // an update then sums over a million subsets
 
     void check_model() const {
         const auto refuse = [](const std::string& cause) {
@@ -113,7 +103,7 @@ private:
         }
     }
 
-    void check_degrees(const std::vector<std::vector<Index>>& neighbours) const {
+    void check_degrees(const IndexLists& neighbours) const {
         double pairs = 0;
         for (Index i = 0; i < neighbours.size(); ++i) {
             const std::size_t degree = neighbours[i].size();
@@ -126,15 +116,14 @@ private:
     }
 
     /// The covariance of j and k is the derivative of k's belief with respect to a field on j.
-    void respond(Index i, detail::clamp::Cavity& cavity, detail::clamp::SpinEquations& equations,
-                 const Progress& progress) const {
+    void respond(Index i, detail::Cavity& cavity, detail::SpinEquations& equations, const Progress& progress) const {
         const BeliefsPtr beliefs = cavity.beliefs();
-        const Buffer<double> tables = detail::clamp::own_factor_beliefs(cavity.model(), *beliefs, progress);
+        const Buffer<double> tables = detail::own_factor_beliefs(cavity.model(), *beliefs, progress);
         if (tables.empty()) {
             throw Unsupported(detail::concat("linear response needs BP's factor beliefs, which ", beliefs->info.method,
                                              " does not give; use cavity=clamping"));
         }
-        detail::clamp::LinearResponse response(cavity.model(), beliefs->marginals.data(), tables.data());
+        detail::LinearResponse response(cavity.model(), beliefs->marginals.data(), tables.data());
         const Span<const Index> around = cavity.neighbours();
         for (std::size_t j = 0; j < around.size(); ++j) {
             const double* belief = &beliefs->marginals[model().state_offset(around[j])];
@@ -144,7 +133,7 @@ private:
         for (std::size_t j = 0; j + 1 < around.size(); ++j) {
             double& push = field[model().state_offset(around[j]) + 1];
             push = 1;
-            if (!response.solve(field.data(), nullptr, {detail::clamp::SpinEquations::precision}, progress))
+            if (!response.solve(field.data(), nullptr, {detail::SpinEquations::precision}, progress))
                 return cavity.note_converged(false);
             push = 0;
             for (std::size_t k = j + 1; k < around.size(); ++k) {
@@ -155,9 +144,9 @@ private:
         }
     }
 
-    static void clamp_pairs(Index i, detail::clamp::Cavity& cavity, detail::clamp::SpinEquations& equations) {
+    static void clamp_pairs(Index i, detail::Cavity& cavity, detail::SpinEquations& equations) {
         for (auto& [j, k, table] : cavity.exact_pairs()) {
-            detail::clamp::weights_from_logs(table);
+            detail::weights_from_logs(table);
             detail::scale_to_one(table);
             equations.set_covariance(i, j, k, table[0] * table[3] - table[1] * table[2]);
             equations.set_start(i, j, {table[0] + table[2], table[1] + table[3]});
@@ -166,7 +155,7 @@ private:
     }
 
     Options options_;
-    detail::clamp::InnerMethod inner_;
+    detail::InnerMethod inner_;
 };
 
 namespace detail {

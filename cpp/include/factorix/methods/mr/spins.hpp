@@ -11,11 +11,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <vector>
 
 #include <factorix/methods/cavity/cavities.hpp>
 
-namespace factorix::detail::clamp {
+namespace factorix::detail {
 
 /// Moves the fields out of a positive 2x2 table of logarithms, leaving a pure coupling.
 inline void extract_fields(std::array<double, 4>& logs, double* first, double* second) {
@@ -40,11 +41,7 @@ inline void add_from_logs(ModelBuilder& builder, Span<const Index> scope, Span<d
 /// The same distribution as a binary, pairwise `model`, in which factor i is the field of variable i and each further
 /// factor is the only one on its pair. The pairs are in ascending order.
 inline Model ising_form(const Model& model) {
-    struct Link {
-        std::array<Index, 2> ends;
-        std::array<double, 4> logs;
-    };
-    std::vector<Link> links;
+    std::map<std::array<Index, 2>, std::array<double, 4>> merged;
     std::vector<double> fields(model.total_states());
     for (Index f = 0; f < model.num_factors(); ++f) {
         const Span<const Index> scope = model.scope(f);
@@ -55,20 +52,15 @@ inline Model ising_form(const Model& model) {
         for (State s = 0; s < 2 && scope.size() == 1; ++s) fields[model.state_offset(scope[0]) + s] += logs[s];
         if (scope.size() < 2) continue;
         if (scope[0] > scope[1]) std::swap(logs[1], logs[2]);
-        links.push_back({{std::min(scope[0], scope[1]), std::max(scope[0], scope[1])}, logs});
-    }
-    std::stable_sort(links.begin(), links.end(), [](const Link& a, const Link& b) { return a.ends < b.ends; });
-    std::vector<Link> merged;
-    for (const Link& link : links) {
-        if (merged.empty() || merged.back().ends != link.ends) merged.push_back({link.ends, {}});
-        for (std::size_t at = 0; at < 4; ++at) merged.back().logs[at] += link.logs[at];
+        std::array<double, 4>& sums = merged[{std::min(scope[0], scope[1]), std::max(scope[0], scope[1])}];
+        for (std::size_t at = 0; at < 4; ++at) sums[at] += logs[at];
     }
     for (auto& [ends, logs] : merged) {
         extract_fields(logs, &fields[model.state_offset(ends[0])], &fields[model.state_offset(ends[1])]);
     }
     ModelBuilder builder(model.vars());
     for (Index i = 0; i < model.num_vars(); ++i) add_from_logs(builder, {&i, 1}, {&fields[model.state_offset(i)], 2});
-    for (Link& link : merged) add_from_logs(builder, link.ends, link.logs);
+    for (auto& [ends, logs] : merged) add_from_logs(builder, ends, logs);
     return std::move(builder).build();
 }
 
@@ -135,13 +127,14 @@ public:
     bool sound(Index i) const { return spins_[i].sound && std::min(spins_[i].belief[0], spins_[i].belief[1]) > -slack; }
 
 private:
-    static constexpr double slack = 1e-7;
+    /// How far rounding may take a probability outside [0, 1], and how far errors in the covariances may move a belief.
+    static constexpr double slack = 1e-7, most_doubt = 1e-5;
 
     struct Link {
         Index neighbour;
         std::size_t twin;           // this link's place among the neighbour's
         std::array<Pair, 2> table;  // [own state][neighbour's state]
-        Pair cavity{0.45, 0.55};    // q
+        Pair cavity{0.45, 0.55};    // q, from libDAI's start, which breaks a tie between two phases
         Pair without{0.5, 0.5};     // G with this link cut
         double correction = 0;      // what is taken off the neighbour's G to give q
     };
@@ -238,7 +231,7 @@ private:
             correction = 0;
         }
         if (j < degree) spin.links[j].correction = correction;
-        if (j == degree && doubt(spin, p) > 1e-5 * (linear_ ? 1 : mean)) spin.sound = false;
+        if (j == degree && doubt(spin, p) > most_doubt * (linear_ ? 1 : mean)) spin.sound = false;
         return g;
     }
 
@@ -273,4 +266,4 @@ private:
     std::vector<Pair> ratios_, logs_, tails_, sums_;
 };
 
-}  // namespace factorix::detail::clamp
+}  // namespace factorix::detail

@@ -58,15 +58,11 @@ public:
     /// Inf. Theory 53(12), 2007) is the tanh of a quarter of it.
     double coupling(Index i, Index j, Span<const Index> factors) {
         set_axes(i, j, factors);
-        if (factors.size() > 1 && joint_states(axes_) > 1e6) {  // the sum over the factors is an upper bound
-            double total = 0;
-            for (const Index& f : factors) {
-                set_axes(i, j, {&f, 1});
-                total += cross_ratio({&f, 1});
-            }
-            return total;
-        }
-        return cross_ratio(factors);
+        constexpr double most_entries = 1e6;  // past this, the sum over the factors serves, which is an upper bound
+        if (factors.size() == 1 || joint_states(axes_) <= most_entries) return cross_ratio(factors);
+        double total = 0;
+        for (const Index& f : factors) total += coupling(i, j, {&f, 1});
+        return total;
     }
 
 private:
@@ -88,10 +84,11 @@ private:
     }
 
     double cross_ratio(Span<const Index> factors) {
+        constexpr double log_of_zero = -1e3;  // below that of any double, yet finite, so that two can be subtracted
         product_.assign(table_size(axes_), 0);
         for (const Index f : factors) {
             spread(f, logs_);
-            for (std::size_t k = 0; k < product_.size(); ++k) product_[k] += std::max(spread_[k], -1e3);
+            for (std::size_t k = 0; k < product_.size(); ++k) product_[k] += std::max(spread_[k], log_of_zero);
         }
         const std::size_t rows = axes_[0].states, columns = axes_[1].states;
         double most = 0;
@@ -129,7 +126,9 @@ inline std::vector<NodePair> choose_tree(const Model& model, const Buffer<double
         for (const Index i : model.scope(f)) {
             for (const Index j : model.scope(f)) {
                 const Index pair[] = {i, j};
-                if (i < j) pair_of.push_back(pairs.add({pair, 2})), factor_of.push_back(f);
+                if (i >= j) continue;
+                pair_of.push_back(pairs.add({pair, 2}));
+                factor_of.push_back(f);
             }
         }
     }

@@ -38,11 +38,11 @@ struct TreeOperation {
 
 struct OffTreeFactor {
     Index factor, anchor;
-    std::size_t first_move, end_move;  ///< The steps that bring the root from the last anchor to this one.
-    std::size_t first_operation, end_operation;
-    TreeOperation::Message result;
-    std::size_t anchor_term;  ///< The anchor's own table in the stand-in.
-    std::size_t first_axis;   ///< The scope in the order of the result, the fastest first.
+    std::size_t first_move = 0, end_move = 0;  ///< The steps that bring the root from the last anchor to this one.
+    std::size_t first_operation = 0, end_operation = 0;
+    TreeOperation::Message result{};
+    std::size_t anchor_term = 0;  ///< The anchor's own table in the stand-in.
+    std::size_t first_axis = 0;   ///< The scope in the order of the result, the fastest first.
 };
 
 class TreePlan {
@@ -60,12 +60,13 @@ public:
                 on_tree.push_back(f);
             } else if (scope.size() > 1) {
                 const auto earlier = [&](Index a, Index b) { return rank_[a] < rank_[b]; };
-                off_tree.push_back({f, *std::min_element(scope.begin(), scope.end(), earlier), 0, 0, 0, 0, {}, 0, 0});
+                off_tree.push_back({f, *std::min_element(scope.begin(), scope.end(), earlier)});
             }
         }
         // Depth-first order keeps the root's travel in a sweep to twice the size of the tree.
-        std::stable_sort(off_tree.begin(), off_tree.end(),
-                         [&](const auto& a, const auto& b) { return rank_[a.anchor] < rank_[b.anchor]; });
+        std::sort(off_tree.begin(), off_tree.end(), [&](const auto& a, const auto& b) {
+            return std::pair(rank_[a.anchor], a.factor) < std::pair(rank_[b.anchor], b.factor);
+        });
         Index root = top_;
         std::size_t next_check = 0;
         for (OffTreeFactor& factor : off_tree) {
@@ -158,7 +159,10 @@ private:
     /// Multiplies `arriving` into what waits at `node`.
     void deliver(Index node, const Pending& arriving) {
         Pending& waiting = pending_[node];
-        if (waiting.message.width == 0) return void(waiting = arriving);
+        if (waiting.message.width == 0) {
+            waiting = arriving;
+            return;
+        }
         const TreeOperation::Message output = allocate(states(node), waiting.message.width * arriving.message.width);
         operations.push_back({TreeOperation::Kind::merge, states(node), waiting.message, arriving.message, output});
         next_axis_[waiting.last] = arriving.first;
@@ -167,23 +171,23 @@ private:
 
     /// Carries what waits at `node` towards the anchor, as far as the next node that has a message or is `end`.
     Index carry(Index node, Index end) {
-        Pending moving = std::exchange(pending_[node], Pending{});
+        Pending carried = std::exchange(pending_[node], Pending{});
         TreeOperation operation{
-            TreeOperation::Kind::carry, states(node), moving.message, {}, {}, steps.size(), 0, terms};
+            TreeOperation::Kind::carry, states(node), carried.message, {}, {}, steps.size(), 0, terms};
         if (operation.input.width != operation.states) operation.states = 0;
         do {
             const Index next = std::exchange(toward_[node], no_index);
             const TreeStep& step = add_step(std::exchange(node, next), next);
             if (step.to != operation.states) operation.states = 0;
             terms += std::size_t{step.from} * step.to;
-            moving.message = allocate(step.to, operation.input.width);
-            if (operation.output.width == 0) operation.output = moving.message;
+            carried.message = allocate(step.to, operation.input.width);
+            if (operation.output.width == 0) operation.output = carried.message;
         } while (node != end && pending_[node].message.width == 0);
         operation.end_step = steps.size();
         operation.end_term = terms;
-        operation.last_output = moving.message.at;
+        operation.last_output = carried.message.at;
         operations.push_back(operation);
-        deliver(node, moving);
+        deliver(node, carried);
         return node;
     }
 

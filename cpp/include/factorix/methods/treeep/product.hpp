@@ -26,7 +26,7 @@ namespace factorix::detail {
 template <std::size_t K, class T>
 FACTORIX_INLINE void multiply_matrices(const MatrixProduct<T>& p) {
     if constexpr (K == 0 && std::is_same_v<T, double>) {
-        if (p.width >= max_lanes<double>) return FACTORIX_DISPATCH(wide_product)(p);
+        if (p.width >= max_lanes<double>) return FACTORIX_DISPATCH(vector_product)(p);
     }
     for (std::size_t r = 0; r < p.rows; ++r) {
         T sums[K + 1] = {};

@@ -15,7 +15,7 @@ FACTORIX_INLINE void product_rows(const MatrixProduct<double>& p, std::size_t ro
 }
 
 /// The width is at least one vector.
-inline void wide_product(const MatrixProduct<double>& p) {
+inline void vector_product(const MatrixProduct<double>& p) {
     std::size_t row = 0;
     for (; row + 8 <= p.rows; row += 8) product_rows<8>(p, row);
     for (; row + 2 <= p.rows; row += 2) product_rows<2>(p, row);

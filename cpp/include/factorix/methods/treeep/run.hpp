@@ -57,8 +57,9 @@ public:
             for (State p = 0; p < plan_.states(parent); ++p, row += states) {
                 for (State s = 0; s < states; ++s) row[s] += nodes[model_.state_offset(*i) + s];
                 const double most = *std::max_element(row, row + states);
+                constexpr double negligible = -100;  // lost in the sum, and slow to exponentiate near underflow
                 double sum = 0;
-                for (State s = 0; s < states; ++s) sum += row[s] - most > -100 ? std::exp(row[s] - most) : 0;
+                for (State s = 0; s < states; ++s) sum += row[s] - most > negligible ? std::exp(row[s] - most) : 0;
                 const double log_sum = std::log(sum);
                 for (State s = 0; sum > 0 && s < states; ++s) row[s] = (row[s] - most) - log_sum;
                 (parent == model_.num_vars() ? log_z : nodes[model_.state_offset(parent) + p]) += most + log_sum;
@@ -98,7 +99,7 @@ public:
           damping_(damping),
           conditionals_(log_conditionals.size()),
           root_(plan.largest_edge, T(1)),
-          moved_(plan.largest_edge),
+          next_root_(plan.largest_edge),
           scratch_(plan.largest_edge),
           messages_(plan.workspace),
           adjoints_(plan.workspace),
@@ -171,7 +172,7 @@ public:
     Buffer<T> inverse;
 
 private:
-    static constexpr std::size_t check_period = 50000;
+    static constexpr std::size_t check_period = 50000;  // entries between readings of the clock
     static constexpr int range_flags = FE_UNDERFLOW | FE_OVERFLOW;
 
     /// Copies the off-tree tables into the order of their programs' results, with a largest entry of 1.
@@ -203,10 +204,10 @@ private:
                 T sum(0);
                 for (std::size_t x = 0; x < step.from; ++x) sum += row[x] = root_[x] * table[x * step.to + y];
                 for (std::size_t x = 0; sum > T(0) && x < step.from; ++x) row[x] = row[x] / sum;
-                moved_[y] = sum;
+                next_root_[y] = sum;
             }
             for (std::size_t k = 0; k < std::size_t{step.from} * step.to; ++k) table[k] = scratch_[k];
-            root_.swap(moved_);
+            root_.swap(next_root_);
         }
     }
 
@@ -277,7 +278,10 @@ private:
 
     static T dot(const T* a, const T* b, std::size_t count) {
         T parts[2] = {T(0), T(0)};
-        for (std::size_t d = 0; d + 1 < count; d += 2) parts[0] += a[d] * b[d], parts[1] += a[d + 1] * b[d + 1];
+        for (std::size_t d = 0; d + 1 < count; d += 2) {
+            parts[0] += a[d] * b[d];
+            parts[1] += a[d + 1] * b[d + 1];
+        }
         return count % 2 == 0 ? parts[0] + parts[1] : parts[0] + parts[1] + a[count - 1] * b[count - 1];
     }
 
@@ -329,7 +333,7 @@ private:
     const TreePlan& plan_;
     double damping_, log_scale_ = 0;
     bool left_range_ = false;
-    std::vector<T> conditionals_, root_, moved_, scratch_, messages_, adjoints_, transposed_, sums_, tables_;
+    std::vector<T> conditionals_, root_, next_root_, scratch_, messages_, adjoints_, transposed_, sums_, tables_;
 };
 
 }  // namespace factorix::detail

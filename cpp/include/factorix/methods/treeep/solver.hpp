@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <factorix/infer/engine.hpp>
-#include <factorix/infer/variants.hpp>
+#include <factorix/infer/iteration.hpp>
 #include <factorix/methods/treeep/choose_tree.hpp>
 #include <factorix/methods/treeep/run.hpp>
 
@@ -63,7 +63,7 @@ struct TreeBeliefs : Beliefs {
 
 }  // namespace detail
 
-class TreeEpSolver : public Solver, public KeepsChoices {
+class TreeEpSolver : public Solver {
 public:
     using Options = TreeEpOptions;
 
@@ -80,17 +80,6 @@ public:
         const std::vector<NodePair> tree = detail::choose_tree(
             this->model(), logs_, options.strength, detail::given_tree(this->model(), options.tree), setup.progress);
         plan_ = std::make_shared<const detail::TreePlan>(this->model(), tree, options.memory_limit, setup.progress);
-    }
-
-    /// Shares the tree of `other`, whose model has the same topology.
-    TreeEpSolver(Model model, const TreeEpSolver& other)
-        : Solver(std::move(model), other.options_),
-          options_(other.options_),
-          logs_(detail::log_numbers(this->model())),
-          plan_(other.plan_) {}
-
-    SolverPtr with_same_choices(const Model& model) const override {
-        return std::make_shared<const TreeEpSolver>(model, *this);
     }
 
     BeliefsPtr marginals(const Request& request) const override {
@@ -124,18 +113,17 @@ private:
         out.edges.assign(potentials.edges.size(), 0);
         run.read(out.marginals, out.edges);
         RunInfo& info = out.info = {"treeep"};
-        while (!info.converged && info.iterations < options_.max_iter && !progress.out_of_time()) {
+        bool in_range = true;
+        detail::sweep_until_settled(options_, progress, info, [&]() -> std::optional<double> {
             const bool possible = run.sweep(progress);
-            if (run.left_range()) return false;
-            if (!possible) throw ImpossibleEvidence();
-            info.residuals.push_back(run.read(out.marginals, out.edges));
-            info.converged = info.residuals.back() < options_.tol && !progress.out_of_time();
-            progress.report("sweeps", static_cast<double>(++info.iterations));
-        }
+            in_range = !run.left_range();
+            if (in_range && !possible) throw ImpossibleEvidence();
+            return in_range ? std::optional(run.read(out.marginals, out.edges)) : std::nullopt;
+        });
         info.exact = info.converged && plan_->off_tree.size() <= 1 && options_.damping == 0;
         out.known_log_z = run.log_sums();
         if constexpr (std::is_same_v<T, double>) out.inverse_stand_ins = std::move(run.inverse);
-        return true;
+        return in_range;
     }
 
     Options options_;
