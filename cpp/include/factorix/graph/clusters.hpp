@@ -15,8 +15,11 @@ inline const std::vector<Index>& as_set(std::vector<Index>& list) {
     return list;
 }
 
+/// The memory that a growing list of sets comes to, with its hash table, its copies and the lists that index it.
+inline double bytes_of(const IndexLists& sets) { return 16 * static_cast<double>(sets.total() + 2 * sets.size()); }
+
 /// The scopes, in order, and then a set of its own for each variable that is in none.
-inline IndexLists covering_scopes(const Hypergraph& graph) {
+inline IndexLists covering_scopes(const Hypergraph& graph, Effort& effort) {
     IndexLists sets;
     std::vector<bool> covered(graph.num_vars());
     std::vector<Index> set;
@@ -24,6 +27,7 @@ inline IndexLists covering_scopes(const Hypergraph& graph) {
         set.assign(graph.scopes[f].begin(), graph.scopes[f].end());
         for (const Index i : set) covered[i] = true;
         if (!set.empty()) sets.add(as_set(set));
+        effort.spend(set.size());
     }
     for (Index i = 0; i < graph.num_vars(); ++i) {
         if (!covered[i]) sets.add({&i, 1});
@@ -32,7 +36,7 @@ inline IndexLists covering_scopes(const Hypergraph& graph) {
 }
 
 /// Each variable together with those that share a scope with it.
-inline IndexLists neighbourhoods(const Hypergraph& graph) {
+inline IndexLists neighbourhoods(const Hypergraph& graph, Effort& effort) {
     const IndexLists scopes_of = graph.scopes.transposed(graph.num_vars());
     IndexLists sets;
     std::vector<Index> set;
@@ -40,6 +44,7 @@ inline IndexLists neighbourhoods(const Hypergraph& graph) {
         set.assign(1, i);
         for (const Index f : scopes_of[i]) set.insert(set.end(), graph.scopes[f].begin(), graph.scopes[f].end());
         sets.add(as_set(set));
+        effort.spend(set.size(), bytes_of(sets));
     }
     return sets;
 }
@@ -72,7 +77,7 @@ inline IndexLists without_trees(const IndexLists& around) {
 
 /// The variables of each cycle of 3 to `longest` that has a variable which no chord touches.
 inline IndexLists short_loops(const Hypergraph& graph, std::size_t longest, Effort& effort) {
-    const IndexLists around = without_trees(neighbourhoods(graph));
+    const IndexLists around = without_trees(neighbourhoods(graph, effort));
     SetTable loops;
     std::vector<Index> beside(graph.num_vars(), no_index), path, set;
     std::vector<std::size_t> tried;  // how many neighbours of each variable on the path
@@ -95,7 +100,7 @@ inline IndexLists short_loops(const Hypergraph& graph, std::size_t longest, Effo
                 set = path;
                 set.push_back(next);
                 loops.add(as_set(set));
-                effort.spend(4 * set.size());  // copied, sorted, hashed and stored
+                effort.spend(4 * set.size(), bytes_of(loops.lists()));  // copied, sorted, hashed and stored
             } else {
                 path.push_back(next);
                 tried.push_back(0);

@@ -80,11 +80,12 @@ inline IndexLists maximal_sets(const IndexLists& sets, Index num_vars, bool keep
     return kept;
 }
 
-inline void assign_homes(RegionGraph& regions, const Hypergraph& graph, const Containers& containers) {
+inline void assign_homes(RegionGraph& regions, const Hypergraph& graph, const Containers& containers, Effort& effort) {
     std::vector<Index> scope;
     for (Index f = 0; f < graph.scopes.size(); ++f) {
         scope.assign(graph.scopes[f].begin(), graph.scopes[f].end());
         regions.home.push_back(scope.empty() ? no_index : containers.first(as_set(scope)));
+        effort.spend(scope.size());
     }
 }
 
@@ -101,7 +102,7 @@ inline IndexLists intersections(const IndexLists& outer, const Containers& conta
         });
         for (const Index i : set) {
             if (i == busiest) continue;  // a region that shares two variables is met at the other
-            effort.spend(containers.of(i).size() * set.size());
+            effort.spend(containers.of(i).size() * set.size(), bytes_of(found.lists()));
             for (const Index other : containers.of(i)) {
                 if (std::exchange(met_by[other], k) == k) continue;
                 common.clear();
@@ -125,13 +126,13 @@ inline IndexLists intersections(const IndexLists& outer, const Containers& conta
 /// The Bethe regions: the maximal factors, equal scopes apart, and the single variables that they share.
 inline RegionGraph bethe_regions(const Hypergraph& graph, Effort& effort) {
     RegionGraph regions;
-    regions.outer = maximal_sets(covering_scopes(graph), graph.num_vars(), true, effort);
+    regions.outer = maximal_sets(covering_scopes(graph, effort), graph.num_vars(), true, effort);
     const Containers containers(regions.outer, graph.num_vars());
     for (Index i = 0; i < graph.num_vars(); ++i) {
         const Span<const Index> parents = containers.of(i);
         if (parents.size() > 1) regions.add_inner({&i, 1}, parents, 1 - static_cast<double>(parents.size()));
     }
-    assign_homes(regions, graph, containers);
+    assign_homes(regions, graph, containers, effort);
     // A factor that is itself an outer region goes there, and not to an earlier one of equal scope.
     std::vector<bool> taken(regions.outer.size());
     for (Index f = 0; f < graph.scopes.size(); ++f) {
@@ -146,10 +147,13 @@ inline RegionGraph bethe_regions(const Hypergraph& graph, Effort& effort) {
 /// The cluster variation method on the maximal sets among `clusters` (each sorted) and the scopes. An intersection
 /// that counts 0 is left out when larger ones already make its outer regions agree on it.
 inline RegionGraph kikuchi_regions(const Hypergraph& graph, const IndexLists& clusters, Effort& effort) {
-    IndexLists candidates = covering_scopes(graph);
+    IndexLists candidates = covering_scopes(graph, effort);
     for (Index k = 0; k < clusters.size(); ++k) {
-        MemoryLimit{}.require(8 * std::min(graph.table_size(clusters[k]), 1e300), "the table of one of these regions");
+        const double bytes =
+            std::min(sizeof(double) * graph.table_size(clusters[k]), std::numeric_limits<double>::max());
+        MemoryLimit{}.require(bytes, "the table of one of these regions");
         if (!clusters[k].empty()) candidates.add(clusters[k]);
+        effort.spend(clusters[k].size());
     }
     RegionGraph regions;
     regions.outer = maximal_sets(candidates, graph.num_vars(), false, effort);
@@ -168,7 +172,8 @@ inline RegionGraph kikuchi_regions(const Hypergraph& graph, const IndexLists& cl
             if (kept_as[b] != no_index) above.push_back(kept_as[b]);
             return b == k;
         });
-        effort.spend(inner.candidates(overlaps[k]).size() + 8 * parents.size());  // a link is stored in several arrays
+        effort.spend(inner.candidates(overlaps[k]).size() + 8 * parents.size(),
+                     bytes_of(regions.parents));  // a link is stored in several arrays
         double counting = 1 - static_cast<double>(parents.size());
         for (const Index b : above) counting -= regions.counting[b];
         if (counting == 0) {
@@ -185,7 +190,7 @@ inline RegionGraph kikuchi_regions(const Hypergraph& graph, const IndexLists& cl
         kept_as[k] = regions.inner.size();
         regions.add_inner(overlaps[k], parents, counting);
     }
-    assign_homes(regions, graph, outer);
+    assign_homes(regions, graph, outer, effort);
     return regions;
 }
 

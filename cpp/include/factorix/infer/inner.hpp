@@ -4,20 +4,27 @@
 #include <utility>
 #include <vector>
 
-#include <factorix/infer/method.hpp>
+#include <factorix/infer/iteration.hpp>
 #include <factorix/model/builder.hpp>
 
 namespace factorix::detail {
 
 /// The same dense model with table f belonging to factor f alone, so that one factor can change, and so that
 /// `table_offset` lays out factor beliefs too.
-inline Model with_own_tables(const Model& model) {
+inline Model with_own_tables(const Model& model, const MemoryLimit& limit, const Progress& progress) {
     Index own = 0;
     while (own < model.num_factors() && model.table_id(own) == own) ++own;
     if (own == model.num_factors() && own == model.num_tables()) return model;
+    double entries = 0;
+    for (Index f = 0; f < model.num_factors(); ++f) entries += static_cast<double>(model.table(f).size());
+    limit.require(sizeof(double) * entries, "a copy of the shared tables for each factor");
+    Effort effort("copying the shared tables", reserving(progress, entries, "copying the shared tables"));
     ModelBuilder builder(model.vars());
-    for (Index f = 0; f < model.num_factors(); ++f)
-        builder.add_factor(model.scope(f), builder.add_table(model.table(f)));
+    builder.reserve(model.num_factors(), model.first_edge(model.num_factors()), static_cast<std::size_t>(entries));
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        builder.add_factor(model.scope(f), builder.add_table(model.table(f), model.kind(f)));
+        effort.spend(Effort::item + model.table(f).size());
+    }
     return std::move(builder).build().annotated(model.names(), false);
 }
 
@@ -44,7 +51,9 @@ public:
     }
 
     /// Throws now, rather than in a run, if the options are wrong.
-    void check_options(const Model& model) const { registry_->plan(model, spec_, Setup{registry_, {}, true}, common_); }
+    void check_options(const Model& model, const Progress& progress) const {
+        registry_->plan(model, spec_, Setup{registry_, progress.quiet(), true}, common_);
+    }
 
     /// A solver for `changed`, which has the topology of `planned`'s model. It keeps that plan where it can.
     SolverPtr retabled(const Solver& planned, const Model& changed, const Progress& progress) const {
@@ -64,6 +73,10 @@ inline Request inner_request(const Solver& inner, Findings findings, BeliefsPtr 
     request.start = std::move(start);
     return request;
 }
+
+/// An inner run gives up with `OutOfTime` as soon as it foresees the deadline, so under one that ends only its own
+/// part.
+inline bool has_deadline(const Progress& progress) { return progress.seconds_left() < infinity; }
 
 /// libDAI gives an inner method as two options, a name and a list; ours is the one option `method`.
 inline void join_inner_method(Settings& settings, std::string_view name_key, std::string_view options_key) {

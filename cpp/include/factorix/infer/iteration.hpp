@@ -1,11 +1,33 @@
-// The outer loop of the methods that update beliefs until they settle.
+// The outer loop of the methods that update beliefs until they settle, and how they keep to a time limit. Set-up has no
+// answer to give, so at the deadline it throws `OutOfTime`. Sweeps stop early enough for the answer to be read out.
 #pragma once
 #include <algorithm>
 #include <optional>
 
-#include <factorix/infer/solver.hpp>
+#include <factorix/infer/method.hpp>
+#include <factorix/support/effort.hpp>
 
 namespace factorix::detail {
+
+/// Planning for a single question counts against that question's time limit.
+inline Progress planning_progress(const Setup& setup, const CommonOptions& options) {
+    return setup.once ? setup.progress.within(options.time_limit) : setup.progress;
+}
+
+/// The same handle with a deadline that leaves time for `steps`, which cannot be interrupted. Throws `OutOfTime` if
+/// they alone would noticeably overrun.
+inline Progress reserving(const Progress& progress, double steps, std::string_view job) {
+    constexpr double unnoticed_seconds = 0.02;
+    const double left = progress.seconds_left(), needed = steps * step_seconds;
+    if (needed <= std::max(left, unnoticed_seconds)) return progress.within(left - needed);
+    throw OutOfTime(concat(job, " would not finish within the time limit; raise time_limit, or use method 'bp'"));
+}
+
+/// How many sweeps of `steps` each fit in the request's work, up to `max_iter`.
+inline std::size_t affordable_sweeps(std::size_t max_iter, double work, double steps) {
+    const double affordable = std::max(work / (steps + 1), 1.0);
+    return affordable < static_cast<double>(max_iter) ? static_cast<std::size_t>(affordable) : max_iter;
+}
 
 /// Repeats `sweep()`, which returns its largest change, or nothing to end the run. A tolerance of 0 never ends it.
 template <class Sweep>

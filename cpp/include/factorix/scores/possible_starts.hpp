@@ -51,7 +51,7 @@ public:
         std::optional<Assignment> x;
         try {
             // Five restarts, each twice as long.
-            for (double tried = steps / 16; !x && tried <= steps; tried *= 2)
+            for (double tried = steps / 16; !x && tried <= steps && !progress.out_of_time(); tried *= 2)
                 x = search_.run(preference, tried, progress);
         } catch (const ImpossibleEvidence&) {
             saved[s] = -infinity;

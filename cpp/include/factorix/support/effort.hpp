@@ -33,7 +33,8 @@ private:
         next_check_ = spent_ + steps_a_check;
         if (bytes > 0) memory_.require(bytes, job_);
         progress_.check();
-        if (progress_.out_of_time()) throw OutOfTime(concat(job_, " did not finish within the time limit"));
+        if (progress_.out_of_time())
+            throw OutOfTime(concat(job_, " did not finish within the time limit; raise time_limit"));
     }
 
     const char* job_;

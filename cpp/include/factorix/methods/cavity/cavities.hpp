@@ -169,13 +169,13 @@ bool each_cavity(const Model& model, const IndexLists& neighbours, std::size_t f
     try {
         whole = method.plan(model, share);  // the cavities keep this plan where the method can
     } catch (const OutOfTime&) {
-        if (!share.out_of_time()) throw;
+        if (!has_deadline(share)) throw;
         return false;
     }
     const auto run_one = [&](std::size_t task, std::size_t /*worker*/) {
         const auto i = static_cast<Index>(task);
-        progress.report("cavities", i, model.num_vars());
         if (neighbours[i].size() < fewest || share.out_of_time()) return;
+        progress.report("cavities", i, model.num_vars());
         try {
             Buffer<double> numbers = model.numbers();
             for (const Index f : model.factors_of(i))
@@ -184,7 +184,8 @@ bool each_cavity(const Model& model, const IndexLists& neighbours, std::size_t f
             visit(i, cavity);
             if (!cavity.converged()) complete = false;
         } catch (const OutOfTime&) {
-            if (!share.out_of_time()) throw;
+            if (!has_deadline(share)) throw;
+            complete = false;
         }
     };
     parallel_for(model.num_vars(), threads, run_one, progress);

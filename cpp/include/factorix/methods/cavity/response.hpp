@@ -12,6 +12,7 @@
 
 #include <factorix/infer/answers.hpp>
 #include <factorix/infer/conditions.hpp>
+#include <factorix/support/effort.hpp>
 
 namespace factorix::detail {
 
@@ -35,7 +36,7 @@ inline Buffer<double> own_factor_beliefs(const Model& model, const Beliefs& beli
 class LinearResponse {
 public:
     /// Borrows the model, whose factors own their tables, and the beliefs of its variables and factors.
-    LinearResponse(const Model& model, const double* marginals, const double* factor_beliefs)
+    LinearResponse(const Model& model, const double* marginals, const double* factor_beliefs, const Progress& progress)
         : model_(model), marginals_(marginals), factor_beliefs_(factor_beliefs) {
         first_coordinate_.reserve(model.num_vars() + 1);
         for (Index i = 0; i < model.num_vars(); ++i) {
@@ -56,7 +57,11 @@ public:
         }
         rows_.reserve(num_messages_);
         terms_.reserve(num_messages_);
-        for (Index f = 0; f < model.num_factors(); ++f) linearise(f);
+        Effort effort("the linear response", progress);
+        for (Index f = 0; f < model.num_factors(); ++f) {
+            linearise(f);
+            effort.spend(model.scope(f).size() * (Effort::item + model.table_length(f)));
+        }
     }
 
     /// Finds the response to h, laid out like marginals, and g, laid out like the tables; either may be null.
@@ -66,7 +71,7 @@ public:
         sources_.assign(num_messages_, 0.0);
         for (Index f = 0; g != nullptr && f < model_.num_factors(); ++f) push_factor(f);
         return iterate(h, options, options.damping, progress) ||
-               (options.damping < 0.5 && iterate(h, options, 0.5, progress));
+               (options.damping < 0.5 && !progress.out_of_time() && iterate(h, options, 0.5, progress));
     }
 
     /// Writes db_i.

@@ -94,7 +94,7 @@ inline std::optional<Buffer<double>> back_propagate(BeliefCost cost, const Model
     }
     const std::vector<double> slopes = cost_terms(cost, model, point, x).slopes;
     const bool factors = reads_factors(cost);
-    LinearResponse response(model, point.beliefs->marginals.data(), point.factors.data());
+    LinearResponse response(model, point.beliefs->marginals.data(), point.factors.data(), progress);
     if (!response.solve(factors ? nullptr : slopes.data(), factors ? slopes.data() : nullptr, options, progress)) {
         return std::nullopt;
     }

@@ -21,7 +21,7 @@ inline CostGradient back_propagate(const Engine& bp, Request request, BeliefCost
     if (bp.method() != "bp" || solver->model().has_structured()) {
         throw Unsupported("back-propagation needs method 'bp', and a model whose factors all have tables");
     }
-    const Model model = detail::with_own_tables(solver->model());
+    const Model model = detail::with_own_tables(solver->model(), solver->common().memory_limit, request.progress);
     for (Index i = 0; detail::reads_assignment(cost) && i < model.num_vars(); ++i) {
         if (i < x.size() && x[i] < model.states(i)) continue;
         throw InvalidInput(detail::concat("this cost needs an assignment with a state for variable ", model.name(i)));

@@ -74,26 +74,31 @@ public:
     CbpSolver(Model model, Options options, const Setup& setup)
         : Solver(std::move(model), options),
           options_(std::move(options)),
-          own_(detail::with_own_tables(this->model())),
+          own_(detail::with_own_tables(this->model(), common().memory_limit,
+                                       detail::planning_progress(setup, common()))),
           inner_("cbp", options_.method, gives_log_z, common(), setup),
-          root_(inner_.plan(own_, setup.progress)) {}
+          root_(inner_.plan(own_, detail::planning_progress(setup, common()))) {}
 
     /// Branches are split a wave at a time, on many threads. The tree grows breadth first, so that a time limit leaves
     /// it even, until it is too wide to hold; from then on the newest branches go first.
     BeliefsPtr marginals(const Request& request) const override {
-        const Progress& progress = request.progress;
+        // After the deadline, the branches in hand still have their factor beliefs and log Z read, and are mixed.
+        constexpr double steps_a_factor = 150, steps_an_entry = 10;
+        const double steps =
+            steps_a_factor * own_.num_factors() + steps_an_entry * static_cast<double>(own_.numbers().size());
+        const Progress progress = detail::reserving(request.progress, steps, "cbp");
         const detail::CbpSplitter splitter(own_, options_, inner_, progress);
         std::deque<detail::CbpBranch> open(1);
         open[0].solver = root_;
         open[0].findings = request.findings;
         open[0].seed = common().seed;
-        splitter.run(open[0], request.start);
-        const double root_log_z = open[0].log_z;
-
         // A branch holds messages and beliefs of about four times the model's size. Breadth only serves threads and
         // evenness, so it gets a small part of the memory.
         constexpr double most_room = 1e8, share_of_budget = 1.0 / 16, least_width = 4, most_width = 128;
         const double branch_bytes = 32 * static_cast<double>(own_.numbers().size() + own_.total_states() + 1);
+        common().memory_limit.require(branch_bytes, "cbp's open branches");
+        splitter.run(open[0], request.start);
+        const double root_log_z = open[0].log_z;
         const double room = std::min(most_room, common().memory_limit.budget() * share_of_budget);
         const auto widest = static_cast<std::size_t>(std::clamp(room / branch_bytes, least_width, most_width));
         auto out = std::make_shared<detail::CbpMixture>(own_);
@@ -168,11 +173,13 @@ private:
                 }
             }
         } catch (const OutOfTime&) {
-            if (!progress.out_of_time()) throw;
+            if (!detail::has_deadline(progress)) throw;
+            step.cut_short = true;
         } catch (const ImpossibleEvidence&) {
             return;  // the Gibbs run proved the whole branch impossible
         }
-        step.cut_short = wanted && progress.out_of_time();  // the halves may not have settled, so they are dropped
+        step.cut_short = step.cut_short ||
+                         (wanted && progress.out_of_time());  // the halves may not have settled, so they are dropped
         step.split = step.split && !step.cut_short;
         if (!step.split) return step.leaves.push_back(std::move(step.parent));
         const bool last = changes_little(step.parent, halves, root_log_z);

@@ -39,8 +39,14 @@ namespace detail {
 
 class Decimation {
 public:
-    Decimation(const Model& model, const Solver& inner, const DecMapOptions& options, const Request& request)
-        : model_(model), inner_(inner), options_(options), request_(request), fraction_(options.fraction) {}
+    Decimation(const Model& model, const Solver& inner, const DecMapOptions& options, Request request)
+        : model_(model), inner_(inner), options_(options), request_(std::move(request)), fraction_(options.fraction) {
+        // After the deadline, one round still ranks and fixes every free variable, and scores the assignment.
+        constexpr double steps_an_edge = 50, steps_a_state = 10;
+        const double steps = steps_an_edge * model.first_edge(model.num_factors()) +
+                             steps_a_state * static_cast<double>(model.total_states());
+        request_.progress = reserving(request_.progress, steps, "decmap");
+    }
 
     Optimum run() {
         best_.info = {"decmap", false, true};
@@ -104,7 +110,8 @@ private:
         try {
             const bool maximise = options_.guide != Guide::sum && free <= retry_at_;
             maxima_ = maximise ? inner_.max_marginals(from(maxima_)) : nullptr;
-            const bool usable = maxima_ && (options_.guide == Guide::max || maxima_->info.converged);
+            const bool usable =
+                maxima_ && (options_.guide == Guide::max || maxima_->info.converged || request_.progress.out_of_time());
             if (maximise && !usable) retry_at_ = free / 2;
             if (!usable) sums_ = inner_.marginals(from(sums_));
             if (beliefs_ && request_.progress.out_of_time()) return true;  // this run was cut short
@@ -114,7 +121,8 @@ private:
         } catch (const ImpossibleEvidence&) {
             return false;
         } catch (const OutOfTime&) {
-            if (!beliefs_ || !request_.progress.out_of_time()) throw;
+            if (!beliefs_ || !has_deadline(request_.progress)) throw;
+            request_.progress = request_.progress.within(0);
             return true;
         }
         ++best_.info.iterations;
@@ -209,7 +217,7 @@ private:
     const Model& model_;
     const Solver& inner_;
     const DecMapOptions& options_;
-    const Request& request_;
+    Request request_;
     double fraction_;
     std::vector<Choice> trail_;
     std::size_t round_ = 0;            // where the latest round starts in the trail
@@ -239,7 +247,7 @@ public:
         : Solver(std::move(model), options),
           options_(std::move(options)),
           inner_(detail::InnerMethod("decmap", options_.method, gives_marginals, common(), setup)
-                     .plan(this->model(), setup.progress)) {}
+                     .plan(this->model(), detail::planning_progress(setup, common()))) {}
 
     std::optional<Optimum> most_probable(const Request& request) const override {
         if (request.query) throw Unsupported("decmap cannot sum variables out of a MAP; use method 'auto' or 'jtree'");

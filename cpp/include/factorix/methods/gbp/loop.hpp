@@ -14,11 +14,13 @@ namespace factorix::detail {
 
 class RegionLoop {
 public:
-    RegionLoop(const RegionPlan& plan, RegionRun& run, const GbpOptions& options, const Progress& progress)
+    RegionLoop(const RegionPlan& plan, RegionRun& run, const GbpOptions& options, std::size_t most_sweeps_in_all,
+               const Progress& progress)
         : plan_(plan),
           run_(run),
           options_(options),
           progress_(progress),
+          sweeps_left_(most_sweeps_in_all),
           single_(options.loop == GbpOptions::Loop::single_loop || (plan.is_forest && options.inner_iter == 0)),
           adaptive_(!single_ && options.inner_iter == 0),
           sweeps_(single_ || adaptive_ ? 1 : options.inner_iter),
@@ -48,7 +50,9 @@ private:
     /// A residual that is only rounding, and the rise of a log belief that is too slow to lift it into view.
     static constexpr double rounding = 1e-13, settled_growth = 1e-2;
 
-    bool going() const { return !info_.converged && info_.iterations < options_.max_iter && !progress_.out_of_time(); }
+    bool going() const {
+        return !info_.converged && info_.iterations < options_.max_iter && sweeps_left_ > 0 && !progress_.out_of_time();
+    }
 
     SweepChange step() {
         if (sweeps_ > 1) tangent_ = run_.state.log_beliefs;
@@ -57,6 +61,7 @@ private:
         for (std::size_t k = 0; k < sweeps_; ++k) {
             const SweepChange change = run_.sweep(weights_, tangent, options_.damping);
             total.include(change);
+            if (sweeps_left_ > 0) --sweeps_left_;
             if (k + 1 == sweeps_ || change.residual < options_.tol || progress_.out_of_time()) break;
             progress_.check();
         }
@@ -73,7 +78,7 @@ private:
             info_.residuals.push_back(change.residual);
             progress_.report("iterations", static_cast<double>(++info_.iterations));
             // A sweep that met an underflow has guessed at some messages, which only the next one can confirm.
-            const bool measured = change.least_marginal > tiny_belief;
+            const bool measured = change.least_marginal > tiny_belief && !progress_.out_of_time();
             if (measured && change.residual < options_.tol &&
                 change.growth < std::max(settled_growth, 100 * options_.tol)) {
                 info_.converged = fresh;  // else look again, in case an underflow hides something
@@ -120,6 +125,7 @@ private:
     RegionRun& run_;
     const GbpOptions& options_;
     const Progress& progress_;
+    std::size_t sweeps_left_;
     bool single_, adaptive_, polarised_ = false;
     std::size_t sweeps_, crawls_ = 0;
     RegionWeights weights_;

@@ -36,12 +36,14 @@ struct RegionWeights {
 class RegionPlan {
 public:
     /// The inner regions are visited in the fewest colours, or else as listed and backwards in every other sweep.
-    RegionPlan(const Model& model, RegionGraph region_graph, bool there_and_back, const MemoryLimit& limit)
+    RegionPlan(const Model& model, RegionGraph region_graph, bool there_and_back, const MemoryLimit& limit,
+               const Progress& progress)
         : graph(std::move(region_graph)), containers(graph.outer, model.num_vars()) {
         size_tables(model, limit);
+        Effort effort("laying out the regions", progress, infinity, limit);
         const std::vector<Index> listed = leaves_first();
         alternates = is_forest || there_and_back;
-        lay_out(model, listed);
+        lay_out(model, listed, effort);
     }
     RegionPlan(const RegionPlan&) = delete;
     RegionPlan& operator=(const RegionPlan&) = delete;
@@ -49,14 +51,18 @@ public:
     std::size_t entries(Index outer) const { return table_begin[outer + 1] - table_begin[outer]; }
 
     /// The logarithm of the product of the factors in each outer region.
-    Buffer<double> log_potentials(const Model& model, const Progress& progress) const {
-        const Buffer<double> logs = log_numbers(model);
-        Buffer<double> potentials(table_begin.back(), 0.0), spread(largest_table);
+    Buffer<double> log_potentials(const Model& model, const Buffer<double>& logs, const Progress& progress) const {
+        Effort effort("filling the tables of the regions", progress);
+        Buffer<double> potentials(table_begin.back()), spread(largest_table);
+        for (Index a = 0; a < graph.outer.size(); ++a) {
+            std::fill_n(&potentials[table_begin[a]], entries(a), 0.0);
+            effort.spend(entries(a));
+        }
         std::vector<Var> from, to;
         for (Index f = 0; f < model.num_factors(); ++f) {
             const Index home = graph.home[f];
             if (home == no_index) continue;
-            if (entries(home) > 4096 || f % 4096 == 4095) progress.check();
+            effort.spend(Effort::item + entries(home));
             from.clear();
             to.clear();
             for (const Index i : model.scope(f)) from.push_back(model.var(i));
@@ -90,6 +96,7 @@ public:
     Containers containers;
     std::vector<std::size_t> table_begin{0};
     std::size_t largest_table = 0, inner_entries = 0, message_entries = 0, scratch_entries = 0;
+    double sweep_steps = 0, marginal_steps = 0;  ///< In a pass over all links, and over those of the variables.
     bool is_forest = false, alternates = false;
 
     std::vector<Index> order;  ///< The inner regions, tile by tile.
@@ -151,7 +158,7 @@ private:
         return listed;
     }
 
-    void lay_out(const Model& model, const std::vector<Index>& listed) {
+    void lay_out(const Model& model, const std::vector<Index>& listed, Effort& effort) {
         const auto uses = [&](Index k) { return graph.parents[listed[k]]; };
         const std::vector<Index> colours = alternates
                                                ? order_preserving_colouring(listed.size(), graph.outer.size(), uses)
@@ -172,10 +179,11 @@ private:
                     order.push_back(listed[classes.items[end]]);
                 }
                 add_tile(end - at, shape.first, shape.second);
+                effort.spend(Effort::item * (end - at));
             }
         }
         colour_begin.push_back(tiles.size());
-        link(model);
+        link(model, effort);
     }
 
     void add_tile(std::size_t regions, std::size_t states, std::size_t degree) {
@@ -189,13 +197,18 @@ private:
         scratch_entries = std::max(scratch_entries, slab * (degree + 3));
     }
 
-    void link(const Model& model) {
+    void link(const Model& model, Effort& effort) {
         SetTable known;
+        double offset_bytes = 0;
         std::vector<Index> axes;
         const auto make_link = [&](Index outer, Span<const Index> onto) {
             projection_axes(model, graph.outer[outer], onto, axes);
+            effort.spend(Effort::item);
             const Index id = known.add(axes);
-            if (id == projections.size()) projections.emplace_back(axes);
+            if (id == projections.size()) {
+                const std::size_t offsets = projections.emplace_back(axes).offsets();
+                effort.spend(offsets, offset_bytes += static_cast<double>(offsets * sizeof(std::size_t)));
+            }
             return RegionLink{table_begin[outer], id};
         };
         colour_work.assign(colour_begin.size() - 1, 0);
@@ -210,7 +223,11 @@ private:
                 }
             }
         }
-        for (Index i = 0; i < model.num_vars(); ++i) variable_links.push_back(make_link(containers.of(i)[0], {&i, 1}));
+        sweep_steps = std::accumulate(colour_work.begin(), colour_work.end(), 0.0);
+        for (Index i = 0; i < model.num_vars(); ++i) {
+            variable_links.push_back(make_link(containers.of(i)[0], {&i, 1}));
+            marginal_steps += static_cast<double>(steps_a_link + entries(containers.of(i)[0]));
+        }
     }
 
     /// H(outer) - H(inner) is concave, so each outer region can offset negative counting numbers that total 1. What

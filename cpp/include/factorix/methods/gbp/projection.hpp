@@ -32,6 +32,8 @@ public:
         if (run_ == 1) shape_ = shape(kept_.size(), summed_.size());
     }
 
+    std::size_t offsets() const { return kept_.size() + summed_.size(); }
+
     /// small[k * step] becomes the sum of the entries of `table` that fall on k.
     FACTORIX_INLINE void sum(const double* table, double* small, std::size_t step) const {
         apply<Sum>(table, small, step);

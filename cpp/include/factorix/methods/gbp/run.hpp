@@ -107,7 +107,7 @@ public:
     /// Makes the outer beliefs from the messages.
     void rebuild() {
         std::copy(log_potentials_.begin(), log_potentials_.end(), tables.begin());
-        each_tile(false, [&](const RegionTile& tile, std::size_t /*worker*/) {
+        each_tile(false, progress_.untimed(), [&](const RegionTile& tile, std::size_t /*worker*/) {
             for (std::size_t j = 0; j < tile.links; ++j) {
                 for (std::size_t r = 0; r < tile.regions; ++r) add_message(tile, j, r);
             }
@@ -127,7 +127,8 @@ public:
         sweeps_since_rebuild_ = 0;
     }
 
-    /// Updates every inner region once. `tangent` is laid out like the log beliefs, and may be them.
+    /// Updates every inner region once, or those that it has time for. `tangent` is laid out like the log beliefs, and
+    /// may be them.
     SweepChange sweep(const RegionWeights& weights, const double* tangent, double damping) {
         const TileUpdate update{plan_.links.data(),
                                 plan_.projections.data(),
@@ -140,7 +141,7 @@ public:
                                 damping};
         const auto kernel = FACTORIX_DISPATCH(update_tile);
         std::fill(changes_.begin(), changes_.end(), SweepChange{});
-        each_tile(plan_.alternates && sweeps_ % 2 == 1, [&](const RegionTile& tile, std::size_t worker) {
+        each_tile(plan_.alternates && sweeps_ % 2 == 1, progress_, [&](const RegionTile& tile, std::size_t worker) {
             kernel(update, tile, &scratch_[worker * plan_.scratch_entries], changes_[worker]);
         });
         SweepChange change;
@@ -151,7 +152,8 @@ public:
         // vanish.
         constexpr std::size_t usual_period = 64, extreme_period = 4;
         const std::size_t period = change.least_marginal < 1e-20 ? extreme_period : usual_period;
-        if (change.least_marginal <= tiny_belief || sweeps_since_rebuild_ >= period) rebuild();
+        if (change.least_marginal <= tiny_belief || (sweeps_since_rebuild_ >= period && !progress_.out_of_time()))
+            rebuild();
         return change;
     }
 
@@ -195,21 +197,28 @@ private:
     static constexpr std::size_t steps_a_task = 15000;
 
     template <class Visit>
-    void each_tile(bool backwards, const Visit& visit) {
+    void each_tile(bool backwards, const Progress& progress, const Visit& visit) {
+        double unchecked = 0;  // tasks since the clock was read
         const std::size_t colours = plan_.colour_work.size();
         for (std::size_t k = 0; k < colours; ++k) {
             const std::size_t c = backwards ? colours - 1 - k : k;
             const RegionTile* first = &plan_.tiles[plan_.colour_begin[c]];
             const std::size_t count = plan_.colour_begin[c + 1] - plan_.colour_begin[c];
+            const double tasks = plan_.colour_work[c] / steps_a_task;
             const auto range = [&](std::size_t begin, std::size_t end, std::size_t worker) {
+                if (tasks >= 2 && progress.out_of_time()) return;
                 for (std::size_t t = begin; t < end; ++t) visit(first[t], worker);
             };
-            const double tasks = plan_.colour_work[c] / steps_a_task;
-            if (tasks < 2)
+            if (tasks < 2) {
                 range(0, count, 0);
-            else
+            } else {
                 parallel_ranges(count, static_cast<std::size_t>(1 + static_cast<double>(count) / tasks), threads_,
-                                range, progress_);
+                                range, progress);
+            }
+            if ((unchecked += tasks) < 2) continue;
+            unchecked = 0;
+            progress.check();
+            if (progress.out_of_time()) return;
         }
     }
 
@@ -238,10 +247,11 @@ private:
         }
         std::deque<Index> pending(plan_.order.begin(), plan_.order.end());
         std::vector<bool> waiting(place.size(), true);
+        Effort effort("following the zeros of the model", progress_);
         for (; !pending.empty(); pending.pop_front()) {
             const Index b = pending.front();
+            for (const Index a : plan_.graph.parents[b]) effort.spend(Effort::item + plan_.entries(a));
             if (rule_out(*place[b].first, place[b].second)) {
-                progress_.check();
                 for (const Index a : plan_.graph.parents[b]) {
                     for (const Index other : children[a]) {
                         if (!waiting[other]) pending.push_back(other);

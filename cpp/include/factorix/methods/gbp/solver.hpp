@@ -12,6 +12,7 @@
 #include <factorix/graph/elimination.hpp>
 #include <factorix/graph/join_graph.hpp>
 #include <factorix/infer/engine.hpp>
+#include <factorix/infer/iteration.hpp>
 #include <factorix/methods/gbp/loop.hpp>
 
 namespace factorix {
@@ -56,7 +57,7 @@ inline RegionGraph choose_regions(const Topology& model, const GbpOptions& optio
     // refused.
     constexpr double least_steps = 1e8, steps_an_edge = 1e3;
     Effort effort("finding the regions", progress,
-                  least_steps + steps_an_edge * static_cast<double>(graph.scopes.total()));
+                  least_steps + steps_an_edge * static_cast<double>(graph.scopes.total()), options.memory_limit);
     if (!options.clusters.empty()) {
         if (options.regions != Regions::automatic) throw InvalidInput("give either 'regions' or 'clusters', not both");
         return kikuchi_regions(graph, given_clusters(model, options.clusters), effort);
@@ -65,7 +66,7 @@ inline RegionGraph choose_regions(const Topology& model, const GbpOptions& optio
         case Regions::bethe:
             return bethe_regions(graph, effort);
         case Regions::delta:
-            return kikuchi_regions(graph, neighbourhoods(graph), effort);
+            return kikuchi_regions(graph, neighbourhoods(graph, effort), effort);
         case Regions::loop:
             return kikuchi_regions(graph, short_loops(graph, options.loop_depth, effort), effort);
         case Regions::join_graph: {
@@ -126,20 +127,31 @@ public:
     }
 
     GbpSolver(Model model, const Options& options, const Setup& setup)
-        : Solver(std::move(model), options),
-          options_(options),
-          plan_(std::make_shared<const detail::RegionPlan>(
-              this->model(), detail::choose_regions(this->model(), options, setup.progress.within(options.time_limit)),
-              options.regions == Options::Regions::join_graph, options.memory_limit)) {}
+        : Solver(std::move(model), options), options_(options), logs_(detail::log_numbers(this->model())) {
+        const Progress progress = detail::planning_progress(setup, options);
+        plan_ = std::make_shared<const detail::RegionPlan>(
+            this->model(), detail::choose_regions(this->model(), options, progress),
+            options.regions == Options::Regions::join_graph, options.memory_limit, progress);
+    }
 
     BeliefsPtr marginals(const Request& request) const override {
+        // A sweep passes over each link twice. After the last come a rebuild, log Z and the marginals.
+        constexpr double steps_an_entry = 8, fewest_useful_sweeps = 20;
+        const double sweep_steps = 2 * plan_->sweep_steps, entries = static_cast<double>(plan_->table_begin.back());
+        if (sweep_steps * fewest_useful_sweeps > request.work)
+            throw TooLarge("gbp's regions are too large for the work allowed");
+        const Progress progress =
+            detail::reserving(request.progress, plan_->sweep_steps + steps_an_entry * entries + plan_->marginal_steps,
+                              "gbp with these regions");
         const double constant = detail::log_constant(model());
-        Buffer<double> potentials = plan_->log_potentials(model(), request.progress);
+        Buffer<double> potentials = plan_->log_potentials(model(), logs_, progress);
+        detail::Effort effort("entering the evidence", progress);
         detail::each_log_finding(model(), request.findings, [&](Index i, const std::vector<double>& logs) {
+            effort.spend(plan_->entries(plan_->containers.of(i)[0]));
             const detail::RegionLink& link = plan_->variable_links[i];
             plan_->projections[link.projection].add(&potentials[link.table], logs.data(), 1);
         });
-        detail::RegionRun run(*plan_, std::move(potentials), options_.threads, request.progress);
+        detail::RegionRun run(*plan_, std::move(potentials), options_.threads, progress);
         const auto* earlier = dynamic_cast<const detail::RegionBeliefs*>(request.start.get());
         if (earlier != nullptr && earlier->plan == plan_) {
             run.resume(earlier->state);
@@ -147,7 +159,8 @@ public:
             run.randomise(Random(options_.seed));
         }
         auto out = std::make_shared<detail::RegionBeliefs>();
-        out->info = detail::RegionLoop(*plan_, run, options_, request.progress).iterate();
+        const std::size_t sweeps = detail::affordable_sweeps(~std::size_t{0}, request.work, sweep_steps);
+        out->info = detail::RegionLoop(*plan_, run, options_, sweeps, progress).iterate();
         out->known_log_z = constant + run.log_z();
         out->marginals.resize(model().total_states());
         for (Index i = 0; i < model().num_vars(); ++i) {
@@ -167,10 +180,14 @@ public:
 
     /// Shares the plan of `other`, whose model has the same topology.
     GbpSolver(Model model, const GbpSolver& other)
-        : Solver(std::move(model), other.options_), options_(other.options_), plan_(other.plan_) {}
+        : Solver(std::move(model), other.options_),
+          options_(other.options_),
+          logs_(detail::log_numbers(this->model())),
+          plan_(other.plan_) {}
 
 private:
     Options options_;
+    Buffer<double> logs_;
     std::shared_ptr<const detail::RegionPlan> plan_;
 };
 

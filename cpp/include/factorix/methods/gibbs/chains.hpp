@@ -59,6 +59,13 @@ public:
     State state(std::size_t chain, Index i) const {
         return blocks_[chain / chains_a_block].states[i * chains_a_block + chain % chains_a_block];
     }
+    std::vector<Assignment> assignments(Index num_vars) const {
+        std::vector<Assignment> all(chains_, Assignment(num_vars));
+        for (Index i = 0; i < num_vars; ++i) {
+            for (std::size_t chain = 0; chain < chains_; ++chain) all[chain][i] = state(chain, i);
+        }
+        return all;
+    }
     const Assignment& read(std::size_t chain, Assignment& x) const {
         for (Index i = 0; i < x.size(); ++i) x[i] = state(chain, i);
         return x;
@@ -74,6 +81,7 @@ public:
     }
 
     /// Runs the sweeps from `first` up to `end`, and counts the states after those for which `counted(sweep)`.
+    /// A sweep is of no use until it is whole, so a long one that meets the deadline throws `OutOfTime`.
     template <class Counted>
     void advance(std::size_t first, std::size_t end, const Counted& counted, const Progress& progress) {
         // Threads share a sweep if each colour has several tiles, else the blocks if those repay the hand-over.
@@ -103,6 +111,7 @@ private:
         for (std::size_t c = 0; c + 1 < sites_.colour_begin.size(); ++c) {
             const std::size_t first = sites_.colour_begin[c], tiles = sites_.colour_begin[c + 1] - first;
             const auto task = [&](std::size_t k, std::size_t worker) {
+                if (progress.out_of_time()) throw OutOfTime("not one Gibbs sweep fits within the time limit");
                 redraw(k % blocks_.size(), first + k / blocks_.size(), counts, worker);
             };
             parallel_for(tiles * blocks_.size(), threads_, task, progress);
@@ -166,7 +175,7 @@ public:
         for (std::size_t at = 0; at < visits.size(); ++at) {
             if (visits[at] == 0 || visits[at] == draws_) continue;
             const double within = std::max(means_[at] - squares_[at], 0.0) / halves_ * length / (length - 1);
-            const double between = std::max(squares_[at] - means_[at] * means_[at] / halves_, 0.0) / (halves_ - 1);
+            const double between = spread(at);
             const double pooled = within * (length - 1) / length + between;
             r_hat = std::max(r_hat, within > 0 ? std::sqrt(pooled / within) : infinity);
             if (between > 0) size = std::min(size, halves_ * pooled / between);
@@ -174,9 +183,26 @@ public:
         return {r_hat, size};
     }
 
+    /// For each variable, the expected squared Hellinger distance of its frequencies p from their limit, to the second
+    /// order: the sum of var(p) / 8 p. Empty if there are too few halves to tell.
+    std::vector<double> variances() const {
+        std::vector<double> sums(halves_ < 2 ? 0 : model_.num_vars());
+        for (Index i = 0; i < sums.size(); ++i) {
+            for (std::size_t at = model_.offset[i]; at < model_.offset[i + 1]; ++at) {
+                if (means_[at] > 0) sums[i] += spread(at) / (8 * means_[at]);
+            }
+        }
+        return sums;
+    }
+
     std::vector<double> visits;
 
 private:
+    /// The variance of a state's frequency among the halves.
+    double spread(std::size_t at) const {
+        return std::max(squares_[at] - means_[at] * means_[at] / halves_, 0.0) / (halves_ - 1);
+    }
+
     const ScoreModel& model_;
     std::vector<double> means_, squares_;
     double halves_ = 0, draws_ = 0;

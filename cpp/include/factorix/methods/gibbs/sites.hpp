@@ -7,6 +7,7 @@
 
 #include <factorix/graph/colouring.hpp>
 #include <factorix/scores/domains.hpp>
+#include <factorix/support/effort.hpp>
 #include <factorix/support/entrywise.hpp>
 
 namespace factorix::detail {
@@ -38,13 +39,17 @@ struct GibbsSite {
 
 class GibbsSites {
 public:
-    /// `x` is any assignment within the domains; `draws` is how often each variable will be drawn.
-    GibbsSites(const ScoreModel& model, const Domains& domains, Assignment x, double draws, const Progress& progress)
+    /// `x` is any assignment within the domains; `draws` is how often each variable will be drawn. The tables
+    /// keep within `bytes`.
+    GibbsSites(const ScoreModel& model, const Domains& domains, Assignment x, double draws, double bytes,
+               const Progress& progress)
         : model_(model), domains_(domains), x_(std::move(x)) {
         const auto uses = [&](Index i) { return domains.count(i) > 1 ? model.factors_of[i] : Span<const Index>(); };
         const Classes colours = group_by(greedy_colouring(model.num_vars(), model.num_factors(), uses));
         // A site's table stays in cache, is repaid by its draws, and all of them together take at most 256 MB.
-        constexpr double entries_a_site = 2048, draws_an_entry = 8, entries_in_all = 6.4e7;
+        constexpr double entries_a_site = 2048, draws_an_entry = 8, most_bytes = 2.56e8;
+        const double entries_in_all = std::min(bytes, most_bytes) / sizeof(std::uint32_t);
+        Effort effort("tabulating Gibbs sampling's conditionals", progress);
         const double most_entries =
             std::min({entries_a_site, draws / draws_an_entry, entries_in_all / std::max<Index>(model.num_vars(), 1)});
         constexpr double work_a_tile = 4096;  // some tens of microseconds, which is worth handing to another thread
@@ -58,7 +63,7 @@ public:
                     tile_start = work;
                 }
                 add(colours.items[k], most_entries);
-                if (sites.size() % 64 == 0) progress.check();
+                effort.spend(Effort::item * (1 + sites.back().end - sites.back().first));
             }
         }
         colour_begin.push_back(tile_begin.size());

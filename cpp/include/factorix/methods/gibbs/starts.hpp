@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <factorix/scores/possible_starts.hpp>
+#include <factorix/support/effort.hpp>
 
 namespace factorix::detail {
 
@@ -25,10 +26,11 @@ public:
     /// `count` assignments of positive probability, or at least one if they are hard to find.
     std::vector<Assignment> draw(std::size_t count, const Progress& progress) {
         std::vector<Assignment> starts;
+        Effort effort("drawing the starts of the chains", progress);
         constexpr double candidates = 2000;  // that a search weighs for each decision, at most
         const double vars = model_.num_vars(), search_cost = vars * std::min(vars, candidates);
         for (std::size_t failures = 0; starts.size() < count && failures < most_failures;) {
-            progress.check();
+            effort.spend(model_.unary.size());
             if (doubtful_.empty()) {
                 starts.push_back(uniform());
                 continue;

@@ -172,12 +172,12 @@ public:
         : Solver(std::move(model), options),
           options_(std::move(options)),
           inner_("lc", options_.method, gives_log_z, common(), setup) {
-        inner_.check_options(this->model());
+        inner_.check_options(this->model(), detail::planning_progress(setup, options_));
     }
 
     BeliefsPtr marginals(const Request& request) const override {
         const Progress& progress = request.progress;
-        const Model rest = detail::with_own_tables(absorb(model(), request.findings));
+        const Model rest = detail::with_own_tables(absorb(model(), request.findings), common().memory_limit, progress);
         const auto neighbours = neighbour_lists(rest);
         check_model(rest, neighbours);
         auto out = std::make_shared<detail::LcBeliefs>(rest, neighbours, progress);

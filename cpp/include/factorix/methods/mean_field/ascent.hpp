@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <factorix/graph/colouring.hpp>
-#include <factorix/infer/solver.hpp>
+#include <factorix/infer/iteration.hpp>
 #include <factorix/model/log_terms.hpp>
 #include <factorix/support/threads.hpp>
 
@@ -23,7 +23,7 @@ struct MeanFieldPlan {
         bool is_fastest;
     };
 
-    explicit MeanFieldPlan(const Model& model)
+    MeanFieldPlan(const Model& model, const Progress& progress)
         : logs(log_numbers(model)),
           colours(group_by(
               greedy_colouring(model.num_vars(), model.num_factors(), [&](Index i) { return model.factors_of(i); }))) {
@@ -33,7 +33,9 @@ struct MeanFieldPlan {
             positive[t] = std::count(first, first + model.table_length(t), -infinity) == 0;
         }
         pairs.reserve(model.first_edge(model.num_factors()));
+        Effort effort("planning mean field", progress);
         for (const Index i : colours.items) {
+            effort.spend(Effort::item * (1 + model.factors_of(i).size()));
             for (const Index f : model.factors_of(i)) {
                 const Span<const Index> scope = model.scope(f);
                 if (scope.size() == 2 && positive[model.table_id(f)]) {
@@ -42,6 +44,7 @@ struct MeanFieldPlan {
                                      scope[0] == i});
                 } else if (scope.size() > 1) {
                     others.push_back(f);
+                    other_work += static_cast<double>(model.table(f).size());
                     has_joint_zeros = has_joint_zeros || !positive[model.table_id(f)];
                 }
                 work += static_cast<double>(model.table(f).size());
@@ -51,14 +54,19 @@ struct MeanFieldPlan {
         }
     }
 
+    /// Of a sweep that skips nothing. An entry of a pair is one multiplication in a contiguous run, so half a step.
+    double sweep_steps() const {
+        return work / 2 + static_cast<double>(Effort::item * (colours.items.size() + others.size())) + other_work;
+    }
+
     Buffer<double> logs;
     Classes colours;
     /// The factors of each variable, by its position in `colours.items`.
     std::vector<Pair> pairs;
     std::vector<Index> others;
     std::vector<std::size_t> pair_begin{0}, other_begin{0};
-    double work = 0;
-    bool has_joint_zeros = false;  ///< In a factor of two or more variables.
+    double work = 0, other_work = 0;  ///< The entries that a sweep reads: all, and those of `others`.
+    bool has_joint_zeros = false;     ///< In a factor of two or more variables.
 };
 
 class MeanFieldAscent {
@@ -97,11 +105,17 @@ public:
             if (beliefs[k] > 0) total += beliefs[k] * (unaries_[k] - logs[k]);
         }
         std::vector<double> means;
-        for (Index f = 0; f < model_.num_factors(); ++f) {
-            if (model_.scope(f).size() < 2) continue;
-            const Index i = model_.scope(f)[0];
+        for (std::size_t p = 0; p < model_.num_vars(); ++p) {  // each factor is counted at its fastest variable
+            const Index i = plan_.colours.items[p];
             means.assign(model_.states(i), 0);
-            expect(f, i, plan_.logs.data(), means.data(), workspaces_[0].weights);
+            for (std::size_t k = plan_.pair_begin[p]; k < plan_.pair_begin[p + 1]; ++k) {
+                if (plan_.pairs[k].is_fastest)
+                    expect(plan_.pairs[k], model_.states(i), plan_.logs.data(), means.data());
+            }
+            for (std::size_t k = plan_.other_begin[p]; k < plan_.other_begin[p + 1]; ++k) {
+                const Index f = plan_.others[k];
+                if (model_.scope(f)[0] == i) expect(f, i, plan_.logs.data(), means.data(), workspaces_[0].weights);
+            }
             const double* belief = &beliefs[model_.state_offset(i)];
             for (State s = 0; s < means.size(); ++s) total += belief[s] > 0 ? belief[s] * means[s] : 0;
         }
@@ -132,7 +146,8 @@ private:
         for (std::size_t c = 0; c < plan_.colours.size(); ++c) {
             const std::size_t first = plan_.colours.starts[c];
             const auto tile = [&](std::size_t begin, std::size_t end, std::size_t worker) {
-                update(first + begin, first + end, hard_spin, options, workspaces_[worker]);
+                if (!progress_.out_of_time())
+                    update(first + begin, first + end, hard_spin, options, workspaces_[worker]);
             };
             parallel_ranges(plan_.colours.starts[c + 1] - first, static_cast<std::size_t>(grain), threads_, tile,
                             progress_);

@@ -45,31 +45,37 @@ public:
                 {{"updates", "updates", {{"hardspin", "hard_spin"}}}}};
     }
 
-    MeanFieldSolver(Model model, const Options& options, const Setup& /*setup*/)
-        : Solver(std::move(model), options), options_(options), plan_(this->model()) {}
+    MeanFieldSolver(Model model, const Options& options, const Setup& setup)
+        : Solver(std::move(model), options),
+          options_(options),
+          plan_(this->model(), detail::planning_progress(setup, options)) {}
 
     BeliefsPtr marginals(const Request& request) const override {
+        // The bound costs about half a sweep, and where there are zeros it may be needed three times.
+        const Progress progress =
+            detail::reserving(request.progress, plan_.sweep_steps() * (plan_.has_joint_zeros ? 1.5 : 0.5), "mf");
+        const std::size_t sweeps = detail::affordable_sweeps(options_.max_iter, request.work, plan_.sweep_steps());
         const double constant = detail::log_constant(model());
         Buffer<double> unaries = detail::log_unaries(model(), plan_.logs, request.findings);
         std::optional<detail::PossibleStarts> zeros;
-        if (plan_.has_joint_zeros) zeros.emplace(model(), request.findings, request.progress);
+        if (plan_.has_joint_zeros) zeros.emplace(model(), request.findings, progress);
         for (Index i = 0; zeros && i < model().num_vars(); ++i) {
             for (State s = 0; s < model().states(i); ++s) {
                 if (!zeros->domains().has(i, s)) unaries[model().state_offset(i) + s] = -infinity;
             }
         }
         const bool hard_spin = options_.updates == Options::Updates::hard_spin;
-        detail::MeanFieldAscent ascent(model(), plan_, unaries, options_.threads, request.progress);
+        detail::MeanFieldAscent ascent(model(), plan_, unaries, options_.threads, progress);
         start(ascent.beliefs, unaries, request.start.get(), hard_spin);
-        if (!hard_spin && zeros && ascent.bound() == -infinity) avoid_zeros(ascent, *zeros, request.progress);
+        if (!hard_spin && zeros && ascent.bound() == -infinity) avoid_zeros(ascent, *zeros, progress);
 
         auto out = std::make_shared<Beliefs>();
-        out->info = iterate(ascent, hard_spin, options_.max_iter, request.progress);
+        out->info = iterate(ascent, hard_spin, sweeps, progress);
         out->marginals = ascent.beliefs;
         double bound = ascent.bound();
         if (zeros && bound == -infinity) {  // hard spins touch zeros, so the bound comes from naive beliefs near them
-            avoid_zeros(ascent, *zeros, request.progress);
-            iterate(ascent, false, options_.max_iter, request.progress);
+            avoid_zeros(ascent, *zeros, progress);
+            iterate(ascent, false, sweeps, progress);
             bound = ascent.bound();
         }
         out->known_log_z = out->bounds.lower = constant + bound;

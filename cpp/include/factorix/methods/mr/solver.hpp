@@ -53,12 +53,16 @@ public:
           options_(std::move(options)),
           inner_("mr", options_.inner_method(), gives_log_z, common(), setup) {
         check_model();
-        inner_.check_options(this->model());
+        inner_.check_options(this->model(), detail::planning_progress(setup, options_));
     }
 
     BeliefsPtr marginals(const Request& request) const override {
-        const Progress& progress = request.progress;
-        const Model ising = detail::ising_form(absorb(model(), request.findings));
+        // The model is rewritten and its equations are set up once before the cavities, and solved once after them.
+        constexpr double steps_an_edge = 150;
+        const double steps = steps_an_edge * model().first_edge(model().num_factors());
+        detail::reserving(request.progress, 3 * steps, "mr");
+        const Progress progress = detail::reserving(request.progress, steps, "mr");
+        const Model ising = detail::ising_form(absorb(model(), request.findings), progress);
         const auto neighbours = neighbour_lists(ising);
         check_degrees(neighbours);
         detail::SpinEquations equations(ising, options_.updates == Options::Updates::linear);
@@ -79,7 +83,8 @@ public:
             sound = sound && equations.sound(i);
         }
         // The equations cannot tell a contradiction from a breakdown of the expansion; the inner method throws for one.
-        if (!sound) inner_.plan(ising, progress)->marginals(detail::request_for({}, progress.quiet()));
+        if (!sound && !progress.out_of_time())
+            inner_.plan(ising, progress)->marginals(detail::request_for({}, progress.quiet()));
         out->info.converged = out->info.converged && complete && sound;
         return out;
     }
@@ -105,14 +110,16 @@ private:
 
     void check_degrees(const IndexLists& neighbours) const {
         double pairs = 0;
+        std::size_t most = 0;
         for (Index i = 0; i < neighbours.size(); ++i) {
             const std::size_t degree = neighbours[i].size();
             pairs += static_cast<double>(degree * degree);
-            if (options_.updates == Options::Updates::linear || degree <= most_full_degree) continue;
+            if (options_.updates == Options::Updates::full) most = std::max(most, degree);
+            if (most <= most_full_degree) continue;
             throw TooLarge(detail::concat("variable ", model().name(i), " has ", degree, " neighbours, and mr's full ",
                                           "updates take at most ", most_full_degree, "; use updates=linear"));
         }
-        common().memory_limit.require(8 * pairs, "mr's covariances");
+        common().memory_limit.require(sizeof(double) * (pairs + std::exp2(most + 1)), "mr's covariances");
     }
 
     /// The covariance of j and k is the derivative of k's belief with respect to a field on j.
@@ -123,7 +130,7 @@ private:
             throw Unsupported(detail::concat("linear response needs BP's factor beliefs, which ", beliefs->info.method,
                                              " does not give; use cavity=clamping"));
         }
-        detail::LinearResponse response(cavity.model(), beliefs->marginals.data(), tables.data());
+        detail::LinearResponse response(cavity.model(), beliefs->marginals.data(), tables.data(), progress);
         const Span<const Index> around = cavity.neighbours();
         for (std::size_t j = 0; j < around.size(); ++j) {
             const double* belief = &beliefs->marginals[model().state_offset(around[j])];

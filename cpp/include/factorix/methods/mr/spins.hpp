@@ -40,11 +40,13 @@ inline void add_from_logs(ModelBuilder& builder, Span<const Index> scope, Span<d
 
 /// The same distribution as a binary, pairwise `model`, in which factor i is the field of variable i and each further
 /// factor is the only one on its pair. The pairs are in ascending order.
-inline Model ising_form(const Model& model) {
+inline Model ising_form(const Model& model, const Progress& progress) {
+    Effort effort("mr's set-up", progress);
     std::map<std::array<Index, 2>, std::array<double, 4>> merged;
     std::vector<double> fields(model.total_states());
     for (Index f = 0; f < model.num_factors(); ++f) {
         const Span<const Index> scope = model.scope(f);
+        effort.spend(Effort::item);
         std::array<double, 4> logs{};
         std::transform(model.table(f).begin(), model.table(f).end(), logs.begin(),
                        [](double x) { return std::log(x); });

@@ -6,6 +6,7 @@
 
 #include <factorix/graph/set_table.hpp>
 #include <factorix/graph/spanning_tree.hpp>
+#include <factorix/infer/iteration.hpp>
 #include <factorix/model/log_terms.hpp>
 
 namespace factorix {
@@ -120,6 +121,10 @@ private:
 /// The `given` edges, which must have no cycle, and then the strongest pairs that make none.
 inline std::vector<NodePair> choose_tree(const Model& model, const Buffer<double>& logs, PairStrength strength,
                                          std::vector<NodePair> given, const Progress& progress) {
+    // Sorting the pairs and hanging the tree come last, and cannot be interrupted.
+    constexpr double steps_an_edge = 60;
+    Effort effort("choosing TreeEP's tree",
+                  reserving(progress, steps_an_edge * model.first_edge(model.num_factors()), "treeep"));
     SetTable pairs;
     std::vector<Index> pair_of, factor_of, factors;
     for (Index f = 0; f < model.num_factors(); ++f) {
@@ -129,6 +134,7 @@ inline std::vector<NodePair> choose_tree(const Model& model, const Buffer<double
                 if (i >= j) continue;
                 pair_of.push_back(pairs.add({pair, 2}));
                 factor_of.push_back(f);
+                effort.spend(Effort::item);
             }
         }
     }
@@ -142,7 +148,7 @@ inline std::vector<NodePair> choose_tree(const Model& model, const Buffer<double
         const auto [i, j] = edges.emplace_back(pairs[p][0], pairs[p][1]);
         weights.push_back(strength == PairStrength::information ? weigher.information(i, j, factors)
                                                                 : weigher.coupling(i, j, factors));
-        if (p % 256 == 255 || model.table(factors[0]).size() > 256) progress.check();
+        for (const Index f : factors) effort.spend(Effort::item + 8 * model.table(f).size());  // some eight passes
     }
     std::vector<NodePair> tree;
     for (const Index e : maximum_spanning_forest(model.num_vars(), edges, weights)) tree.push_back(edges[e]);

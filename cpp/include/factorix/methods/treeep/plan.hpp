@@ -8,6 +8,8 @@
 
 #include <factorix/graph/spanning_tree.hpp>
 #include <factorix/model/model.hpp>
+#include <factorix/support/effort.hpp>
+#include <factorix/support/wide.hpp>
 
 namespace factorix::detail {
 
@@ -43,6 +45,7 @@ struct OffTreeFactor {
     TreeOperation::Message result{};
     std::size_t anchor_term = 0;  ///< The anchor's own table in the stand-in.
     std::size_t first_axis = 0;   ///< The scope in the order of the result, the fastest first.
+    std::size_t steps = 0;        ///< Of an update.
 };
 
 class TreePlan {
@@ -68,17 +71,27 @@ public:
             return std::pair(rank_[a.anchor], a.factor) < std::pair(rank_[b.anchor], b.factor);
         });
         Index root = top_;
-        std::size_t next_check = 0;
+        Effort effort("TreeEP on this model", progress, infinity, limit);
         for (OffTreeFactor& factor : off_tree) {
             factor.first_move = add_moves(std::exchange(root, factor.anchor), factor.anchor);
             factor.end_move = steps.size();
+            const std::size_t terms_before = terms;
             compile(factor);
-            if (terms + workspace < next_check) continue;
-            next_check = terms + workspace + 100000;
-            limit.require(16 * static_cast<double>(terms + 2 * (workspace + steps.size())), "TreeEP on this model");
-            progress.check();
+            off_tree_entries += model.table_length(model.table_id(factor.factor));
+            // Three matrix products on each edge, a vector at a time once they are large enough to matter.
+            factor.steps = (terms - terms_before) * (3 + factor.result.width / 3) +
+                           model.table_length(model.table_id(factor.factor));
+            effort.spend(Effort::item * (factor.end_operation - factor.first_operation) + terms - terms_before,
+                         bytes(sizeof(double)));
         }
         first_move_home = add_moves(root, top_);
+    }
+
+    /// The plan, and a run in numbers of this size. The tree is held three times, and the stand-ins twice.
+    double bytes(std::size_t number) const {
+        const std::size_t numbers = 3 * (edge_begin.back() + workspace) + 2 * terms + off_tree_entries;
+        return static_cast<double>(number * numbers +
+                                   2 * (sizeof(TreeStep) * steps.size() + sizeof(TreeOperation) * operations.size()));
     }
 
     State states(Index node) const { return node == top_ ? 1 : model_.states(node); }
@@ -89,7 +102,7 @@ public:
     std::vector<OffTreeFactor> off_tree;
     std::vector<TreeStep> steps;
     std::vector<TreeOperation> operations;
-    std::size_t first_move_home = 0, terms = 0, workspace = 0, largest_edge = 1;
+    std::size_t first_move_home = 0, terms = 0, workspace = 0, largest_edge = 1, off_tree_entries = 0;
 
 private:
     /// A message and the variables that d runs over, as a list linked by `next_axis_`.
@@ -119,7 +132,7 @@ private:
             largest_edge = std::max(largest_edge, entries);
             edge_begin.push_back(std::min(edge_begin.back() + entries, max_table_entries));
         }
-        limit.require(48 * static_cast<double>(edge_begin.back()), "TreeEP's tree");
+        limit.require(bytes(sizeof(Wide)), "TreeEP's tree");
     }
 
     /// Fills `path_` with the nodes from a to b.

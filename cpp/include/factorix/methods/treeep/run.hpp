@@ -9,6 +9,7 @@
 #include <cmath>
 #include <vector>
 
+#include <factorix/infer/solver.hpp>
 #include <factorix/methods/treeep/plan.hpp>
 #include <factorix/methods/treeep/product.hpp>
 #include <factorix/model/log_terms.hpp>
@@ -117,23 +118,23 @@ public:
         arrange_tables();
     }
 
-    /// Refits each off-tree factor once. Returns false if the cavity of one gave it a sum of 0.
+    /// Refits each off-tree factor once, or those that it has time for. Returns false if the cavity of one gave it a
+    /// sum of 0.
     bool sweep(const Progress& progress) {
         const T* table = tables_.data();
-        std::size_t next_check = check_period;
-        bool in_time = true;
+        std::size_t unchecked = 0;
         for (std::size_t n = 0; n < plan_.off_tree.size(); ++n) {
             const OffTreeFactor& factor = plan_.off_tree[n];
             move_root(factor.first_move, factor.end_move);
-            if (in_time) sums_[n] = update(factor, table);
+            if (!cut_short && (unchecked += factor.steps) > check_period) {
+                unchecked = 0;
+                left_range();  // the listener may clear the flags
+                progress.check();
+                cut_short = progress.seconds_left() < static_cast<double>(factor.steps) * step_seconds;
+            }
+            if (!cut_short) sums_[n] = update(factor, table);
             if (!(sums_[n] > T(0))) return false;
             table += factor.result.width * model_.states(factor.anchor);
-            const std::size_t work = factor.anchor_term + static_cast<std::size_t>(table - tables_.data());
-            if (work < next_check) continue;
-            next_check = work + check_period;
-            left_range();  // the listener may clear the flags
-            progress.check();
-            in_time = !progress.out_of_time();
         }
         move_root(plan_.first_move_home, plan_.steps.size());
         return true;
@@ -170,15 +171,17 @@ public:
     }
 
     Buffer<T> inverse;
+    bool cut_short = false;
 
 private:
-    static constexpr std::size_t check_period = 50000;  // entries between readings of the clock
+    static constexpr std::size_t check_period = 200000;  // steps between readings of the clock
     static constexpr int range_flags = FE_UNDERFLOW | FE_OVERFLOW;
 
     /// Copies the off-tree tables into the order of their programs' results, with a largest entry of 1.
     void arrange_tables() {
         std::vector<Var> from, to;
         std::vector<double> arranged;
+        tables_.reserve(plan_.off_tree_entries);
         for (const OffTreeFactor& factor : plan_.off_tree) {
             const Span<const Index> scope = model_.scope(factor.factor);
             from.resize(scope.size());

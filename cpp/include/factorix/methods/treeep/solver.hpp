@@ -77,12 +77,14 @@ public:
 
     TreeEpSolver(Model model, const Options& options, const Setup& setup)
         : Solver(std::move(model), options), options_(options), logs_(detail::log_numbers(this->model())) {
+        const Progress progress = detail::planning_progress(setup, options);
         const std::vector<NodePair> tree = detail::choose_tree(
-            this->model(), logs_, options.strength, detail::given_tree(this->model(), options.tree), setup.progress);
-        plan_ = std::make_shared<const detail::TreePlan>(this->model(), tree, options.memory_limit, setup.progress);
+            this->model(), logs_, options.strength, detail::given_tree(this->model(), options.tree), progress);
+        plan_ = std::make_shared<const detail::TreePlan>(this->model(), tree, options.memory_limit, progress);
     }
 
     BeliefsPtr marginals(const Request& request) const override {
+        detail::reserving(request.progress, 2 * set_up_steps(), "treeep");
         detail::TreePotentials potentials(model(), logs_, *plan_, request.findings);
         const auto* earlier = dynamic_cast<const detail::TreeBeliefs*>(request.start.get());
         const bool warm = earlier != nullptr && earlier->plan == plan_ && !earlier->inverse_stand_ins.empty();
@@ -104,10 +106,19 @@ public:
     }
 
 private:
+    /// An exponential or a logarithm for each entry of the tree and the tables, and memory to touch for the stand-ins.
+    double set_up_steps() const {
+        constexpr std::size_t steps_an_entry = 10;
+        return static_cast<double>(steps_an_entry * (plan_->edge_begin.back() + plan_->off_tree_entries) +
+                                   plan_->terms);
+    }
+
     /// Returns false if a number left the range of T.
     template <class T>
-    bool iterate(const detail::TreePotentials& potentials, const Buffer<double>& inverses, const Progress& progress,
+    bool iterate(const detail::TreePotentials& potentials, const Buffer<double>& inverses, const Progress& whole,
                  detail::TreeBeliefs& out) const {
+        options_.memory_limit.require(plan_->bytes(sizeof(T)), "TreeEP on this model");
+        const Progress progress = detail::reserving(whole, set_up_steps(), "treeep");  // reading out is no slower
         detail::TreeRun<T> run(model(), *plan_, potentials.edges, inverses, options_.damping);
         out.marginals.resize(model().total_states());
         out.edges.assign(potentials.edges.size(), 0);
@@ -118,7 +129,8 @@ private:
             const bool possible = run.sweep(progress);
             in_range = !run.left_range();
             if (in_range && !possible) throw ImpossibleEvidence();
-            return in_range ? std::optional(run.read(out.marginals, out.edges)) : std::nullopt;
+            const double change = run.read(out.marginals, out.edges);
+            return in_range && !run.cut_short ? std::optional(change) : std::nullopt;
         });
         info.exact = info.converged && plan_->off_tree.size() <= 1 && options_.damping == 0;
         out.known_log_z = run.log_sums();
