@@ -85,15 +85,14 @@ public:
     void factor_change(Index f, double* out) const {
         const std::size_t start = model_.table_offset(f), size = model_.table_length(f);
         for (std::size_t at = 0; at < size; ++at) out[at] = g_ != nullptr ? g_[start + at] : 0;
-        std::size_t stride = 1;
         Index edge = model_.first_edge(f);
         for (const Index i : model_.scope(f)) {
+            const AxisView axis(model_, f, i);
             const double* message = messages_.data() + first_message_[edge++];
             for (Index c = first_coordinate_[i]; c < first_coordinate_[i + 1]; ++c) {
                 const double incoming = totals_[c] - *message++;
-                each_entry(size, stride, model_.states(i), state_of_[c], [&](std::size_t at) { out[at] += incoming; });
+                axis.each_row([&](std::size_t first) { out[first + state_of_[c] * axis.stride] += incoming; });
             }
-            stride *= model_.states(i);
         }
         centre(factor_beliefs_ + start, {out, size});
     }
@@ -112,35 +111,22 @@ private:
 
     Index coordinates(Index i) const { return first_coordinate_[i + 1] - first_coordinate_[i]; }
 
-    /// Visits the entries of a table at which the axis with this stride and number of states is in state s.
-    template <class Visit>
-    static void each_entry(std::size_t size, std::size_t stride, State states, State s, const Visit& visit) {
-        for (std::size_t block = s * stride; block < size; block += stride * states) {
-            for (std::size_t at = block; at < block + stride; ++at) visit(at);
-        }
-    }
-
     static void centre(const double* belief, Span<double> values) {
         double mean = 0;
         for (std::size_t at = 0; at < values.size(); ++at) mean += belief[at] * values[at];
         for (std::size_t at = 0; at < values.size(); ++at) values[at] = belief[at] * (values[at] - mean);
     }
 
-    /// Adds `sign` times b_I(x_j | axis a in state s), for each variable j of the factor in turn, to `conditionals_`.
-    void add_conditionals(Index f, std::size_t a, std::size_t stride, State s, double sign) {
+    /// Adds `sign` times b_I(x_j | axis a in state s), for each other variable j of the factor, to `conditionals_`.
+    void add_conditionals(Index f, std::size_t a, const AxisView& axis, State s, double sign) {
         const Span<const Index> scope = model_.scope(f);
-        const double* belief = factor_beliefs_ + model_.table_offset(f);
-        const std::size_t size = model_.table_length(f);
+        const double* belief = factor_beliefs_ + model_.table_offset(f) + s * axis.stride;
         double total = 0;
-        each_entry(size, stride, model_.states(scope[a]), s, [&](std::size_t at) { total += belief[at]; });
+        axis.each_row([&](std::size_t at) { total += belief[at]; });
+        double* other = conditionals_.data() + (a == 0 ? axis.states : 0);
         if (total == 0) return;
-        if (scope.size() == 2) {
-            double* other = conditionals_.data() + (a == 0 ? model_.states(scope[0]) : 0);
-            each_entry(size, stride, model_.states(scope[a]), s,
-                       [&](std::size_t at) { *other++ += sign * (belief[at] / total); });
-            return;
-        }
-        each_entry(size, stride, model_.states(scope[a]), s, [&](std::size_t at) {
+        if (scope.size() == 2) return axis.each_row([&](std::size_t at) { *other++ += sign * (belief[at] / total); });
+        axis.each_row([&](std::size_t at) {
             if (belief[at] == 0) return;
             const double share = sign * (belief[at] / total);
             double* first = conditionals_.data();
@@ -156,14 +142,15 @@ private:
         const Span<const Index> scope = model_.scope(f);
         if (std::count_if(scope.begin(), scope.end(), [&](Index i) { return coordinates(i) > 0; }) < 2) return;
         const Index* first_message = &first_message_[model_.first_edge(f)];
-        std::size_t states = 0, stride = 1;
+        std::size_t states = 0;
         for (const Index i : scope) states += model_.states(i);
-        for (std::size_t a = 0; a < scope.size(); stride *= model_.states(scope[a++])) {
+        for (std::size_t a = 0; a < scope.size(); ++a) {
+            const AxisView axis(model_, f, scope[a]);
             for (Index k = 0; k < coordinates(scope[a]); ++k) {
                 const Index coordinate = first_coordinate_[scope[a]] + k;
                 conditionals_.assign(states, 0.0);
-                add_conditionals(f, a, stride, state_of_[coordinate], 1);
-                add_conditionals(f, a, stride, likeliest_[scope[a]], -1);
+                add_conditionals(f, a, axis, state_of_[coordinate], 1);
+                add_conditionals(f, a, axis, likeliest_[scope[a]], -1);
                 const double* difference = conditionals_.data();
                 for (std::size_t b = 0; b < scope.size(); difference += model_.states(scope[b++])) {
                     for (Index l = 0; b != a && l < coordinates(scope[b]); ++l) {
@@ -180,14 +167,15 @@ private:
     /// Sets the source of each of the factor's messages to E[g_I | x_i], less its value at the likeliest state.
     void push_factor(Index f) {
         const std::size_t start = model_.table_offset(f);
-        std::size_t stride = 1;
         Index edge = model_.first_edge(f);
         for (const Index i : model_.scope(f)) {
+            const AxisView axis(model_, f, i);
             const auto expectation = [&](State s) {
+                const double *belief = factor_beliefs_ + start + s * axis.stride, *push = g_ + start + s * axis.stride;
                 double total = 0, sum = 0;
-                each_entry(model_.table_length(f), stride, model_.states(i), s, [&](std::size_t at) {
-                    total += factor_beliefs_[start + at];
-                    sum += factor_beliefs_[start + at] * g_[start + at];
+                axis.each_row([&](std::size_t at) {
+                    total += belief[at];
+                    sum += belief[at] * push[at];
                 });
                 return total > 0 ? sum / total : 0;
             };
@@ -196,7 +184,6 @@ private:
             for (Index c = first_coordinate_[i]; c < first_coordinate_[i + 1]; ++c) {
                 *source++ = expectation(state_of_[c]) - base;
             }
-            stride *= model_.states(i);
         }
     }
 

@@ -73,12 +73,8 @@ inline CostTerms cost_terms(BeliefCost cost, const Model& model, const FixedPoin
         terms.value += linear ? b[at] : square ? b[at] * b[at] / 2 : std::exp(b[at]);
     };
     for (Index i = 0; !reads_factors(cost) && i < model.num_vars(); ++i) add(model.state_offset(i) + x[i]);
-    for (Index f = 0; reads_factors(cost) && f < model.num_factors(); ++f) {
-        std::size_t at = 0;
-        const Span<const Index> scope = model.scope(f);
-        for (std::size_t a = scope.size(); a-- > 0;) at = at * model.states(scope[a]) + x[scope[a]];
-        add(model.table_offset(f) + at);
-    }
+    for (Index f = 0; reads_factors(cost) && f < model.num_factors(); ++f)
+        add(model.table_offset(f) + entry_at(model, f, x.data()));
     return terms;
 }
 

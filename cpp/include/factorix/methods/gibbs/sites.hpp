@@ -132,15 +132,16 @@ private:
         site.first = factors.size();
         for (const Index f : model_.factors_of[site.var]) {
             if (model_.entries(f).size() >= no_index) throw TooLarge("Gibbs sampling takes tables below 2^32 entries");
-            std::uint32_t stride = 1, own = 0;
-            for (const Index j : model_.scope(f)) {
-                if (j == site.var) own = stride;
-                if (j != site.var) neighbours.push_back({j, model_.tables[f].band > 0 ? 1 : stride});
-                stride *= model_.states(j);
-            }
             const ScoreTable& table = model_.tables[f];
+            const auto stride = [&](Index j) {
+                return table.band > 0 ? 1 : static_cast<std::uint32_t>(stride_of(model_, f, j));
+            };
+            for (const Index j : model_.scope(f)) {
+                if (j != site.var) neighbours.push_back({j, stride(j)});
+            }
             const bool readable = table.band == 0 && table.offset + 2 * max_lanes<double> <= model_.numbers.size();
-            factors.push_back({table.offset, neighbours.size(), own, table.band, readable ? stride : no_index});
+            const Index entries = readable ? static_cast<Index>(model_.dense_size(f)) : no_index;
+            factors.push_back({table.offset, neighbours.size(), stride(site.var), table.band, entries});
         }
         site.end = factors.size();
     }

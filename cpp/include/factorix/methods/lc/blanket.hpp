@@ -11,27 +11,6 @@
 
 namespace factorix::detail {
 
-/// A table seen along one of its axes.
-struct AxisView {
-    std::size_t size = 1, stride = 1, states = 1;
-
-    AxisView(const Model& model, Index f, Index i) : size(model.table(f).size()), states(model.states(i)) {
-        for (const Index* j = model.scope(f).begin(); *j != i; ++j) stride *= model.states(*j);
-    }
-
-    std::size_t rest() const { return size / states; }
-
-    /// Calls `visit(entry, state of the axis, entry of a table without the axis)` for every entry.
-    template <class Visit>
-    void each(const Visit& visit) const {
-        for (std::size_t at = 0, block = 0; at < size; block += stride) {
-            for (std::size_t s = 0; s < states; ++s) {
-                for (std::size_t low = 0; low < stride; ++low) visit(at++, s, block + low);
-            }
-        }
-    }
-};
-
 class Blanket {
 public:
     /// A factor that links i to other variables.

@@ -162,12 +162,10 @@ private:
         const State states = model_.states(i);
         weights.resize(model_.table(f).size() / states);
         weights[0] = 1;
-        std::size_t size = 1, stride = 1;
+        const std::size_t stride = stride_of(model_, f, i);
+        std::size_t size = 1;
         for (const Index j : model_.scope(f)) {
-            if (j == i) {
-                stride = size;
-                continue;
-            }
+            if (j == i) continue;
             for (State s = model_.states(j); s-- > 0;) {
                 const double belief = beliefs[model_.state_offset(j) + s];
                 for (std::size_t k = 0; k < size; ++k) {
