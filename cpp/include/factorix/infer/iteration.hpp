@@ -41,16 +41,4 @@ void sweep_until_settled(const IterationOptions& options, const Progress& progre
     }
 }
 
-/// The largest of `update(k)` for k below `count`, or nothing if the deadline comes first.
-template <class Update>
-std::optional<double> largest_change(Index count, const Progress& progress, const Update& update) {
-    double largest = 0;
-    for (Index k = 0; k < count; ++k) {
-        progress.check();
-        if (progress.out_of_time()) return std::nullopt;
-        largest = std::max(largest, update(k));
-    }
-    return largest;
-}
-
 }  // namespace factorix::detail

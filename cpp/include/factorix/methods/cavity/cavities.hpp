@@ -14,16 +14,17 @@
 #include <factorix/graph/independence.hpp>
 #include <factorix/infer/batch.hpp>
 #include <factorix/infer/inner.hpp>
+#include <factorix/infer/log_tables.hpp>
 #include <factorix/support/entrywise.hpp>
 #include <factorix/support/threads.hpp>
 
 namespace factorix::detail {
 
-/// Turns logarithms into weights whose largest is 1. Throws `ImpossibleEvidence` if every weight is 0.
-inline void weights_from_logs(Span<double> values) {
-    const double most = *std::max_element(values.begin(), values.end());
+/// Shifts logarithms so that their largest is 0. Throws `ImpossibleEvidence` if every weight is 0.
+inline void subtract_largest(Span<double> logs) {
+    const double most = *std::max_element(logs.begin(), logs.end());
     if (most == -infinity) throw ImpossibleEvidence();
-    for (double& value : values) value = std::exp(value - most);
+    for (double& entry : logs) entry -= most;
 }
 
 /// The logarithm of an unnormalised distribution of two neighbours, given by their places; the first is fastest.
@@ -96,9 +97,13 @@ public:
             first_row.push_back(first_row.back() + axes_[j].states);
         }
         const BatchBeliefs batch = run(neighbours_.to_vector());
+        bool underflowed = false;
         const auto one_way = [&](std::size_t j, State s, std::size_t k, State t) {
             const std::size_t row = first_row[j] + s;
-            return batch.log_z[row] + std::log(batch.column(neighbours_[k], t)[row]);
+            const double belief = batch.column(neighbours_[k], t)[row];
+            underflowed = underflowed || (belief < tiny_belief &&
+                                          std::min(batch.log_z[row], batch.log_z[first_row[k] + t]) > -infinity);
+            return batch.log_z[row] + std::log(belief);
         };
         for (auto& [j, k, logs] : pairs) {
             double* entry = logs.data();
@@ -106,7 +111,18 @@ public:
                 for (State s = 0; s < axes_[j].states; ++s) *entry++ = (one_way(j, s, k, t) + one_way(k, t, j, s)) / 2;
             }
         }
-        return pairs;
+        return underflowed ? exact_pairs() : pairs;  // only log Z tells a zero from a belief too small to hold
+    }
+
+    /// The logarithm of the product of `pairs`, for each joint state of the neighbours.
+    std::vector<double> product(const std::vector<PairTable>& pairs) const {
+        std::vector<double> logs(table_size(axes_)), spread(logs.size());
+        for (const auto& [j, k, table] : pairs) {
+            rearrange(table.data(), std::vector<Var>{axes_[j], axes_[k]}, spread.data(), axes_);
+            for (std::size_t at = 0; at < logs.size(); ++at) logs[at] += spread[at];
+            check_time();
+        }
+        return logs;
     }
 
 private:
@@ -179,7 +195,7 @@ bool each_cavity(const Model& model, const IndexLists& neighbours, std::size_t f
         try {
             Buffer<double> numbers = model.numbers();
             for (const Index f : model.factors_of(i))
-                std::fill_n(&numbers[model.table_offset(f)], model.table_length(f), 1);
+                std::fill_n(&numbers[model.table_offset(f)], model.table_length(f), model.in_logs(f) ? 0 : 1);
             Cavity cavity(method.retabled(*whole, Model(model, std::move(numbers)), share), neighbours[i], share);
             visit(i, cavity);
             if (!cavity.converged()) complete = false;

@@ -18,7 +18,9 @@ struct CostGradient {
 /// The cost at the fixed point that `bp`, an engine of that method, reaches. `x` is read by the Gibbs costs only.
 inline CostGradient back_propagate(const Engine& bp, Request request, BeliefCost cost, const Assignment& x = {}) {
     const SolverPtr solver = bp.prepare(request);
-    if (bp.method() != "bp" || solver->model().has_structured()) {
+    bool tabulated = true;
+    for (Index f = 0; f < solver->model().num_factors(); ++f) tabulated = tabulated && solver->model().has_entries(f);
+    if (bp.method() != "bp" || !tabulated) {
         throw Unsupported("back-propagation needs method 'bp', and a model whose factors all have tables");
     }
     const Model model = detail::with_own_tables(solver->model(), solver->common().memory_limit, request.progress);

@@ -65,7 +65,7 @@ public:
     static MethodInfo info() {
         return {"cbp",
                 "Belief propagation under a tree of conditions.",
-                gives_marginals | gives_log_z,
+                gives_marginals | gives_log_z | takes_logs,
                 "",
                 detail::cbp_respellings(),
                 detail::translate_cbp};

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <factorix/infer/inner.hpp>
+#include <factorix/infer/log_tables.hpp>
 #include <factorix/methods/cbp/options.hpp>
 #include <factorix/support/random.hpp>
 
@@ -66,7 +67,7 @@ public:
                 observe(child.findings, split);
             } else if (split.on_factor) {
                 Buffer<double> numbers = parent.solver->model().numbers();
-                numbers[model_.table_offset(split.item) + split.entry] = 0;
+                numbers[model_.table_offset(split.item) + split.entry] = model_.zero_of_table(split.item);
                 child.solver = inner_.retabled(*parent.solver, Model(model_, std::move(numbers)), progress_);
             } else if (!rule_out(child.findings, model_, split.item, static_cast<State>(split.entry))) {
                 return std::nullopt;
@@ -165,8 +166,10 @@ private:
                                              options_.response(), progress_);
         if (!gradient) return by_entropy(branch, open);  // BP is at no stable fixed point, so there is no derivative
         const auto slope = [&](const CbpSplit& split) {
-            const std::size_t at = offset(split.item) + split.entry;
-            return (*gradient)[at] / (on_factors() ? model_.numbers()[at] : 1);
+            const double by_log = (*gradient)[offset(split.item) + split.entry];
+            if (!on_factors()) return by_log;
+            return by_log /
+                   std::clamp(static_cast<double>(model_.wide(split.item, split.entry)), tiny_belief, 1 / tiny_belief);
         };
         const CbpSplit best = *std::max_element(
             open.begin(), open.end(), [&](const CbpSplit& a, const CbpSplit& b) { return slope(a) < slope(b); });

@@ -237,7 +237,7 @@ public:
     static MethodInfo info() {
         return {"decmap",
                 "A probable assignment, by fixing the surest variables of another method in turn.",
-                gives_marginals | gives_map | takes_structured,
+                gives_marginals | gives_map | takes_structured | takes_logs,
                 "",
                 {{"reinit", "warm", {{"0", "1"}, {"1", "0"}}}, {"ianame"}, {"iaopts"}},
                 translate};

@@ -15,12 +15,13 @@ namespace factorix::detail {
 class RegionLoop {
 public:
     RegionLoop(const RegionPlan& plan, RegionRun& run, const GbpOptions& options, std::size_t most_sweeps_in_all,
-               const Progress& progress)
+               double floor_in_logs, const Progress& progress)
         : plan_(plan),
           run_(run),
           options_(options),
           progress_(progress),
           sweeps_left_(most_sweeps_in_all),
+          floor_in_logs_(floor_in_logs),
           single_(options.loop == GbpOptions::Loop::single_loop || (plan.is_forest && options.inner_iter == 0)),
           adaptive_(!single_ && options.inner_iter == 0),
           sweeps_(single_ || adaptive_ ? 1 : options.inner_iter),
@@ -78,7 +79,10 @@ private:
             info_.residuals.push_back(change.residual);
             progress_.report("iterations", static_cast<double>(++info_.iterations));
             // A sweep that met an underflow has guessed at some messages, which only the next one can confirm.
-            const bool measured = change.least_marginal > tiny_belief && !progress_.out_of_time();
+            // On a forest the answer is to be exact, which a belief that is held at its floor could spoil.
+            const bool floored = plan_.is_forest && change.least_marginal < std::exp(log_floor + 1);
+            if (floored) run_.use_logs(floor_in_logs_);
+            const bool measured = !floored && change.least_marginal > tiny_belief && !progress_.out_of_time();
             if (measured && change.residual < options_.tol &&
                 change.growth < std::max(settled_growth, 100 * options_.tol)) {
                 info_.converged = fresh;  // else look again, in case an underflow hides something
@@ -126,6 +130,7 @@ private:
     const GbpOptions& options_;
     const Progress& progress_;
     std::size_t sweeps_left_;
+    double floor_in_logs_;
     bool single_, adaptive_, polarised_ = false;
     std::size_t sweeps_, crawls_ = 0;
     RegionWeights weights_;

@@ -194,7 +194,7 @@ private:
         links.resize(links.size() + regions * degree);
         inner_entries += slab;
         message_entries += slab * degree;
-        scratch_entries = std::max(scratch_entries, slab * (degree + 3));
+        scratch_entries = std::max(scratch_entries, slab * (degree + 3) + degree);
     }
 
     void link(const Model& model, Effort& effort) {

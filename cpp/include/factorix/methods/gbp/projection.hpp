@@ -3,6 +3,7 @@
 // are tiny and a sweep visits millions, which is why this does not go through Contraction.
 #pragma once
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <vector>
 
@@ -44,7 +45,25 @@ public:
     }
     void add(double* table, const double* small, std::size_t step) const { apply<Spread<false>>(table, small, step); }
 
+    /// As `sum`, where both tables hold logarithms.
+    void log_sum(const double* table, Span<double> small) const {
+        const std::size_t summed_run = run_is_kept_ ? 1 : run_, kept_run = run_ / summed_run;
+        for (std::size_t k = 0; k < small.size(); ++k) {
+            const double* first = table + kept_[k / kept_run] + k % kept_run;
+            double most = first[0], total = 0;
+            for (const std::size_t r : summed_)
+                most = std::max(most, *std::max_element(first + r, first + r + summed_run));
+            for (const std::size_t r : summed_) {
+                for (std::size_t l = r; l < r + summed_run; ++l)
+                    total += first[l] - most > negligible_log ? std::exp(first[l] - most) : 0;
+            }
+            small[k] = most + std::log(total);
+        }
+    }
+
 private:
+    static constexpr double negligible_log = -60;  // lost in a sum of 2^25 terms beside 1
+
     static constexpr std::uint64_t shape(std::uint64_t kept, std::uint64_t summed) { return kept << 32 | summed; }
 
     struct Sum {

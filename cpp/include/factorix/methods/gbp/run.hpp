@@ -6,43 +6,20 @@
 // where c'_b is the part of the counting number that the inner loop keeps, and R_b the tangent point for the rest.
 // The messages are the state. Q_a is kept as plain numbers and rescaled in place, so that an update takes logarithms
 // of small tables only; it is rebuilt from the messages now and then, which brings back whatever had underflowed.
+// That moves a message by a few hundred in a sweep at most, so a model with larger energies keeps Q_a in logarithms.
 #pragma once
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <optional>
 #include <vector>
 
-#include <factorix/methods/gbp/plan.hpp>
+#include <factorix/methods/gbp/log_update.hpp>
 #include <factorix/model/evidence.hpp>
 #include <factorix/support/random.hpp>
 #include <factorix/support/threads.hpp>
 
 namespace factorix::detail {
-
-/// No belief of a possible state falls below e^log_floor; any further pull on it is kept in the messages.
-inline constexpr double log_floor = -200;
-/// A marginal this small may have lost terms to underflow.
-inline constexpr double tiny_belief = 1e-290;
-
-struct alignas(64) SweepChange {
-    double residual = 0;  ///< The largest gap between a new inner belief and the marginal of an outer one.
-    double growth = 0;    ///< The largest rise of a log belief: a tiny belief that still grows has not settled.
-    double least_marginal = 1;
-
-    void include(const SweepChange& other) {
-        residual = std::max(residual, other.residual);
-        growth = std::max(growth, other.growth);
-        least_marginal = std::min(least_marginal, other.least_marginal);
-    }
-};
-
-struct TileUpdate {
-    const RegionLink* links;
-    const Projection* projections;
-    const double *weight, *keep, *tangent;
-    double *tables, *messages, *log_beliefs;
-    double damping;
-};
 
 /// What a warm start needs.
 struct RegionMessages {
@@ -104,14 +81,12 @@ public:
         }
     }
 
+    /// From now on sweeps work in logarithms, and hold the log beliefs above `floor`.
+    void use_logs(double floor) { floor_in_logs_ = floor; }
+
     /// Makes the outer beliefs from the messages.
     void rebuild() {
-        std::copy(log_potentials_.begin(), log_potentials_.end(), tables.begin());
-        each_tile(false, progress_.untimed(), [&](const RegionTile& tile, std::size_t /*worker*/) {
-            for (std::size_t j = 0; j < tile.links; ++j) {
-                for (std::size_t r = 0; r < tile.regions; ++r) add_message(tile, j, r);
-            }
-        });
+        gather_logs();
         const Index count = plan_.graph.outer.size();
         const auto exponentiate = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
             const std::size_t* starts = plan_.table_begin.data();
@@ -140,9 +115,12 @@ public:
                                 state.log_beliefs.data(),
                                 damping};
         const auto kernel = FACTORIX_DISPATCH(update_tile);
+        if (floor_in_logs_) gather_logs();
         std::fill(changes_.begin(), changes_.end(), SweepChange{});
         each_tile(plan_.alternates && sweeps_ % 2 == 1, progress_, [&](const RegionTile& tile, std::size_t worker) {
-            kernel(update, tile, &scratch_[worker * plan_.scratch_entries], changes_[worker]);
+            double* scratch = &scratch_[worker * plan_.scratch_entries];
+            if (floor_in_logs_) return update_tile_in_logs(update, tile, *floor_in_logs_, scratch, changes_[worker]);
+            kernel(update, tile, scratch, changes_[worker]);
         });
         SweepChange change;
         for (const SweepChange& part : changes_) change.include(part);
@@ -152,7 +130,8 @@ public:
         // vanish.
         constexpr std::size_t usual_period = 64, extreme_period = 4;
         const std::size_t period = change.least_marginal < 1e-20 ? extreme_period : usual_period;
-        if (change.least_marginal <= tiny_belief || (sweeps_since_rebuild_ >= period && !progress_.out_of_time()))
+        if (floor_in_logs_ || change.least_marginal <= tiny_belief ||
+            (sweeps_since_rebuild_ >= period && !progress_.out_of_time()))
             rebuild();
         return change;
     }
@@ -195,6 +174,16 @@ public:
 private:
     /// Some tens of microseconds of work, which is the least that is worth handing to another thread.
     static constexpr std::size_t steps_a_task = 15000;
+
+    /// Makes the logarithms of the outer beliefs, unnormalised, from the messages.
+    void gather_logs() {
+        std::copy(log_potentials_.begin(), log_potentials_.end(), tables.begin());
+        each_tile(false, progress_.untimed(), [&](const RegionTile& tile, std::size_t /*worker*/) {
+            for (std::size_t j = 0; j < tile.links; ++j) {
+                for (std::size_t r = 0; r < tile.regions; ++r) add_message(tile, j, r);
+            }
+        });
+    }
 
     template <class Visit>
     void each_tile(bool backwards, const Progress& progress, const Visit& visit) {
@@ -293,6 +282,7 @@ private:
     Progress progress_;
     Buffer<double> scratch_;
     std::vector<SweepChange> changes_;
+    std::optional<double> floor_in_logs_;
     std::size_t sweeps_ = 0, sweeps_since_rebuild_ = 0;
 };
 

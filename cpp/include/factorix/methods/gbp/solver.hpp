@@ -116,7 +116,7 @@ public:
     static MethodInfo info() {
         return {"gbp",
                 "Generalized belief propagation between overlapping regions, by a single or a double loop.",
-                gives_marginals | gives_log_z,
+                gives_marginals | gives_log_z | takes_logs,
                 "hak",
                 {{"doubleloop", "loop", {{"0", "single"}, {"1", "double"}, {"false", "single"}, {"true", "double"}}},
                  {"loopdepth", "loop_depth"}},
@@ -127,7 +127,7 @@ public:
     }
 
     GbpSolver(Model model, const Options& options, const Setup& setup)
-        : Solver(std::move(model), options), options_(options), logs_(detail::log_numbers(this->model())) {
+        : Solver(std::move(model), options), options_(options), tables_(this->model()) {
         const Progress progress = detail::planning_progress(setup, options);
         plan_ = std::make_shared<const detail::RegionPlan>(
             this->model(), detail::choose_regions(this->model(), options, progress),
@@ -135,16 +135,19 @@ public:
     }
 
     BeliefsPtr marginals(const Request& request) const override {
-        // A sweep passes over each link twice. After the last come a rebuild, log Z and the marginals.
-        constexpr double steps_an_entry = 8, fewest_useful_sweeps = 20;
-        const double sweep_steps = 2 * plan_->sweep_steps, entries = static_cast<double>(plan_->table_begin.back());
+        // A sweep passes over each link twice, or in logarithms as if a dozen times. After the last come a rebuild, log
+        // Z and the marginals.
+        constexpr double steps_an_entry = 8, passes_in_logs = 12, fewest_useful_sweeps = 20;
+        const double passes = model().has_logs() ? passes_in_logs : 2;
+        const double sweep_steps = passes * plan_->sweep_steps,
+                     entries = static_cast<double>(plan_->table_begin.back());
         if (sweep_steps * fewest_useful_sweeps > request.work)
             throw TooLarge("gbp's regions are too large for the work allowed");
         const Progress progress =
             detail::reserving(request.progress, plan_->sweep_steps + steps_an_entry * entries + plan_->marginal_steps,
                               "gbp with these regions");
         const double constant = detail::log_constant(model());
-        Buffer<double> potentials = plan_->log_potentials(model(), logs_, progress);
+        Buffer<double> potentials = plan_->log_potentials(model(), tables_.logs, progress);
         detail::Effort effort("entering the evidence", progress);
         detail::each_log_finding(model(), request.findings, [&](Index i, const std::vector<double>& logs) {
             effort.spend(plan_->entries(plan_->containers.of(i)[0]));
@@ -152,6 +155,7 @@ public:
             plan_->projections[link.projection].add(&potentials[link.table], logs.data(), 1);
         });
         detail::RegionRun run(*plan_, std::move(potentials), options_.threads, progress);
+        if (model().has_logs()) run.use_logs(tables_.log_floor());
         const auto* earlier = dynamic_cast<const detail::RegionBeliefs*>(request.start.get());
         if (earlier != nullptr && earlier->plan == plan_) {
             run.resume(earlier->state);
@@ -160,8 +164,9 @@ public:
         }
         auto out = std::make_shared<detail::RegionBeliefs>();
         const std::size_t sweeps = detail::affordable_sweeps(~std::size_t{0}, request.work, sweep_steps);
-        out->info = detail::RegionLoop(*plan_, run, options_, sweeps, progress).iterate();
+        out->info = detail::RegionLoop(*plan_, run, options_, sweeps, tables_.log_floor(), progress).iterate();
         out->known_log_z = constant + run.log_z();
+        tables_.doubt_if_absurd(*out->known_log_z, request.findings, out->info);
         out->marginals.resize(model().total_states());
         for (Index i = 0; i < model().num_vars(); ++i) {
             const detail::RegionLink& link = plan_->variable_links[i];
@@ -182,12 +187,12 @@ public:
     GbpSolver(Model model, const GbpSolver& other)
         : Solver(std::move(model), other.options_),
           options_(other.options_),
-          logs_(detail::log_numbers(this->model())),
+          tables_(this->model()),
           plan_(other.plan_) {}
 
 private:
     Options options_;
-    Buffer<double> logs_;
+    detail::LogTables tables_;
     std::shared_ptr<const detail::RegionPlan> plan_;
 };
 

@@ -61,11 +61,12 @@ inline void update_tile(const TileUpdate& u, const RegionTile& tile, double* scr
     change.least_marginal = smaller(change.least_marginal, propose_beliefs(u, tile, marginals, next));
     normalise_beliefs(tile, next, beliefs, across);
 
-    Pack<double> residual{}, growth{};
+    Pack<double> residual{}, growth{}, least = broadcast(1.0);
     for (std::size_t e = 0, at = tile.first_entry; e < tile.slab; e += lanes<double>, at += lanes<double>) {
         const Pack<double> log_belief = load(next + e), belief = load(beliefs + e);
         const auto possible = log_belief > -infinity;
         growth = possible ? larger(growth, log_belief - load(u.log_beliefs + at)) : growth;
+        least = possible ? smaller(least, belief) : least;
         store(u.log_beliefs + at, log_belief);
         for (std::size_t m = e; m < tile.links * tile.slab; m += tile.slab) {
             double* message = u.messages + tile.first_message + m;
@@ -75,6 +76,7 @@ inline void update_tile(const TileUpdate& u, const RegionTile& tile, double* scr
             residual = possible ? larger(residual, magnitude(belief - marginal)) : residual;
         }
     }
+    change.least_marginal = smaller(change.least_marginal, smallest_lane(least));
     change.residual = larger(change.residual, largest_lane(residual));
     change.growth = larger(change.growth, largest_lane(growth));
 

@@ -274,7 +274,11 @@ public:
     using Options = GibbsOptions;
 
     static MethodInfo info() {
-        return {"gibbs", "Gibbs sampling in many chains.", gives_marginals | gives_map, "", {{"burnin", "burn_in"}}};
+        return {"gibbs",
+                "Gibbs sampling in many chains.",
+                gives_marginals | gives_map | takes_logs,
+                "",
+                {{"burnin", "burn_in"}}};
     }
 
     GibbsSolver(Model model, const Options& options, const Setup& /*setup*/)

@@ -23,7 +23,7 @@ struct MeanFieldPlan {
         bool is_fastest;
     };
 
-    MeanFieldPlan(const Model& model, const Progress& progress)
+    MeanFieldPlan(const Model& model, bool hard_spin, const Progress& progress)
         : logs(log_numbers(model)),
           colours(group_by(
               greedy_colouring(model.num_vars(), model.num_factors(), [&](Index i) { return model.factors_of(i); }))) {
@@ -38,7 +38,7 @@ struct MeanFieldPlan {
             effort.spend(Effort::item * (1 + model.factors_of(i).size()));
             for (const Index f : model.factors_of(i)) {
                 const Span<const Index> scope = model.scope(f);
-                if (scope.size() == 2 && positive[model.table_id(f)]) {
+                if (scope.size() == 2 && positive[model.table_id(f)] && !(hard_spin && model.in_logs(f))) {
                     const Index j = scope[scope[0] == i ? 1 : 0];
                     pairs.push_back({model.table_offset(model.table_id(f)), model.state_offset(j), j, model.states(j),
                                      scope[0] == i});
@@ -157,12 +157,10 @@ private:
         return change;
     }
 
-    /// Adds to `means`, for each state of i, the mean of factor f's `numbers` under the other variables' beliefs.
-    void expect(Index f, Index i, const double* numbers, double* means, std::vector<double>& weights) const {
-        const State states = model_.states(i);
-        weights.resize(model_.table(f).size() / states);
+    /// Sets `weights` to the product of the beliefs of factor f's variables other than i.
+    void weigh_others(Index f, Index i, std::vector<double>& weights) const {
+        weights.resize(model_.table(f).size() / model_.states(i));
         weights[0] = 1;
-        const std::size_t stride = stride_of(model_, f, i);
         std::size_t size = 1;
         for (const Index j : model_.scope(f)) {
             if (j == i) continue;
@@ -175,6 +173,23 @@ private:
             }
             size *= model_.states(j);
         }
+    }
+
+    /// Adds to `field`, for each state of i, the logarithm of the mean of factor f, whose table holds logarithms.
+    void add_log_mean(Index f, Index i, double* field, std::vector<double>& weights) const {
+        weigh_others(f, i, weights);
+        std::vector<Wide> means(model_.states(i));
+        AxisView(model_, f, i).each([&](std::size_t at, std::size_t s, std::size_t rest) {
+            means[s] += model_.wide(f, at) * weights[rest];
+        });
+        for (State s = 0; s < means.size(); ++s) field[s] += means[s].log();
+    }
+
+    /// Adds to `means`, for each state of i, the mean of factor f's `numbers` under the other variables' beliefs.
+    void expect(Index f, Index i, const double* numbers, double* means, std::vector<double>& weights) const {
+        weigh_others(f, i, weights);
+        const State states = model_.states(i);
+        const std::size_t stride = stride_of(model_, f, i), size = weights.size();
         const double* entry = numbers + model_.table_offset(model_.table_id(f));
         for (std::size_t first = 0; first < size; first += stride) {
             for (State s = 0; s < states; ++s) {
@@ -219,7 +234,12 @@ private:
         for (std::size_t k = first_pair; k < end_pair; ++k, means += step)
             expect(plan_.pairs[k], states, numbers, means);
         for (std::size_t k = first_other; k < end_other; ++k, means += step) {
-            expect(plan_.others[k], i, numbers, means, space.weights);
+            if (hard_spin && model_.in_logs(plan_.others[k])) {
+                add_log_mean(plan_.others[k], i, field, space.weights);
+                std::fill_n(means, states, 1.0);
+            } else {
+                expect(plan_.others[k], i, numbers, means, space.weights);
+            }
         }
         if (!hard_spin) return;
         log_entries(space.sums.data(), space.sums.data(), space.sums.size());

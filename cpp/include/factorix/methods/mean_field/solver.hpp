@@ -40,7 +40,7 @@ public:
     static MethodInfo info() {
         return {"mf",
                 "Mean field: independent beliefs, and a lower bound on log Z.",
-                gives_marginals | gives_log_z,
+                gives_marginals | gives_log_z | takes_logs,
                 "",
                 {{"updates", "updates", {{"hardspin", "hard_spin"}}}}};
     }
@@ -48,7 +48,8 @@ public:
     MeanFieldSolver(Model model, const Options& options, const Setup& setup)
         : Solver(std::move(model), options),
           options_(options),
-          plan_(this->model(), detail::planning_progress(setup, options)) {}
+          plan_(this->model(), options.updates == Options::Updates::hard_spin,
+                detail::planning_progress(setup, options)) {}
 
     BeliefsPtr marginals(const Request& request) const override {
         // The bound costs about half a sweep, and where there are zeros it may be needed three times.

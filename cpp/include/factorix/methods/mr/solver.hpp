@@ -43,7 +43,7 @@ public:
     static MethodInfo info() {
         return {"mr",
                 "Loop corrections of Montanari and Rizzo, for binary pairwise models.",
-                gives_marginals,
+                gives_marginals | takes_logs,
                 "",
                 {{"inits", "cavity", {{"respprop", "response"}}}}};
     }
@@ -74,9 +74,15 @@ public:
         auto out = std::make_shared<Beliefs>();
         out->info.method = "mr";
         equations.start(progress);
-        const auto update = [&](Index i) { return equations.update(i, options_.damping); };
-        detail::sweep_until_settled(options_, progress, out->info,
-                                    [&] { return detail::largest_change(ising.num_vars(), progress, update); });
+        detail::sweep_until_settled(options_, progress, out->info, [&]() -> std::optional<double> {
+            double largest = 0;
+            for (Index i = 0; i < ising.num_vars(); ++i) {
+                progress.check();
+                if (progress.out_of_time()) return std::nullopt;
+                largest = std::max(largest, equations.update(i, options_.damping));
+            }
+            return largest;
+        });
         bool sound = true;
         for (Index i = 0; i < ising.num_vars(); ++i) {
             for (const double p : equations.belief(i)) out->marginals.push_back(p);
@@ -153,7 +159,8 @@ private:
 
     static void clamp_pairs(Index i, detail::Cavity& cavity, detail::SpinEquations& equations) {
         for (auto& [j, k, table] : cavity.exact_pairs()) {
-            detail::weights_from_logs(table);
+            detail::subtract_largest(table);
+            detail::exp_entries(table.data(), table.data(), table.size());
             detail::scale_to_one(table);
             equations.set_covariance(i, j, k, table[0] * table[3] - table[1] * table[2]);
             equations.set_start(i, j, {table[0] + table[2], table[1] + table[3]});

@@ -27,17 +27,6 @@ inline void extract_fields(std::array<double, 4>& logs, double* first, double* s
     logs = {coupling, -coupling, -coupling, coupling};
 }
 
-inline void add_from_logs(ModelBuilder& builder, Span<const Index> scope, Span<double> logs) {
-    constexpr double widest = 700;
-    const double most = *std::max_element(logs.begin(), logs.end());
-    if (std::any_of(logs.begin(), logs.end(), [&](double x) { return x > -infinity && x < most - widest; })) {
-        throw Unsupported(concat("the weights at the variable with label ", builder.vars()[scope[0]].label,
-                                 " differ by more than a factor of e^700, which mr cannot hold; use 'bp' or 'cbp'"));
-    }
-    weights_from_logs(logs);
-    builder.add_factor(scope, builder.add_table(logs));
-}
-
 /// The same distribution as a binary, pairwise `model`, in which factor i is the field of variable i and each further
 /// factor is the only one on its pair. The pairs are in ascending order.
 inline Model ising_form(const Model& model, const Progress& progress) {
@@ -48,8 +37,7 @@ inline Model ising_form(const Model& model, const Progress& progress) {
         const Span<const Index> scope = model.scope(f);
         effort.spend(Effort::item);
         std::array<double, 4> logs{};
-        std::transform(model.table(f).begin(), model.table(f).end(), logs.begin(),
-                       [](double x) { return std::log(x); });
+        model.log_table(f, logs.data());
         if (scope.empty() && logs[0] == -infinity) throw ImpossibleEvidence();
         for (State s = 0; s < 2 && scope.size() == 1; ++s) fields[model.state_offset(scope[0]) + s] += logs[s];
         if (scope.size() < 2) continue;
@@ -61,8 +49,13 @@ inline Model ising_form(const Model& model, const Progress& progress) {
         extract_fields(logs, &fields[model.state_offset(ends[0])], &fields[model.state_offset(ends[1])]);
     }
     ModelBuilder builder(model.vars());
-    for (Index i = 0; i < model.num_vars(); ++i) add_from_logs(builder, {&i, 1}, {&fields[model.state_offset(i)], 2});
-    for (auto& [ends, logs] : merged) add_from_logs(builder, ends, logs);
+    const auto add = [&](Span<const Index> scope, Span<double> logs) {
+        subtract_largest(logs);
+        builder.add_factor(scope, builder.add_log_table(logs));
+        effort.spend(Effort::item);
+    };
+    for (Index i = 0; i < model.num_vars(); ++i) add({&i, 1}, {&fields[model.state_offset(i)], 2});
+    for (auto& [ends, logs] : merged) add(ends, logs);
     return std::move(builder).build();
 }
 
@@ -75,14 +68,13 @@ public:
 
     /// `ising` comes from `ising_form`. The covariances start at 0, which is BP.
     SpinEquations(const Model& ising, bool linear) : linear_(linear), spins_(ising.num_vars()) {
-        for (Index i = 0; i < ising.num_vars(); ++i) {
-            spins_[i].log_field = {std::log(ising.table(i)[0]), std::log(ising.table(i)[1])};
-        }
+        for (Index i = 0; i < ising.num_vars(); ++i) ising.log_table(i, spins_[i].log_field.data());
         for (Index f = ising.num_vars(); f < ising.num_factors(); ++f) {
             const Index i = ising.scope(f)[0], j = ising.scope(f)[1];
-            const Span<const double> t = ising.table(f);
-            spins_[i].links.push_back({j, spins_[j].links.size(), {{{t[0], t[2]}, {t[1], t[3]}}}});
-            spins_[j].links.push_back({i, spins_[i].links.size() - 1, {{{t[0], t[1]}, {t[2], t[3]}}}});
+            double t[4];
+            ising.log_table(f, t);
+            spins_[i].links.emplace_back(j, spins_[j].links.size(), Pair{t[0], t[2]}, Pair{t[1], t[3]});
+            spins_[j].links.emplace_back(i, spins_[i].links.size() - 1, Pair{t[0], t[1]}, Pair{t[2], t[3]});
         }
         for (Spin& spin : spins_) spin.covariances.resize(spin.links.size() * spin.links.size());
     }
@@ -111,11 +103,15 @@ public:
         const Pair before = spin.belief;
         double change = 0, excess = 0;
         for (Link& link : spin.links) {
-            const Pair& target = spins_[link.neighbour].links[link.twin].without;
+            const Link& twin = spins_[link.neighbour].links[link.twin];
+            const Pair& target = twin.without;
             const Pair wanted{target[0] + link.correction, target[1] - link.correction}, next = clipped(wanted);
             excess = std::max(excess, std::abs(wanted[0] - next[0]));
             change = std::max(change, std::abs(next[1] - link.cavity[1]));
             for (State x = 0; x < 2; ++x) link.cavity[x] = damping * link.cavity[x] + (1 - damping) * next[x];
+            for (State x = 0; x < 2; ++x)
+                change = std::max(change, hidden_change(link.log_cavity[x], twin.log_without[x]));
+            link.log_cavity = twin.log_without;
         }
         publish(spin);
         spin.sound = spin.sound && excess < slack;
@@ -133,12 +129,18 @@ private:
     static constexpr double slack = 1e-7, most_doubt = 1e-5;
 
     struct Link {
+        Link(Index other, std::size_t place, Pair first, Pair second)
+            : neighbour(other), twin(place), logs{first, second} {
+            for (State s = 0; s < 2; ++s) table[s] = {std::exp(logs[s][0]), std::exp(logs[s][1])};
+        }
+
         Index neighbour;
-        std::size_t twin;           // this link's place among the neighbour's
-        std::array<Pair, 2> table;  // [own state][neighbour's state]
-        Pair cavity{0.45, 0.55};    // q, from libDAI's start, which breaks a tie between two phases
-        Pair without{0.5, 0.5};     // G with this link cut
-        double correction = 0;      // what is taken off the neighbour's G to give q
+        std::size_t twin;                   // this link's place among the neighbour's
+        std::array<Pair, 2> logs, table{};  // [own state][neighbour's state]
+        Pair cavity{0.45, 0.55};            // q, from libDAI's start, which breaks a tie between two phases
+        Pair without{0.5, 0.5};             // G with this link cut
+        Pair log_cavity{}, log_without{};   // BP's part of those two, which stands for them where they underflow
+        double correction = 0;              // what is taken off the neighbour's G to give q
     };
     struct Spin {
         Pair log_field{}, belief{0.5, 0.5};
@@ -148,6 +150,16 @@ private:
     };
 
     static Pair clipped(Pair p) { return p[0] < 0 ? Pair{0, 1} : p[1] < 0 ? Pair{1, 0} : p; }
+
+    static double underflowed_log(const Link& link, State s) {
+        Wide a;
+        for (State x = 0; x < 2; ++x) {
+            const double log_q = link.cavity[x] > tiny_belief ? std::log(link.cavity[x])
+                                                              : std::min(link.log_cavity[x], std::log(tiny_belief));
+            a += Wide::from_log(link.logs[s][x] + log_q);
+        }
+        return a.log();
+    }
 
     /// Fills `ratios_` with r, `logs_` with ln a, and `tails_[k]` with the sum of ln a from k on.
     void weigh_links(const Spin& spin) {
@@ -159,8 +171,8 @@ private:
             const Link& link = spin.links[k];
             for (State s = 0; s < 2; ++s) {
                 const double a = link.table[s][0] * link.cavity[0] + link.table[s][1] * link.cavity[1];
-                ratios_[k][s] = a > 1e-300 ? (link.table[s][1] - link.table[s][0]) / a : 0;
-                logs_[k][s] = std::log(a);
+                ratios_[k][s] = a > tiny_belief ? (link.table[s][1] - link.table[s][0]) / a : 0;
+                logs_[k][s] = a > tiny_belief ? std::log(a) : underflowed_log(link, s);
                 tails_[k][s] = tails_[k + 1][s] + logs_[k][s];
             }
         }
@@ -214,6 +226,8 @@ private:
             spin.sound = false;
             p = {0, 0};
         }
+        const double most = std::max(p[0], p[1]);
+        if (j < degree) spin.links[j].log_without = {p[0] - most, p[1] - most};
         const double odds = std::exp(-std::abs(p[0] - p[1]));
         p = p[0] > p[1] ? Pair{1 / (1 + odds), odds / (1 + odds)} : Pair{odds / (1 + odds), 1 / (1 + odds)};
         const Pair& h = sums_[linear_ ? j : kept];
@@ -242,6 +256,9 @@ private:
     double doubt(const Spin& spin, Pair p) const {
         double total = 0;
         for (std::size_t k = 0; k < spin.links.size(); ++k) {
+            for (State s = 0; s < 2 && spin.links.size() > 1; ++s) {  // where a has underflowed, so has the covariance
+                if (logs_[k][s] > -infinity && logs_[k][s] <= std::log(tiny_belief)) total += p[s];
+            }
             for (std::size_t l = 0; l < k; ++l) {
                 const Pair &one = spin.links[k].cavity, &other = spin.links[l].cavity;
                 const double error = std::min({precision, one[0], one[1], other[0], other[1]});

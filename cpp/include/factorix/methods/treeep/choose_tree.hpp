@@ -30,10 +30,15 @@ public:
         }
         for (const Index& f : factors) {
             set_axes(i, j, {&f, 1});
-            spread(f, model_.numbers());
-            for (std::size_t k = size; k < spread_.size(); ++k) spread_[k % size] += spread_[k];
-            for (std::size_t k = 0; k < size; ++k) spread_[k] = std::min(spread_[k], 1e308);
-            log_entries(spread_.data(), spread_.data(), size);
+            spread(f);
+            if (spread_.size() > size) {
+                const double most =
+                    std::max(*std::max_element(spread_.begin(), spread_.end()), std::numeric_limits<double>::lowest());
+                for (double& entry : spread_) entry -= most;
+                exp_entries(spread_.data(), spread_.data(), spread_.size());
+                for (std::size_t k = size; k < spread_.size(); ++k) spread_[k % size] += spread_[k];
+                log_entries(spread_.data(), spread_.data(), size);
+            }
             for (std::size_t k = 0; k < size; ++k) product_[k] += spread_[k];
         }
         const double most = *std::max_element(product_.data(), product_.data() + size);
@@ -77,19 +82,20 @@ private:
         }
     }
 
-    void spread(Index f, const Buffer<double>& numbers) {
+    void spread(Index f) {
         from_.clear();
         for (const Index k : model_.scope(f)) from_.push_back(model_.var(k));
         spread_.resize(table_size(axes_));
-        rearrange(&numbers[model_.table_offset(model_.table_id(f))], from_, spread_.data(), axes_);
+        rearrange(&logs_[model_.table_offset(model_.table_id(f))], from_, spread_.data(), axes_);
     }
 
     double cross_ratio(Span<const Index> factors) {
         constexpr double log_of_zero = -1e3;  // below that of any double, yet finite, so that two can be subtracted
         product_.assign(table_size(axes_), 0);
         for (const Index f : factors) {
-            spread(f, logs_);
-            for (std::size_t k = 0; k < product_.size(); ++k) product_[k] += std::max(spread_[k], log_of_zero);
+            spread(f);
+            for (std::size_t k = 0; k < product_.size(); ++k)
+                product_[k] += spread_[k] > -infinity ? spread_[k] : log_of_zero;
         }
         const std::size_t rows = axes_[0].states, columns = axes_[1].states;
         double most = 0;

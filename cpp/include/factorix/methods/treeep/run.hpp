@@ -5,14 +5,14 @@
 // times the factor to z; the reverse pass gives G = dz/dt, and t G is the edge's new marginal, up to scale.
 #pragma once
 #include <algorithm>
-#include <cfenv>
 #include <cmath>
 #include <vector>
 
+#include <factorix/infer/log_tables.hpp>
 #include <factorix/infer/solver.hpp>
 #include <factorix/methods/treeep/plan.hpp>
 #include <factorix/methods/treeep/product.hpp>
-#include <factorix/model/log_terms.hpp>
+#include <factorix/support/range_guard.hpp>
 #include <factorix/support/wide.hpp>
 
 namespace factorix::detail {
@@ -92,12 +92,13 @@ class TreeRun {
 
 public:
     /// `inverses` is empty for a cold start.
-    TreeRun(const Model& model, const TreePlan& plan, const Buffer<double>& log_conditionals,
+    TreeRun(const Model& model, const LogTables& tables, const TreePlan& plan, const Buffer<double>& log_conditionals,
             const Buffer<double>& inverses, double damping)
         : inverse(inverses.begin(), inverses.end()),
           model_(model),
           plan_(plan),
           damping_(damping),
+          least_(Wide::from_log(tables.log_floor())),
           conditionals_(log_conditionals.size()),
           root_(plan.largest_edge, T(1)),
           next_root_(plan.largest_edge),
@@ -106,16 +107,10 @@ public:
           adjoints_(plan.workspace),
           transposed_(plan.workspace),
           sums_(plan.off_tree.size(), T(1)) {
-        std::feclearexcept(range_flags);
-        for (std::size_t k = 0; k < conditionals_.size(); ++k) {
-            if constexpr (is_wide) {
-                conditionals_[k] = Wide::from_log(log_conditionals[k]);
-            } else {
-                conditionals_[k] = std::exp(log_conditionals[k]);
-            }
-        }
+        for (std::size_t k = 0; k < conditionals_.size(); ++k)
+            conditionals_[k] = weight_from_log<T>(log_conditionals[k], left_range);
         inverse.resize(plan.terms, T(1));
-        arrange_tables();
+        arrange_tables(tables);
     }
 
     /// Refits each off-tree factor once, or those that it has time for. Returns false if the cavity of one gave it a
@@ -128,8 +123,7 @@ public:
             move_root(factor.first_move, factor.end_move);
             if (!cut_short && (unchecked += factor.steps) > check_period) {
                 unchecked = 0;
-                left_range();  // the listener may clear the flags
-                progress.check();
+                unwatched([&] { progress.check(); });
                 cut_short = progress.seconds_left() < static_cast<double>(factor.steps) * step_seconds;
             }
             if (!cut_short) sums_[n] = update(factor, table);
@@ -139,9 +133,6 @@ public:
         move_root(plan_.first_move_home, plan_.steps.size());
         return true;
     }
-
-    /// Whether a number has underflowed or overflowed, as the processor's flags tell.
-    bool left_range() { return left_range_ = !is_wide && (left_range_ || std::fetestexcept(range_flags) != 0); }
 
     /// Writes the beliefs of the variables and the edges ([parent][child]), and returns the largest change.
     double read(Buffer<double>& nodes, Buffer<double>& edges) const {
@@ -171,14 +162,13 @@ public:
     }
 
     Buffer<T> inverse;
-    bool cut_short = false;
+    bool cut_short = false, left_range = false;
 
 private:
     static constexpr std::size_t check_period = 200000;  // steps between readings of the clock
-    static constexpr int range_flags = FE_UNDERFLOW | FE_OVERFLOW;
 
     /// Copies the off-tree tables into the order of their programs' results, with a largest entry of 1.
-    void arrange_tables() {
+    void arrange_tables(const LogTables& tables) {
         std::vector<Var> from, to;
         std::vector<double> arranged;
         tables_.reserve(plan_.off_tree_entries);
@@ -191,11 +181,15 @@ private:
                 to[a] = model_.var(plan_.axes[factor.first_axis + a]);
             }
             arranged.resize(model_.table(factor.factor).size());
-            rearrange(model_.table(factor.factor).data(), from, arranged.data(), to);
+            rearrange(is_wide ? tables.of(model_, factor.factor).data() : model_.table(factor.factor).data(), from,
+                      arranged.data(), to);
             const double most = *std::max_element(arranged.begin(), arranged.end());
-            if (most == 0) throw ImpossibleEvidence();
-            log_scale_ += std::log(most);
-            for (const double entry : arranged) tables_.push_back(T(entry) / T(most));
+            if (most == (is_wide ? -infinity : 0)) throw ImpossibleEvidence();
+            log_scale_ += is_wide ? most : std::log(most);
+            for (const double entry : arranged) {
+                tables_.push_back(is_wide ? weight_from_log<T>(entry - most, left_range) : T(entry / most));
+                left_range = left_range || (!is_wide && entry > 0 && entry / most < tiny_belief);
+            }
         }
     }
 
@@ -222,9 +216,7 @@ private:
         const T scale = sum > T(0) ? T(1 - damping_) / sum : T(0), kept = sum > T(0) ? T(damping_) : T(0);
         for (std::size_t x = 0; x < count; ++x) {
             T fitted = inverses[x] * gradient[x] * scale + kept * conditional[x];
-            if constexpr (is_wide) {  // on loops of hard constraints the exponent itself can grow exponentially
-                if (fitted > T(0)) fitted = std::max(fitted, Wide::power_of_two(-(std::int64_t{1} << 30)));
-            }
+            if constexpr (is_wide) fitted = fitted > T(0) ? std::max(fitted, least_) : fitted;
             conditional[x] = fitted;
             const T alive = fitted > T(0) ? T(1) : T(0), divisor = fitted > T(0) ? fitted : T(1);
             inverses[x] = alive * inverses[x] / divisor;
@@ -335,7 +327,7 @@ private:
     const Model& model_;
     const TreePlan& plan_;
     double damping_, log_scale_ = 0;
-    bool left_range_ = false;
+    Wide least_;
     std::vector<T> conditionals_, root_, next_root_, scratch_, messages_, adjoints_, transposed_, sums_, tables_;
 };
 

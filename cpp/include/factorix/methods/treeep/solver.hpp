@@ -70,22 +70,22 @@ public:
     static MethodInfo info() {
         return {"treeep",
                 "Expectation propagation on a spanning tree.",
-                gives_marginals | gives_log_z,
+                gives_marginals | gives_log_z | takes_logs,
                 "",
                 {{"type", "strength", {{"org", "information"}, {"alt", "coupling"}}}}};
     }
 
     TreeEpSolver(Model model, const Options& options, const Setup& setup)
-        : Solver(std::move(model), options), options_(options), logs_(detail::log_numbers(this->model())) {
+        : Solver(std::move(model), options), options_(options), tables_(this->model()) {
         const Progress progress = detail::planning_progress(setup, options);
         const std::vector<NodePair> tree = detail::choose_tree(
-            this->model(), logs_, options.strength, detail::given_tree(this->model(), options.tree), progress);
+            this->model(), tables_.logs, options.strength, detail::given_tree(this->model(), options.tree), progress);
         plan_ = std::make_shared<const detail::TreePlan>(this->model(), tree, options.memory_limit, progress);
     }
 
     BeliefsPtr marginals(const Request& request) const override {
         detail::reserving(request.progress, 2 * set_up_steps(), "treeep");
-        detail::TreePotentials potentials(model(), logs_, *plan_, request.findings);
+        detail::TreePotentials potentials(model(), tables_.logs, *plan_, request.findings);
         const auto* earlier = dynamic_cast<const detail::TreeBeliefs*>(request.start.get());
         const bool warm = earlier != nullptr && earlier->plan == plan_ && !earlier->inverse_stand_ins.empty();
         Buffer<double> inverses = warm ? earlier->inverse_stand_ins : Buffer<double>();
@@ -95,10 +95,11 @@ public:
         auto out = std::make_shared<detail::TreeBeliefs>();
         out->model = model();
         out->plan = plan_;
-        if (!iterate<double>(potentials, inverses, request.progress, *out)) {
+        if (model().has_logs() || !iterate<double>(potentials, inverses, request.progress, *out)) {
             iterate<Wide>(potentials, inverses, request.progress, *out);
         }
         *out->known_log_z += log_z;
+        tables_.doubt_if_absurd(*out->known_log_z, request.findings, out->info);
         for (Index i = 0; i < model().num_vars(); ++i) {
             detail::scale_to_one(&out->marginals[model().state_offset(i)], model().states(i));
         }
@@ -119,27 +120,28 @@ private:
                  detail::TreeBeliefs& out) const {
         options_.memory_limit.require(plan_->bytes(sizeof(T)), "TreeEP on this model");
         const Progress progress = detail::reserving(whole, set_up_steps(), "treeep");  // reading out is no slower
-        detail::TreeRun<T> run(model(), *plan_, potentials.edges, inverses, options_.damping);
+        detail::TreeRun<T> run(model(), tables_, *plan_, potentials.edges, inverses, options_.damping);
         out.marginals.resize(model().total_states());
         out.edges.assign(potentials.edges.size(), 0);
         run.read(out.marginals, out.edges);
         RunInfo& info = out.info = {"treeep"};
-        bool in_range = true;
         detail::sweep_until_settled(options_, progress, info, [&]() -> std::optional<double> {
-            const bool possible = run.sweep(progress);
-            in_range = !run.left_range();
-            if (in_range && !possible) throw ImpossibleEvidence();
+            bool possible = true;
+            if (detail::watch_range([&] { possible = run.sweep(progress); }))
+                run.left_range = std::is_same_v<T, double>;
+            if (run.left_range) return std::nullopt;
+            if (!possible) throw ImpossibleEvidence();
             const double change = run.read(out.marginals, out.edges);
-            return in_range && !run.cut_short ? std::optional(change) : std::nullopt;
+            return run.cut_short ? std::nullopt : std::optional(change);
         });
         info.exact = info.converged && plan_->off_tree.size() <= 1 && options_.damping == 0;
         out.known_log_z = run.log_sums();
         if constexpr (std::is_same_v<T, double>) out.inverse_stand_ins = std::move(run.inverse);
-        return in_range;
+        return !run.left_range;
     }
 
     Options options_;
-    Buffer<double> logs_;
+    detail::LogTables tables_;
     std::shared_ptr<const detail::TreePlan> plan_;
 };
 
