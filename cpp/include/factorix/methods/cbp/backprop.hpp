@@ -10,30 +10,9 @@
 
 #include <factorix/infer/conditions.hpp>
 #include <factorix/methods/cavity/response.hpp>
-#include <factorix/support/options.hpp>
+#include <factorix/methods/cbp/options.hpp>
 
-namespace factorix {
-
-/// `bethe` is the free energy, -log Z. The entropies are summed and negated. The others sum b, b^2 / 2 or e^b over the
-/// beliefs b, of the variables or of the factors, in one assignment.
-enum class BeliefCost : std::uint8_t {
-    bethe,
-    variable_entropy,
-    gibbs_b,
-    gibbs_b2,
-    gibbs_exp,
-    factor_entropy,
-    gibbs_b_factor,
-    gibbs_b2_factor,
-    gibbs_exp_factor
-};
-
-namespace detail {
-
-inline Rule belief_cost_names() {
-    return one_of({"bethe", "variable_entropy", "gibbs_b", "gibbs_b2", "gibbs_exp", "factor_entropy", "gibbs_b_factor",
-                   "gibbs_b2_factor", "gibbs_exp_factor"});
-}
+namespace factorix::detail {
 
 inline bool reads_factors(BeliefCost cost) { return cost >= BeliefCost::factor_entropy; }
 inline bool reads_assignment(BeliefCost cost) {
@@ -102,5 +81,4 @@ inline std::optional<Buffer<double>> back_propagate(BeliefCost cost, const Model
     return gradient;
 }
 
-}  // namespace detail
-}  // namespace factorix
+}  // namespace factorix::detail

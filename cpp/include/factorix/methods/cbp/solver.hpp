@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include <factorix/methods/cbp/libdai.hpp>
 #include <factorix/methods/cbp/splitter.hpp>
 #include <factorix/support/threads.hpp>
 

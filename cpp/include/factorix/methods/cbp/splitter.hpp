@@ -7,7 +7,7 @@
 
 #include <factorix/infer/inner.hpp>
 #include <factorix/infer/log_tables.hpp>
-#include <factorix/methods/cbp/options.hpp>
+#include <factorix/methods/cbp/backprop.hpp>
 #include <factorix/support/random.hpp>
 
 namespace factorix::detail {
@@ -162,8 +162,10 @@ private:
     }
 
     std::optional<CbpSplit> by_gradient(const CbpBranch& branch, const std::vector<CbpSplit>& open) const {
-        const auto gradient = back_propagate(options_.cost, model_, branch, gibbs_state(branch), on_factors(),
-                                             options_.response(), progress_);
+        const ResponseOptions response{options_.gradient_tol, options_.gradient_max_iter, options_.gradient_damping,
+                                       options_.gradient_schedule == CbpOptions::Schedule::parallel};
+        const auto gradient =
+            back_propagate(options_.cost, model_, branch, gibbs_state(branch), on_factors(), response, progress_);
         if (!gradient) return by_entropy(branch, open);  // BP is at no stable fixed point, so there is no derivative
         const auto slope = [&](const CbpSplit& split) {
             const double by_log = (*gradient)[offset(split.item) + split.entry];

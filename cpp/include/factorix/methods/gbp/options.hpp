@@ -2,7 +2,7 @@
 #pragma once
 #include <vector>
 
-#include <factorix/infer/solver.hpp>
+#include <factorix/infer/engine.hpp>
 
 namespace factorix {
 
@@ -33,5 +33,10 @@ struct GbpOptions : IterationOptions {
         visit("init", init, one_of({"uniform", "random"}), "The starting messages.");
     }
 };
+
+namespace detail {
+class GbpSolver;
+}
+using Gbp = EngineOf<detail::GbpSolver, GbpOptions>;
 
 }  // namespace factorix

@@ -11,7 +11,6 @@
 
 #include <factorix/graph/elimination.hpp>
 #include <factorix/graph/join_graph.hpp>
-#include <factorix/infer/engine.hpp>
 #include <factorix/infer/iteration.hpp>
 #include <factorix/methods/gbp/loop.hpp>
 
@@ -195,8 +194,6 @@ private:
     detail::LogTables tables_;
     std::shared_ptr<const detail::RegionPlan> plan_;
 };
-
-using Gbp = EngineOf<GbpSolver>;
 
 namespace detail {
 inline void register_gbp(Registry& registry) { registry.add<GbpSolver>(); }

@@ -9,35 +9,12 @@
 #include <optional>
 #include <vector>
 
-#include <factorix/infer/engine.hpp>
 #include <factorix/infer/iteration.hpp>
 #include <factorix/methods/gibbs/chains.hpp>
+#include <factorix/methods/gibbs/options.hpp>
 #include <factorix/methods/gibbs/starts.hpp>
 
 namespace factorix {
-
-struct GibbsOptions : CommonOptions {
-    std::size_t max_iter = 10000;
-    std::optional<std::size_t> burn_in, restart;
-    std::size_t thin = 1;
-    std::size_t chains = 32;
-    bool keep_samples = false;
-    double max_r_hat = 1.01;
-    double min_ess = 400;
-
-    template <class Visit>
-    void fields(Visit&& visit) {
-        CommonOptions::fields(visit);
-        visit("max_iter", max_iter, at_least(0), "Sweeps of each chain, burn-in included; 2^32 at most are run.");
-        visit("burn_in", burn_in, at_least(0), "Sweeps to discard after each start; by default a fifth, up to 1000.");
-        visit("restart", restart, at_least(1), "Start afresh after every so many sweeps.");
-        visit("thin", thin, at_least(1), "Count only one sweep in so many.");
-        visit("chains", chains, between(1, 1e6), "Independent chains. Sixteen cost as much as one.");
-        visit("keep_samples", keep_samples, any_value(), "Keep the counted states: sweep by sweep, chain by chain.");
-        visit("max_r_hat", max_r_hat, at_least(1), "The largest split R-hat of a run that has converged.");
-        visit("min_ess", min_ess, at_least(0), "The smallest effective sample size of a run that has converged.");
-    }
-};
 
 namespace detail {
 
@@ -357,8 +334,6 @@ private:
     Options options_;
     double kept_ = 0, table_bytes_ = 0;
 };
-
-using Gibbs = EngineOf<GibbsSolver>;
 
 namespace detail {
 inline void register_gibbs(Registry& registry) { registry.add<GibbsSolver>(); }

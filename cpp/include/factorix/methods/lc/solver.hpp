@@ -13,31 +13,12 @@
 
 #include <factorix/infer/iteration.hpp>
 #include <factorix/methods/lc/corrections.hpp>
+#include <factorix/methods/lc/options.hpp>
 #include <factorix/model/log_terms.hpp>
 #include <factorix/model/transforms/absorb.hpp>
 #include <factorix/support/random.hpp>
 
 namespace factorix {
-
-struct LcOptions : IterationOptions {
-    enum class Cavity : std::uint8_t { full, pair, pair2, uniform };
-    enum class Schedule : std::uint8_t { sequential, random };
-
-    Cavity cavity = Cavity::full;
-    std::string method = "bp";
-    Schedule schedule = Schedule::sequential;
-    double max_states = 1e7;
-
-    template <class Visit>
-    void fields(Visit&& visit) {
-        IterationOptions::fields(visit);
-        visit("cavity", cavity, one_of({"full", "pair", "pair2", "uniform"}),
-              "Clamp all of a variable's neighbours together, one at a time, in pairs, or not at all.");
-        visit("method", method, any_value(), "The method run on cavities. It must give log Z.");
-        visit("schedule", schedule, one_of({"sequential", "random"}), "The order of the variables in a sweep.");
-        visit("max_states", max_states, at_least(1), "Most joint states of a variable and its neighbours.");
-    }
-};
 
 class LcSolver : public Solver {
 public:

@@ -10,28 +10,13 @@
 #include <memory>
 #include <optional>
 
-#include <factorix/infer/engine.hpp>
 #include <factorix/infer/iteration.hpp>
 #include <factorix/methods/mean_field/ascent.hpp>
+#include <factorix/methods/mean_field/options.hpp>
 #include <factorix/scores/possible_starts.hpp>
 #include <factorix/support/random.hpp>
 
 namespace factorix {
-
-struct MeanFieldOptions : IterationOptions {
-    enum class Updates : std::uint8_t { naive, hard_spin };
-    enum class Init : std::uint8_t { uniform, random };
-
-    Updates updates = Updates::naive;
-    Init init = Init::uniform;
-
-    template <class Visit>
-    void fields(Visit&& visit) {
-        IterationOptions::fields(visit);
-        visit("updates", updates, one_of({"naive", "hard_spin"}), "Average each factor's logarithm, or the factor.");
-        visit("init", init, one_of({"uniform", "random"}), "The starting beliefs.");
-    }
-};
 
 class MeanFieldSolver : public Solver {
 public:
@@ -136,8 +121,6 @@ private:
     Options options_;
     detail::MeanFieldPlan plan_;
 };
-
-using MeanField = EngineOf<MeanFieldSolver>;
 
 namespace detail {
 inline void register_mean_field(Registry& registry) { registry.add<MeanFieldSolver>(); }

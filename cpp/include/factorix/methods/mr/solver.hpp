@@ -8,33 +8,11 @@
 
 #include <factorix/infer/iteration.hpp>
 #include <factorix/methods/cavity/response.hpp>
+#include <factorix/methods/mr/options.hpp>
 #include <factorix/methods/mr/spins.hpp>
 #include <factorix/model/transforms/absorb.hpp>
 
 namespace factorix {
-
-struct MrOptions : IterationOptions {
-    enum class Updates : std::uint8_t { full, linear };
-    enum class Cavity : std::uint8_t { response, clamping, exact };
-
-    Updates updates = Updates::full;
-    Cavity cavity = Cavity::response;
-    std::string method;
-
-    MrOptions() { max_iter = 1000; }  // as in libDAI
-
-    std::string inner_method() const { return !method.empty() ? method : cavity == Cavity::exact ? "jtree" : "bp"; }
-
-    template <class Visit>
-    void fields(Visit&& visit) {
-        IterationOptions::fields(visit);
-        visit("updates", updates, one_of({"full", "linear"}),
-              "All orders in the covariances, at a cost exponential in the degree, or the first order only.");
-        visit("cavity", cavity, one_of({"response", "clamping", "exact"}),
-              "Covariances by BP's linear response, by clamping each pair, or exactly.");
-        visit("method", method, any_value(), "The method run on cavities; by default bp, or jtree for exact ones.");
-    }
-};
 
 class MrSolver : public Solver {
 public:

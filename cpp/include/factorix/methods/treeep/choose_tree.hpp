@@ -7,14 +7,10 @@
 #include <factorix/graph/set_table.hpp>
 #include <factorix/graph/spanning_tree.hpp>
 #include <factorix/infer/iteration.hpp>
+#include <factorix/methods/treeep/options.hpp>
 #include <factorix/model/log_terms.hpp>
 
-namespace factorix {
-
-/// How TreeEP weighs a pair of variables.
-enum class PairStrength : std::uint8_t { information, coupling };
-
-namespace detail {
+namespace factorix::detail {
 
 class PairWeigher {
 public:
@@ -125,8 +121,9 @@ private:
 };
 
 /// The `given` edges, which must have no cycle, and then the strongest pairs that make none.
-inline std::vector<NodePair> choose_tree(const Model& model, const Buffer<double>& logs, PairStrength strength,
-                                         std::vector<NodePair> given, const Progress& progress) {
+inline std::vector<NodePair> choose_tree(const Model& model, const Buffer<double>& logs,
+                                         TreeEpOptions::Strength strength, std::vector<NodePair> given,
+                                         const Progress& progress) {
     // Sorting the pairs and hanging the tree come last, and cannot be interrupted.
     constexpr double steps_an_edge = 60;
     Effort effort("choosing TreeEP's tree",
@@ -152,8 +149,8 @@ inline std::vector<NodePair> choose_tree(const Model& model, const Buffer<double
         factors.clear();
         for (Index k = uses.starts[p]; k < uses.starts[p + 1]; ++k) factors.push_back(factor_of[uses.items[k]]);
         const auto [i, j] = edges.emplace_back(pairs[p][0], pairs[p][1]);
-        weights.push_back(strength == PairStrength::information ? weigher.information(i, j, factors)
-                                                                : weigher.coupling(i, j, factors));
+        weights.push_back(strength == TreeEpOptions::Strength::information ? weigher.information(i, j, factors)
+                                                                           : weigher.coupling(i, j, factors));
         for (const Index f : factors) effort.spend(Effort::item + 8 * model.table(f).size());  // some eight passes
     }
     std::vector<NodePair> tree;
@@ -161,5 +158,4 @@ inline std::vector<NodePair> choose_tree(const Model& model, const Buffer<double
     return tree;
 }
 
-}  // namespace detail
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -8,25 +8,12 @@
 #include <memory>
 #include <vector>
 
-#include <factorix/infer/engine.hpp>
 #include <factorix/infer/iteration.hpp>
 #include <factorix/methods/treeep/choose_tree.hpp>
+#include <factorix/methods/treeep/options.hpp>
 #include <factorix/methods/treeep/run.hpp>
 
 namespace factorix {
-
-struct TreeEpOptions : IterationOptions {
-    PairStrength strength = PairStrength::information;
-    std::vector<std::vector<Label>> tree;
-
-    template <class Visit>
-    void fields(Visit&& visit) {
-        IterationOptions::fields(visit);
-        visit("strength", strength, one_of({"information", "coupling"}),
-              "What the tree maximises: the mutual information of its pairs, or their coupling.");
-        visit("tree", tree, any_value(), "Pairs of variables that the tree must have as edges.");
-    }
-};
 
 namespace detail {
 
@@ -144,8 +131,6 @@ private:
     detail::LogTables tables_;
     std::shared_ptr<const detail::TreePlan> plan_;
 };
-
-using TreeEp = EngineOf<TreeEpSolver>;
 
 namespace detail {
 inline void register_treeep(Registry& registry) { registry.add<TreeEpSolver>(); }
