@@ -13,8 +13,7 @@
 #include <factorix/methods/cbp/splitter.hpp>
 #include <factorix/support/threads.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 /// The weighted mean of the leaves so far.
 class CbpMixture : public Beliefs {
@@ -57,8 +56,6 @@ private:
     double log_scale_ = -infinity, total_ = 0;
 };
 
-}  // namespace detail
-
 class CbpSolver : public Solver {
 public:
     using Options = CbpOptions;
@@ -68,17 +65,16 @@ public:
                 "Belief propagation under a tree of conditions.",
                 gives_marginals | gives_log_z | takes_logs,
                 "",
-                detail::cbp_respellings(),
-                detail::translate_cbp};
+                cbp_respellings(),
+                translate_cbp};
     }
 
     CbpSolver(Model model, Options options, const Setup& setup)
         : Solver(std::move(model), options),
           options_(std::move(options)),
-          own_(detail::with_own_tables(this->model(), common().memory_limit,
-                                       detail::planning_progress(setup, common()))),
+          own_(with_own_tables(this->model(), common().memory_limit, planning_progress(setup, common()))),
           inner_("cbp", options_.method, gives_log_z, common(), setup),
-          root_(inner_.plan(own_, detail::planning_progress(setup, common()))) {}
+          root_(inner_.plan(own_, planning_progress(setup, common()))) {}
 
     /// Branches are split a wave at a time, on many threads. The tree grows breadth first, so that a time limit leaves
     /// it even, until it is too wide to hold; from then on the newest branches go first.
@@ -87,9 +83,9 @@ public:
         constexpr double steps_a_factor = 150, steps_an_entry = 10;
         const double steps =
             steps_a_factor * own_.num_factors() + steps_an_entry * static_cast<double>(own_.numbers().size());
-        const Progress progress = detail::reserving(request.progress, steps, "cbp");
-        const detail::CbpSplitter splitter(own_, options_, inner_, progress);
-        std::deque<detail::CbpBranch> open(1);
+        const Progress progress = reserving(request.progress, steps, "cbp");
+        const CbpSplitter splitter(own_, options_, inner_, progress);
+        std::deque<CbpBranch> open(1);
         open[0].solver = root_;
         open[0].findings = request.findings;
         open[0].seed = common().seed;
@@ -102,7 +98,7 @@ public:
         const double root_log_z = open[0].log_z;
         const double room = std::min(most_room, common().memory_limit.budget() * share_of_budget);
         const auto widest = static_cast<std::size_t>(std::clamp(room / branch_bytes, least_width, most_width));
-        auto out = std::make_shared<detail::CbpMixture>(own_);
+        auto out = std::make_shared<CbpMixture>(own_);
         double done = 0;
         while (!open.empty()) {
             progress.report("branches", done, 1);
@@ -115,7 +111,7 @@ public:
             }
             const auto take_step = [&](std::size_t k, std::size_t /*worker*/) {
                 split(splitter, wave[k], root_log_z, progress);
-                for (detail::CbpBranch& leaf : wave[k].leaves) splitter.read_factors(leaf);
+                for (CbpBranch& leaf : wave[k].leaves) splitter.read_factors(leaf);
             };
             parallel_for(wave.size(), common().threads, take_step, progress);
             for (Step& step : wave) {
@@ -123,7 +119,7 @@ public:
                 out->info.converged = out->info.converged && !step.cut_short;
                 done +=
                     std::ldexp(1.0 - 0.5 * static_cast<double>(step.open.size()), -static_cast<int>(step.parent.level));
-                for (const detail::CbpBranch& leaf : step.leaves) out->add(leaf);
+                for (const CbpBranch& leaf : step.leaves) out->add(leaf);
                 std::move(step.open.begin(), step.open.end(), std::back_inserter(open));
             }
         }
@@ -133,23 +129,22 @@ public:
 
 private:
     struct Step {
-        detail::CbpBranch parent;
-        std::vector<detail::CbpBranch> leaves, open;
+        CbpBranch parent;
+        std::vector<CbpBranch> leaves, open;
         bool split = false, cut_short = false;
     };
 
-    bool is_leaf(const detail::CbpBranch& branch, double root_log_z) const {
+    bool is_leaf(const CbpBranch& branch, double root_log_z) const {
         return branch.exact || branch.level >= options_.max_levels ||
                (options_.recursion == Options::Recursion::log_z &&
                 std::exp(branch.log_z - root_log_z) < options_.recursion_tol);
     }
 
     /// Whether the halves together believe nearly what their parent did, weighed by their share of Z.
-    bool changes_little(const detail::CbpBranch& parent, const std::vector<detail::CbpBranch>& halves,
-                        double root_log_z) const {
+    bool changes_little(const CbpBranch& parent, const std::vector<CbpBranch>& halves, double root_log_z) const {
         if (options_.recursion != Options::Recursion::belief_change || halves.empty()) return false;
-        detail::CbpMixture both(own_);
-        for (const detail::CbpBranch& half : halves) both.add(half);
+        CbpMixture both(own_);
+        for (const CbpBranch& half : halves) both.add(half);
         both.finish();
         double distance = 0;
         for (Index i = 0; i < own_.num_vars(); ++i) {
@@ -162,9 +157,9 @@ private:
         return std::exp(*both.known_log_z - root_log_z) * distance < options_.recursion_tol;
     }
 
-    void split(const detail::CbpSplitter& splitter, Step& step, double root_log_z, const Progress& progress) const {
+    void split(const CbpSplitter& splitter, Step& step, double root_log_z, const Progress& progress) const {
         const bool wanted = !is_leaf(step.parent, root_log_z);
-        std::vector<detail::CbpBranch> halves;
+        std::vector<CbpBranch> halves;
         try {
             const auto where = wanted && !progress.out_of_time() ? splitter.choose(step.parent) : std::nullopt;
             step.split = where.has_value();
@@ -174,7 +169,7 @@ private:
                 }
             }
         } catch (const OutOfTime&) {
-            if (!detail::has_deadline(progress)) throw;
+            if (!has_deadline(progress)) throw;
             step.cut_short = true;
         } catch (const ImpossibleEvidence&) {
             return;  // the Gibbs run proved the whole branch impossible
@@ -184,19 +179,17 @@ private:
         step.split = step.split && !step.cut_short;
         if (!step.split) return step.leaves.push_back(std::move(step.parent));
         const bool last = changes_little(step.parent, halves, root_log_z);
-        for (detail::CbpBranch& half : halves) {
+        for (CbpBranch& half : halves) {
             (last || is_leaf(half, root_log_z) ? step.leaves : step.open).push_back(std::move(half));
         }
     }
 
     Options options_;
     Model own_;
-    detail::InnerMethod inner_;
+    InnerMethod inner_;
     SolverPtr root_;
 };
 
-namespace detail {
 inline void register_cbp(Registry& registry) { registry.add<CbpSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

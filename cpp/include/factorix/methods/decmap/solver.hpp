@@ -13,9 +13,7 @@
 #include <factorix/infer/inner.hpp>
 #include <factorix/methods/decmap/options.hpp>
 
-namespace factorix {
-
-namespace detail {
+namespace factorix::detail {
 
 class Decimation {
 public:
@@ -208,8 +206,6 @@ private:
     Optimum best_;
 };
 
-}  // namespace detail
-
 class DecMapSolver : public Solver {
 public:
     using Options = DecMapOptions;
@@ -226,17 +222,17 @@ public:
     DecMapSolver(Model model, Options options, const Setup& setup)
         : Solver(std::move(model), options),
           options_(std::move(options)),
-          inner_(detail::InnerMethod("decmap", options_.method, gives_marginals, common(), setup)
-                     .plan(this->model(), detail::planning_progress(setup, common()))) {}
+          inner_(InnerMethod("decmap", options_.method, gives_marginals, common(), setup)
+                     .plan(this->model(), planning_progress(setup, common()))) {}
 
     std::optional<Optimum> most_probable(const Request& request) const override {
         if (request.query) throw Unsupported("decmap cannot sum variables out of a MAP; use method 'auto' or 'jtree'");
-        return detail::Decimation(model(), *inner_, options_, request).run();
+        return Decimation(model(), *inner_, options_, request).run();
     }
 
     /// All the mass is on the assignment found, whose log score is a lower bound on log Z.
     BeliefsPtr marginals(const Request& request) const override {
-        const Optimum best = detail::Decimation(model(), *inner_, options_, request).run();
+        const Optimum best = Decimation(model(), *inner_, options_, request).run();
         auto out = std::make_shared<Beliefs>();
         out->info = best.info;
         out->info.exact = false;
@@ -251,19 +247,17 @@ private:
     static void translate(Settings& settings) {
         if (const auto text = settings.take("iaopts")) {
             Settings inner(*text);
-            const bool maximises = detail::lower_case(inner.take("inference").value_or("")) == "maxprod";
+            const bool maximises = lower_case(inner.take("inference").value_or("")) == "maxprod";
             if (!settings.has("guide")) settings.set("guide", maximises ? "max" : "sum");
             settings.set("iaopts", inner.text());
         }
-        detail::join_inner_method(settings, "ianame", "iaopts");
+        join_inner_method(settings, "ianame", "iaopts");
     }
 
     Options options_;
     SolverPtr inner_;
 };
 
-namespace detail {
 inline void register_decmap(Registry& registry) { registry.add<DecMapSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

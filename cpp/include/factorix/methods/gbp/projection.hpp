@@ -35,20 +35,20 @@ public:
 
     std::size_t offsets() const { return kept_.size() + summed_.size(); }
 
-    /// small[k * step] becomes the sum of the entries of `table` that fall on k.
-    FACTORIX_INLINE void sum(const double* table, double* small, std::size_t step) const {
-        apply<Sum>(table, small, step);
+    /// part[k * step] becomes the sum of the entries of `table` that fall on k.
+    FACTORIX_INLINE void sum(const double* table, double* part, std::size_t step) const {
+        apply<Sum>(table, part, step);
     }
-    /// Each entry of `table` is multiplied by the small[k * step] that it falls on.
-    FACTORIX_INLINE void multiply(double* table, const double* small, std::size_t step) const {
-        apply<Spread<true>>(table, small, step);
+    /// Each entry of `table` is multiplied by the part[k * step] that it falls on.
+    FACTORIX_INLINE void multiply(double* table, const double* part, std::size_t step) const {
+        apply<Spread<true>>(table, part, step);
     }
-    void add(double* table, const double* small, std::size_t step) const { apply<Spread<false>>(table, small, step); }
+    void add(double* table, const double* part, std::size_t step) const { apply<Spread<false>>(table, part, step); }
 
     /// As `sum`, where both tables hold logarithms.
-    void log_sum(const double* table, Span<double> small) const {
+    void log_sum(const double* table, Span<double> part) const {
         const std::size_t summed_run = run_is_kept_ ? 1 : run_, kept_run = run_ / summed_run;
-        for (std::size_t k = 0; k < small.size(); ++k) {
+        for (std::size_t k = 0; k < part.size(); ++k) {
             const double* first = table + kept_[k / kept_run] + k % kept_run;
             double most = first[0], total = 0;
             for (const std::size_t r : summed_)
@@ -57,7 +57,7 @@ public:
                 for (std::size_t l = r; l < r + summed_run; ++l)
                     total += first[l] - most > negligible_log ? std::exp(first[l] - most) : 0;
             }
-            small[k] = most + std::log(total);
+            part[k] = most + std::log(total);
         }
     }
 
@@ -67,7 +67,7 @@ private:
     static constexpr std::uint64_t shape(std::uint64_t kept, std::uint64_t summed) { return kept << 32 | summed; }
 
     struct Sum {
-        FACTORIX_INLINE static void scattered(const double* table, double* small, const std::size_t* at,
+        FACTORIX_INLINE static void scattered(const double* table, double* part, const std::size_t* at,
                                               std::size_t count) {
             double even = table[0], odd = 0;
             std::size_t r = 1;
@@ -75,20 +75,20 @@ private:
                 odd += table[at[r]];
                 even += table[at[r + 1]];
             }
-            *small = r < count ? even + (odd + table[at[r]]) : even + odd;
+            *part = r < count ? even + (odd + table[at[r]]) : even + odd;
         }
-        FACTORIX_INLINE static void summed_run(const double* table, double* small, std::size_t run, bool first) {
-            double parts[4] = {first ? 0 : *small, 0, 0, 0};
+        FACTORIX_INLINE static void summed_run(const double* table, double* part, std::size_t run, bool first) {
+            double parts[4] = {first ? 0 : *part, 0, 0, 0};
             std::size_t l = 0;
             for (; l + 4 <= run; l += 4) {
                 for (std::size_t j = 0; j < 4; ++j) parts[j] += table[l + j];
             }
             for (; l < run; ++l) parts[0] += table[l];
-            *small = (parts[0] + parts[1]) + (parts[2] + parts[3]);
+            *part = (parts[0] + parts[1]) + (parts[2] + parts[3]);
         }
-        FACTORIX_INLINE static void kept_run(const double* __restrict table, double* __restrict small, std::size_t step,
+        FACTORIX_INLINE static void kept_run(const double* __restrict table, double* __restrict part, std::size_t step,
                                              std::size_t run, bool first) {
-            for (std::size_t l = 0; l < run; ++l) small[l * step] = (first ? 0 : small[l * step]) + table[l];
+            for (std::size_t l = 0; l < run; ++l) part[l * step] = (first ? 0 : part[l * step]) + table[l];
         }
     };
 
@@ -97,46 +97,45 @@ private:
         FACTORIX_INLINE static void put(double& entry, double value) {
             entry = multiplying ? entry * value : entry + value;
         }
-        FACTORIX_INLINE static void scattered(double* table, const double* small, const std::size_t* at,
+        FACTORIX_INLINE static void scattered(double* table, const double* part, const std::size_t* at,
                                               std::size_t count) {
-            const double value = *small;
+            const double value = *part;
             for (std::size_t r = 0; r < count; ++r) put(table[at[r]], value);
         }
-        FACTORIX_INLINE static void summed_run(double* table, const double* small, std::size_t run, bool /*first*/) {
-            const double value = *small;
+        FACTORIX_INLINE static void summed_run(double* table, const double* part, std::size_t run, bool /*first*/) {
+            const double value = *part;
             for (std::size_t l = 0; l < run; ++l) put(table[l], value);
         }
-        FACTORIX_INLINE static void kept_run(double* __restrict table, const double* __restrict small, std::size_t step,
+        FACTORIX_INLINE static void kept_run(double* __restrict table, const double* __restrict part, std::size_t step,
                                              std::size_t run, bool /*first*/) {
-            for (std::size_t l = 0; l < run; ++l) put(table[l], small[l * step]);
+            for (std::size_t l = 0; l < run; ++l) put(table[l], part[l * step]);
         }
     };
 
-    template <class Op, class Table, class Small>
-    FACTORIX_INLINE void scattered(Table* table, Small* small, std::size_t step, std::size_t kept,
+    template <class Op, class Table, class Part>
+    FACTORIX_INLINE void scattered(Table* table, Part* part, std::size_t step, std::size_t kept,
                                    std::size_t summed) const {
-        for (std::size_t k = 0; k < kept; ++k)
-            Op::scattered(table + kept_[k], small + k * step, summed_.data(), summed);
+        for (std::size_t k = 0; k < kept; ++k) Op::scattered(table + kept_[k], part + k * step, summed_.data(), summed);
     }
 
-    template <class Op, class Table, class Small>
-    FACTORIX_INLINE void apply(Table* table, Small* small, std::size_t step) const {
+    template <class Op, class Table, class Part>
+    FACTORIX_INLINE void apply(Table* table, Part* part, std::size_t step) const {
         switch (shape_) {  // the links of binary pairs and squares, whose constant counts let the compiler unroll
             case shape(2, 2):
-                return scattered<Op>(table, small, step, 2, 2);
+                return scattered<Op>(table, part, step, 2, 2);
             case shape(2, 8):
-                return scattered<Op>(table, small, step, 2, 8);
+                return scattered<Op>(table, part, step, 2, 8);
             case shape(4, 4):
-                return scattered<Op>(table, small, step, 4, 4);
+                return scattered<Op>(table, part, step, 4, 4);
             default:
-                if (run_ == 1) return scattered<Op>(table, small, step, kept_.size(), summed_.size());
+                if (run_ == 1) return scattered<Op>(table, part, step, kept_.size(), summed_.size());
         }
         for (std::size_t k = 0; k < kept_.size(); ++k) {
             for (const std::size_t r : summed_) {
                 if (run_is_kept_) {
-                    Op::kept_run(table + kept_[k] + r, small + k * run_ * step, step, run_, r == 0);
+                    Op::kept_run(table + kept_[k] + r, part + k * run_ * step, step, run_, r == 0);
                 } else {
-                    Op::summed_run(table + kept_[k] + r, small + k * step, run_, r == 0);
+                    Op::summed_run(table + kept_[k] + r, part + k * step, run_, r == 0);
                 }
             }
         }

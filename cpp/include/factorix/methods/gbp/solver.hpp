@@ -14,8 +14,7 @@
 #include <factorix/infer/iteration.hpp>
 #include <factorix/methods/gbp/loop.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 /// The loops, if they are few and small enough to cost about as much as the factors do.
 inline std::optional<RegionGraph> modest_loop_regions(const Hypergraph& graph, std::size_t depth,
@@ -106,8 +105,6 @@ struct RegionBeliefs : Beliefs {
     Buffer<double> tables;
 };
 
-}  // namespace detail
-
 class GbpSolver : public Solver {
 public:
     using Options = GbpOptions;
@@ -127,10 +124,10 @@ public:
 
     GbpSolver(Model model, const Options& options, const Setup& setup)
         : Solver(std::move(model), options), options_(options), tables_(this->model()) {
-        const Progress progress = detail::planning_progress(setup, options);
-        plan_ = std::make_shared<const detail::RegionPlan>(
-            this->model(), detail::choose_regions(this->model(), options, progress),
-            options.regions == Options::Regions::join_graph, options.memory_limit, progress);
+        const Progress progress = planning_progress(setup, options);
+        plan_ = std::make_shared<const RegionPlan>(this->model(), choose_regions(this->model(), options, progress),
+                                                   options.regions == Options::Regions::join_graph,
+                                                   options.memory_limit, progress);
     }
 
     BeliefsPtr marginals(const Request& request) const override {
@@ -143,35 +140,35 @@ public:
         if (sweep_steps * fewest_useful_sweeps > request.work)
             throw TooLarge("gbp's regions are too large for the work allowed");
         const Progress progress =
-            detail::reserving(request.progress, plan_->sweep_steps + steps_an_entry * entries + plan_->marginal_steps,
-                              "gbp with these regions");
-        const double constant = detail::log_constant(model());
+            reserving(request.progress, plan_->sweep_steps + steps_an_entry * entries + plan_->marginal_steps,
+                      "gbp with these regions");
+        const double constant = log_constant(model());
         Buffer<double> potentials = plan_->log_potentials(model(), tables_.logs, progress);
-        detail::Effort effort("entering the evidence", progress);
-        detail::each_log_finding(model(), request.findings, [&](Index i, const std::vector<double>& logs) {
+        Effort effort("entering the evidence", progress);
+        each_log_finding(model(), request.findings, [&](Index i, const std::vector<double>& logs) {
             effort.spend(plan_->entries(plan_->containers.of(i)[0]));
-            const detail::RegionLink& link = plan_->variable_links[i];
+            const RegionLink& link = plan_->variable_links[i];
             plan_->projections[link.projection].add(&potentials[link.table], logs.data(), 1);
         });
-        detail::RegionRun run(*plan_, std::move(potentials), options_.threads, progress);
+        RegionRun run(*plan_, std::move(potentials), options_.threads, progress);
         if (model().has_logs()) run.use_logs(tables_.log_floor());
-        const auto* earlier = dynamic_cast<const detail::RegionBeliefs*>(request.start.get());
+        const auto* earlier = dynamic_cast<const RegionBeliefs*>(request.start.get());
         if (earlier != nullptr && earlier->plan == plan_) {
             run.resume(earlier->state);
         } else if (options_.init == Options::Init::random) {
             run.randomise(Random(options_.seed));
         }
-        auto out = std::make_shared<detail::RegionBeliefs>();
-        const std::size_t sweeps = detail::affordable_sweeps(~std::size_t{0}, request.work, sweep_steps);
-        out->info = detail::RegionLoop(*plan_, run, options_, sweeps, tables_.log_floor(), progress).iterate();
+        auto out = std::make_shared<RegionBeliefs>();
+        const std::size_t sweeps = affordable_sweeps(~std::size_t{0}, request.work, sweep_steps);
+        out->info = RegionLoop(*plan_, run, options_, sweeps, tables_.log_floor(), progress).iterate();
         out->known_log_z = constant + run.log_z();
         tables_.doubt_if_absurd(*out->known_log_z, request.findings, out->info);
         out->marginals.resize(model().total_states());
         for (Index i = 0; i < model().num_vars(); ++i) {
-            const detail::RegionLink& link = plan_->variable_links[i];
+            const RegionLink& link = plan_->variable_links[i];
             double* marginal = &out->marginals[model().state_offset(i)];
             plan_->projections[link.projection].sum(&run.tables[link.table], marginal, 1);
-            detail::scale_to_one(marginal, model().states(i));
+            scale_to_one(marginal, model().states(i));
         }
         out->model = model();
         out->plan = plan_;
@@ -191,12 +188,10 @@ public:
 
 private:
     Options options_;
-    detail::LogTables tables_;
-    std::shared_ptr<const detail::RegionPlan> plan_;
+    LogTables tables_;
+    std::shared_ptr<const RegionPlan> plan_;
 };
 
-namespace detail {
 inline void register_gbp(Registry& registry) { registry.add<GbpSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

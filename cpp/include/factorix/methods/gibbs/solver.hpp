@@ -14,9 +14,7 @@
 #include <factorix/methods/gibbs/options.hpp>
 #include <factorix/methods/gibbs/starts.hpp>
 
-namespace factorix {
-
-namespace detail {
+namespace factorix::detail {
 
 /// Which sweeps, numbered from 0, are counted.
 struct GibbsSchedule {
@@ -244,8 +242,6 @@ private:
     mutable std::vector<double> factor_counts_;
 };
 
-}  // namespace detail
-
 class GibbsSolver : public Solver {
 public:
     using Options = GibbsOptions;
@@ -260,20 +256,20 @@ public:
 
     GibbsSolver(Model model, const Options& options, const Setup& /*setup*/)
         : Solver(std::move(model), options), options_(options) {
-        const detail::GibbsSchedule schedule(options);
+        const GibbsSchedule schedule(options);
         const auto chains = static_cast<double>(options.chains), vars = static_cast<double>(this->model().num_vars());
         if (options.keep_samples) kept_ = static_cast<double>(schedule.draws(schedule.sweeps)) * chains * vars;
-        const double tallies = (chains + detail::chains_a_block) * static_cast<double>(this->model().total_states());
+        const double tallies = (chains + chains_a_block) * static_cast<double>(this->model().total_states());
         const double bytes = sizeof(State) * (kept_ + tallies + 2 * chains * vars);  // with each chain's start and end
         options.memory_limit.require(bytes, "Gibbs sampling with these options");
         table_bytes_ = (options.memory_limit.budget() - bytes) / 2;  // a vector doubles as it grows
     }
 
     BeliefsPtr marginals(const Request& request) const override {
-        auto out = std::make_shared<detail::GibbsBeliefs>(recipe(request));
-        detail::GibbsRun run(out->recipe, request.progress);
+        auto out = std::make_shared<GibbsBeliefs>(recipe(request));
+        GibbsRun run(out->recipe, request.progress);
         out->samples.reserve(static_cast<std::size_t>(kept_));
-        const detail::GibbsRun::Observer keep = [&](const detail::GibbsChains& chains) {
+        const GibbsRun::Observer keep = [&](const GibbsChains& chains) {
             for (std::size_t chain = 0; chain < chains.size(); ++chain) {
                 for (Index i = 0; i < model().num_vars(); ++i) out->samples.push_back(chains.state(chain, i));
             }
@@ -295,8 +291,8 @@ public:
     /// The best of the counted states.
     std::optional<Optimum> most_probable(const Request& request) const override {
         if (request.query) throw Unsupported("Gibbs sampling gives no marginal MAP; use method 'jtree' or 'auto'");
-        const detail::GibbsRecipe how = recipe(request);
-        detail::GibbsRun run(how, request.progress);
+        const GibbsRecipe how = recipe(request);
+        GibbsRun run(how, request.progress);
         Optimum best;
         Assignment x(model().num_vars());
         const auto finished = [&] { return !best.assignment.empty() && run.out_of_time(); };
@@ -305,7 +301,7 @@ public:
             if (score > best.log_score) best.assignment = candidate;
             best.log_score = std::max(best.log_score, score);
         };
-        const std::size_t done = run.run(run.planned_sweeps(), [&](const detail::GibbsChains& chains) {
+        const std::size_t done = run.run(run.planned_sweeps(), [&](const GibbsChains& chains) {
             for (std::size_t chain = 0; chain < chains.size() && !finished(); ++chain) consider(chains.read(chain, x));
         });
         for (const Assignment& last : run.states()) {
@@ -317,11 +313,11 @@ public:
 
 private:
     /// A warm start goes on from the earlier chains if they answered the same question.
-    detail::GibbsRecipe recipe(const Request& request) const {
-        detail::GibbsRecipe how{model(), request.findings, options_};
+    GibbsRecipe recipe(const Request& request) const {
+        GibbsRecipe how{model(), request.findings, options_};
         how.work = request.work;
         how.table_bytes = table_bytes_;
-        const auto* earlier = dynamic_cast<const detail::GibbsBeliefs*>(request.start.get());
+        const auto* earlier = dynamic_cast<const GibbsBeliefs*>(request.start.get());
         if (earlier != nullptr && earlier->recipe.model.same_numbers(model()) &&
             earlier->last.size() == options_.chains && earlier->recipe.findings.observed == how.findings.observed &&
             earlier->recipe.findings.likelihoods == how.findings.likelihoods) {
@@ -335,8 +331,6 @@ private:
     double kept_ = 0, table_bytes_ = 0;
 };
 
-namespace detail {
 inline void register_gibbs(Registry& registry) { registry.add<GibbsSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

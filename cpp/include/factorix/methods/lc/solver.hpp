@@ -18,7 +18,7 @@
 #include <factorix/model/transforms/absorb.hpp>
 #include <factorix/support/random.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 class LcSolver : public Solver {
 public:
@@ -33,29 +33,28 @@ public:
                  {"reinit"},
                  {"cavainame"},
                  {"cavaiopts"}},
-                [](Settings& settings) { detail::join_inner_method(settings, "cavainame", "cavaiopts"); }};
+                [](Settings& settings) { join_inner_method(settings, "cavainame", "cavaiopts"); }};
     }
 
     LcSolver(Model model, Options options, const Setup& setup)
         : Solver(std::move(model), options),
           options_(std::move(options)),
           inner_("lc", options_.method, gives_log_z, common(), setup) {
-        inner_.check_options(this->model(), detail::planning_progress(setup, options_));
+        inner_.check_options(this->model(), planning_progress(setup, options_));
     }
 
     BeliefsPtr marginals(const Request& request) const override {
-        detail::reserving(request.progress, steps_a_link * model().first_edge(model().num_factors()) / 2, "lc");
-        const Model rest =
-            detail::with_own_tables(absorb(model(), request.findings), common().memory_limit, request.progress);
-        detail::log_constant(rest);  // throws if it is 0
+        reserving(request.progress, steps_a_link * model().first_edge(model().num_factors()) / 2, "lc");
+        const Model rest = with_own_tables(absorb(model(), request.findings), common().memory_limit, request.progress);
+        log_constant(rest);  // throws if it is 0
         const IndexLists neighbours = neighbour_lists(rest);
         const double steps = checked_steps(rest, neighbours, rest.has_logs());
         // The distributions are set up after the cavities, and read out after the sweeps.
-        const Progress progress = detail::reserving(request.progress, steps / 2, "lc");
-        const Progress for_cavities = detail::reserving(progress, steps, "lc");
+        const Progress progress = reserving(request.progress, steps / 2, "lc");
+        const Progress for_cavities = reserving(progress, steps, "lc");
 
         std::vector<std::vector<double>> cavities(rest.num_vars());
-        const auto estimate = [&](Index i, detail::Cavity& cavity) {
+        const auto estimate = [&](Index i, Cavity& cavity) {
             if (options_.cavity == Options::Cavity::full) {
                 cavities[i] = cavity.joint();
             } else {
@@ -63,14 +62,13 @@ public:
                                                                                       : cavity.exact_pairs());
             }
         };
-        const bool complete =
-            options_.cavity == Options::Cavity::uniform ||
-            detail::each_cavity(rest, neighbours, 1, inner_, common().threads, for_cavities, estimate);
+        const bool complete = options_.cavity == Options::Cavity::uniform ||
+                              each_cavity(rest, neighbours, 1, inner_, common().threads, for_cavities, estimate);
 
         std::shared_ptr<Beliefs> out =
             rest.has_logs() ? nullptr : correct<double>(rest, neighbours, cavities, progress);
         if (!out) {
-            const Progress again = detail::reserving(request.progress, checked_steps(rest, neighbours, true) / 2, "lc");
+            const Progress again = reserving(request.progress, checked_steps(rest, neighbours, true) / 2, "lc");
             out = correct<Wide>(rest, neighbours, cavities, again);
         }
         out->info.converged = out->info.converged && complete;
@@ -85,12 +83,12 @@ private:
     template <class T>
     std::shared_ptr<Beliefs> correct(const Model& rest, const IndexLists& neighbours,
                                      const std::vector<std::vector<double>>& cavities, const Progress& progress) const {
-        auto out = std::make_shared<detail::LcBeliefs<T>>(rest, neighbours, cavities, progress);
+        auto out = std::make_shared<LcBeliefs<T>>(rest, neighbours, cavities, progress);
         std::vector<Index> order(rest.num_vars());
         std::iota(order.begin(), order.end(), 0);
         Random random(common().seed);
         out->info.method = "lc";
-        detail::sweep_until_settled(options_, progress, out->info, [&] {
+        sweep_until_settled(options_, progress, out->info, [&] {
             if (options_.schedule == Options::Schedule::random) random.shuffle(order);
             return out->sweep(order, options_.damping, progress);
         });
@@ -108,22 +106,20 @@ private:
             largest = std::max(largest, states);
             plans += factors * (factors - 1);
             if (states <= options_.max_states) continue;
-            throw TooLarge(detail::concat("variable ", model().name(i), " and its ", neighbours[i].size(),
-                                          " neighbours have ", states, " joint states, and lc's max_states is ",
-                                          options_.max_states, "; use method 'cbp' or 'treeep'"));
+            throw TooLarge(concat("variable ", model().name(i), " and its ", neighbours[i].size(), " neighbours have ",
+                                  states, " joint states, and lc's max_states is ", options_.max_states,
+                                  "; use method 'cbp' or 'treeep'"));
         }
         // Each table has its cavity's logarithms beside it, and a sum needs two more of the largest.
-        const double bytes = 2 * sizeof(double) * (entries + 2 * largest) + sizeof(detail::PairContraction) * plans;
+        const double bytes = 2 * sizeof(double) * (entries + 2 * largest) + sizeof(PairContraction) * plans;
         common().memory_limit.require(bytes, "lc's cavity distributions");
         return steps_an_entry * entries + steps_a_link * plans;
     }
 
     Options options_;
-    detail::InnerMethod inner_;
+    InnerMethod inner_;
 };
 
-namespace detail {
 inline void register_lc(Registry& registry) { registry.add<LcSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -16,7 +16,7 @@
 #include <factorix/scores/possible_starts.hpp>
 #include <factorix/support/random.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 class MeanFieldSolver : public Solver {
 public:
@@ -33,17 +33,16 @@ public:
     MeanFieldSolver(Model model, const Options& options, const Setup& setup)
         : Solver(std::move(model), options),
           options_(options),
-          plan_(this->model(), options.updates == Options::Updates::hard_spin,
-                detail::planning_progress(setup, options)) {}
+          plan_(this->model(), options.updates == Options::Updates::hard_spin, planning_progress(setup, options)) {}
 
     BeliefsPtr marginals(const Request& request) const override {
         // The bound costs about half a sweep, and where there are zeros it may be needed three times.
         const Progress progress =
-            detail::reserving(request.progress, plan_.sweep_steps() * (plan_.has_joint_zeros ? 1.5 : 0.5), "mf");
-        const std::size_t sweeps = detail::affordable_sweeps(options_.max_iter, request.work, plan_.sweep_steps());
-        const double constant = detail::log_constant(model());
-        Buffer<double> unaries = detail::log_unaries(model(), plan_.logs, request.findings);
-        std::optional<detail::PossibleStarts> zeros;
+            reserving(request.progress, plan_.sweep_steps() * (plan_.has_joint_zeros ? 1.5 : 0.5), "mf");
+        const std::size_t sweeps = affordable_sweeps(options_.max_iter, request.work, plan_.sweep_steps());
+        const double constant = log_constant(model());
+        Buffer<double> unaries = log_unaries(model(), plan_.logs, request.findings);
+        std::optional<PossibleStarts> zeros;
         if (plan_.has_joint_zeros) zeros.emplace(model(), request.findings, progress);
         for (Index i = 0; zeros && i < model().num_vars(); ++i) {
             for (State s = 0; s < model().states(i); ++s) {
@@ -51,7 +50,7 @@ public:
             }
         }
         const bool hard_spin = options_.updates == Options::Updates::hard_spin;
-        detail::MeanFieldAscent ascent(model(), plan_, unaries, options_.threads, progress);
+        MeanFieldAscent ascent(model(), plan_, unaries, options_.threads, progress);
         start(ascent.beliefs, unaries, request.start.get(), hard_spin);
         if (!hard_spin && zeros && ascent.bound() == -infinity) avoid_zeros(ascent, *zeros, progress);
 
@@ -86,20 +85,20 @@ private:
                                                                                : 1;
                 beliefs[first + s] = unaries[first + s] > -infinity ? weight : 0;
             }
-            if (detail::scale_to_one(&beliefs[first], model().states(i)) == 0) throw ImpossibleEvidence();
+            if (scale_to_one(&beliefs[first], model().states(i)) == 0) throw ImpossibleEvidence();
         }
     }
 
-    RunInfo iterate(detail::MeanFieldAscent& ascent, bool hard_spin, std::size_t most, const Progress& progress) const {
+    RunInfo iterate(MeanFieldAscent& ascent, bool hard_spin, std::size_t most, const Progress& progress) const {
         RunInfo run{"mf"};
         IterationOptions rule = options_;
         rule.max_iter = most;
         ascent.wake_all();
-        detail::sweep_until_settled(rule, progress, run, [&] { return ascent.sweep(hard_spin, rule); });
+        sweep_until_settled(rule, progress, run, [&] { return ascent.sweep(hard_spin, rule); });
         return run;
     }
 
-    void avoid_zeros(detail::MeanFieldAscent& ascent, detail::PossibleStarts& zeros, const Progress& progress) const {
+    void avoid_zeros(MeanFieldAscent& ascent, PossibleStarts& zeros, const Progress& progress) const {
         // A zero is 20 times less likely than any other entry: a harsher one freezes the beliefs where they start.
         // The sweeps only rank the states, so a few will do.
         constexpr double penalty = 3;
@@ -119,11 +118,9 @@ private:
     }
 
     Options options_;
-    detail::MeanFieldPlan plan_;
+    MeanFieldPlan plan_;
 };
 
-namespace detail {
 inline void register_mean_field(Registry& registry) { registry.add<MeanFieldSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -12,7 +12,7 @@
 #include <factorix/methods/mr/spins.hpp>
 #include <factorix/model/transforms/absorb.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 class MrSolver : public Solver {
 public:
@@ -31,28 +31,28 @@ public:
           options_(std::move(options)),
           inner_("mr", options_.inner_method(), gives_log_z, common(), setup) {
         check_model();
-        inner_.check_options(this->model(), detail::planning_progress(setup, options_));
+        inner_.check_options(this->model(), planning_progress(setup, options_));
     }
 
     BeliefsPtr marginals(const Request& request) const override {
         // The model is rewritten and its equations are set up once before the cavities, and solved once after them.
         constexpr double steps_an_edge = 150;
         const double steps = steps_an_edge * model().first_edge(model().num_factors());
-        detail::reserving(request.progress, 3 * steps, "mr");
-        const Progress progress = detail::reserving(request.progress, steps, "mr");
-        const Model ising = detail::ising_form(absorb(model(), request.findings), progress);
+        reserving(request.progress, 3 * steps, "mr");
+        const Progress progress = reserving(request.progress, steps, "mr");
+        const Model ising = ising_form(absorb(model(), request.findings), progress);
         const auto neighbours = neighbour_lists(ising);
         check_degrees(neighbours);
-        detail::SpinEquations equations(ising, options_.updates == Options::Updates::linear);
-        const auto estimate = [&](Index i, detail::Cavity& cavity) {
+        SpinEquations equations(ising, options_.updates == Options::Updates::linear);
+        const auto estimate = [&](Index i, Cavity& cavity) {
             if (options_.cavity == Options::Cavity::response) return respond(i, cavity, equations, progress);
             clamp_pairs(i, cavity, equations);
         };
-        const bool complete = detail::each_cavity(ising, neighbours, 2, inner_, common().threads, progress, estimate);
+        const bool complete = each_cavity(ising, neighbours, 2, inner_, common().threads, progress, estimate);
         auto out = std::make_shared<Beliefs>();
         out->info.method = "mr";
         equations.start(progress);
-        detail::sweep_until_settled(options_, progress, out->info, [&]() -> std::optional<double> {
+        sweep_until_settled(options_, progress, out->info, [&]() -> std::optional<double> {
             double largest = 0;
             for (Index i = 0; i < ising.num_vars(); ++i) {
                 progress.check();
@@ -68,7 +68,7 @@ public:
         }
         // The equations cannot tell a contradiction from a breakdown of the expansion; the inner method throws for one.
         if (!sound && !progress.out_of_time())
-            inner_.plan(ising, progress)->marginals(detail::request_for({}, progress.quiet()));
+            inner_.plan(ising, progress)->marginals(request_for({}, progress.quiet()));
         out->info.converged = out->info.converged && complete && sound;
         return out;
     }
@@ -79,16 +79,16 @@ private:
     void check_model() const {
         const auto refuse = [](const std::string& cause) {
             throw Unsupported(
-                detail::concat("mr needs a binary, pairwise model, but ", cause, "; method 'lc' takes any model"));
+                concat("mr needs a binary, pairwise model, but ", cause, "; method 'lc' takes any model"));
         };
         for (Index f = 0; f < model().num_factors(); ++f) {
             const std::size_t size = model().scope(f).size();
-            if (size > 2) refuse(detail::concat("factor ", f, " has ", size, " variables"));
+            if (size > 2) refuse(concat("factor ", f, " has ", size, " variables"));
         }
         for (Index i = 0; i < model().num_vars(); ++i) {
             const State states = model().states(i);
             if (states == 2) continue;
-            refuse(detail::concat("variable ", model().name(i), " has ", states, states == 1 ? " state" : " states"));
+            refuse(concat("variable ", model().name(i), " has ", states, states == 1 ? " state" : " states"));
         }
     }
 
@@ -100,21 +100,21 @@ private:
             pairs += static_cast<double>(degree * degree);
             if (options_.updates == Options::Updates::full) most = std::max(most, degree);
             if (most <= most_full_degree) continue;
-            throw TooLarge(detail::concat("variable ", model().name(i), " has ", degree, " neighbours, and mr's full ",
-                                          "updates take at most ", most_full_degree, "; use updates=linear"));
+            throw TooLarge(concat("variable ", model().name(i), " has ", degree, " neighbours, and mr's full ",
+                                  "updates take at most ", most_full_degree, "; use updates=linear"));
         }
         common().memory_limit.require(sizeof(double) * (pairs + std::exp2(most + 1)), "mr's covariances");
     }
 
     /// The covariance of j and k is the derivative of k's belief with respect to a field on j.
-    void respond(Index i, detail::Cavity& cavity, detail::SpinEquations& equations, const Progress& progress) const {
+    void respond(Index i, Cavity& cavity, SpinEquations& equations, const Progress& progress) const {
         const BeliefsPtr beliefs = cavity.beliefs();
-        const Buffer<double> tables = detail::own_factor_beliefs(cavity.model(), *beliefs, progress);
+        const Buffer<double> tables = own_factor_beliefs(cavity.model(), *beliefs, progress);
         if (tables.empty()) {
-            throw Unsupported(detail::concat("linear response needs BP's factor beliefs, which ", beliefs->info.method,
-                                             " does not give; use cavity=clamping"));
+            throw Unsupported(concat("linear response needs BP's factor beliefs, which ", beliefs->info.method,
+                                     " does not give; use cavity=clamping"));
         }
-        detail::LinearResponse response(cavity.model(), beliefs->marginals.data(), tables.data(), progress);
+        LinearResponse response(cavity.model(), beliefs->marginals.data(), tables.data(), progress);
         const Span<const Index> around = cavity.neighbours();
         for (std::size_t j = 0; j < around.size(); ++j) {
             const double* belief = &beliefs->marginals[model().state_offset(around[j])];
@@ -124,7 +124,7 @@ private:
         for (std::size_t j = 0; j + 1 < around.size(); ++j) {
             double& push = field[model().state_offset(around[j]) + 1];
             push = 1;
-            if (!response.solve(field.data(), nullptr, {detail::SpinEquations::precision}, progress))
+            if (!response.solve(field.data(), nullptr, {SpinEquations::precision}, progress))
                 return cavity.note_converged(false);
             push = 0;
             for (std::size_t k = j + 1; k < around.size(); ++k) {
@@ -135,11 +135,11 @@ private:
         }
     }
 
-    static void clamp_pairs(Index i, detail::Cavity& cavity, detail::SpinEquations& equations) {
+    static void clamp_pairs(Index i, Cavity& cavity, SpinEquations& equations) {
         for (auto& [j, k, table] : cavity.exact_pairs()) {
-            detail::subtract_largest(table);
-            detail::exp_entries(table.data(), table.data(), table.size());
-            detail::scale_to_one(table);
+            subtract_largest(table);
+            exp_entries(table.data(), table.data(), table.size());
+            scale_to_one(table);
             equations.set_covariance(i, j, k, table[0] * table[3] - table[1] * table[2]);
             equations.set_start(i, j, {table[0] + table[2], table[1] + table[3]});
             equations.set_start(i, k, {table[0] + table[1], table[2] + table[3]});
@@ -147,11 +147,9 @@ private:
     }
 
     Options options_;
-    detail::InnerMethod inner_;
+    InnerMethod inner_;
 };
 
-namespace detail {
 inline void register_mr(Registry& registry) { registry.add<MrSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

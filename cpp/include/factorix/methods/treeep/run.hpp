@@ -1,7 +1,7 @@
 // One run of TreeEP, in doubles or in Wide numbers. The tree distribution q is the marginal of a root, and on each edge
-// the conditional c[near][far] that points away from it. With the root at a factor's anchor, an update changes only the
-// factor's own subtree, and moving the root over an edge is Bayes' rule: so no part of q is ever out of date.
-// The stand-in s is kept as its inverse, and the cavity's table on an edge is t = c / s. A forward pass sums the cavity
+// the conditional c[inner][outer] that points away from it. With the root at a factor's anchor, an update changes only
+// the factor's own subtree, and moving the root over an edge is Bayes' rule: so no part of q is ever out of date. The
+// stand-in s is kept as its inverse, and the cavity's table on an edge is t = c / s. A forward pass sums the cavity
 // times the factor to z; the reverse pass gives G = dz/dt, and t G is the edge's new marginal, up to scale.
 #pragma once
 #include <algorithm>

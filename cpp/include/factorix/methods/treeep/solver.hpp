@@ -13,9 +13,7 @@
 #include <factorix/methods/treeep/options.hpp>
 #include <factorix/methods/treeep/run.hpp>
 
-namespace factorix {
-
-namespace detail {
+namespace factorix::detail {
 
 inline std::vector<NodePair> given_tree(const Topology& model, const std::vector<std::vector<Label>>& pairs) {
     std::vector<NodePair> edges;
@@ -48,8 +46,6 @@ struct TreeBeliefs : Beliefs {
     Buffer<double> inverse_stand_ins;  ///< Empty if they are beyond the range of doubles.
 };
 
-}  // namespace detail
-
 class TreeEpSolver : public Solver {
 public:
     using Options = TreeEpOptions;
@@ -64,22 +60,22 @@ public:
 
     TreeEpSolver(Model model, const Options& options, const Setup& setup)
         : Solver(std::move(model), options), options_(options), tables_(this->model()) {
-        const Progress progress = detail::planning_progress(setup, options);
-        const std::vector<NodePair> tree = detail::choose_tree(
-            this->model(), tables_.logs, options.strength, detail::given_tree(this->model(), options.tree), progress);
-        plan_ = std::make_shared<const detail::TreePlan>(this->model(), tree, options.memory_limit, progress);
+        const Progress progress = planning_progress(setup, options);
+        const std::vector<NodePair> tree = choose_tree(this->model(), tables_.logs, options.strength,
+                                                       given_tree(this->model(), options.tree), progress);
+        plan_ = std::make_shared<const TreePlan>(this->model(), tree, options.memory_limit, progress);
     }
 
     BeliefsPtr marginals(const Request& request) const override {
-        detail::reserving(request.progress, 2 * set_up_steps(), "treeep");
-        detail::TreePotentials potentials(model(), tables_.logs, *plan_, request.findings);
-        const auto* earlier = dynamic_cast<const detail::TreeBeliefs*>(request.start.get());
+        reserving(request.progress, 2 * set_up_steps(), "treeep");
+        TreePotentials potentials(model(), tables_.logs, *plan_, request.findings);
+        const auto* earlier = dynamic_cast<const TreeBeliefs*>(request.start.get());
         const bool warm = earlier != nullptr && earlier->plan == plan_ && !earlier->inverse_stand_ins.empty();
         Buffer<double> inverses = warm ? earlier->inverse_stand_ins : Buffer<double>();
         if (warm) potentials.include(inverses);
-        const double log_z = detail::log_constant(model()) + potentials.normalise();
+        const double log_z = log_constant(model()) + potentials.normalise();
 
-        auto out = std::make_shared<detail::TreeBeliefs>();
+        auto out = std::make_shared<TreeBeliefs>();
         out->model = model();
         out->plan = plan_;
         if (model().has_logs() || !iterate<double>(potentials, inverses, request.progress, *out)) {
@@ -88,7 +84,7 @@ public:
         *out->known_log_z += log_z;
         tables_.doubt_if_absurd(*out->known_log_z, request.findings, out->info);
         for (Index i = 0; i < model().num_vars(); ++i) {
-            detail::scale_to_one(&out->marginals[model().state_offset(i)], model().states(i));
+            scale_to_one(&out->marginals[model().state_offset(i)], model().states(i));
         }
         return out;
     }
@@ -103,19 +99,18 @@ private:
 
     /// Returns false if a number left the range of T.
     template <class T>
-    bool iterate(const detail::TreePotentials& potentials, const Buffer<double>& inverses, const Progress& whole,
-                 detail::TreeBeliefs& out) const {
+    bool iterate(const TreePotentials& potentials, const Buffer<double>& inverses, const Progress& whole,
+                 TreeBeliefs& out) const {
         options_.memory_limit.require(plan_->bytes(sizeof(T)), "TreeEP on this model");
-        const Progress progress = detail::reserving(whole, set_up_steps(), "treeep");  // reading out is no slower
-        detail::TreeRun<T> run(model(), tables_, *plan_, potentials.edges, inverses, options_.damping);
+        const Progress progress = reserving(whole, set_up_steps(), "treeep");  // reading out is no slower
+        TreeRun<T> run(model(), tables_, *plan_, potentials.edges, inverses, options_.damping);
         out.marginals.resize(model().total_states());
         out.edges.assign(potentials.edges.size(), 0);
         run.read(out.marginals, out.edges);
         RunInfo& info = out.info = {"treeep"};
-        detail::sweep_until_settled(options_, progress, info, [&]() -> std::optional<double> {
+        sweep_until_settled(options_, progress, info, [&]() -> std::optional<double> {
             bool possible = true;
-            if (detail::watch_range([&] { possible = run.sweep(progress); }))
-                run.left_range = std::is_same_v<T, double>;
+            if (watch_range([&] { possible = run.sweep(progress); })) run.left_range = std::is_same_v<T, double>;
             if (run.left_range) return std::nullopt;
             if (!possible) throw ImpossibleEvidence();
             const double change = run.read(out.marginals, out.edges);
@@ -128,12 +123,10 @@ private:
     }
 
     Options options_;
-    detail::LogTables tables_;
-    std::shared_ptr<const detail::TreePlan> plan_;
+    LogTables tables_;
+    std::shared_ptr<const TreePlan> plan_;
 };
 
-namespace detail {
 inline void register_treeep(Registry& registry) { registry.add<TreeEpSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail
