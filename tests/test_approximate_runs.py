@@ -56,3 +56,40 @@ def test_gibbs_goes_on_from_earlier_chains():
 @pytest.mark.parametrize("method", [*ITERATIVE, "gibbs"])
 def test_a_model_without_variables(method):
     assert fx.infer(fx.FactorGraph([]), method=method).to_numpy().size == 0
+
+
+@pytest.mark.parametrize("method", [*ITERATIVE, "gibbs", "lc", "mr"])
+def test_no_iterations_give_the_starting_beliefs(method):
+    with pytest.warns(fx.ConvergenceWarning):
+        result = fx.infer(random_grid(3), {4: 1}, method=method, max_iter=0)
+    assert (result.iterations, result.converged, result.exact) == (0, False, False)
+    np.testing.assert_allclose(result.to_numpy().sum(axis=1), 1)
+    np.testing.assert_allclose(result.marginal(4).values, [0, 1])
+    np.testing.assert_allclose(result.marginal(0, 1).values.sum(), 1)
+
+
+@pytest.mark.parametrize("method", [*ITERATIVE, "gibbs", "lc", "mr", "cbp"])
+def test_a_set_up_that_cannot_fit_in_the_time_is_refused(method):
+    with pytest.raises(fx.OutOfTime, match="time"):
+        fx.infer(random_grid(200), method=method, time_limit=1e-6)
+
+
+@pytest.mark.parametrize("method", ["treeep", "gbp", "gibbs", "lc", "cbp"])
+def test_tables_that_outgrow_the_memory_limit_are_refused(method):
+    image = fx.MarkovNetwork.grid(np.zeros((20, 20, 12)), "potts", pairwise_weight=1)
+    with pytest.raises(fx.TooLarge, match="memory"):
+        fx.infer(image, method=method, memory_limit="500kB")
+
+
+def test_gibbs_estimates_its_own_error():
+    graph = random_grid(8)
+    exact = np.sqrt(fx.infer(graph, method="jtree").to_numpy())
+    for sweeps in 100, 3000:
+        result = quietly(graph, "gibbs", max_iter=sweeps)
+        distance = np.sqrt(((np.sqrt(result.to_numpy()) - exact) ** 2).sum(axis=1) / 2).mean()
+        assert result.error / 2 < distance < 1.5 * result.error
+
+
+def test_a_gibbs_run_that_the_clock_cut_short_can_be_repeated():
+    result = quietly(random_grid(60), "gibbs", max_iter=10**9, time_limit=0.05)
+    np.testing.assert_allclose(result.marginal(0, 1).values.sum(axis=1), result.marginal(0).values, atol=1e-12)

@@ -105,7 +105,7 @@ def timed(work: Callable[..., object]) -> str:
 
 
 def weighed(model: fx.FactorGraph, work: Callable[..., object]) -> str:
-    arrays = model.to_arrays()
+    arrays = model._core.to_arrays()
     size = sum(np.size(array) for array in arrays.values()) + sum(var.states for var in model.vars)
     _, peak, error = measure(partial(work, time_limit=SECONDS, memory_limit=MEMORY))
     return cell(f"{peak / 1e6:.0f}", peak <= MEMORY + WORKING_BYTES * size, error)

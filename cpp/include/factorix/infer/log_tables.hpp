@@ -39,6 +39,7 @@ public:
             if (tables[t].upper == infinity) tables[t] = extremes(of(model, f));
             scores_.lower += tables[t].lower;
             scores_.upper += tables[t].upper;
+largest_ = std::max({largest_, -tables[t].lower, tables[t].upper});
         }
         // By the inequality of the means, this is at least the logarithm of the number of assignments.
         const double vars = std::max<Index>(model.num_vars(), 1);
@@ -54,6 +55,12 @@ public:
     double log_floor() const {
         constexpr double times_counted = 16, least_depth = 1e8;
         return -std::max(times_counted * (scores_.upper - scores_.lower), least_depth);
+    }
+
+    /// A positive `tol`, raised to what rounding in a sum of a few of the largest energies does to a belief.
+    double attainable(double tol) const {
+        constexpr double rounding = 2e-15, coarsest = 1e-3;
+        return tol > 0 && largest_ > log_reach ? std::max(tol, std::min(rounding * largest_, coarsest)) : tol;
     }
 
     /// If Z is not 0, it lies between the least score and the largest times the number of assignments. A fixed point
@@ -85,7 +92,7 @@ private:
     }
 
     Bounds scores_{0, 0};
-    double log_states_ = 0;
+    double log_states_ = 0, largest_ = 0;
 };
 
 }  // namespace factorix::detail

@@ -8,7 +8,7 @@
 
 namespace factorix::detail {
 
-/// A step is about one visit to a table's entry. Work of fewer than `steps_a_check` never reads the clock.
+/// A step is about one visit to a table's entry. Work of a few milliseconds is finished whatever the deadline.
 class Effort {
 public:
     /// The steps to charge for a variable or a factor, whose indices and allocations outweigh a small table.
@@ -28,12 +28,13 @@ public:
 
 private:
     static constexpr double steps_a_check = 1e5;  // well under a millisecond, yet a thousand readings of the clock
+static constexpr double steps_of_grace = 1e6;
 
     void check(double bytes) {
         next_check_ = spent_ + steps_a_check;
         if (bytes > 0) memory_.require(bytes, job_);
         progress_.check();
-        if (progress_.out_of_time())
+        if (spent_ > steps_of_grace && progress_.out_of_time())
             throw OutOfTime(concat(job_, " did not finish within the time limit; raise time_limit"));
     }
 

@@ -160,7 +160,9 @@ public:
         }
         auto out = std::make_shared<RegionBeliefs>();
         const std::size_t sweeps = affordable_sweeps(~std::size_t{0}, request.work, sweep_steps);
-        out->info = RegionLoop(*plan_, run, options_, sweeps, tables_.log_floor(), progress).iterate();
+        Options rule = options_;
+rule.tol = tables_.attainable(rule.tol);
+out->info = RegionLoop(*plan_, run, rule, sweeps, tables_.log_floor(), progress).iterate();
         out->known_log_z = constant + run.log_z();
         tables_.doubt_if_absurd(*out->known_log_z, request.findings, out->info);
         out->marginals.resize(model().total_states());

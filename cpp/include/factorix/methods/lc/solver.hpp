@@ -83,12 +83,15 @@ private:
     template <class T>
     std::shared_ptr<Beliefs> correct(const Model& rest, const IndexLists& neighbours,
                                      const std::vector<std::vector<double>>& cavities, const Progress& progress) const {
-        auto out = std::make_shared<LcBeliefs<T>>(rest, neighbours, cavities, progress);
+        const LogTables tables(rest);
+IterationOptions rule = options_;
+rule.tol = tables.attainable(rule.tol);
+auto out = std::make_shared<LcBeliefs<T>>(rest, tables, neighbours, cavities, progress);
         std::vector<Index> order(rest.num_vars());
         std::iota(order.begin(), order.end(), 0);
         Random random(common().seed);
         out->info.method = "lc";
-        sweep_until_settled(options_, progress, out->info, [&] {
+        sweep_until_settled(rule, progress, out->info, [&] {
             if (options_.schedule == Options::Schedule::random) random.shuffle(order);
             return out->sweep(order, options_.damping, progress);
         });
