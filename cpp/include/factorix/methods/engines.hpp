@@ -5,6 +5,7 @@
 #include <factorix/methods/block_gibbs/options.hpp>
 #include <factorix/methods/bp/options.hpp>
 #include <factorix/methods/cbp/options.hpp>
+#include <factorix/methods/compile/options.hpp>
 #include <factorix/methods/decmap/options.hpp>
 #include <factorix/methods/enumeration/solver.hpp>
 #include <factorix/methods/gbp/options.hpp>

@@ -8,6 +8,7 @@
 #include <factorix/methods/block_gibbs/solver.hpp>
 #include <factorix/methods/bp/solver.hpp>
 #include <factorix/methods/cbp/solver.hpp>
+#include <factorix/methods/compile/solver.hpp>
 #include <factorix/methods/decmap/solver.hpp>
 #include <factorix/methods/enumeration/solver.hpp>
 #include <factorix/methods/gbp/solver.hpp>
@@ -30,6 +31,7 @@ inline const Registry& registry() {
         detail::register_block_gibbs(made);
         detail::register_bp(made);
         detail::register_cbp(made);
+        detail::register_compile(made);
         detail::register_decmap(made);
         detail::register_enumeration(made);
         detail::register_gbp(made);
