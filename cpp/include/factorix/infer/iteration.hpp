@@ -9,11 +9,6 @@
 
 namespace factorix::detail {
 
-/// Planning for a single question counts against that question's time limit.
-inline Progress planning_progress(const Setup& setup, const CommonOptions& options) {
-    return setup.once ? setup.progress.within(options.time_limit) : setup.progress;
-}
-
 /// The same handle with a deadline that leaves time for `steps`, which cannot be interrupted. Throws `OutOfTime` if
 /// they alone would noticeably overrun.
 inline Progress reserving(const Progress& progress, double steps, std::string_view job) {
@@ -21,6 +16,19 @@ inline Progress reserving(const Progress& progress, double steps, std::string_vi
     const double left = progress.seconds_left(), needed = steps * step_seconds;
     if (needed <= std::max(left, unnoticed_seconds)) return progress.within(left - needed);
     throw OutOfTime(concat(job, " would not finish within the time limit; raise time_limit, or use method 'bp'"));
+}
+
+/// The handle for set-up that is linear in the model. Its longest piece between two checks is a pass or two over the
+/// scopes. On a small model, none is worth interrupting.
+inline Progress set_up_progress(const Progress& progress, const Topology& model) {
+    constexpr double steps_an_edge = 15, most_small_edges = 3e4;
+    const double edges = model.first_edge(model.num_factors());
+    return edges > most_small_edges ? reserving(progress, steps_an_edge * edges, "the set-up") : progress;
+}
+
+/// Planning for a single question counts against that question's time limit.
+inline Progress planning_progress(const Setup& setup, const CommonOptions& options, const Topology& model) {
+    return set_up_progress(setup.once ? setup.progress.within(options.time_limit) : setup.progress, model);
 }
 
 /// How many sweeps of `steps` each fit in the request's work, up to `max_iter`.

@@ -72,9 +72,10 @@ public:
     CbpSolver(Model model, Options options, const Setup& setup)
         : Solver(std::move(model), options),
           options_(std::move(options)),
-          own_(with_own_tables(this->model(), common().memory_limit, planning_progress(setup, common()))),
+          own_(
+              with_own_tables(this->model(), common().memory_limit, planning_progress(setup, common(), this->model()))),
           inner_("cbp", options_.method, gives_log_z, common(), setup),
-          root_(inner_.plan(own_, planning_progress(setup, common()))) {}
+          root_(inner_.plan(own_, planning_progress(setup, common(), this->model()))) {}
 
     /// Branches are split a wave at a time, on many threads. The tree grows breadth first, so that a time limit leaves
     /// it even, until it is too wide to hold; from then on the newest branches go first.

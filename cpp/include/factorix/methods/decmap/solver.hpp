@@ -223,7 +223,7 @@ public:
         : Solver(std::move(model), options),
           options_(std::move(options)),
           inner_(InnerMethod("decmap", options_.method, gives_marginals, common(), setup)
-                     .plan(this->model(), planning_progress(setup, common()))) {}
+                     .plan(this->model(), planning_progress(setup, common(), this->model()))) {}
 
     std::optional<Optimum> most_probable(const Request& request) const override {
         if (request.query) throw Unsupported("decmap cannot sum variables out of a MAP; use method 'auto' or 'jtree'");

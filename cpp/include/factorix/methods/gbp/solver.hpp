@@ -122,9 +122,11 @@ public:
                 }};
     }
 
-    GbpSolver(Model model, const Options& options, const Setup& setup)
+    GbpSolver(const Model& model, const Options& options, const Setup& setup)
+        : GbpSolver(model, options, planning_progress(setup, options, model)) {}
+
+    GbpSolver(Model model, const Options& options, const Progress& progress)
         : Solver(std::move(model), options), options_(options), tables_(this->model()) {
-        const Progress progress = planning_progress(setup, options);
         plan_ = std::make_shared<const RegionPlan>(this->model(), choose_regions(this->model(), options, progress),
                                                    options.regions == Options::Regions::join_graph,
                                                    options.memory_limit, progress);
@@ -161,8 +163,8 @@ public:
         auto out = std::make_shared<RegionBeliefs>();
         const std::size_t sweeps = affordable_sweeps(~std::size_t{0}, request.work, sweep_steps);
         Options rule = options_;
-rule.tol = tables_.attainable(rule.tol);
-out->info = RegionLoop(*plan_, run, rule, sweeps, tables_.log_floor(), progress).iterate();
+        rule.tol = tables_.attainable(rule.tol);
+        out->info = RegionLoop(*plan_, run, rule, sweeps, tables_.log_floor(), progress).iterate();
         out->known_log_z = constant + run.log_z();
         tables_.doubt_if_absurd(*out->known_log_z, request.findings, out->info);
         out->marginals.resize(model().total_states());

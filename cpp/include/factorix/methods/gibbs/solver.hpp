@@ -83,7 +83,7 @@ public:
                               steps_a_tally * static_cast<double>(options_.chains + chains_a_block) *
                                   static_cast<double>(recipe.model.total_states()),
                               "gibbs")),
-          possible_(recipe.model, recipe.findings, progress_),
+          possible_(recipe.model, recipe.findings, set_up_progress(progress_, recipe.model)),
           starts_(possible_, Random(options_.seed, 2 * recipe.generation)),
           first_(recipe.starts.empty() ? starts_.draw(options_.chains, progress_) : recipe.starts),
           sites_(possible_.scores(), possible_.domains(), first_[0],

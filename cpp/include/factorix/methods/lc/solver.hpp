@@ -40,7 +40,7 @@ public:
         : Solver(std::move(model), options),
           options_(std::move(options)),
           inner_("lc", options_.method, gives_log_z, common(), setup) {
-        inner_.check_options(this->model(), planning_progress(setup, options_));
+        inner_.check_options(this->model(), planning_progress(setup, options_, this->model()));
     }
 
     BeliefsPtr marginals(const Request& request) const override {
@@ -84,9 +84,9 @@ private:
     std::shared_ptr<Beliefs> correct(const Model& rest, const IndexLists& neighbours,
                                      const std::vector<std::vector<double>>& cavities, const Progress& progress) const {
         const LogTables tables(rest);
-IterationOptions rule = options_;
-rule.tol = tables.attainable(rule.tol);
-auto out = std::make_shared<LcBeliefs<T>>(rest, tables, neighbours, cavities, progress);
+        IterationOptions rule = options_;
+        rule.tol = tables.attainable(rule.tol);
+        auto out = std::make_shared<LcBeliefs<T>>(rest, tables, neighbours, cavities, progress);
         std::vector<Index> order(rest.num_vars());
         std::iota(order.begin(), order.end(), 0);
         Random random(common().seed);

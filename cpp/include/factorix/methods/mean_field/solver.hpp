@@ -33,7 +33,8 @@ public:
     MeanFieldSolver(Model model, const Options& options, const Setup& setup)
         : Solver(std::move(model), options),
           options_(options),
-          plan_(this->model(), options.updates == Options::Updates::hard_spin, planning_progress(setup, options)) {}
+          plan_(this->model(), options.updates == Options::Updates::hard_spin,
+                planning_progress(setup, options, this->model())) {}
 
     BeliefsPtr marginals(const Request& request) const override {
         // The bound costs about half a sweep, and where there are zeros it may be needed three times.
@@ -43,7 +44,7 @@ public:
         const double constant = log_constant(model());
         Buffer<double> unaries = log_unaries(model(), plan_.logs, request.findings);
         std::optional<PossibleStarts> zeros;
-        if (plan_.has_joint_zeros) zeros.emplace(model(), request.findings, progress);
+        if (plan_.has_joint_zeros) zeros.emplace(model(), request.findings, set_up_progress(progress, model()));
         for (Index i = 0; zeros && i < model().num_vars(); ++i) {
             for (State s = 0; s < model().states(i); ++s) {
                 if (!zeros->domains().has(i, s)) unaries[model().state_offset(i) + s] = -infinity;

@@ -31,7 +31,7 @@ public:
           options_(std::move(options)),
           inner_("mr", options_.inner_method(), gives_log_z, common(), setup) {
         check_model();
-        inner_.check_options(this->model(), planning_progress(setup, options_));
+        inner_.check_options(this->model(), planning_progress(setup, options_, this->model()));
     }
 
     BeliefsPtr marginals(const Request& request) const override {

@@ -58,9 +58,11 @@ public:
                 {{"type", "strength", {{"org", "information"}, {"alt", "coupling"}}}}};
     }
 
-    TreeEpSolver(Model model, const Options& options, const Setup& setup)
+    TreeEpSolver(const Model& model, const Options& options, const Setup& setup)
+        : TreeEpSolver(model, options, planning_progress(setup, options, model)) {}
+
+    TreeEpSolver(Model model, const Options& options, const Progress& progress)
         : Solver(std::move(model), options), options_(options), tables_(this->model()) {
-        const Progress progress = planning_progress(setup, options);
         const std::vector<NodePair> tree = choose_tree(this->model(), tables_.logs, options.strength,
                                                        given_tree(this->model(), options.tree), progress);
         plan_ = std::make_shared<const TreePlan>(this->model(), tree, options.memory_limit, progress);
