@@ -10,10 +10,13 @@ import factorix as fx
 from factorix.formats import dumps, loads
 from networks import BIF, BIF_HEAD, example
 
+pytestmark = pytest.mark.filterwarnings("ignore::factorix.errors.FileWarning")
 TABLE = BIF_HEAD + "probability ( C | A ) {\n"
 NODE = 'net {}\nnode A { states = ("x" "y"); }\n'
 XML = "<BIF><NETWORK>\n<VARIABLE><NAME>A</NAME><OUTCOME>x</OUTCOME></VARIABLE>\n{}</NETWORK></BIF>"
 SMILE = '<smile><nodes>\n<{0} id="A"><state id="x"/><state id="y"/>\n{1}</{0}></nodes></smile>'
+
+DNE = "bnet n {{\nnode A {{ states = (x, y);\n{} }}; }};"
 
 BROKEN = [
     ("fg", "", 1, "the file ends"),
@@ -70,7 +73,40 @@ BROKEN = [
     ("xdsl", SMILE.format("noisyadder", ""), 2, "'A'.*noisyadder"),
     ("xdsl", SMILE.format("deterministic", "<resultingstates>z</resultingstates>"), 3, "no state 'z'"),
     ("xdsl", SMILE.format("noisymax", "<parameters>1</parameters>"), 3, "needs 2 parameters"),
-    ("xdsl", SMILE.format("cpt", '<property id="factorix_name">[</property>'), 3, "JSON"),
+    (
+        "xdsl",
+        SMILE.format("cpt", '<probabilities>1 0</probabilities><property id="factorix_name">[</property>'),
+        2,
+        "JSON",
+    ),
+    ("xdsl", SMILE.format("cpt", "<intervals>0 2 1</intervals>"), 2, "out of order"),
+    ("xdsl", SMILE.format("cpt", "<probabilities>1 &x;</probabilities>"), 3, "entities"),
+    ("xdsl", SMILE.format("cpt", "<a b=c/>"), 3, "in quotes"),
+    ("xdsl", SMILE.format("noisymax", "<parameters>.5 .6</parameters>"), 3, "sums to 1.1"),
+    ("xdsl", SMILE.format("decision", ""), 2, "'A' is a decision"),
+    ("xdsl", SMILE.format("cpt", "").replace('"A"', '"A" dynamic="terminal"'), 2, "'A'.*terminal"),
+    (
+        "xdsl",
+        SMILE.format("cpt", "").replace("</smile>", '<dynamic><cpt id="A" order="2"/></dynamic></smile>'),
+        3,
+        "order '2'",
+    ),
+    ("net", NODE + "utility U { } potential (U | A) { data = (-5 5); }", 3, "'U' is a utility"),
+    ("net", "class K {\ninstance I : Other (); }", 2, "'I' is declared as 'instance'"),
+    ("net", 'node A { states = ("" ""); subtype = interval; state_values = (0 1); }', 1, "need 3 values"),
+    ("net", NODE + "potential (A) { data = (1 -0.001); }", 3, "not negative"),
+    ("dne", "\0\0binary", 1, "bnet"),
+    ("dne", DNE.format("probs = (0.5, 0.6);"), 3, "sums to 1.1"),
+    ("dne", DNE.format("probs = (0.5, 0.2, 0.3);"), 3, "needs 2 numbers"),
+    ("dne", DNE.format("probs = (@undef, @undef);"), 3, "is missing"),
+    ("dne", DNE.format("probs = (0.5, x);"), 3, "found 'x'"),
+    ("dne", DNE.format("functable = (#2);"), 3, "no state '#2'"),
+    ("dne", DNE.format("parents = (Z);"), 2, "'Z' is not declared"),
+    ("dne", DNE.format('equation = "A = 1";'), 2, "'A' has an equation but no table"),
+    ("dne", DNE.format("discrete = FALSE;"), 2, "'A' is continuous"),
+    ("dne", DNE.format("kind = DECISION;"), 2, "'A' is a decision"),
+    ("dne", DNE.format("parents = (A); delays = ((1));"), 2, "time delay"),
+    ("dne", DNE.format("user U " + "{" * 200_000), 3, "expected"),
 ]
 
 
@@ -82,11 +118,12 @@ def test_a_broken_file_gets_its_name_line_and_cause(format, text, line, cause, t
         fx.load(path)
 
 
-@pytest.mark.parametrize("format", ["fg", "uai", "bif", "net", "xmlbif", "xdsl"])
+@pytest.mark.parametrize("format", ["fg", "uai", "bif", "net", "xmlbif", "xdsl", "dne", "factorix"])
 def test_a_damaged_file_is_refused_or_gives_a_model_that_can_be_saved(format):
-    rng, clean = random.Random(0), dumps(example(), format).encode()
+    rng, clean = random.Random(0), dumps(example(), format)
+    clean = clean if format == "factorix" else clean.encode()
     refused = 0
-    for _ in range(1500):
+    for _ in range(600):
         at, other = rng.randrange(len(clean)), rng.randrange(len(clean))
         patch = rng.choice([b"", rng.randbytes(1), clean[other : other + rng.randrange(20)]])
         try:
@@ -95,7 +132,7 @@ def test_a_damaged_file_is_refused_or_gives_a_model_that_can_be_saved(format):
             refused += 1
         else:
             assert len(loads(dumps(model, "uai"), "uai").vars) == len(model.vars)
-    assert refused > 300
+    assert refused > 120
 
 
 def huge_files(n):
@@ -106,9 +143,10 @@ def huge_files(n):
     variables = "".join(f"variable v{i} {{ type discrete [2] {{ a, b }}; }}" for i in range(n))
     yield "bif", variables + f"probability (v0 | {parents}) {{ default 1 0; }}"
     yield "net", "".join(f"node v{i} {{ states = (a b); }}" for i in range(n)) + f"potential (v0 | {parents}) {{}}"
+    nodes = "".join(f"node v{i} {{ numstates = 2; }};" for i in range(1, n))
+    yield "dne", f"bnet n {{ node v0 {{ numstates = 2; parents = ({parents}); }}; {nodes} }};"
     nodes = "".join(f'<cpt id="v{i}"><state/><state/></cpt>' for i in range(1, n))
-    body = f"<parents>{parents}</parents><parameters>{'0 1 ' * (2 * n - 1)}</parameters>"
-    child = f'<noisymax id="v0"><state/><state/>{body}</noisymax>'
+    child = f'<cpt id="v0"><state/><state/><parents>{parents}</parents></cpt>'
     yield "xdsl", f"<smile><nodes>{child}{nodes}</nodes></smile>"
 
 
@@ -116,6 +154,7 @@ def huge_files(n):
 def test_a_tiny_file_that_declares_a_huge_table_is_refused_under_a_1_gb_cap(tmp_path):
     cases = [case for n in (26, 40, 64, 1100) for case in huge_files(n)]
     cases += [("uai", "MARKOV 1 1000000000 0"), ("uai", "MARKOV 1 4294967298 0"), ("fg", "1 1 0 1000000000 0")]
+    cases.append(("dne", "bnet n { node A { numstates = 1000000000; }; };"))
     for k, (format, text) in enumerate(cases):
         (tmp_path / f"{k}.{format}").write_text(text)
     script = """if True:

@@ -13,7 +13,8 @@ import factorix as fx
 from factorix.formats import dumps, load_evidence_cases, loads, save_evidence
 from networks import BIF, BIF_HEAD, JOINT, PLANES, ROWS, assert_same, example, joint, random_network
 
-NAMED = ["bif", "xmlbif", "net", "xdsl"]
+pytestmark = pytest.mark.filterwarnings("ignore:.*does not keep")
+NAMED = ["bif", "xmlbif", "net", "xdsl", "dne"]
 STATES = {"A": ["a0", "a1"], "B": ["b0", "b1", "b2"], "C": ["c0", "c1"]}
 
 
@@ -94,10 +95,10 @@ def test_an_unsorted_uai_scope_survives_every_format():
     model = loads("BAYES 2 3 2 2 1 1 2 1 0 2 0.25 0.75 6 0.1 0.2 0.7 0.5 0.3 0.2", "uai")
     for format in ["uai", "fg", *NAMED]:
         copy = loads(dumps(model, format), format)
-        assert fx.infer(copy).marginal("0" if format in NAMED else 0).values == pytest.approx([0.4, 0.275, 0.325])
+        assert fx.infer(copy).marginal(0).values == pytest.approx([0.4, 0.275, 0.325])
 
 
-def test_genie_deterministic_and_noisy_max_nodes_expand_as_described():
+def test_genie_deterministic_and_noisy_max_nodes_mean_what_is_described():
     table = loads(xdsl("deterministic", "<resultingstates>c0 c0 c1 c1 c1 c0</resultingstates>"), "xdsl").factors[2]
     assert table.values[..., 1].tolist() == [[0, 0, 1], [1, 1, 0]]
     body = "<strengths>0 1 2 0 1</strengths><parameters>.8 .2 0 1 .6 .4 .3 .7 0 1 .1 .9</parameters>"
@@ -200,6 +201,27 @@ def test_files_are_gzipped_by_suffix_and_keep_their_links_and_modes(tmp_path):
         fx.load(link)
 
 
+def test_a_file_is_saved_over_while_its_model_lives_and_has_only_line_feeds(tmp_path, monkeypatch):
+    for suffix in [*NAMED, "factorix"]:
+        path = tmp_path / f"modèle 油.{suffix}"
+        fx.save(example(), path)
+        model = fx.load(path)
+        fx.save(model.do({"A": "a1"}), path)
+        assert_same(model, example())
+        assert fx.load(path).cpd("A")["a1"] == 1
+        assert suffix == "factorix" or b"\r" not in path.read_bytes()
+
+    def held_open(*_):
+        error = PermissionError(13, "Access is denied")
+        error.winerror = 5
+        raise error
+
+    monkeypatch.setattr(os, "replace", held_open)
+    with pytest.raises(fx.FileError, match="another program has it open"):
+        fx.save(example(), path)
+    assert fx.load(path).cpd("A")["a1"] == 1
+
+
 def test_a_failed_write_leaves_nothing_behind(tmp_path, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
@@ -262,13 +284,16 @@ def test_evidence_and_queries_fit_the_model(tmp_path):
 REFUSED = {
     "agrum-reader3.bif": "'n6' needs 12 numbers",
     "carpo.bif": "incomplete: the row of 'N5'",
-    "continuous-hugin-class.oobn": "'class'",
-    "decision-umbrella.net": "'Umbrella' is declared as 'decision'",
+    "continuous-hugin-class.oobn": "'continuous'",
+    "decision-umbrella.net": "'Umbrella' is a decision",
     "continuous-smile-tutorial8.xdsl": "equation",
     "decision-pinball.xdsl": "'BusinessDecision'.*decision",
-    "dynamic-smile-tutorial6.xdsl": "'Rain' is a temporal",
     "decision-oil-wildcatter.xml": "'Testing' is a decision",
 }
+
+
+def spelt(name):
+    return str(name) if isinstance(name, tuple) else name
 
 
 def test_every_public_model_loads_and_survives_every_format_or_is_refused_by_name(shared):
@@ -276,22 +301,24 @@ def test_every_public_model_loads_and_survives_every_format_or_is_refused_by_nam
         p for p in (shared / "data").rglob("*") if re.search(r"\.(bif|fg|uai|\w*xml|net|oobn|xdsl)(\.gz)?$", p.name)
     ]
     assert len(paths) > 100
+    paths = [path for path in paths if path.stat().st_size < 100_000]  # the benchmarks read the large ones
     for path in paths:
         if path.name in REFUSED:
             with pytest.raises(fx.FormatError, match=REFUSED[path.name]):
                 fx.load(path)
             continue
         model = fx.load(path)
+        model = model.unroll(2) if isinstance(model, fx.DynamicBayesianNetwork) else model
         is_network = isinstance(model, fx.BayesianNetwork)
         rng = np.random.default_rng(0)
         sampled = [model.factors[f] for f in rng.permutation(len(model.factors))[:20]]
         for format in ["uai", "fg", *NAMED * is_network]:
             copy = loads(dumps(model, format), format)
             for factor in sampled:
-                f = copy.var(factor.names[-1]).label if format in NAMED else factor._index
+                f = copy.var(spelt(factor.names[-1])).label if format in NAMED else factor._index
                 assert np.array_equal(copy.factors[f].values, factor.values), (path.name, format)
                 if format in NAMED:
-                    assert copy.factors[f].names == factor.names
+                    assert copy.factors[f].names == tuple(map(spelt, factor.names))
                     assert list(map(list, copy.factors[f].states)) == list(map(list, factor.states))
 
 

@@ -1,3 +1,4 @@
+import gzip
 import math
 
 import pytest
@@ -34,6 +35,15 @@ def test_evidence_is_found_beside_the_model_or_named(model, tmp_path):
     (tmp_path / "two.evid").write_text("2\n1 0 0\n1 0 1\n")
     expected = [2, math.log10(6), math.log10(8)]
     assert solve(model, "PR", "--evidence", tmp_path / "two.evid")[1] == pytest.approx(expected)
+
+
+def test_gzipped_evidence_is_found_and_the_evidence_used_is_named(model):
+    assert "no evidence" in CliRunner().invoke(main, ["uai", str(model), "PR"]).stderr
+    model.with_suffix(".uai.evid.gz").write_bytes(gzip.compress(b"1 1 1"))
+    assert solve(model, "PR")[1] == pytest.approx([math.log10(5)])
+    assert "pair.uai.evid.gz (1 observed)" in CliRunner().invoke(main, ["uai", str(model), "PR"]).stderr
+    model.with_suffix(".uai.evid").write_text("1 1 0")
+    assert "choose one with --evidence" in CliRunner().invoke(main, ["uai", str(model), "PR"]).stderr
 
 
 def test_a_result_file_is_written_only_on_success(model, tmp_path):

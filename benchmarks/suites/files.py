@@ -2,6 +2,7 @@
 
 import gzip
 import tempfile
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def other_formats(folder, quick):
         PEER,
         "Each library saves a network and loads its own file. Factorix writes every digit; pyAgrum writes about six.",
     )
-    for name in ["alarm"] if quick else ["alarm", "pigs"]:
+    for name in ["asia", "alarm"] if quick else ["asia", "alarm", "pigs"]:
         ours, theirs = fx.load(SHARED / f"data/bn/{name}.bif"), gum.loadBN(str(SHARED / f"data/bn/{name}.bif"))
         check_agreement(ours, theirs)
         for suffix in ("bif", "bifxml", "net", "xdsl", "uai"):
@@ -56,6 +57,49 @@ def other_formats(folder, quick):
             if suffix != "bif":
                 loading = partial(fx.load, mine), partial(gum.loadBN, other)
                 table.compare(f"{name}, load .{suffix}", *map(best_time, loading))
+    return table
+
+
+def same_files(folder, quick):
+    table = comparison(
+        "Loading other programs' files",
+        PEER,
+        "Both libraries load the same public file. Those that pyAgrum refuses, or reads only in part, are left out.",
+    )
+    paths = [*(SHARED / "field").iterdir(), *(SHARED / "data/formats").glob("*/*")]
+    for path in sorted(p for p in paths if p.suffix in (".xdsl", ".net", ".bifxml", ".bif"))[:: 3 if quick else 1]:
+        try:
+            if gum.loadBN(str(path)).size() != len(fx.formats.load_graph(path).names):
+                continue
+        except Exception:  # pyAgrum's errors have no common base
+            continue
+        table.compare(
+            path.name, best_time(partial(fx.load, path), 0.05), best_time(partial(gum.loadBN, str(path)), 0.05)
+        )
+    return table
+
+
+def own_format(folder, quick):
+    side = 200 if quick else 578  # a million factors
+    table = Table(
+        "The .factorix format",
+        "A grid with a table for each pixel and edge. The file is in the system's cache, where reading it takes least.",
+        ["Factors", "Size", "Save", "Load", "Reading its bytes", "Load speed"],
+    )
+    for states in (2, 4):
+        rng, path = np.random.default_rng(0), folder / "grid.factorix"
+        pixels = np.arange(side * side).reshape(side, side)
+        pairs = [(pixels[:, :-1], pixels[:, 1:]), (pixels[:-1], pixels[1:])]
+        edges = np.concatenate([np.stack(pair, axis=-1).reshape(-1, 2) for pair in pairs])
+        model = fx.FactorGraph.pairwise(rng.random((side**2, states)), edges, rng.random((len(edges), states, states)))
+        times = [
+            best_time(job, 0.3) for job in (partial(fx.save, model, path), partial(fx.load, path), path.read_bytes)
+        ]
+        assert fx.load(path).log_score([1] * side**2) == model.log_score([1] * side**2)
+        megabytes = path.stat().st_size / 1e6
+        table.add(
+            f"{len(model.factors):,}", f"{megabytes:.0f} MB", *map(duration, times), f"{megabytes / times[1]:.0f} MB/s"
+        )
     return table
 
 
@@ -71,7 +115,7 @@ def growth(folder, quick):
     header = ["Job", *(f"{size:,} variables" for size in sizes), "Growth"]
     table = Table("Files at ten times the size", "A network with 27 full-precision numbers for each variable.", header)
     models = [chain(size) for size in sizes]
-    for suffix in ("bif", "xmlbif", "net", "xdsl", "uai", "fg"):
+    for suffix in ("bif", "xmlbif", "net", "xdsl", "dne", "uai", "fg", "factorix"):
         paths = [folder / f"{size}.{suffix}" for size in sizes]
         saving = [best_time(partial(fx.save, model, path), 0.1) for model, path in zip(models, paths)]
         loading = [best_time(partial(fx.load, path), 0.1) for path in paths]
@@ -81,5 +125,6 @@ def growth(folder, quick):
 
 
 def run(quick):
-    with tempfile.TemporaryDirectory() as folder:
-        return [job(Path(folder), quick) for job in (bif_loading, other_formats, growth)]
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore", fx.FileWarning)
+        return [job(Path(folder), quick) for job in (bif_loading, other_formats, same_files, own_format, growth)]

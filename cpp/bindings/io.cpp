@@ -1,16 +1,35 @@
-// Readers and writers over bytes, and the pieces that Python's XML formats share with them.
-#include <factorix/io/bif.hpp>
-#include <factorix/io/fg.hpp>
-#include <factorix/io/hugin.hpp>
-#include <factorix/io/uai.hpp>
+// Readers and writers over bytes, the draft of a network file, and the pieces of the writers that are in Python.
+#include <factorix/io/drafts.hpp>
+#include <factorix/io/files.hpp>
+#include <factorix/io/mirroring.hpp>
+#include <factorix/io/writing.hpp>
+#include <factorix/io/xml.hpp>
 
 #include "common.hpp"
 
 namespace factorix::bindings {
 namespace {
 
+using detail::DraftNode;
 using detail::NetworkDraft;
+using detail::Properties;
+using detail::XmlFile;
 using Words = std::vector<std::string>;
+
+/// Annotations need not be UTF-8. Other bytes become lone surrogates, which turn back into them on saving.
+py::str text_of(std::string_view bytes) {
+    PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), static_cast<py::ssize_t>(bytes.size()), "surrogateescape");
+    if (text == nullptr) throw py::error_already_set();
+    return py::reinterpret_steal<py::str>(text);
+}
+
+using Pairs = std::vector<std::pair<py::str, py::str>>;
+
+Pairs pairs_of(const Properties& properties) {
+    Pairs pairs;
+    for (const auto& [key, value] : properties) pairs.emplace_back(text_of(key), text_of(value));
+    return pairs;
+}
 
 template <class Read, class Write>
 void bind_format(py::module_& module, const std::string& format, Read* read, Write* write) {
@@ -26,6 +45,27 @@ void bind_format(py::module_& module, const std::string& format, Read* read, Wri
                    return py::bytes(released(py::none(), [&](const Progress& p) { return write(model, p); }));
                },
                "graph"_a);
+}
+
+template <class Read>
+void bind_draft_reader(py::module_& module, const char* function, Read* read) {
+    module.def(
+        function,
+        [read](const py::bytes& data, const std::string& name) {
+            const std::string_view text = data;
+            return released(py::none(), [&](const Progress& p) { return read(text, name, p); });
+        },
+        "data"_a, "name"_a, py::keep_alive<0, 1>());
+}
+
+template <class Write>
+void bind_network_writer(py::module_& module, const char* function, Write* write) {
+    module.def(function, [write](const FactorGraph& graph, Properties network, std::vector<Properties> nodes,
+                                 std::vector<Properties> tables) {
+        const Model model = graph.snapshot();
+        const detail::FileProperties properties{std::move(network), std::move(nodes), std::move(tables)};
+        return py::bytes(released(py::none(), [&](const Progress& p) { return write(model, properties, p); }));
+    });
 }
 
 void bind_evidence(py::module_& module) {
@@ -57,60 +97,93 @@ void bind_evidence(py::module_& module) {
         "observed"_a, "graph"_a);
 }
 
-/// `line_of` turns a place into its line.
+void bind_node(py::module_& module) {
+    using N = const DraftNode&;
+    static constexpr const char* kinds[] = {"chance", "decision", "utility", "combined_utility"};
+    py::class_<DraftNode>(module, "DraftNode")
+        .def_property_readonly("id", [](N node) { return text_of(node.id); })
+        .def_property_readonly("kind", [](N node) { return kinds[static_cast<std::size_t>(node.kind)]; })
+        .def_property_readonly("table", [](N node) { return copy_to_array<double>(node.table); })
+        .def_property_readonly("properties", [](N node) { return pairs_of(node.properties); })
+        .def_property_readonly("table_properties", [](N node) { return pairs_of(node.table_properties); })
+        .def_readonly("name", &DraftNode::name)
+        .def_readonly("declared", &DraftNode::declared)
+        .def_readonly("states", &DraftNode::states)
+        .def_readonly("values", &DraftNode::values)
+        .def_readonly("named_by_value", &DraftNode::named_by_value)
+        .def_readonly("mirrored", &DraftNode::mirrored)
+        .def_readonly("deterministic", &DraftNode::deterministic)
+        .def_readonly("parents", &DraftNode::parents)
+        .def_readonly("zero_rows", &DraftNode::zero_rows)
+        .def_readonly("impossible_rows", &DraftNode::impossible_rows)
+        .def_readonly("slice", &DraftNode::slice)
+        .def_readonly("first_copy", &DraftNode::first_copy)
+        .def_readonly("repeats_definition", &DraftNode::repeats_definition);
+}
+
 void bind_draft(py::module_& module) {
+    using D = const NetworkDraft&;
     py::class_<NetworkDraft>(module, "NetworkDraft")
-        .def(py::init([](const std::string& name, const py::function& line_of) {
-            return NetworkDraft([name = name, line_of = line_of](std::size_t place) {
-                return detail::at_line(name, line_of(place).cast<std::size_t>());
-            });
-        }))
-        .def("add_variable", &NetworkDraft::add_variable)
-        .def("begin_table", &NetworkDraft::begin_table)
-        .def("set_all",
-             [](NetworkDraft& draft, const Input<double>& entries, bool planes, std::size_t place) {
-                 draft.set_all(span_of(entries), planes ? NetworkDraft::Order::planes : NetworkDraft::Order::rows,
-                               place);
-             })
-        .def("set_default", [](NetworkDraft& draft, const Input<double>& row,
-                               std::size_t place) { draft.set_default(span_of(row), place); })
-        .def("set_row", [](NetworkDraft& draft, const Words& states, const Input<double>& row,
-                           std::size_t place) { draft.set_row(states, span_of(row), place); })
-        .def("end_table", &NetworkDraft::end_table)
-        .def("build", [](NetworkDraft& draft) { return FactorGraph(std::move(draft).build()); });
-    module.def("read_numbers", [](std::string_view text, const std::string& name, std::size_t line) {
-        static constexpr detail::Syntax syntax{"", ",", '#'};
-        detail::Scanner in(text, name, syntax, {}, line);
-        std::vector<double> numbers;
-        while (!in.at_end()) numbers.push_back(in.weight());
-        return copy_to_array<double>(numbers);
-    });
+        .def("__len__", [](D draft) { return draft.nodes.size(); })
+        .def(
+            "node", [](D draft, std::size_t i) -> const DraftNode& { return draft.nodes.at(i); },
+            py::return_value_policy::reference_internal)
+        .def_property_readonly("properties", [](D draft) { return pairs_of(draft.properties); })
+        .def_readonly("first_doubt", &NetworkDraft::first_doubt)
+        .def_readonly("doubtful_rows", &NetworkDraft::doubtful_rows)
+        .def("where", &NetworkDraft::where)
+        .def("unusual_nodes", detail::unusual_nodes)
+        .def("annotated_nodes", detail::annotated_nodes)
+        .def("zero_row_complaint", detail::zero_row_complaint)
+        .def("build", [](NetworkDraft& draft, bool allow_incomplete) {
+            const py::gil_scoped_release unlocked;
+            return FactorGraph(detail::build_network(draft, allow_incomplete));
+        });
+}
+
+/// An element as (tag, attributes, text, children, source).
+py::tuple tree_of(const XmlFile& file, const XmlFile::Element& element) {
+    py::dict attributes;
+    for (const auto& [key, value] : file.attributes(element)) attributes[text_of(key)] = text_of(file.decoded(value));
+    py::list children;
+    for (const XmlFile::Element& child : element.children()) children.append(tree_of(file, child));
+    return py::make_tuple(text_of(detail::lower_case(element.tag)), attributes,
+                          text_of(element.descendants == 0 ? file.text(element) : ""), children,
+                          text_of(file.source(element)));
 }
 
 /// A model that is about to be written as a network.
 struct NetworkText {
-    explicit NetworkText(const FactorGraph& graph)
-        : network(detail::network_to_write(graph.snapshot())), names(detail::spelt_names(network)) {}
+    NetworkText(const FactorGraph& graph, const std::vector<bool>& mirrored)
+        : network(detail::network_to_write(graph.snapshot())), names(detail::spelt_names(network)) {
+        if (mirrored.size() == network.num_vars()) network = detail::with_states_mirrored(network, mirrored);
+    }
 
     Model network;
-    Names names;
+    Names names;  // in the model's own order
 };
 
 void bind_network_text(py::module_& module) {
+    using T = const NetworkText&;
     py::class_<NetworkText>(module, "NetworkText")
-        .def(py::init<const FactorGraph&>())
-        .def_property_readonly("names", [](const NetworkText& text) { return text.names.variables; })
-        .def_property_readonly("states", [](const NetworkText& text) { return text.names.states; })
-        .def("parents", [](const NetworkText& text, Index i) { return text.network.parents(i).to_vector(); })
-        .def("order", [](const NetworkText& text) { return topological_order(text.network); })
-        .def("rows", [](const NetworkText& text, Index i, const std::string& indent) {
+        .def(py::init<const FactorGraph&, const std::vector<bool>&>(), "graph"_a, "mirrored"_a = py::list())
+        .def_property_readonly("graph", [](T text) { return FactorGraph(text.network); })
+        .def_property_readonly("names", [](T text) { return text.names.variables; })
+        .def_property_readonly("states", [](T text) { return text.names.states; })
+        .def("parents", [](T text, Index i) { return text.network.parents(i).to_vector(); })
+        .def("order", [](T text) { return topological_order(text.network); })
+        .def("entries",
+             [](T text, Index i) { return to_array(detail::entries_of(text.network, i, ModelBuilder::Fastest::last)); })
+        .def("rows", [](T text, Index i, const std::string& indent) {
             return released(py::none(), [&](const Progress& progress) {
                 detail::Writer write(progress);
                 detail::write_rows(write, text.network, i, indent);
                 return std::move(write).text();
             });
         });
-    module.def("identifiers", [](const Words& names) { return detail::identifiers(names); });
+    module.def(
+        "identifiers", [](const Words& names, std::size_t longest) { return detail::identifiers(names, {}, longest); },
+        "names"_a, "longest"_a = std::numeric_limits<std::uint32_t>::max());
     module.def("network_of",
                [](const FactorGraph& graph) { return FactorGraph(detail::network_to_write(graph.snapshot())); });
 }
@@ -120,11 +193,21 @@ void bind_network_text(py::module_& module) {
 void bind_io(py::module_& module) {
     bind_format(module, "fg", read_fg, write_fg);
     bind_format(module, "uai", read_uai, write_uai);
-    bind_format(module, "bif", read_bif, write_bif);
-    bind_format(module, "hugin", read_hugin, write_hugin);
     bind_evidence(module);
+    bind_node(module);
     bind_draft(module);
+    bind_draft_reader(module, "bif_draft", detail::bif_draft);
+    bind_draft_reader(module, "hugin_draft", detail::hugin_draft);
+    bind_draft_reader(module, "netica_draft", detail::netica_draft);
+    bind_draft_reader(module, "xdsl_draft", detail::xdsl_draft);
+    bind_draft_reader(module, "xmlbif_draft", detail::xmlbif_draft);
+    bind_network_writer(module, "bif_text", detail::bif_text);
+    bind_network_writer(module, "hugin_text", detail::hugin_text);
     bind_network_text(module);
+    module.def("xml_tree", [](const py::bytes& data) {
+        const XmlFile file(data, "<text>", {});
+        return tree_of(file, file.root());
+    });
     module.def("require_memory", [](double bytes, const std::string& what) { MemoryLimit{}.require(bytes, what); });
 }
 

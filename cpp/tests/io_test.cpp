@@ -45,6 +45,32 @@ TEST(a_model_comes_back_from_a_file_of_each_format) {
     fs::remove_all(folder);
 }
 
+TEST(a_path_may_have_letters_of_any_script) {
+    const fs::path folder = fs::temp_directory_path() / ("factorix-" + std::to_string(std::random_device{}()));
+    fs::create_directory(folder);
+    const fs::path path = folder / fs::path(u"mod\u00e8le \u6cb9.bif");
+    for (int time = 0; time < 2; ++time) fx::save(fx::read_bif(network_text), path);
+    CHECK(fs::exists(path) && fx::load(path).num_vars() == 2);
+    CHECK(check::throws<fx::FileError>([&] { fx::load(folder / fs::path(u"\u6cb9.fg")); }));
+    fs::remove_all(folder);
+}
+
+TEST(netica_and_xml_are_read_whole_or_not_at_all) {
+    const std::string_view dne = "bnet n { node A { levels = (1, 2); probs = (0.25, 0.75); title = \"a\"; }; }";
+    const std::string_view xdsl =
+        "<smile><nodes><cpt id='A'><state id='&#97;'/><!-- b --><state id='b'/>"
+        "<probabilities>0.25 0.75</probabilities></cpt></nodes></smile>";
+    const std::string_view xmlbif =
+        "<!DOCTYPE BIF [<!ELEMENT A 'a'>]><BIF><NETWORK><VARIABLE><NAME>A</NAME>"
+        "<OUTCOME>a</OUTCOME><OUTCOME><![CDATA[b]]></OUTCOME></VARIABLE><DEFINITION>"
+        "<FOR>A</FOR><TABLE>0.25 0.75</TABLE></DEFINITION></NETWORK></BIF>";
+    for (const auto& [text, read] :
+         {std::pair(dne, &fx::read_netica), std::pair(xdsl, &fx::read_xdsl), std::pair(xmlbif, &fx::read_xmlbif)}) {
+        CHECK(read(text, "whole", {}).table(0)[1] == 0.75);
+        CHECK(refused_prefixes(text, read) == text.size());
+    }
+}
+
 TEST(a_file_that_is_cut_short_is_refused) {
     const fx::Model model = fx::read_bif(network_text);
     const std::string fg = fx::write_fg(model), uai = fx::write_uai(model), net = fx::write_hugin(model);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -44,20 +45,20 @@ class Annotation:
     extras: dict[str, Any] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Any:
-        return self.given().get(name) or getattr(_BLANK, name)
+        return dict(zip(self.__dataclass_fields__, _fields_of(self)))[name]
 
     def __bool__(self) -> bool:
-        return self != _BLANK
+        return any(_fields_of(self))
 
     def given(self) -> dict[str, Any]:
         """Return the fields that are not empty."""
-        return {name: value for name in self.__dataclass_fields__ if (value := getattr(self, name))}
+        return {name: value for name, value in zip(self.__dataclass_fields__, _fields_of(self)) if value}
 
     def __repr__(self) -> str:
         return f"Annotation({', '.join(f'{k}={v!r}' for k, v in self.given().items() if k != 'extras')})"
 
 
-_BLANK = Annotation()
+_fields_of = operator.attrgetter(*Annotation.__dataclass_fields__)
 
 
 @dataclass

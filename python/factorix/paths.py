@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import BinaryIO, TypeAlias
 
 from . import _core
-from .errors import FileError, FormatError, InvalidInput, InvalidType
+from .errors import FileError, FormatError, InvalidType
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -72,10 +72,12 @@ def opened(name: str) -> Iterator[BinaryIO]:
 
 def read_bytes(name: str) -> bytes:
     """Return the content of a file, unpacked."""
-    try:
+    try:  # without a buffer, since calls to the system take as long as parsing a small model does
         with open(os.path.expanduser(name), "rb", buffering=0) as file:
-            _core.require_memory(os.fstat(file.fileno()).st_size, f"reading {printable(name)}")
-            data = file.read()
+            size = os.fstat(file.fileno()).st_size
+            _core.require_memory(size, f"reading {printable(name)}")
+            data = file.read(size + 1)
+            data += b"" if len(data) == size else file.readall()  # a pipe has no size
     except OSError as error:
         raise _failure("read", name, error) from None
     return _unzipped(data, printable(name)) if name.lower().endswith(".gz") else data
@@ -86,12 +88,11 @@ def decoded(data: bytes, name: str, encoding: str | None = None) -> str:
     try:
         return data.decode(encoding or "utf-8-sig")
     except LookupError as error:
-        raise InvalidInput(f"{printable(name)}: {error}") from None
+        raise FormatError(f"{printable(name)}, line 1: {error}") from None
     except UnicodeError as error:
         line = 1 + data.count(b"\n", 0, getattr(error, "start", 0))
-        raise FormatError(
-            f"{printable(name)}, line {line}: the text is not in {encoding or 'UTF-8'}: {error}"
-        ) from None
+        cause = f"the text is not in {encoding or 'UTF-8'}: {error}"
+        raise FormatError(f"{printable(name)}, line {line}: {cause}") from None
 
 
 def read_text(name: str, encoding: str | None = None) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engines import JunctionTree
 from ..errors import TooLarge
-from ..formats import load
+from ..formats import load_graph
 from ._question import json_option, print_json
 from ._tables import print_table
 
@@ -19,7 +19,7 @@ from ._tables import print_table
 @json_option
 def command(path: str, as_json: bool) -> None:
     """Print the size and shape of MODEL, and what exact inference would take."""
-    model = load(path)
+    model = load_graph(path)
     arrays = model._core.to_arrays()
     components, _, acyclic = model._core.components()
     facts: dict[str, Any] = {

@@ -10,17 +10,28 @@ from typing import Any
 import click
 
 from ..errors import ImpossibleEvidence, InvalidInput
-from ..formats import load, load_evidence_cases, load_query
+from ..formats import load_evidence_cases, load_graph, load_query
 from ..graph import FactorGraph
 from ..inference import infer, most_probable
-from ..paths import write_bytes
+from ..paths import printable, read_bytes, write_bytes
 from ._question import method_options, show_progress
 
 
 def _beside(path: str, suffix: str) -> str | None:
     """Return the competition's file of this kind for a model, if it is there."""
-    candidate = path.removesuffix(".gz") + suffix
-    return candidate if Path(candidate).is_file() else None
+    stem = path[: -len(".gz")] if path.lower().endswith(".gz") else path
+    found = [name for name in (stem + suffix, f"{stem}{suffix}.gz") if Path(name).expanduser().is_file()]
+    if len(found) > 1 and read_bytes(found[0]).split() != read_bytes(found[1]).split():
+        option = "--evidence" if suffix == ".evid" else "--query"
+        raise InvalidInput(f"{found[0]} and {found[1]} differ; choose one with {option}")
+    return found[0] if found else None
+
+
+def _described(path: str | None, cases: list[Any]) -> str:
+    if path is None:
+        return "no evidence"
+    amount = f"{len(cases)} cases" if len(cases) > 1 else f"{len(cases[0])} observed"
+    return f"evidence from {printable(path)} ({amount})"
 
 
 def _solve(task: str, model: FactorGraph, evidence: Any, query: list[Hashable], options: dict[str, Any]) -> list[Any]:
@@ -42,7 +53,9 @@ def _solve(task: str, model: FactorGraph, evidence: Any, query: list[Hashable], 
 @click.command("uai")
 @click.argument("path", metavar="MODEL")
 @click.argument("task", type=click.Choice(["PR", "MAR", "MAP", "MPE", "MMAP"], case_sensitive=False))
-@click.option("--evidence", "evidence_file", metavar="FILE", help="By default MODEL.evid, if there is one.")
+@click.option(
+    "--evidence", "evidence_file", metavar="FILE", help="By default MODEL.evid or MODEL.evid.gz, if there is one."
+)
 @click.option("--query", "query_file", metavar="FILE", help="The variables of MMAP; by default MODEL.query.")
 @click.option("-o", "--output", metavar="FILE", help="Write the result here instead of printing it.")
 @method_options
@@ -54,9 +67,10 @@ def command(
     PR is the logarithm of Z to base 10. MAP and MPE are two names for one task. Several cases of evidence give their
     number, and then a line for each; a time limit applies to each.
     """
-    model = load(path)
+    model = load_graph(path)
     evidence_file = evidence_file or _beside(path, ".evid")
     cases = load_evidence_cases(evidence_file, model) if evidence_file else [{}]
+    click.echo(f"Using {_described(evidence_file, cases)}.", err=True)
     query = []
     if task == "MMAP":
         query_file = query_file or _beside(path, ".query")

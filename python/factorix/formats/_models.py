@@ -3,46 +3,42 @@
 from __future__ import annotations
 
 import re
+import warnings
+from typing import Any, Literal, overload
 
 from .. import _core
-from ..errors import InvalidInput, InvalidType
+from ..errors import FileWarning, InvalidInput, InvalidType
 from ..graph import FactorGraph
+from ..models import BayesianNetwork
 from ..names import Names
-from ..paths import PathLike, name_of, printable, read_bytes, read_text, suffix_of, write_bytes
+from ..paths import PathLike, decoded, name_of, opened, printable, read_bytes, suffix_of, write_bytes
+from . import _bif, _hugin, _netica, _xdsl
+from ._incoming import Incoming
+from ._outgoing import NetworkFormat, Outgoing, lost_in_tables
 
-_BY_SUFFIX = {
-    "fg": "fg",
-    "uai": "uai",
-    "bif": "bif",
-    "net": "hugin",
-    "hugin": "hugin",
-    "xdsl": "xdsl",
-    "xmlbif": "xmlbif",
-    "bifxml": "xmlbif",
-    "xml": "xmlbif",
+OWN = "factorix"
+_TABLES = {"uai": (_core.read_uai, _core.write_uai), "fg": (_core.read_fg, _core.write_fg)}
+_NETWORKS: dict[str, NetworkFormat] = {
+    suffix: each
+    for each in (_bif.BIF, _bif.XMLBIF, _hugin.NET, _hugin.OOBN, _xdsl.XDSL, _netica.DNE)
+    for suffix in each.suffixes
 }
-_READERS = {"fg": _core.read_fg, "uai": _core.read_uai, "bif": _core.read_bif, "hugin": _core.read_hugin}
-_WRITERS = {"fg": _core.write_fg, "uai": _core.write_uai, "bif": _core.write_bif, "hugin": _core.write_hugin}
 _STARTS_AS_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<|\xff\xfe<|\xfe\xff\x00<")
+_XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,200}?encoding\s*=\s*["']([\w.-]+)|\xff\xfe|\xfe\xff""", re.IGNORECASE)
+_XML_ROOT = re.compile(rb"<(?:[\w.-]{1,40}:)?(smile|bif)[\s>]", re.IGNORECASE)
 
 
 def _format_named(name: str, format: str | None) -> str:
     wanted = suffix_of(name) if format is None else str(format).lower().lstrip(".")
-    if wanted == "oobn":  # Hugin's classes, which its reader refuses by name
-        return "hugin"
-    if wanted not in _BY_SUFFIX:
+    if wanted not in _NETWORKS and wanted not in _TABLES and wanted != OWN:
         what = f"cannot tell the format of {printable(name)}" if format is None else f"there is no format {format!r}"
-        raise InvalidInput(f"{what}; the formats and their suffixes are {', '.join(_BY_SUFFIX)}")
-    return _BY_SUFFIX[wanted]
+        raise InvalidInput(f"{what}; the formats and their suffixes are {', '.join([OWN, *_NETWORKS, *_TABLES])}")
+    return wanted
 
 
 def wrapped(core: _core.Graph, names: Names | None = None) -> FactorGraph:
     """Return a core graph as a `BayesianNetwork` if it is one, and else as a `FactorGraph`."""
-    if not core.is_network:
-        return FactorGraph._wrap(core, names)
-    from ..models import BayesianNetwork
-
-    return BayesianNetwork._wrap(core, names)
+    return (BayesianNetwork if core.is_network else FactorGraph)._wrap(core, names)
 
 
 def core_of(model: FactorGraph) -> _core.Graph:
@@ -52,46 +48,74 @@ def core_of(model: FactorGraph) -> _core.Graph:
     return model._core
 
 
-def _parse(data: bytes, name: str, format: str, is_utf8: bool) -> FactorGraph:
+def _parse(data: bytes, name: str, suffix: str, encoding: str | None, allow_incomplete: bool) -> Any:
+    if suffix == OWN:
+        import io
+
+        from . import _archive
+
+        return _archive.read(io.BytesIO(data), name)
+    format = _NETWORKS.get(suffix)
     # BIF and XMLBIF go by each other's suffixes, and .xml may be GeNIe's too.
-    if format == "xdsl" or (format in ("bif", "xmlbif") and _STARTS_AS_XML.match(data)):
-        from . import _xdsl, _xml, _xmlbif
-
-        file = _xml.Document(data, name, is_utf8=is_utf8)
-        if file.root.tag not in ("bif", "smile"):
-            file.fail(file.root, f"expected <BIF> for XMLBIF or <smile> for XDSL, but found <{file.root.tag}>")
-        return wrapped((_xdsl if file.root.tag == "smile" else _xmlbif).read(file))
-    return wrapped(_READERS["bif" if format == "xmlbif" else format](data, name))
-
-
-def _serialise(model: FactorGraph, format: str) -> bytes:
-    core = core_of(model)
-    if format not in ("fg", "uai") and not core.variable_names():  # some large models spell their names only on demand
-        core = core.annotated(*model._names.as_text(), core.is_network)
-    if format in _WRITERS:
-        return _WRITERS[format](core)
-    from . import _xdsl, _xmlbif
-
-    return _xdsl.write(core) if format == "xdsl" else _xmlbif.write(core)
+    may_be_xml = format is _bif.BIF or format is _bif.XMLBIF or format is _xdsl.XDSL
+    if encoding is None and may_be_xml and (declared := _XML_ENCODING.match(data)) and not data.isascii():
+        encoding = (declared[1] or b"utf-16").decode()
+    if encoding is not None:
+        data = decoded(data, name, encoding).encode(errors="surrogatepass")
+    if format is None:
+        return wrapped(_TABLES[suffix][0](data, name))
+    if may_be_xml and _STARTS_AS_XML.match(data):
+        if root := _XML_ROOT.search(data):
+            format = _xdsl.XDSL if root[1].lower() == b"smile" else _bif.XMLBIF
+        elif format is _bif.BIF:
+            format = _bif.XMLBIF
+    elif format is _bif.XMLBIF:
+        format = _bif.BIF
+    return Incoming(format.draft(data, name), data, allow_incomplete).model(format.notes)
 
 
-def load(path: PathLike, *, format: str | None = None, encoding: str | None = None) -> FactorGraph:
+def _serialise(model: Any, suffix: str) -> tuple[bytes, list[str]]:
+    """Return the file, and words for each thing that it could not hold."""
+    if suffix == OWN:
+        from . import _archive
+
+        return _archive.write(model), []
+    if not issubclass(type(model), _NETWORKS[suffix].classes if suffix in _NETWORKS else FactorGraph):
+        raise InvalidType(f"expected a model that .{suffix} can hold, not {type(model).__name__}; .{OWN} holds any")
+    if suffix in _TABLES:
+        return _TABLES[suffix][1](model._core), lost_in_tables(model, keeps_labels=suffix == "fg")
+    network = Outgoing(model, _NETWORKS[suffix])
+    return _NETWORKS[suffix].write(network), network.lost
+
+
+def _report(lost: list[str], where: str) -> None:
+    if lost:
+        listed = "; ".join(dict.fromkeys(lost))
+        warnings.warn(f"{where} does not keep {listed}. A .{OWN} file keeps everything", FileWarning, stacklevel=3)
+
+
+def load(
+    path: PathLike, *, format: str | None = None, encoding: str | None = None, allow_incomplete: bool = False
+) -> Any:
     """Read a model from a file, which may be gzipped.
 
     Parameters
     ----------
     path : str or path
-        Its suffix gives the format: ``.bif``, ``.xmlbif`` (``.xml``, ``.bifxml``), ``.net``, ``.xdsl``, ``.uai`` or
-        ``.fg``, and then perhaps ``.gz``.
+        Its suffix gives the format: ``.factorix``, ``.bif``, ``.xmlbif`` (``.xml``, ``.bifxml``), ``.net``, ``.oobn``,
+        ``.xdsl``, ``.dne``, ``.uai`` or ``.fg``, and then perhaps ``.gz``.
     format : str, optional
         One of those suffixes, for a file that is named otherwise.
     encoding : str, optional
         Such as ``"latin-1"``. The default is UTF-8, or what an XML file declares.
+    allow_incomplete : bool
+        Whether rows that are missing or all zero are to be uniform, for a network that is about to be fitted.
 
     Returns
     -------
-    FactorGraph
-        A `BayesianNetwork` for the network formats. UAI and ``.fg`` tables are taken as they stand.
+    model
+        What was saved, from ``.factorix``. A `BayesianNetwork` from the network formats, or a
+        `DynamicBayesianNetwork` if it has a temporal plate. A `FactorGraph` from UAI and ``.fg``.
 
     Raises
     ------
@@ -103,14 +127,28 @@ def load(path: PathLike, *, format: str | None = None, encoding: str | None = No
         If it declares more than fits in memory.
     """
     name = name_of(path)
-    data = read_bytes(name) if encoding is None else read_text(name, encoding).encode()
-    return _parse(data, printable(name), _format_named(name, format), encoding is not None)
+    if format is None and name.lower().endswith(f".{OWN}"):  # its arrays are read one by one, with no copy of the whole
+        from . import _archive
+
+        with opened(name) as file:
+            return _archive.read(file, printable(name))
+    data = read_bytes(name)
+    return _parse(data, printable(name), _format_named(name, format), encoding, allow_incomplete)
 
 
-def save(model: FactorGraph, path: PathLike, *, format: str | None = None) -> None:
+def load_graph(path: PathLike, **options: Any) -> FactorGraph:
+    """Read a file as `load` does, and refuse it unless it holds a `FactorGraph` or a network of that class."""
+    model = load(path, **options)
+    if not isinstance(model, FactorGraph):
+        hint = "; in Python, save its unroll(length)" if hasattr(model, "unroll") else ""
+        raise InvalidInput(f"{printable(name_of(path))} holds a {type(model).__name__}, not a graph or network{hint}")
+    return model
+
+
+def save(model: Any, path: PathLike, *, format: str | None = None) -> None:
     """Write a model to a file, which is either whole afterwards or as it was.
 
-    Numbers read back exactly. Names are written as text, except to ``.uai`` and ``.fg``, which have none.
+    Numbers read back exactly. ``.factorix`` holds any model or classifier with nothing lost.
 
     Parameters
     ----------
@@ -120,15 +158,22 @@ def save(model: FactorGraph, path: PathLike, *, format: str | None = None) -> No
     Raises
     ------
     InvalidInput
-        If the format holds only Bayesian networks and the model is not one, or if it cannot hold a name.
+        If the format cannot hold this class of model, one of its names, or the range of its numbers.
     FileError
         If the file cannot be written.
+
+    Warns
+    -----
+    FileWarning
+        Naming whatever else the format has no place for.
     """
     name = name_of(path)
-    write_bytes(name, _serialise(model, _format_named(name, format)))
+    data, lost = _serialise(model, _format_named(name, format))
+    write_bytes(name, data)
+    _report(lost, printable(name))
 
 
-def loads(text: str | bytes, format: str) -> FactorGraph:
+def loads(text: str | bytes, format: str, *, allow_incomplete: bool = False) -> Any:
     """Read a model from the text of a file; see `load`.
 
     Examples
@@ -138,10 +183,26 @@ def loads(text: str | bytes, format: str) -> FactorGraph:
     """
     if not isinstance(text, str | bytes):
         raise InvalidType(f"expected text or bytes, not {type(text).__name__}")
-    data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
-    return _parse(data, "<text>", _format_named("", format), isinstance(text, str))
+    if isinstance(text, str):  # it is decoded already, whatever it declares
+        declared = _XML_ENCODING.match(data := _bytes_of(text))
+        text = data[: declared.start(1)] + b"utf-8" + data[declared.end(1) :] if declared and declared[1] else data
+    return _parse(text, "<text>", _format_named("", format), None, allow_incomplete)
 
 
-def dumps(model: FactorGraph, format: str) -> str:
-    """Return the text that `save` would write."""
-    return _serialise(model, _format_named("", format)).decode()
+def _bytes_of(text: str) -> bytes:
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeError as error:
+        raise InvalidInput(f"<text>: {error}") from None
+
+
+@overload
+def dumps(model: Any, format: Literal["factorix"]) -> bytes: ...
+@overload
+def dumps(model: Any, format: str) -> str: ...
+def dumps(model: Any, format: str) -> str | bytes:
+    """Return the text that `save` would write, or the bytes for ``"factorix"``."""
+    suffix = _format_named("", format)
+    data, lost = _serialise(model, suffix)
+    _report(lost, f"the format {suffix}")
+    return data if suffix == OWN else data.decode(errors="surrogateescape")

@@ -1,120 +1,26 @@
-"""GeNIe's XDSL. Tables have the child fastest and the first parent slowest.
-
-Nodes and states are known by identifiers, so that any other name travels in properties of our own, as JSON.
-"""
+"""The writing of GeNIe's XDSL, which the core reads. Tables have the child fastest and the first parent slowest."""
 
 from __future__ import annotations
 
-import json
-from collections import Counter
-from xml.etree.ElementTree import Element
+import functools
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from .. import _core
-from ..arguments import Floats
-from . import _xml
+from ..errors import InvalidInput
+from ..factor import Factor
+from ..graph import FactorGraph
+from ..models import DynamicBayesianNetwork
+from ..models.dynamic import ByPosition
+from ..variables import Var
+from ._genie import PROGRAM, Layout, read_notes
+from ._outgoing import NetworkFormat, Outgoing
+from ._spelling import XML_DECLARATION, spelt, xml_escaped
+from ._states import Scale, renaming
 
-_ONLY_CHANCE = "only networks of discrete chance nodes are supported"
-
-
-def read(file: _xml.Document) -> _core.Graph:
-    nodes, draft = file.one(file.root, "nodes"), file.new_draft()
-    states: dict[str, list[str]] = {}
-    for node in nodes:
-        node_id = node.get("id", "")
-        if node.tag not in _TABLES:
-            file.fail(node, f"{node_id!r} is a node of the kind <{node.tag}>; {_ONLY_CHANCE}")
-        if node.get("dynamic"):
-            file.fail(node, f"{node_id!r} is a temporal node of a dynamic network; unroll the network in GeNIe first")
-        # Nodes whose states are intervals or points need not name them.
-        states[node_id] = [state.get("id") or str(s) for s, state in enumerate(node.findall("state"))]
-        name = _true_names(file, node, "factorix_name", [node_id])[0]
-        draft.add_variable(node_id, name, _true_names(file, node, "factorix_states", states[node_id]), id(node))
-    for dynamic in file.root.findall("dynamic"):
-        if len(dynamic):
-            file.fail(dynamic, "this is a dynamic network, with temporal arcs; unroll it in GeNIe first")
-    for node in nodes:
-        listed = file.optional(node, "parents")
-        family = [node.get("id", ""), *([] if listed is None else file.text(listed).split())]
-        draft.begin_table(family, id(node))  # refuses a table that is too large before it is made
-        entries, element = _TABLES[node.tag](file, node, [states[member] for member in family])
-        draft.set_all(entries, False, id(element))
-        draft.end_table()
-    return draft.build()
-
-
-def _true_names(file: _xml.Document, node: Element, key: str, ids: list[str]) -> list[str]:
-    """Return `ids` with the replacements that the property `key` lists."""
-    for element in node.findall("property"):
-        if element.get("id") != key:
-            continue
-        try:
-            names = json.loads(file.text(element))
-            return [str.encode(names.get(each, each)).decode() for each in ids]
-        except (ValueError, TypeError, AttributeError, RecursionError):
-            file.fail(element, f"the property {key} should be a JSON object from identifiers to names")
-    return ids
-
-
-Table = tuple[Floats, Element]
-
-
-def _listed_table(file: _xml.Document, node: Element, _states: list[list[str]]) -> Table:
-    element = file.one(node, "probabilities")
-    return file.numbers(element), element
-
-
-def _deterministic_table(file: _xml.Document, node: Element, states: list[list[str]]) -> Table:
-    element = file.one(node, "resultingstates")
-    results = file.text(element).split()
-    number = {state: s for s, state in enumerate(states[0])}
-    rows = int(np.prod([len(each) for each in states[1:]]))
-    if len(results) != rows:
-        file.fail(element, f"{node.get('id')!r} needs {rows} resulting states, but has {len(results)}")
-    if unknown := [result for result in results if result not in number]:
-        file.fail(element, f"{node.get('id')!r} has no state {unknown[0]!r}")
-    table = np.zeros((rows, len(number)))
-    table[np.arange(rows), [number[result] for result in results]] = 1
-    return table.ravel(), element
-
-
-def _strength_orders(file: _xml.Document, node: Element, sizes: list[int]) -> list[list[int]]:
-    """Return each parent's states from the strongest to the one that is off."""
-    element = file.optional(node, "strengths")
-    if element is None or not file.text(element):
-        return [list(range(size)) for size in sizes]
-    listed = file.numbers(element)
-    orders = np.split(listed, np.cumsum(sizes)[:-1])
-    if len(listed) != sum(sizes) or any(sorted(order) != list(range(len(order))) for order in orders):
-        file.fail(element, f"the strengths of {node.get('id')!r} must list each state of each parent once")
-    return [order.astype(int).tolist() for order in orders]
-
-
-def _noisy_max_table(file: _xml.Document, node: Element, states: list[list[str]]) -> Table:
-    """Expand a node where the leak and each parent propose a state, and the earliest-listed proposal wins."""
-    width, sizes = len(states[0]), [len(each) for each in states[1:]]
-    element = file.one(node, "parameters")
-    numbers = file.numbers(element)
-    if len(numbers) != (needed := (sum(sizes) + 1) * width):
-        file.fail(element, f"{node.get('id')!r} needs {needed} parameters, but has {len(numbers)}")
-    if numbers.max() > 1 + 1e-6:
-        file.fail(element, f"the parameters of {node.get('id')!r} are probabilities, but one is {numbers.max()}")
-    proposals = numbers.reshape(-1, width)
-    from_here = np.cumsum(proposals[:, ::-1], axis=1)[:, ::-1]
-    later = np.column_stack([from_here[:, 1:], np.zeros(len(proposals))])
-    # The chances that the earliest proposal so far is y, and that it is after y. No difference is ever taken, so
-    # that small probabilities keep their digits.
-    equal, after, start = proposals[-1:], later[-1:], 0
-    for order in _strength_orders(file, node, sizes):
-        rows = start + np.argsort(order)
-        equal = (equal[:, None] * from_here[rows] + after[:, None] * proposals[rows]).reshape(-1, width)
-        after = (after[:, None] * later[rows]).reshape(-1, width)
-        start += len(order)
-    return equal.ravel(), element
-
-
-_TABLES = {"cpt": _listed_table, "deterministic": _deterministic_table, "noisymax": _noisy_max_table}
+_SLICES = "10"  # how far GeNIe unrolls a new network by default
 
 
 def _identifiers(names: list[str]) -> list[str]:
@@ -123,55 +29,192 @@ def _identifiers(names: list[str]) -> list[str]:
     return [name if name.isidentifier() and not name.isascii() else id_ for name, id_ in zip(names, ids, strict=True)]
 
 
-def _property(key: str, ids: list[str], names: list[str]) -> str:
-    changed = {id_: name for id_, name in zip(ids, names, strict=True) if id_ != name}
-    return f'      <property id="{key}">{_xml.escape(json.dumps(changed))}</property>\n' if changed else ""
+def _in_words(scale: Scale) -> list[str]:
+    """Return intervals as words, which make better identifiers than their usual spelling does."""
+    words = []
+    for ends in scale.ends():
+        low, high = (spelt([end], "").replace("-", "minus").replace(".", "_") for end in ends)
+        words.append(f"below_{high}" if low == "minusinf" else f"from_{low}" + (f"_to_{high}" if high != "inf" else ""))
+    return words if len(set(words)) == len(words) else [f"{word}_{s}" for s, word in enumerate(words)]
 
 
-def write(graph: _core.Graph) -> bytes:
-    network = _core.NetworkText(graph)
-    names, states = network.names, network.states
-    ids = _identifiers(names)
-    parents = {i: network.parents(i) for i in range(len(ids))}
-    order = network.order()  # GeNIe needs parents first
-
-    parts = [_xml.DECLARATION, '<smile version="1.0" id="unknown" numsamples="10000">\n  <nodes>\n']
-    for i in order:
-        state_ids = _identifiers(states[i])
-        parts.append(f'    <cpt id="{ids[i]}">\n')
-        parts += [f'      <state id="{state}" />\n' for state in state_ids]
-        if parents[i]:
-            parts.append(f"      <parents>{' '.join(ids[parent] for parent in parents[i])}</parents>\n")
-        entries = network.rows(i, "").rstrip().replace("\n", " ")
-        parts.append(f"      <probabilities>{entries}</probabilities>\n")
-        parts.append(_property("factorix_name", [ids[i]], [names[i]]))
-        parts.append(_property("factorix_states", state_ids, states[i]) + "    </cpt>\n")
-    parts.append('  </nodes>\n  <extensions>\n    <genie version="1.0" app="Factorix" name="unknown">\n')
-    for i, position in _positions(order, parents).items():
-        parts.append(_LOOKS.format(ids[i], _xml.escape(names[i]) if _xml.can_hold(names[i]) else ids[i], position))
-    parts.append("    </genie>\n  </extensions>\n</smile>\n")
-    return "".join(parts).encode()
+@functools.lru_cache(maxsize=64)
+def _state_ids(names: tuple[str, ...], words: tuple[str, ...]) -> tuple[list[str], str]:
+    """Return the identifiers of some states, made from `words` if there are any, and the way back to the names."""
+    ids = _identifiers(list(names))
+    if words:
+        ids = _core.identifiers([name if name == id_ else word for name, id_, word in zip(names, ids, words)])
+    return ids, renaming(ids, names)
 
 
-_LOOKS = """\
-      <node id="{}">
-        <name>{}</name>
-        <interior color="e5f6f7" />
-        <outline color="000080" />
-        <font color="000000" name="Arial" size="8" />
-        <position>{}</position>
-      </node>
-"""
+def _proposals(factor: Factor) -> list[Any]:
+    """Return the leak of a noisy-MAX factor as a table of one row, and then the table of each parent."""
+    return np.split(factor.parameters.reshape(-1, factor.shape[-1]), np.cumsum([1, *factor.shape[:-1]])[:-1])
 
 
-def _positions(order: list[int], parents: dict[int, list[int]]) -> dict[int, str]:
-    """Return a box for each node, in a row below those of its parents."""
-    depth: dict[int, int] = {}
-    filled: Counter[int] = Counter()
-    boxes = {}
-    for i in order:
-        depth[i] = max((depth[parent] + 1 for parent in parents[i]), default=0)
-        left, top = 20 + 130 * filled[depth[i]], 20 + 90 * depth[i]
-        filled[depth[i]] += 1
-        boxes[i] = f"{left} {top} {left + 110} {top + 45}"
-    return boxes
+def _off_states(factor: Factor) -> list[int] | None:
+    """Return a state of each parent in which it has no effect, as GeNIe needs. None unless it is such a noisy-MAX."""
+    if factor.kind != "noisy_max":
+        return None
+    effects = [block[:, :-1] if factor.highest_first else block[:, 1:] for block in _proposals(factor)[1:]]
+    off = [np.flatnonzero(~block.any(axis=1)) for block in effects]
+    return [int(states[-1]) for states in off] if all(map(len, off)) else None
+
+
+def _over(factor: Factor, parents: list[Any], wanted: list[Any], sizes: list[int]) -> Any:
+    """Return a table over the parents `wanted`, which include its own in some order. The others have no effect."""
+    if parents == wanted:
+        return ByPosition(factor)
+    if factor.kind == "noisy_max":
+        leak, *blocks = _proposals(factor)
+        lowest = np.eye(leak.shape[1])[-1 if factor.highest_first else 0]
+        blocks = [
+            blocks[parents.index(key)] if key in parents else np.tile(lowest, (n, 1)) for key, n in zip(wanted, sizes)
+        ]
+        *given, child = (Var(label, n) for label, n in enumerate([*sizes, len(lowest)]))
+        return ByPosition(Factor.noisy_max(given, child, blocks, leak[0], highest_first=factor.highest_first))
+    table = factor.values.transpose([*(parents.index(key) for key in wanted if key in parents), len(parents)])
+    table = np.expand_dims(table, [a for a, key in enumerate(wanted) if key not in parents])
+    return np.broadcast_to(table, (*sizes, table.shape[-1]))
+
+
+def _as_plate(model: DynamicBayesianNetwork, lost: list[str]) -> DynamicBayesianNetwork:
+    """Return the same model as GeNIe needs it: each later table has the parents of the first, then delayed ones."""
+    slices = model._slices
+    parents: dict[Any, list[Any]] = {key: slices.parents(key) for key in model._own_keys()}
+    wanted = dict(parents)
+    for name in (name for name in model.names if (name, 1) in parents):
+        delayed = [key for key in parents[name, 1] if isinstance(key, tuple) and key[1] == 0]
+        now = [(key[0], 0) if isinstance(key, tuple) else key for key in parents[name, 1] if key not in delayed]
+        wanted[name, 0] = list(dict.fromkeys([*parents[name, 0], *now]))
+        # Only a node with a temporal arc can have a second table, so one that has none gets an idle arc from itself.
+        later = [(key[0], 1) if isinstance(key, tuple) else key for key in wanted[name, 0]]
+        wanted[name, 1] = later + (delayed or [(name, 0)])
+    if any(len(wanted[key]) > len(parents[key]) for key in parents):
+        lost.append("the exact arcs, since GeNIe needs the same ones in every slice; those added have no effect")
+    sizes = {key: [slices.var(parent).states for parent in listed] for key, listed in wanted.items()}
+    tables = {key: _over(slices.cpd(key), parents[key], wanted[key], sizes[key]) for key in parents}
+    try:
+        return DynamicBayesianNetwork(tables, wanted, {name: model.states(name) for name in model._slice.keys})
+    except InvalidInput as error:
+        raise InvalidInput(
+            f"GeNIe needs the same arcs in every slice, but then {error}; save it as .factorix"
+        ) from None
+
+
+class _Writer:
+    """Variable i of the file is that of `network`. A plate's later copies follow, `width` places on."""
+
+    def __init__(self, network: Outgoing) -> None:
+        self.network, self.layout, self.count = network, Layout(network), len(network.names)
+        self.width, self.later = 0, list[int]()
+        if isinstance(network.model, FactorGraph):
+            core = network.core if network.core.is_network else _core.network_of(network.core)
+        else:
+            plate = _as_plate(network.model, network.lost)
+            self.width, self.later = len(plate.names), plate._slices._names.indices(plate._own_keys()[self.count :])
+            names = [str(key) for key in network.names.keys]
+            names += [f"{name} (order 1)" for name in names[self.count - self.width :]]
+            core = plate._slices._core.annotated(names, plate._slices._core.state_names(), True)
+        # GeNIe lists the grades of a noisy-MAX node highest first, so the states of one that does not are mirrored.
+        noisy = {f: Factor._wrap(core.factor(f)) for f in range(core.num_factors) if core.kind(f) != "dense"}
+        rising = {
+            self._first(f) for f, table in noisy.items() if _off_states(table) is not None and not table.highest_first
+        }
+        self.mirrored = [self._first(i) in rising for i in range(core.num_vars)]
+        self.structured = noisy.keys()
+        self.text = _core.NetworkText(core, self.mirrored)
+        self.core, self.names, self.states = self.text.graph, self.text.names[: self.count], self.text.states
+        self.ids = _identifiers(self.names)
+        self.state_ids: dict[int, list[str]] = {}
+
+    def _first(self, i: int) -> int:
+        return i if i < self.count else i - self.width
+
+    def file(self) -> bytes:
+        network, layout, extras = self.network, self.layout, self.network.extras(self.network.notes.model)
+        order = [i for i in self.text.order() if i < self.count]  # GeNIe needs parents first
+        parents = {i: self.text.parents(i) for i in [*order, *self.later]}
+        parts = [XML_DECLARATION, layout.root()]
+        if properties := layout.sources(extras.get("properties", ()), "    ") + _properties(network.common):
+            parts.append(f"  <properties>\n{properties}  </properties>\n")
+        parts += ["  <nodes>\n", *(self._node(i, parents[i]) for i in order), "  </nodes>\n"]
+        if self.width:
+            parts.append(f"  <dynamic{layout.attributes({'numslices': _SLICES} | extras.get('dynamic', {}))}>\n")
+            for i in self.later:
+                delayed = [j for j in parents[i] if self.count - self.width <= j < self.count]
+                tag, definition = self._definition(i, delayed)
+                parts.append(f'    <{tag} id="{self.ids[i - self.width]}" order="1">\n{definition}    </{tag}>\n')
+            parts.append("  </dynamic>\n")
+        arcs = (
+            {(self.ids[self._first(j)], self.ids[self._first(i)]) for i in parents for j in parents[i]}
+            if "arcs" in extras
+            else set()
+        )
+        nodes = {i: (self.ids[i], self.names[i] if self.names[i].isprintable() else self.ids[i]) for i in order}
+        parts.append(layout.sources(extras.get("elements", ()), "  "))
+        parts.append(layout.extensions(nodes, network.positions(order, parents.__getitem__), arcs, self.width > 0))
+        return "".join([*parts, "</smile>\n"]).encode(errors="replace")
+
+    def _node(self, i: int, parents: list[int]) -> str:
+        network, extras, names = self.network, self.network.extras(self.network.note(i)), self.states[i]
+        scale, step = network.scales.get(i), -1 if self.mirrored[i] else 1
+        scale = scale if scale and scale.intervals and scale.rises() and step == 1 else None
+        ids, true_names = _state_ids(tuple(names), tuple(_in_words(scale)) if scale else ())
+        self.state_ids[i] = ids[::step]
+        settings = map(self.layout.attributes, extras["states"]) if "states" in extras else [""] * len(ids)
+        body = "".join([f'      <state id="{id_}"{own} />\n' for id_, own in zip(ids[::step], settings)])
+        if scale:
+            body += f"      <intervals>{spelt(scale.values, ' ')}</intervals>\n"
+        tag, definition = self._definition(i, parents)
+        body += definition
+        attributes = ' dynamic="plate"' if i >= self.count - self.width else ""
+        if extras:
+            attributes += self.layout.attributes(extras.get("attributes", {}))
+            body += self.layout.sources(extras.get("elements", ()), " " * 6)
+        if true_names or step < 0 or i in network.own or self.ids[i] != self.names[i]:
+            own = {"factorix_name": renaming([self.ids[i]], [self.names[i]]), "factorix_states": true_names}
+            own["factorix_mirrored"] = "true" if step < 0 else ""
+            body += _properties(own | network.own_properties(i, scale is not None))
+        return f'    <{tag} id="{self.ids[i]}"{attributes}>\n{body}    </{tag}>\n'
+
+    def _definition(self, i: int, parents: Sequence[int]) -> tuple[str, str]:
+        """Return the kind of a node, and the elements for the parents that it lists and for its numbers."""
+        head = f"      <parents>{' '.join([self.ids[j] for j in parents])}</parents>\n" if parents else ""
+        if i in self.structured:
+            factor = Factor._wrap(self.core.factor(i))
+            if (off := _off_states(factor)) is not None and factor.highest_first:
+                return "noisymax", head + _noisy_max(factor, off)
+            self.network.lost.append(f"the form of {self.names[self._first(i)]!r}, which GeNIe's noisy-MAX cannot take")
+        if (results := self.network.results(self.text, i, self.network.note(self._first(i)))) is not None:
+            states = " ".join([self.state_ids[self._first(i)][s] for s in results])
+            return "deterministic", f"{head}      <resultingstates>{states}</resultingstates>\n"
+        entries = self.text.rows(i, "").rstrip().replace("\n", " ")
+        return "cpt", f"{head}      <probabilities>{entries}</probabilities>\n"
+
+
+def _noisy_max(factor: Factor, off: list[int]) -> str:
+    leak, *blocks = _proposals(factor)
+    orders = [[*(s for s in range(len(block)) if s != last), last] for block, last in zip(blocks, off)]
+    numbers = np.concatenate([*(block[order] for block, order in zip(blocks, orders)), leak], axis=None)
+    strengths = (
+        f"      <strengths>{' '.join(str(s) for order in orders for s in order)}</strengths>\n" if orders else ""
+    )
+    return f"{strengths}      <parameters>{spelt(numbers.tolist(), ' ')}</parameters>\n"
+
+
+def _properties(own: dict[str, str]) -> str:
+    return "".join(
+        [f'      <property id="{key}">{xml_escaped(text)}</property>\n' for key, text in own.items() if text]
+    )
+
+
+XDSL = NetworkFormat(
+    ("xdsl",),
+    _core.xdsl_draft,
+    read_notes,
+    lambda network: _Writer(network).file(),
+    PROGRAM,
+    ("title", "comment", "position", "colour", "submodel", "deterministic", "noisy_max"),
+    (FactorGraph, DynamicBayesianNetwork),
+)

@@ -12,16 +12,17 @@
 #include <factorix/io/network_draft.hpp>
 #include <factorix/io/writing.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 inline constexpr Syntax bif_syntax{"{}()[];|\"", ",", '/'};
+/// Names may have square brackets, as the levels of R's cut() do.
+inline constexpr Syntax bif_name_syntax{"{}();|\"", ",", '/'};
 
 class BifReader {
 public:
-    explicit BifReader(Scanner& in) : in_(in), draft_([&in](std::size_t place) { return in.where(place); }) {}
+    explicit BifReader(Scanner& in) : in_(in), draft_(in) {}
 
-    Model read() {
+    NetworkDraft read() && {
         bool has_header = false;
         while (!in_.at_end()) {
             const std::size_t place = in_.last();
@@ -32,7 +33,8 @@ public:
             } else if (starts_block("network")) {
                 has_header = true;
                 read_names('{');
-                while (!in_.accept('}')) skip_property("'property' or '}'");
+                if (names_.size() == 1) draft_.properties.emplace_back("name", names_[0]);
+                while (!in_.accept('}')) read_property("'property' or '}'", draft_.properties);
             } else {
                 skip_free_text();
             }
@@ -42,7 +44,7 @@ public:
             in_.seek(place);
             read_table(read_family(), place);
         }
-        return std::move(draft_).build();
+        return std::move(draft_);
     }
 
 private:
@@ -73,14 +75,15 @@ private:
     }
 
     /// A property is any text up to a semicolon that is not in quotes. Some files lack the last one of a block.
-    void skip_property(std::string_view wanted) {
+    void read_property(std::string_view wanted, Properties& properties) {
         if (in_.accept(';')) return;
         if (!in_.accept("property")) in_.expected(wanted);
-        const std::size_t start = in_.last();
+        const std::size_t start = in_.last(), first = in_.next();
         const std::string_view text = in_.text();
         if (in_.sees('"')) in_.skip_token();
         for (std::size_t at = in_.next(); at < text.size(); ++at) {
             if (text[at] == ';' || (text[at] == '}' && (text[at - 1] == '\n' || text[at - 1] == '\r'))) {
+                add_free_property(properties, text.substr(first, at - first));
                 return in_.seek(at);
             }
             if (text[at] != '"') continue;
@@ -95,6 +98,7 @@ private:
         names_.clear();
         spans_.clear();
         unescaped_.clear();
+        in_.use(bif_name_syntax);
         while (!in_.accept(closer)) {
             if (closer == ')' && in_.accept('|')) continue;
             const std::size_t start = in_.last();
@@ -103,6 +107,7 @@ private:
             names_.push_back(name.data() == spare_.data() ? unescaped_.emplace_back(name) : name);
             spans_.push_back(is_bare ? start : std::string_view::npos);
         }
+        in_.use(bif_syntax);
     }
 
     /// Some writers leave names with spaces unquoted. Joins the bare words that only spaces keep apart.
@@ -136,11 +141,12 @@ private:
 
     void read_variable(std::size_t place) {
         if (read_counted_names('{', 1) != 1) in_.fail(place, "a variable needs one name");
-        const std::string name(names_[0]);
-        std::vector<std::string> states;
+        DraftNode node(names_[0], place);
+        const std::string& name = node.name;
+        std::vector<std::string>& states = node.states;
         while (!in_.accept('}')) {
             if (!states.empty() || !in_.accept("type")) {
-                skip_property(states.empty() ? "'type', 'property' or '}'" : "'property' or '}'");
+                read_property(states.empty() ? "'type', 'property' or '}'" : "'property' or '}'", node.properties);
                 continue;
             }
             if (!in_.accept("discrete")) in_.expected("'discrete', the only type supported, for " + excerpt(name));
@@ -153,7 +159,7 @@ private:
             }
             states.assign(names_.begin(), names_.end());
         }
-        draft_.add_variable(name, name, std::move(states), place);
+        draft_.add(std::move(node));
     }
 
     bool all_declared() const {
@@ -178,7 +184,8 @@ private:
         while (!in_.at_end() && !in_.accept('}')) {
             if (in_.accept("property")) {
                 in_.seek(in_.last());
-                skip_property("");
+                Properties read_later;
+                read_property("", read_later);
             } else {
                 in_.skip_token();
             }
@@ -198,7 +205,7 @@ private:
             } else if (in_.accept("default")) {
                 draft_.set_default(read_numbers(), start);
             } else {
-                skip_property("a row, 'table', 'default' or '}'");
+                read_property("a row, 'table', 'default' or '}'", draft_.open().table_properties);
             }
         }
         draft_.end_table();
@@ -206,7 +213,7 @@ private:
 
     Span<const double> read_numbers() {
         numbers_.clear();
-        while (!in_.accept(';') && !in_.sees('}')) numbers_.push_back(in_.weight());
+        while (!in_.accept(';') && !in_.sees('}')) numbers_.push_back(in_.number(Number::probability));
         return numbers_;
     }
 
@@ -231,6 +238,12 @@ inline std::string bif_token(const std::string& name) {
     return is_word ? name : in_quotes(name);
 }
 
+inline void write_bif_properties(Writer& write, const Properties& properties) {
+    for (const auto& [key, text] : properties) {
+        if (key == "property") write("  property ", text, ";\n");
+    }
+}
+
 inline void write_bif_table(Writer& write, const Model& network, const Names& tokens, Index i) {
     const Span<const Index> parents = network.parents(i);
     write("probability ( ", tokens.variables[i]);
@@ -248,32 +261,28 @@ inline void write_bif_table(Writer& write, const Model& network, const Names& to
         write.join(Span<const double>(&entries[at], network.states(i)), ", ");
         write(";\n");
     }
+}
+
+inline void write_bif_file(Writer& write, const Model& network, const FileProperties& properties) {
+    Names tokens = spelt_names(network);
+    const std::string* name = find_property(properties.network, "name");
+    write("network ", name != nullptr ? bif_token(*name) : "unknown", " {\n");
+    write_bif_properties(write, properties.network);
     write("}\n");
-}
-
-}  // namespace detail
-
-/// Reads the text of a .bif file as a Bayesian network, with its variables labelled in the order of declaration.
-inline Model read_bif(std::string_view text, std::string_view name = "<text>", const Progress& progress = {}) {
-    detail::Scanner in(text, name, detail::bif_syntax, progress);
-    return detail::BifReader(in).read();
-}
-
-/// The text of a .bif file. Throws `InvalidInput` unless the model is a Bayesian network.
-inline std::string write_bif(const Model& model, const Progress& progress = {}) {
-    const Model network = detail::network_to_write(model);
-    Names tokens = detail::spelt_names(network);
-    detail::Writer write(progress);
-    write("network unknown {\n}\n");
     for (Index i = 0; i < network.num_vars(); ++i) {
-        tokens.variables[i] = detail::bif_token(tokens.variables[i]);
-        for (std::string& state : tokens.states[i]) state = detail::bif_token(state);
+        tokens.variables[i] = bif_token(tokens.variables[i]);
+        for (std::string& state : tokens.states[i]) state = bif_token(state);
         write("variable ", tokens.variables[i], " {\n  type discrete [ ", network.states(i), " ] { ");
         write.join(tokens.states[i], ", ");
-        write(" };\n}\n");
+        write(" };\n");
+        write_bif_properties(write, FileProperties::of(properties.nodes, i));
+        write("}\n");
     }
-    for (Index i = 0; i < network.num_vars(); ++i) detail::write_bif_table(write, network, tokens, i);
-    return std::move(write).text();
+    for (Index i = 0; i < network.num_vars(); ++i) {
+        write_bif_table(write, network, tokens, i);
+        write_bif_properties(write, FileProperties::of(properties.tables, i));
+        write("}\n");
+    }
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

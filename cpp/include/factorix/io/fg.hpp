@@ -8,8 +8,7 @@
 
 #include <factorix/io/writing.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 /// A variable exists only by appearing in a factor, so that the whole file is read before any table is laid out.
 class FgReader {
@@ -73,7 +72,7 @@ private:
             if (index >= size) in_.fail(in_.last(), "index ", index, " is out of range for a table of ", size);
             if (is_listed_[index]) in_.fail(in_.last(), "index ", index, " is listed twice");
             is_listed_[index] = true;
-            entries_.emplace_back(index, in_.weight());
+            entries_.emplace_back(index, in_.number(Number::weight));
         }
     }
 
@@ -113,28 +112,24 @@ inline void write_fg_factor(Writer& write, Span<const Var> vars, Span<const doub
     }
 }
 
-}  // namespace detail
-
-/// Reads the text of a .fg file. Errors start with `name` and the line.
-inline Model read_fg(std::string_view text, std::string_view name = "<text>", const Progress& progress = {}) {
-    detail::Scanner in(text, name, detail::plain_syntax, progress);
-    return detail::FgReader(in).read();
+inline Model fg_model(std::string_view text, std::string_view name, const Progress& progress) {
+    Scanner in(text, name, plain_syntax, progress);
+    return FgReader(in).read();
 }
 
-/// The text of a .fg file, which keeps labels but no names. A variable in no factor gets a table of ones.
-inline std::string write_fg(const Model& model, const Progress& progress = {}) {
+inline std::string fg_text(const Model& given, const Progress& progress) {
+    const Model model = in_floats(given, "a .fg file, unlike .factorix,");
     std::vector<Var> isolated;
     for (Index i = 0; i < model.num_vars(); ++i) {
         if (model.factors_of(i).empty()) isolated.push_back(model.var(i));
     }
-    detail::Writer write(progress);
+    Writer write(progress);
     write(model.num_factors() + isolated.size(), '\n');
     for (Index f = 0; f < model.num_factors(); ++f) {
-        detail::write_fg_factor(write, model.vars_at(model.given_scope(f)),
-                                detail::entries_of(model, f, ModelBuilder::Fastest::first));
+        write_fg_factor(write, model.vars_at(model.given_scope(f)), entries_of(model, f, ModelBuilder::Fastest::first));
     }
-    for (const Var& var : isolated) detail::write_fg_factor(write, {&var, 1}, std::vector<double>(var.states, 1.0));
+    for (const Var& var : isolated) write_fg_factor(write, {&var, 1}, std::vector<double>(var.states, 1.0));
     return std::move(write).text();
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -37,8 +37,29 @@ inline std::string excerpt(std::string_view text) {
     return out + (text.empty() ? "'" : "...'");
 }
 
-/// How a message about a file starts.
-inline std::string at_line(std::string_view name, std::size_t line) { return concat(name, ", line ", line, ": "); }
+/// How a message about an offset into the file `name` starts, such as "asia.bif, line 3: ".
+inline std::string at_place(std::string_view name, std::string_view text, std::size_t place) {
+    place = std::min(place, text.find_last_not_of(" \t\r\n") + 1);
+    std::size_t line = 1;
+    for (std::size_t k = 0; k < place; ++k) {
+        if (text[k] == '\n' || (text[k] == '\r' && text.substr(k + 1, 1) != "\n")) ++line;
+    }
+    return concat(name, ", line ", line, ": ");
+}
+
+/// Whether `text` is `lower`, which is in lower case, but for the case of its ASCII letters.
+inline bool is_spelt(std::string_view text, std::string_view lower) {
+    return std::equal(text.begin(), text.end(), lower.begin(), lower.end(),
+                      [](char c, char wanted) { return (c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) == wanted; });
+}
+
+/// What a number in a file stands for, which says what it may be.
+enum class Number : std::uint8_t {
+    weight,       ///< Finite and not negative.
+    probability,  ///< The same, but what is below zero only by rounding is zero.
+    utility,      ///< Finite.
+    bound,        ///< Perhaps infinite.
+};
 
 /// What each character is to one format.
 struct Syntax {
@@ -58,12 +79,14 @@ struct Syntax {
 /// A stream of words and numbers, with `#` comments.
 inline constexpr Syntax plain_syntax{"", "", '#'};
 
+/// About a millisecond's reading or writing, after which Ctrl-C is heard.
+inline constexpr std::size_t bytes_between_reports = std::size_t{1} << 20;
+
 class Scanner {
 public:
-    /// `text` starts on line `first_line` of the file `name`, and must outlive the scanner.
-    Scanner(std::string_view text, std::string_view name, const Syntax& syntax, Progress progress = {},
-            std::size_t first_line = 1)
-        : text_(text), name_(name), syntax_(&syntax), progress_(std::move(progress)), first_line_(first_line) {
+    /// `text` is that of the file `name`. Both must outlive the scanner.
+    Scanner(std::string_view text, std::string_view name, const Syntax& syntax, Progress progress = {})
+        : text_(text), name_(name), syntax_(&syntax), progress_(std::move(progress)) {
         if (text_.substr(0, 3) == "\xEF\xBB\xBF") text_.remove_prefix(3);
         if (text_.substr(0, 2) == "\xFF\xFE" || text_.substr(0, 2) == "\xFE\xFF") {
             fail(0, "the file is in UTF-16; save it as UTF-8, or in Python pass encoding='utf-16'");
@@ -72,21 +95,16 @@ public:
     }
 
     std::string_view text() const { return text_; }
+    std::string_view name() const { return name_; }
+    void use(const Syntax& syntax) { syntax_ = &syntax; }
+    std::size_t place() const { return at_; }
     void seek(std::size_t place) { at_ = place; }
     /// Where the token that was last read or looked at starts.
     std::size_t last() const { return last_; }
     /// The most tokens that can still come. Declared counts are held against it before anything is allocated.
     std::size_t most_tokens() const { return (text_.size() - at_ + 1) / 2; }
 
-    std::size_t line(std::size_t place) const {
-        place = std::min(place, text_.find_last_not_of(" \t\r\n") + 1);
-        std::size_t count = first_line_;
-        for (std::size_t k = 0; k < place; ++k) {
-            if (text_[k] == '\n' || (text_[k] == '\r' && text_.substr(k + 1, 1) != "\n")) ++count;
-        }
-        return count;
-    }
-    std::string where(std::size_t place) const { return at_line(name_, line(place)); }
+    std::string where(std::size_t place) const { return at_place(name_, text_, place); }
 
     template <class Failure = FormatError, class... Parts>
     [[noreturn]] void fail(std::size_t place, const Parts&... cause) const {
@@ -127,7 +145,9 @@ public:
     void expect(char mark) {
         if (!accept(mark)) expected(concat('\'', mark, '\''));
     }
-    void skip_line() { at_ = std::min(text_.find_first_of("\r\n", at_), text_.size()); }
+    void skip_line() {
+        while (at_ < text_.size() && text_[at_] != '\n' && text_[at_] != '\r') ++at_;
+    }
 
     /// The next word, or nothing at a mark or at the end.
     std::string_view word() {
@@ -138,8 +158,7 @@ public:
 
     /// Reads `keyword`, given in lower case, if it comes next in any case.
     bool accept(std::string_view keyword) {
-        const std::string_view found = word();
-        if (found.size() == keyword.size() && lower_case(found) == keyword) return true;
+        if (is_spelt(word(), keyword)) return true;
         at_ = last_;
         return false;
     }
@@ -183,8 +202,21 @@ public:
         return static_cast<State>(value);
     }
 
-    /// An entry of a table: finite and not negative.
-    double weight() {
+    double number(Number kind) {
+        const std::optional<double> value = try_number(kind);
+        if (!value) expected(wanted(kind));
+        return *value;
+    }
+
+    /// Words for what `try_number` has just failed to find.
+    std::string_view wanted(Number kind) {
+        const bool is_number = to_number<double>(word()).has_value();
+        at_ = last_;
+        if (!is_number || kind == Number::bound) return "a number, such as 0.25, that float64 can hold";
+        return kind == Number::utility ? "a number that is finite" : "a number that is finite and not negative";
+    }
+
+    std::optional<double> try_number(Number kind) {
         // Up to 15 digits and their power of ten are both exact doubles, so that one division rounds correctly.
         static constexpr double tens[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
         const std::size_t start = next();
@@ -192,7 +224,7 @@ public:
         const std::size_t point = read_digits(start, digits);
         const bool has_point = point < text_.size() && text_[point] == '.';
         const std::size_t end = has_point ? read_digits(point + 1, digits) : point;
-        if (point == start || end - start > 15 || !ends_word(end)) return general_weight();
+        if (point == start || end - start > 15 || !ends_word(end)) return general_number(kind);
         at_ = end;
         return static_cast<double>(static_cast<std::int64_t>(digits)) / tens[has_point ? end - point - 1 : 0];
     }
@@ -214,7 +246,7 @@ private:
     }
 
     void report() {
-        next_report_ = at_ + (std::size_t{1} << 20);
+        next_report_ = at_ + bytes_between_reports;
         progress_.report("bytes read", static_cast<double>(at_), static_cast<double>(text_.size()));
     }
 
@@ -240,17 +272,23 @@ private:
         return k;
     }
 
-    double general_weight() {
-        const std::optional<double> value = to_number<double>(word());
+    std::optional<double> general_number(Number kind) {
+        // Programs in float32 write the last entry of a row as 1 less the rest, which may be off by some 1.2e-7s.
+        constexpr double float32_rounding = 1e-6;
+        const std::string_view found = word();
+        const std::optional<double> value = to_number<double>(found);
         if (value && Model::is_weight(*value)) return std::abs(*value);  // drops the sign of -0
+        if (value && kind == Number::probability && *value < 0 && *value > -float32_rounding) return 0.0;
+        if (value && kind == Number::utility && std::isfinite(*value)) return value;
+        if (value && kind == Number::bound && !std::isnan(*value)) return value;
         at_ = last_;
-        expected(value ? "a number that is finite and not negative" : "a number, such as 0.25, that float64 can hold");
+        return std::nullopt;
     }
 
     std::string_view text_, name_;
     const Syntax* syntax_;
     Progress progress_;
-    std::size_t first_line_, at_ = 0, last_ = 0, next_report_ = std::size_t{1} << 20;
+    std::size_t at_ = 0, last_ = 0, next_report_ = bytes_between_reports;
 };
 
 /// Returns `step()`, with `where()` put before the message of any complaint that it has about its input.

@@ -9,8 +9,7 @@
 #include <factorix/io/writing.hpp>
 #include <factorix/model/evidence.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 /// Passes the lines that start with the word "c", which are comments, and returns `in`.
 inline Scanner& past_comments(Scanner& in) {
@@ -89,18 +88,15 @@ inline bool laid_out_as_cases(Scanner in) {
     return on_line[0] == 1 && on_line[1] % 2 == 1;
 }
 
-}  // namespace detail
-
-/// Reads the text of a .uai file. The tables are taken as they stand, BAYES or not.
-inline Model read_uai(std::string_view text, std::string_view name = "<text>", const Progress& progress = {}) {
-    detail::Scanner in(text, name, detail::plain_syntax, progress);
+inline Model uai_model(std::string_view text, std::string_view name, const Progress& progress) {
+    Scanner in(text, name, plain_syntax, progress);
     if (!past_comments(in).accept("markov") && !in.accept("bayes")) in.expected("MARKOV or BAYES");
     std::vector<Var> vars(past_comments(in).count("the number of variables"));
     for (std::size_t i = 0; i < vars.size(); ++i) vars[i] = {i, past_comments(in).state_count()};
     const auto here = [&] { return in.where(in.last()); };
-    ModelBuilder builder = detail::located(here, [&] { return ModelBuilder(VarSet(std::move(vars))); });
+    ModelBuilder builder = located(here, [&] { return ModelBuilder(VarSet(std::move(vars))); });
 
-    const detail::UaiScopes scopes = detail::read_uai_scopes(in, builder.vars());
+    const UaiScopes scopes = read_uai_scopes(in, builder.vars());
     builder.reserve(scopes.table_sizes.size(), scopes.members.size(), scopes.total_size);
     std::vector<double> table;
     for (std::size_t f = 0; f < scopes.table_sizes.size(); ++f) {
@@ -109,7 +105,7 @@ inline Model read_uai(std::string_view text, std::string_view name = "<text>", c
             in.fail(in.last(), "the scope of factor ", f, " needs ", scopes.table_sizes[f], " entries, not ", size);
         }
         table.resize(size);
-        for (double& entry : table) entry = past_comments(in).weight();
+        for (double& entry : table) entry = past_comments(in).number(Number::weight);
         const Span<const Index> scope(scopes.members.data() + scopes.begin[f], scopes.begin[f + 1] - scopes.begin[f]);
         builder.add_dense(scope, table, ModelBuilder::Fastest::last);
     }
@@ -117,9 +113,9 @@ inline Model read_uai(std::string_view text, std::string_view name = "<text>", c
     return std::move(builder).build();
 }
 
-/// The text of a .uai file: BAYES for a network, else MARKOV. Variables are numbered by label order, without names.
-inline std::string write_uai(const Model& model, const Progress& progress = {}) {
-    detail::Writer write(progress);
+inline std::string uai_text(const Model& given, const Progress& progress) {
+    const Model model = in_floats(given, "a .uai file, unlike .factorix,");
+    Writer write(progress);
     write(model.is_network() ? "BAYES\n" : "MARKOV\n", model.num_vars(), '\n');
     for (Index i = 0; i < model.num_vars(); ++i) write(i == 0 ? "" : " ", model.states(i));
     write('\n', model.num_factors(), '\n');
@@ -130,25 +126,24 @@ inline std::string write_uai(const Model& model, const Progress& progress = {}) 
     }
     for (Index f = 0; f < model.num_factors(); ++f) {
         write('\n', table_size(model.vars_at(model.scope(f))), '\n');
-        detail::write_rows(write, model, f, " ");
+        write_rows(write, model, f, " ");
     }
     return std::move(write).text();
 }
 
 /// The cases of a .evid file, of which there is at least one. The file is either one case (a count, then pairs of
 /// variable and state) or a count of cases and then each. Where both readings fit, the layout of its lines decides.
-inline std::vector<Evidence> read_uai_evidence(std::string_view text, const Topology& model,
-                                               std::string_view name = "<text>") {
-    detail::Scanner in(text, name, detail::plain_syntax);
+inline std::vector<Evidence> uai_evidence(std::string_view text, const Topology& model, std::string_view name) {
+    Scanner in(text, name, plain_syntax);
     if (past_comments(in).at_end()) return {Evidence{}};
     const auto read = [&](bool several) {
-        detail::Scanner rest = in;
+        Scanner rest = in;
         const std::size_t cases = several ? rest.count("the number of cases") : 1;
-        std::vector<Evidence> found = detail::read_uai_cases(rest, model, cases);
+        std::vector<Evidence> found = read_uai_cases(rest, model, cases);
         if (found.empty()) found.emplace_back();
         return found;
     };
-    const bool several = detail::laid_out_as_cases(in);
+    const bool several = laid_out_as_cases(in);
     try {
         return read(several);
     } catch (const FormatError& likelier) {
@@ -160,13 +155,12 @@ inline std::vector<Evidence> read_uai_evidence(std::string_view text, const Topo
     }
 }
 
-/// The variables of a .query file: their count, then their numbers.
-inline std::vector<Var> read_uai_query(std::string_view text, const Topology& model, std::string_view name = "<text>") {
-    detail::Scanner in(text, name, detail::plain_syntax);
+inline std::vector<Var> uai_query(std::string_view text, const Topology& model, std::string_view name) {
+    Scanner in(text, name, plain_syntax);
     std::vector<Var> query(past_comments(in).count("the number of query variables"));
     std::vector<bool> seen(model.num_vars(), false);
     for (Var& var : query) {
-        const Index i = detail::read_uai_variable(in, model.num_vars());
+        const Index i = read_uai_variable(in, model.num_vars());
         if (seen[i]) in.fail(in.last(), "variable ", i, " is listed twice");
         seen[i] = true;
         var = model.var(i);
@@ -175,13 +169,12 @@ inline std::vector<Var> read_uai_query(std::string_view text, const Topology& mo
     return query;
 }
 
-/// The text of a .evid file with one case. The format has no place for likelihoods.
-inline std::string write_uai_evidence(const Evidence& evidence, const Topology& model) {
+inline std::string uai_evidence_text(const Evidence& evidence, const Topology& model) {
     if (!evidence.likelihoods.empty()) throw InvalidInput("a .evid file cannot hold soft evidence");
     const Findings findings = resolve(evidence, model);
-    std::string text = detail::concat(findings.observed.size());
-    for (const auto& [i, state] : findings.observed) text += detail::concat(' ', i, ' ', state);
+    std::string text = concat(findings.observed.size());
+    for (const auto& [i, state] : findings.observed) text += concat(' ', i, ' ', state);
     return text + '\n';
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -4,9 +4,10 @@
 #include <unordered_set>
 #include <vector>
 
-#include <factorix/io/scanner.hpp>
+#include <factorix/io/draft_node.hpp>
 #include <factorix/model/builder.hpp>
 #include <factorix/model/network.hpp>
+#include <factorix/model/transforms/in_floats.hpp>
 
 namespace factorix::detail {
 
@@ -31,14 +32,14 @@ public:
 
 private:
     void check() {
-        next_check_ = text_.size() + (std::size_t{1} << 20);
+        next_check_ = text_.size() + bytes_between_reports;
         progress_.report("bytes written", static_cast<double>(text_.size()));
         MemoryLimit{}.require(2 * static_cast<double>(text_.size()), "the text of the file");
     }
 
     Progress progress_;
     std::string text_;
-    std::size_t next_check_ = std::size_t{1} << 20;
+    std::size_t next_check_ = bytes_between_reports;
 };
 
 /// Every entry of factor f, along its given scope. A structured factor is expanded, or refused if it is too large.
@@ -50,10 +51,23 @@ inline Buffer<double> entries_of(const Model& model, Index f, ModelBuilder::Fast
     Buffer<double> expanded;
     if (model.kind(f) != TableKind::dense) {
         // Two copies of each entry, and up to 24 characters of text.
-        MemoryLimit{}.require(40 * joint_states(stored),
-                              concat("writing the full table of the ", kind_name(model.kind(f)), " factor ", f));
+        if (const double bytes = 40 * joint_states(stored); !MemoryLimit{}.allows(bytes)) {
+            throw TooLarge(concat("this format needs the full table of the ", kind_name(model.kind(f)), " factor ", f,
+                                  ", which would take ", format_bytes(bytes), "; .factorix keeps its form"));
+        }
         expanded.resize(table_size(stored));
-        expand_table(model.kind(f), model.table(f), stored, expanded.data());
+        if (model.fits_floats(f)) {
+            expand_table(model.kind(f), model.table(f), stored, expanded.data());
+        } else {
+            model.log_table(f, expanded.data());
+            for (double& entry : expanded) {
+                if (entry > -infinity && std::abs(entry) > log_reach) {
+                    throw InvalidInput(concat(model.describe(f), " has an entry of exp(", entry,
+                                              "), which is beyond the range of floats; only .factorix can hold it"));
+                }
+                entry = std::exp(entry);
+            }
+        }
         from = expanded.data();
     }
     Buffer<double> entries(table_size(stored));
@@ -82,9 +96,10 @@ inline std::string in_quotes(std::string_view text) {
 }
 
 /// A distinct identifier (an ASCII letter, then letters, digits and underscores) for each of the distinct `names`.
-/// A name that is one already keeps it, unless it is `reserved`.
+/// A name that is one already keeps it, unless it is `reserved` or over `longest`.
 inline std::vector<std::string> identifiers(const std::vector<std::string>& names,
-                                            const std::vector<std::string>& reserved = {}) {
+                                            const std::vector<std::string>& reserved = {},
+                                            std::size_t longest = std::string::npos) {
     const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
     const auto is_foreign = [&](char c) { return !is_letter(c) && (c < '0' || c > '9') && c != '_'; };
     std::unordered_set<std::string> taken(names.begin(), names.end());
@@ -94,8 +109,13 @@ inline std::vector<std::string> identifiers(const std::vector<std::string>& name
         std::string& id = ids[k];
         std::replace_if(id.begin(), id.end(), is_foreign, '_');
         if (id.empty() || !is_letter(id[0])) id.insert(0, "x");
+        id = id.substr(0, longest);
         if (id == names[k] && std::find(reserved.begin(), reserved.end(), id) == reserved.end()) continue;
-        while (!taken.insert(id).second) id += concat('_', k);
+        const std::string stem = id;
+        for (std::size_t n = k; !taken.insert(id).second; n += ids.size()) {
+            const std::string ending = concat('_', n);
+            id = stem.substr(0, longest - ending.size()) + ending;
+        }
     }
     return ids;
 }
@@ -146,11 +166,12 @@ inline std::vector<Index> own_factors(const Topology& model) {
 
 /// The model as a Bayesian network, for the formats that hold nothing else. A plain factor graph, such as one from a
 /// UAI or .fg file, qualifies if its factors are the conditional tables of some network.
-inline Model network_to_write(const Model& model) {
-    if (model.is_network()) return as_network(model, model.names());  // a write may have spoilt a row
+inline Model network_to_write(const Model& given) {
+    if (given.is_network()) return as_network(given, given.names());  // a write may have spoilt a row
+    const Model model = in_floats(given, "this format, unlike .factorix,");
     const auto refuse = [](std::string_view why) {
         return InvalidInput(concat("this format holds only Bayesian networks, and the model is not one: ", why,
-                                   "; save it as .uai or .fg"));
+                                   "; save it as .factorix, .uai or .fg"));
     };
     const std::vector<Index> own = own_factors(model);
     if (own.size() != model.num_vars() || own.size() != model.num_factors()) {

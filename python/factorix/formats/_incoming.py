@@ -1,0 +1,135 @@
+"""From the draft of a network file, in any format, to a model with its names, states and annotations."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from ..annotation import Annotations, Notes
+from ..errors import FileWarning, FormatError, TooLarge
+from ..factor import Factor
+from ..inference import infer
+from ..models import BayesianNetwork, DynamicBayesianNetwork
+from ..models.dynamic import ByPosition, Step
+from ..names import Names
+from ._spelling import Properties, unquoted
+from ._states import PLAIN, renamed, restored, typed
+
+
+def table_digest(core: _core.Graph, i: int) -> str:
+    """Return a fingerprint of a table, so that what a file says about it is written back only while it is true."""
+    import hashlib
+
+    table = Factor._wrap(core.factor(i))
+    return hashlib.sha256((table.values if table.kind == "dense" else table.parameters).tobytes()).hexdigest()[:16]
+
+
+def _own(properties: Properties) -> dict[str, str]:
+    return {key: unquoted(value) for key, value in properties if key.startswith("factorix_")}
+
+
+def foreign(properties: Properties) -> Properties:
+    """Return the properties that are not our own."""
+    return [(key, value) for key, value in properties if not key.startswith("factorix_")]
+
+
+class Incoming:
+    """A file that has been parsed. Variable i of `core` is node i of `draft`, and is called `keys[i]`."""
+
+    def __init__(self, draft: _core.NetworkDraft, data: bytes, allow_incomplete: bool) -> None:
+        self.draft, self.data, self._allow_incomplete = draft, data, allow_incomplete
+        self.core = draft.build(allow_incomplete)
+        self.keys: list[Any] = self.core.variable_names()
+
+    def model(self, read_notes: Callable[[Incoming], Notes]) -> Any:
+        """Return the model of the class that the file calls for."""
+        draft = self.draft
+        unusual = {i: draft.node(i) for i in draft.unusual_nodes()}
+        network = self._network(unusual)
+        model: Any = network
+        names = network._names
+        if unusual and any(node.slice is not None for node in unusual.values()):
+            model = self._dynamic(network)
+            names = model._slice
+        if unusual and not self._allow_incomplete:
+            self._require_unreachable(network, {i: node for i, node in unusual.items() if node.zero_rows})
+        if draft.doubtful_rows:
+            others = f" So were {draft.doubtful_rows - 1} more such rows." if draft.doubtful_rows > 1 else ""
+            message = f"{draft.first_doubt}, though it looks like probabilities. It was rescaled to sum to 1.{others}"
+            warnings.warn(message, FileWarning, stacklevel=4)
+        model.annotations = Annotations(names, partial(read_notes, self))
+        return model
+
+    def facts(self, i: int) -> dict[str, Any]:
+        """Return what `Outgoing.extras` needs to tell whether the parents or the table of node i have changed."""
+        return {
+            "parents": [str(self.keys[j]) for j in self.draft.node(i).parents],
+            "digest": table_digest(self.core, i),
+        }
+
+    def _network(self, unusual: dict[int, _core.DraftNode]) -> BayesianNetwork:
+        core = self.core.copy()  # `self.core` stays as it was read, whatever is written to the model
+        states: list[Any] = core.state_names()
+        properties = self.draft.properties
+        common = _own(properties) if properties else {}
+        if not common and not unusual:
+            return BayesianNetwork._wrap(core, Names(core.labels(), core.states(), self.keys, states))
+        # The network's types are those of every node that has none of its own. Many nodes have the same states.
+        ids, texts, types = self.keys, states, common.get("factorix_types", PLAIN)
+        states = [restored(tuple(each), (), False, None, types, None) for each in texts] if common else texts.copy()
+        self.keys = keys = list(typed(ids, types.split()[:1]))
+        for i, node in unusual.items():
+            if node.slice == 1:
+                states[i] = states[node.first_copy]
+                continue
+            own, values = common | _own(node.properties), node.values
+            types = own.get("factorix_types", PLAIN)
+            try:
+                keys[i] = typed(renamed([ids[i]], own.get("factorix_name")), types.split()[:1])[0]
+                values = values[::-1] if values and node.mirrored else values
+                given = own.get("factorix_states"), types, own.get("factorix_levels")
+                states[i] = restored(tuple(texts[i]), tuple(values), bool(values) and node.named_by_value, *given)
+            except ValueError as error:
+                raise FormatError(f"{self.draft.where(node.declared)}in {node.name!r}, {error}") from None
+        names = Names(core.labels(), core.states(), keys, states)
+        if len(set(keys)) < len(keys):
+            last = {key: i for i, key in enumerate(keys)}
+            twin = next(last[key] for i, key in enumerate(keys) if last[key] != i)
+            raise FormatError(
+                f"{self.draft.where(self.draft.node(twin).declared)}two variables are named {keys[twin]!r}"
+            )
+        return BayesianNetwork._wrap(core.annotated(*names.as_text(), True) if unusual else core, names)
+
+    def _dynamic(self, network: BayesianNetwork) -> DynamicBayesianNetwork:
+        nodes = [self.draft.node(i) for i in range(len(self.draft))]
+        names = [self.keys[node.first_copy if node.slice == 1 else i] for i, node in enumerate(nodes)]
+        keys = [name if node.slice is None else Step(name, node.slice) for name, node in zip(names, nodes)]
+        defined = [i for i, node in enumerate(nodes) if not node.repeats_definition]
+        return DynamicBayesianNetwork(
+            {keys[i]: ByPosition(network.factors[i]) for i in defined},
+            {keys[i]: [keys[j] for j in nodes[i].parents] for i in defined},
+            {name: network._names.states(i) for i, name in enumerate(names)},
+        )
+
+    def _require_unreachable(self, network: BayesianNetwork, nodes: dict[int, _core.DraftNode]) -> None:
+        """Refuse a row of zeros unless its parents' states have probability 0, so that it can change no answer."""
+        result = None
+        for i, node in nodes.items():
+            rows, why = np.array(node.zero_rows), ""
+            if node.parents and node.slice is None:  # two slices do not show what can occur in later ones
+                try:
+                    if result is None:
+                        wanted = {j for each in nodes.values() for j in each.parents} | nodes.keys()
+                        result = infer(network, query=list(map(network._names.var, wanted)), method="jtree")
+                    joint = result.marginal(*map(network._names.var, node.parents)).values
+                    joint = np.flip(joint, tuple(a for a, j in enumerate(node.parents) if self.draft.node(j).mirrored))
+                    rows, why = rows[joint.ravel()[rows] > 0], ", and its parents' states can occur"
+                except TooLarge:
+                    why = ", and the network is too wide to show that its parents' states cannot occur"
+            if len(rows):
+                raise FormatError(self.draft.zero_row_complaint(i, int(rows[0]), why))
