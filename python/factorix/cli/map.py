@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ..formats import load
+from ..formats import load_graph
 from ..inference import most_probable
 from ._question import evidence_from, evidence_options, json_option, method_options, print_json, show_progress, variable
 from ._tables import print_table
@@ -29,7 +29,7 @@ def command(
     **options: Any,
 ) -> None:
     """Print the most probable assignment of MODEL."""
-    model = load(path)
+    model = load_graph(path)
     shown = set(model._names.indices([variable(model, text) for text in query]))
     maximised = [variable(model, text) for text in over] or None
     evidence = evidence_from(model, observed, evidence_file)

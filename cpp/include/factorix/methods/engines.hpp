@@ -1,6 +1,7 @@
 // The options and the typed engine of every method.
 #pragma once
 #include <factorix/infer/engine.hpp>
+#include <factorix/methods/anneal/options.hpp>
 #include <factorix/methods/auto/options.hpp>
 #include <factorix/methods/block_gibbs/options.hpp>
 #include <factorix/methods/bp/options.hpp>
@@ -14,7 +15,9 @@
 #include <factorix/methods/jtree/solver.hpp>
 #include <factorix/methods/lc/options.hpp>
 #include <factorix/methods/mean_field/options.hpp>
+#include <factorix/methods/mincut/options.hpp>
 #include <factorix/methods/mr/options.hpp>
 #include <factorix/methods/tempering/options.hpp>
 #include <factorix/methods/treeep/options.hpp>
+#include <factorix/methods/trws/options.hpp>
 #include <factorix/methods/wmb/options.hpp>

@@ -4,6 +4,7 @@
 
 #ifndef FACTORIX_COMPILED
 #include <factorix/infer/catalogue.hpp>
+#include <factorix/methods/anneal/solver.hpp>
 #include <factorix/methods/auto/solver.hpp>
 #include <factorix/methods/block_gibbs/solver.hpp>
 #include <factorix/methods/bp/solver.hpp>
@@ -17,9 +18,11 @@
 #include <factorix/methods/jtree/solver.hpp>
 #include <factorix/methods/lc/solver.hpp>
 #include <factorix/methods/mean_field/solver.hpp>
+#include <factorix/methods/mincut/solver.hpp>
 #include <factorix/methods/mr/solver.hpp>
 #include <factorix/methods/tempering/solver.hpp>
 #include <factorix/methods/treeep/solver.hpp>
+#include <factorix/methods/trws/solver.hpp>
 #include <factorix/methods/wmb/solver.hpp>
 
 namespace factorix {
@@ -27,6 +30,7 @@ namespace factorix {
 inline const Registry& registry() {
     static const Catalogue all = [] {
         Catalogue made;
+        detail::register_anneal(made);
         detail::register_auto(made);
         detail::register_block_gibbs(made);
         detail::register_bp(made);
@@ -40,10 +44,12 @@ inline const Registry& registry() {
         detail::register_jtree(made);
         detail::register_lc(made);
         detail::register_mean_field(made);
+        detail::register_mincut(made);
         detail::register_wmb(made);
         detail::register_mr(made);
         detail::register_tempering(made);
         detail::register_treeep(made);
+        detail::register_trws(made);
         return made;
     }();
     return all;

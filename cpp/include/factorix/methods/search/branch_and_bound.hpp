@@ -18,8 +18,15 @@ public:
         : buckets_(buckets),
           x_(buckets.model().num_vars()),
           changes_(buckets.model().most_states()),
-          trail_(x_.size() + 1, root) {
+          trail_(x_.size() + 1, root),
+          leaf_depth_(static_cast<Index>(x_.size())) {
         open_.push({bound, 0, root, 0});
+    }
+
+    /// Makes leaves of the assignments to the last `depth` variables of the order. Visiting one takes `steps` steps.
+    void stop_at(Index depth, double steps) {
+        leaf_depth_ = depth;
+        leaf_steps_ = steps;
     }
 
     /// Calls `leaf(x)` for assignments that score above `cutoff`, and takes the result for the new cutoff. Stops after
@@ -29,9 +36,9 @@ public:
     double run(double cutoff, double steps, double bytes, const Progress& progress, const Leaf& leaf) {
         const BucketPlan& plan = buckets_.plan();
         const auto size = static_cast<double>(x_.size());
-        const double node_steps =
-            15 + 12 * static_cast<double>(plan.minis().size() + buckets_.model().num_factors()) / size;
-        const std::size_t patience = plan.exact() ? 0 : 2000 + 4 * x_.size();
+        const auto tables = static_cast<double>(plan.minis().size() + buckets_.model().num_factors());
+        const double node_steps = stack_steps + table_steps * tables / size;
+        const std::size_t patience = plan.exact() ? 0 : least_patience + descents * x_.size();
         while (!open_.empty() && open_.top().bound > cutoff) {
             progress.check();
             const auto held = static_cast<double>(open_.size() * sizeof(Node) + links_.size() * sizeof(Link));
@@ -42,9 +49,11 @@ public:
                 stack_.pop_back();
                 if (node.depth > 0) x_[plan.order()[x_.size() - node.depth]] = node.state;
                 linked_ = std::min(linked_, node.depth > 0 ? node.depth - 1 : 0);
-                if (node.bound > cutoff && node.depth == x_.size()) cutoff = leaf(x_);
-                if (node.bound <= cutoff || node.depth == x_.size() || !expand(node, cutoff)) ++ends;
-                steps -= node_steps;
+                const bool at_leaf = node.bound > cutoff && node.depth == leaf_depth_;
+                if (at_leaf) cutoff = leaf(x_);
+                if (at_leaf || node.bound <= cutoff || !expand(node, cutoff)) ++ends;
+                steps -= node_steps + (at_leaf ? leaf_steps_ : 0);
+                if (at_leaf && (steps < 0 || progress.out_of_time())) break;
             }
             suspend(cutoff);
         }
@@ -53,6 +62,11 @@ public:
 
 private:
     static constexpr Index root = no_index;
+    /// Measured steps for a node: on the stack, and for each table that it reads.
+    static constexpr double stack_steps = 15, table_steps = 12;
+    /// A depth-first search visits enough nodes to repay resuming it, which costs a descent, and to keep the queue
+    /// short.
+    static constexpr std::size_t least_patience = 2000, descents = 4;
 
     /// The last `depth` variables of the order are assigned: the newest to `state`, and the others as `parent` tells.
     struct Node {
@@ -116,7 +130,8 @@ private:
     std::vector<Node> stack_;
     std::vector<Link> links_;
     std::vector<Index> trail_;  // the link for each depth of `x_`, down to `linked_`
-    Index linked_ = 0;
+    Index linked_ = 0, leaf_depth_;
+    double leaf_steps_ = 0;
 };
 
 }  // namespace factorix::detail

@@ -10,12 +10,15 @@
 
 namespace factorix::detail {
 
-class Leaders {
+class Incumbents {
 public:
-    explicit Leaders(std::size_t count) : count_(count) {}
+    explicit Incumbents(std::size_t count) : count_(count) {}
 
     std::size_t count() const { return count_; }
     double best_score() const { return entries_.empty() ? -infinity : -entries_.begin()->first; }
+    /// There must be one.
+    const Assignment& best() const { return entries_.begin()->second; }
+    const char* best_method() const { return method_; }
 
     /// Nothing that scores this or less need be looked at.
     double cutoff() const {

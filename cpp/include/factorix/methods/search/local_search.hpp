@@ -6,89 +6,53 @@
 #include <utility>
 #include <vector>
 
+#include <factorix/methods/search/state.hpp>
 #include <factorix/methods/wmb/elimination.hpp>
-#include <factorix/scores/chains.hpp>
+#include <factorix/scores/climb.hpp>
 #include <factorix/scores/submodel.hpp>
 
 namespace factorix::detail {
 
-/// Changes one variable at a time while that gains. `local_scores(i, out)` scores each state of i given the rest of
-/// `x`.
-template <class LocalScores>
-void climb(const std::vector<State>& states, Assignment& x, int sweeps, const Progress& progress,
-           const LocalScores& local_scores) {
-    std::vector<double> scores;
-    for (bool moved = true; moved && sweeps-- > 0;) {
-        moved = false;
-        for (Index i = 0; i < x.size(); ++i) {
-            if (i % 1024 == 0) progress.check();
-            if (i % 1024 == 0 && progress.out_of_time()) return;
-            scores.resize(states[i]);
-            local_scores(i, scores.data());
-            const State best = best_state(scores);
-            if (scores[best] <= scores[x[i]]) continue;
-            x[i] = best;
-            moved = true;
-        }
-    }
-}
-
-inline void climb(const ScoreModel& model, Assignment& x, int sweeps, const Progress& progress) {
-    climb(model.graph.states, x, sweeps, progress, [&](Index i, double* out) { model.local_scores(i, x.data(), out); });
-}
-
 /// No move lowers the score. One that meets the deadline throws `OutOfTime`, and leaves the assignment valid.
 class LocalSearch {
 public:
-    LocalSearch(const ScoreModel& model, Random random)
-        : model_(model), cutter_(model), random_(random), reached_(model.num_vars()) {}
+    /// The messages of a move have at most about `entries` entries.
+    LocalSearch(const ScoreModel& model, Random random, double entries)
+        : model_(model), cutter_(model), random_(random), entries_(entries), reached_(model.num_vars()) {}
+
+    /// The work so far.
+    double steps() const { return work_; }
+
+    /// Two assignments may differ in half of the variables. If half of a variable's neighbours would fill a table,
+    /// fusion gains nothing.
+    bool can_fuse() const {
+        return static_cast<double>(model_.factors_of.total()) < 2 * fusion_bits * model_.num_vars() ||
+               !is_binary_pairwise(model_);
+    }
 
     /// Takes the best combination of `x` and `other`, or a good one where they differ too widely.
-    void fuse(Assignment& x, const Assignment& other, const Progress& progress) {
-        if (model_.score(other.data()) > model_.score(x.data())) {
-            const Assignment worse = std::exchange(x, other);
-            return fuse(x, worse, progress);
+    void fuse(Assignment& x, Assignment other, const Progress& progress) {
+        const double score = model_.score(other.data());
+        if (model_.most_states() == 2 && 2 * differences(x, other) > x.size()) {
+            // Without fields, flipping every spin keeps the score, and leaves less to decide.
+            Assignment mirrored = other;
+            for (State& s : mirrored) s ^= 1;
+            if (model_.score(mirrored.data()) >= score - rounding_of(score)) other = std::move(mirrored);
         }
+        if (score > model_.score(x.data())) std::swap(x, other);
+        if (!can_fuse()) return;
         Selection selection;
         for (Index i = 0; i < x.size(); ++i) {
             if (x[i] != other[i]) add_choice(selection, i, {x[i], other[i]});
         }
-        move(x, std::move(selection), 12, progress);
+        move(x, std::move(selection), fusion_bits, progress);
     }
 
-    /// Anneals fresh chains for about `steps` steps, and fuses each into `x`.
-    void anneal(Assignment& x, double steps, const Progress& progress) {
-        const auto [small, large] = typical_ranges();
-        const ChainProgram program(model_, large * (0.5 + 2 * random_.uniform()));
-        const double sweeps = std::floor(steps / program.work());
-        if (sweeps < 10) return;
-        Chains chains(program, Random(random_.bits()));
-        // The best first and last temperatures are not known, so each chain has its own.
-        std::array<double, chain_count> hot{}, cold{};
-        for (std::size_t lane = 0; lane < chain_count; ++lane) {
-            hot[lane] = std::pow(10, random_.uniform() - 0.3) / large;
-            cold[lane] = 10 / (small * std::pow(large / small, 0.7 * random_.uniform()));
-        }
-        const double start = Progress::now(), seconds = 0.8 * progress.seconds_left();
-        for (double sweep = 0, done = 0; done < 1 && seconds > 0; ++sweep) {
-            done = std::max(sweep / sweeps, (Progress::now() - start) / seconds);
-            for (std::size_t lane = 0; std::fmod(sweep, std::ceil(sweeps / 500)) == 0 && lane < chain_count; ++lane) {
-                chains.betas[lane] = static_cast<float>(hot[lane] * std::pow(cold[lane] / hot[lane], done));
-            }
-            chains.sweep();
-            progress.check();
-        }
-        for (std::size_t lane = 0; lane < chain_count && !progress.out_of_time(); ++lane) {
-            Assignment found = chains.assignment(lane);
-            climb(model_, found, 10, progress);
-            fuse(x, found, progress);
-        }
-    }
-
-    /// Treats every large loss as forbidden, looks for about `steps` steps for an assignment with none, and fuses that
-    /// into `x`. Propagation solves puzzles of weighted constraints that annealing cannot.
-    void satisfy(Assignment& x, double steps, const Progress& progress) {
-        const double tolerated = (0.3 + 0.6 * random_.uniform()) * typical_ranges().second;
+    /// Treats every loss near to `large` or above as forbidden, looks for about `steps` steps for an assignment with
+    /// none, and fuses that into `x`. Propagation solves puzzles of weighted constraints that annealing cannot.
+    void satisfy(Assignment& x, double large, double steps, const Progress& progress) {
+        constexpr double least_part = 0.3, most_part = 0.9;  // drawn, since no one threshold suits every model
+        const double tolerated = (least_part + (most_part - least_part) * random_.uniform()) * large;
         ScoreModel strict = model_;
         for (Index f = 0; f < strict.num_factors(); ++f) {
             const Span<const double> entries = model_.entries(f);
@@ -102,7 +66,7 @@ public:
         try {
             std::optional<Assignment> found = PossibleSearch(strict).persist(model_.unary, steps, progress);
             if (!found) return;
-            climb(model_, *found, 10, progress);
+            climb(model_, *found, progress);
             fuse(x, *found, progress);
         } catch (const ImpossibleEvidence&) {  // NOLINT(bugprone-empty-catch): some large loss is unavoidable
         }
@@ -110,7 +74,9 @@ public:
 
     /// Solves random regions of `x`, whose score is finite, for about `steps` steps.
     void explore(Assignment& x, double steps, const Progress& progress) {
-        const double bits = std::clamp(std::log2(steps / model_.num_vars()) - 2, 8.0, 16.0);
+        // A region grows while it is solved exactly and shrinks otherwise, so half of the moves are exact.
+        constexpr double growth = 1.15, most_members = 5000;
+        const double bits = bits_for(steps / region_passes, least_region_bits);
         const std::size_t kinds = model_.most_states() > 2 ? sizes_.size() : 1;
         for (const double end = work_ + steps; work_ < end && !progress.out_of_time();) {
             const auto kind = static_cast<Kind>(random_.below(kinds));
@@ -120,7 +86,8 @@ public:
             Selection selection;
             for (const Index i : members) free_states(selection, i, kind, label, x);
             const bool exact = move(x, std::move(selection), bits, progress);
-            size = std::clamp(size * (exact ? 1.15 : 0.87), 1.0, std::min(5000.0, 1.0 * model_.num_vars()));
+            size = std::clamp(exact ? size * growth : size / growth, 1.0,
+                              std::min<double>(most_members, model_.num_vars()));
         }
     }
 
@@ -128,24 +95,45 @@ public:
     /// again for about `steps` steps. Holding a variable that merely follows from others would freeze those too, so it
     /// is mostly the `anchors` that are held, and the more often the surer their present state looks.
     void scatter(Assignment& x, const std::vector<bool>& anchors, double steps, const Progress& progress) {
-        const double bits = std::clamp(std::log2(steps / model_.num_vars()) - 3, 10.0, 16.0);
+        // The odds of holding an anchor are its squared margin, in nats, but never so low or high that it is always
+        // freed or always held. All odds are scaled until half of the moves are exact.
+        constexpr double least_odds = 0.05, most_margin = 20, follower_odds = 1e-4, growth = 1.4;
+        const double bits = bits_for(steps / scatter_passes, least_scatter_bits);
         const std::vector<double> promise = local_maxima();
         double holding = 1;
         for (const double end = work_ + steps; work_ < end && !progress.out_of_time();) {
             Selection selection;
             for (Index i = 0; i < x.size(); ++i) {
                 const double* scores = &promise[model_.offset[i]];
-                double margin = 20;
+                double margin = most_margin;
                 for (State s = 0; s < model_.states(i); ++s)
                     margin = s == x[i] ? margin : std::min(margin, scores[x[i]] - scores[s]);
-                const double odds = holding * (anchors[i] ? 0.05 + std::pow(std::max(margin, 0.0), 2) : 1e-4);
+                const double odds =
+                    holding * (anchors[i] ? least_odds + std::pow(std::max(margin, 0.0), 2) : follower_odds);
                 if (random_.uniform() * (1 + odds) >= odds) selection.add_whole(i, model_.states(i));
             }
-            holding *= move(x, std::move(selection), bits, progress) ? 0.7 : 1.4;
+            holding *= move(x, std::move(selection), bits, progress) ? 1 / growth : growth;
         }
     }
 
 private:
+    /// A move's tables have 2^bits entries. Below the least, setting a move up outweighs solving it; above the most,
+    /// its tables leave the cache. Between them, the budget should allow some passes over all the variables.
+    static constexpr double least_region_bits = 8, least_scatter_bits = 10, fusion_bits = 12, most_bits = 16;
+    static constexpr double region_passes = 4, scatter_passes = 8;
+    /// Measured steps for setting a move up: in all, for each variable and factor, and for each entry that is read.
+    static constexpr double move_steps = 3000, variable_steps = 2000, factor_steps = 300, entry_steps = 10;
+
+    static std::size_t differences(const Assignment& x, const Assignment& y) {
+        std::size_t count = 0;
+        for (std::size_t i = 0; i < x.size(); ++i) count += x[i] != y[i] ? 1 : 0;
+        return count;
+    }
+
+    double bits_for(double steps, double least) const {
+        return std::clamp(std::log2(steps / model_.num_vars()), least, most_bits);
+    }
+
     /// For each state, its unary score plus the best that each of its factors can do with it.
     std::vector<double> local_maxima() const {
         std::vector<double> out = model_.unary, best;
@@ -201,7 +189,7 @@ private:
         }
         for (const Index i : members) {
             reached_[i] = false;
-            work_ += 10.0 * static_cast<double>(model_.factors_of[i].size() * model_.states(i));
+            work_ += entry_steps * static_cast<double>(model_.factors_of[i].size() * model_.states(i));
         }
         std::sort(members.begin(), members.end());
         return members;
@@ -209,8 +197,10 @@ private:
 
     /// Returns whether tables of 2^`bits` entries were enough to find the very best of the selection.
     bool move(Assignment& x, Selection selection, double bits, const Progress& progress) {
-        work_ += 3000 + 2000 * static_cast<double>(selection.vars.size());
+        const auto size = static_cast<double>(selection.vars.size());
+        work_ += move_steps + variable_steps * size;
         if (selection.vars.empty()) return true;
+        bits = std::min(bits, std::log2(entries_ / size));
         const Submodel part = cutter_.cut(std::move(selection), x);
         OrderOptions quick;
         quick.most_work = 0;
@@ -220,31 +210,16 @@ private:
         buckets.forward(1, progress);
         const Assignment found = buckets.decode();
         if (part.model.score(found.data()) >= part.model.score(part.project(x).data())) part.lift(found, x);
-        work_ += buckets.plan().work() + 300.0 * part.model.num_factors();
+        work_ += buckets.plan().work() + factor_steps * part.model.num_factors();
         return buckets.plan().exact();
-    }
-
-    /// A small and a large difference between the best and the worst finite entry of a table.
-    std::pair<double, double> typical_ranges() const {
-        std::vector<double> ranges;
-        const auto add = [&](Span<const double> values) {
-            const double peak = values[best_state(values)];
-            double range = 0;
-            for (const double value : values) range = value > -infinity ? std::max(range, peak - value) : range;
-            if (range > 1e-9) ranges.push_back(range);
-        };
-        for (Index f = 0; f < model_.num_factors(); ++f) add(model_.entries(f));
-        for (Index i = 0; i < model_.num_vars(); ++i) add(model_.unary_of(i));
-        if (ranges.empty()) return {1, 1};
-        std::sort(ranges.begin(), ranges.end());
-        return {ranges[ranges.size() / 10], ranges[ranges.size() * 9 / 10]};
     }
 
     const ScoreModel& model_;
     Cutter cutter_;
     Random random_;
+    double entries_;
     std::vector<bool> reached_;
-    std::array<double, 3> sizes_{8, 16, 32};  // of a region, by kind
+    std::array<double, 3> sizes_{8, 16, 32};  // of a region, by kind; at first larger where states are fewer
     double work_ = 0;
 };
 

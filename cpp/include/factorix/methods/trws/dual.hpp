@@ -5,6 +5,7 @@
 // have a later one. The bound never rises. V. Kolmogorov, PAMI 28(10), 2006, and PAMI 37(5), 2015.
 #pragma once
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include <factorix/methods/trws/dual_state.hpp>
@@ -40,6 +41,15 @@ public:
         return bound;
     }
 
+    /// The same, and writes to `beliefs` how far each state falls below the best of its variable.
+    double iterate(const Progress& progress, Buffer<float>& beliefs) {
+        state_.beliefs = std::move(beliefs);
+        state_.beliefs.resize(model_.unary.size());
+        const double bound = iterate(progress);
+        beliefs = std::exchange(state_.beliefs, {});
+        return bound;
+    }
+
     /// Gives each variable in turn its best state, given the earlier ones and the messages from the later ones.
     Assignment decode(const Progress& progress) const {
         Assignment x(model_.num_vars());
@@ -56,8 +66,8 @@ public:
                         continue;
                     }
                     if (!link.earliest) state_.max_marginal(link.factor, i, x.data(), term.data());
-                    const double* say = link.earliest ? &state_.messages[link.message] : term.data();
-                    for (State s = 0; s < states; ++s) scores[s] += say[s];
+                    const double* incoming = link.earliest ? &state_.messages[link.message] : term.data();
+                    for (State s = 0; s < states; ++s) scores[s] += incoming[s];
                 }
                 x[i] = best_state({scores.data(), states});
             }
@@ -65,7 +75,7 @@ public:
         return x;
     }
 
-    /// A model with the same scores and dense tables, in which each variable has taken in what its factors say. The
+    /// A model with the same scores and dense tables, in which each variable has taken in its factors' messages. The
     /// messages are of no further use.
     ScoreModel reparametrised() {
         ScoreModel out = model_;
@@ -76,13 +86,19 @@ public:
                 out.numbers.push_back(model_.entry(f, at));
         }
         out.link();
+        // A message may stand in for minus infinity, and no true one is far beyond the largest entry.
+        double reach = 0;
+        for (const auto* values : {&model_.numbers, &model_.unary}) {
+            for (const double value : *values) reach = value > -infinity ? std::max(reach, std::abs(value)) : reach;
+        }
+        reach = std::max(reach, least_reach);
         std::vector<double> total(room()), in(3 * room(), -infinity);
         const auto sweep = kernel();
         // Each message of a pair is read off while it is there: after its variable's visit, before the other's.
         for (Index place = 0; place < model_.num_vars(); ++place) {
             sweep(state_, place, place + 1, false, total.data(), &in[room()]);
             for (std::size_t k = state_.first_link[place]; k < state_.first_link[place + 1]; ++k) {
-                move_message(state_.links[k], state_.order[place], out);
+                move_message(state_.links[k], state_.order[place], reach, out);
             }
         }
         return out;
@@ -90,6 +106,9 @@ public:
 
 private:
     using Kernel = double (*)(DualState&, Index, Index, bool, double*, double*);
+
+    /// Shifts of this size still leave a score twelve digits.
+    static constexpr double least_reach = 1e4;
 
     Kernel kernel() const {
         const State most = model_.most_states();
@@ -112,7 +131,8 @@ private:
 
     double sweep(std::size_t block, bool backwards, const Progress& progress) {
         const Index begin = state_.first_of_block[block], end = state_.first_of_block[block + 1];
-        const Index stretch = 1 + 8192 / model_.most_states();
+        constexpr Index states_a_poll = 8192;  // some tens of microseconds
+        const Index stretch = 1 + states_a_poll / model_.most_states();
         Buffer<double> total(room(), 0.0), in(3 * room(), -infinity);
         double bound = 0;
         for (Index done = 0; done < end - begin; done += stretch) {
@@ -126,16 +146,16 @@ private:
     }
 
     /// Any shift keeps the scores, and a bounded one keeps their digits too.
-    void move_message(const DualState::Link& link, Index i, ScoreModel& out) const {
+    void move_message(const DualState::Link& link, Index i, double reach, ScoreModel& out) const {
         const State states = model_.states(i);
-        const auto moved = [&](State s) { return std::clamp(state_.messages[link.message + s], -1e4, 1e4); };
-        for (State s = 0; s < states; ++s) out.unary[model_.offset[i] + s] += moved(s);
+        const auto shift = [&](State s) { return std::clamp(state_.messages[link.message + s], -reach, reach); };
+        for (State s = 0; s < states; ++s) out.unary[model_.offset[i] + s] += shift(s);
         std::size_t stride = 1;
         for (const Index* j = model_.scope(link.factor).data(); *j != i; ++j) stride *= model_.states(*j);
         double* entry = &out.numbers[out.tables[link.factor].offset];
         for (const double* end = entry + model_.dense_size(link.factor); entry != end;) {
             for (State s = 0; s < states; ++s) {
-                for (std::size_t at = 0; at < stride; ++at) *entry++ -= moved(s);
+                for (std::size_t at = 0; at < stride; ++at) *entry++ -= shift(s);
             }
         }
     }

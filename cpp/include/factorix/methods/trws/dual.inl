@@ -26,23 +26,25 @@ struct StateVectors {
     }
 
     static FACTORIX_INLINE bool is_linear(const double* by_gap, State band) {
+        constexpr double rounding = 1e-14;
         const double slope = by_gap[1] - by_gap[0];
         for (State gap = 2; gap < band; ++gap) {
-            if (magnitude(by_gap[gap] - by_gap[0] - slope * gap) > 1e-14 * magnitude(by_gap[gap])) return false;
+            if (magnitude(by_gap[gap] - by_gap[0] - slope * gap) > rounding * magnitude(by_gap[gap])) return false;
         }
-        return slope < 0 && by_gap[0] + slope * band <= by_gap[band] + 1e-14 * magnitude(by_gap[band]);
+        return slope < 0 && by_gap[0] + slope * band <= by_gap[band] + rounding * magnitude(by_gap[band]);
     }
 
     /// out[a] = max_b (by_gap[min(|a - b|, band)] + in[b]), where `most` is the largest of `in`, which has minus
     /// infinity before it and room after.
     static FACTORIX_INLINE void spread(const double* by_gap, State band, double* in, double most, State states,
                                        double* out) {
-        const V far = all(most + by_gap[band]);
-        const bool two_passes = band > 12 && is_linear(by_gap, band);
+        const V distant = all(most + by_gap[band]);
+        constexpr State widest_band = 12;  // beyond it, two scalar passes are quicker than a vector for each gap
+        const bool two_passes = band > widest_band && is_linear(by_gap, band);
         const State reach = two_passes ? 1 : band;
         for (std::size_t s = 0; s + 1 < reach; s += width) put(in + states + s, all(-infinity));
         for (std::size_t s = 0; s < states; s += width) {
-            V best = larger(far, get(in + s) + by_gap[0]);
+            V best = larger(distant, get(in + s) + by_gap[0]);
             for (State gap = 1; gap < reach; ++gap)
                 best = larger(best, larger(get(in + s - gap), get(in + s + gap)) + by_gap[gap]);
             put(out + s, best);
@@ -112,8 +114,9 @@ struct StateVectors {
             const bool opens = backwards ? link->latest : link->earliest,
                        closes = backwards ? link->earliest : link->latest;
             double* message = &state.messages[link->message];
-            __builtin_prefetch(message + 192);
-            __builtin_prefetch(message + 200);
+            constexpr std::size_t ahead = 192;  // the messages of a few variables on, which lie next in a grid
+            __builtin_prefetch(message + ahead);
+            __builtin_prefetch(message + ahead + max_lanes<double>);
             if (!opens) {
                 link->other_states > 0 ? pull_pair(state, *link, states, in, message)
                                        : state.max_marginal(link->factor, i, nullptr, message);
@@ -126,6 +129,8 @@ struct StateVectors {
             for (std::size_t s = 0; s < states; s += width) put(total + s, get(total + s) + get(message + s));
         }
         bound += normalise(total, mask, states);
+        for (State s = 0; backwards && !state.beliefs.empty() && s < states; ++s)
+            state.beliefs[state.model.offset[i] + s] = static_cast<float>(total[s]);
         const double share = 1.0 / larger(Index{1}, larger(earlier, later));
         for (const DualState::Link* link = begin; link != end; ++link) {
             if (backwards ? link->earliest : link->latest) continue;

@@ -12,6 +12,8 @@ namespace factorix::detail {
 struct DualState {
     /// Stands in for minus infinity in a message, which only loosens the bound.
     static constexpr double floor = -1e9;
+    /// With fewer states on average, most lanes would be padding.
+    static constexpr std::size_t least_wide_states = 5;
 
     /// A factor, as one of its variables sees it.
     struct Link {
@@ -23,7 +25,7 @@ struct DualState {
     };
 
     explicit DualState(const ScoreModel& source)
-        : model(source), wide(model.unary.size() >= 5 * std::size_t{model.num_vars()}) {
+        : model(source), wide(model.unary.size() >= least_wide_states * std::size_t{model.num_vars()}) {
         choose_order();
         std::size_t total = 0;
         offset.reserve(model.num_factors());
@@ -77,11 +79,15 @@ struct DualState {
     std::vector<std::size_t> offset, first_link{0};
     Buffer<Link> links;
     Buffer<double> messages, unary, masks;
+    /// Unless empty, a sweep back leaves here how far each state falls below its variable's best.
+    Buffer<float> beliefs;
 
 private:
     void choose_order() {
+        // A block repays a thread, and blocks are few because each separator slows the messages that cross it.
+        constexpr Index block_states = 100000, most_blocks = 4;
         const Index n = model.num_vars();
-        const Index blocks = std::clamp<Index>(static_cast<Index>(model.unary.size() / 100000), 1, 4),
+        const Index blocks = std::clamp<Index>(static_cast<Index>(model.unary.size() / block_states), 1, most_blocks),
                     length = n / blocks + 1;
         const auto separates = [&](Index i) {
             const Span<const Index> factors = model.factors_of[i];

@@ -37,9 +37,10 @@ struct MiniBucketOptions : BucketOptions {
     void fields(Visit&& visit) {
         BucketOptions::fields(visit);
         visit("gap", gap, between(0, 1),
-              "A MAP search stops once within this fraction of the least energy; by default 0.004 on a model of "
-              "20,000 states or more, and otherwise 0.");
-        visit("rounds", rounds, at_least(0), "Most rounds of a MAP search, each of more effort; 0 is TRW-S alone.");
+              "A MAP search stops once its gap is this fraction of what the terms lose against their best; by default "
+              "0.01 where a proof looks dear, and otherwise 0.");
+        visit("rounds", rounds, at_least(0),
+              "Most rounds of a MAP search, each of more effort; 0 is its quick stages alone.");
     }
 };
 
