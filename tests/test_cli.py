@@ -95,3 +95,10 @@ def test_bars_are_plain_where_the_output_is_not_unicode():
     printed = CliRunner(charset="cp1252").invoke(main, ["infer", GARDEN], catch_exceptions=False)
     assert printed.exit_code == 0
     assert "###" in printed.output
+
+
+def test_an_approximate_answer_shows_its_error(tmp_path):
+    fx.save(fx.generators.ising(fx.generators.grid_edges(30), coupling=0.2, seed=0), path := tmp_path / "grid.uai")
+    asked = "infer", path, "-q", 0, "--method", "auto[budget=0.1]", "--memory-limit", "2MB"
+    assert "estimated error" in run(*asked).stdout
+    assert 0 <= json.loads(run(*asked, "--json").stdout)["error"] < 0.03

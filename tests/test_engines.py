@@ -235,3 +235,27 @@ def test_a_number_that_could_be_a_name_or_a_label_is_refused():
     model = fx.BayesianNetwork({"1": [0.1, 0.9], "2": [0.5, 0.5]})
     with pytest.raises(fx.InvalidInput, match="named '1', or '2'"):
         fx.infer(model).marginal(1)
+
+
+def test_each_engine_class_runs_the_method_that_its_docstring_describes():
+    classes = [each for name in fx.__all__ if isinstance(each := getattr(fx, name), type) and hasattr(each, "_method")]
+    assert {fx.TRWS, fx.Tempering, fx.BP} <= set(classes)
+    for each in classes:
+        assert each(fx.generators.ising([(0, 1)], seed=0)).method == each._method
+        assert "time_limit" in each.__doc__
+
+
+def test_a_map_that_runs_out_of_time_gives_its_gap():
+    glass = fx.generators.ising(fx.generators.grid_edges(60), field=0.1, seed=0)
+    with pytest.warns(fx.ConvergenceWarning, match="the optimum is at most .* higher"):
+        best = fx.most_probable(glass, time_limit=0.1)
+    assert best.gap == best.upper_bound - best.log_score > 0
+
+
+def test_an_annealers_reads_have_their_scores():
+    glass = fx.generators.ising(fx.generators.grid_edges(4), seed=0)
+    best = fx.Anneal(glass, reads=5).most_probable()
+    assert best.reads.shape == (5, 16)
+    np.testing.assert_allclose(best.read_scores, [glass.log_score(read) for read in best.reads])
+    with pytest.raises(fx.Unsupported, match="kept no reads"):
+        _ = fx.most_probable(glass).reads

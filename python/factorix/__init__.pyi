@@ -1,4 +1,4 @@
-# The one list of the package's public names. Type checkers and the manual read it, and so does __init__.py.
+# The one list of the package's public names. Type checkers and the manual read it, and so does _lazy.py.
 from . import generators as generators
 from ._core import __version__ as __version__
 from ._core import available_instruction_sets as available_instruction_sets, instruction_set as instruction_set
@@ -15,6 +15,7 @@ from .decoding import Decoder as Decoder, Decoding as Decoding
 from .engines import Cost as Cost, Engine as Engine
 from .engines import BP as BP, CBP as CBP, FBP as FBP, GBP as GBP, LC as LC, MR as MR, TRWBP as TRWBP
 from .engines import DecMAP as DecMAP, Enumeration as Enumeration, Gibbs as Gibbs, JunctionTree as JunctionTree
+from .engines import IJGP as IJGP, TRWS as TRWS, Anneal as Anneal, MinCut as MinCut, Tempering as Tempering
 from .engines import MeanField as MeanField, MiniBucket as MiniBucket, TreeEP as TreeEP
 from .errors import ConvergenceWarning as ConvergenceWarning, FileWarning as FileWarning
 from .errors import FactorixError as FactorixError, FileError as FileError, FormatError as FormatError

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -268,6 +267,16 @@ def _answer_rows(engine: Engine, columns: list[str], options: dict[str, Any], ta
     return batch_columns(engine.infer_batch(table, **options), columns)
 
 
+class _WithOptions:
+    """A class's docstring, followed by its method's options. They are looked up only when it is read."""
+
+    def __init__(self, summary: str, method: str) -> None:
+        self._summary, self._method = summary, method
+
+    def __get__(self, instance: object, owner: type) -> str:
+        return f"{self._summary}\n\nOther Parameters\n----------------\n{describe_options(self._method)}"
+
+
 class _NamedEngine(Engine):
     """An engine whose class fixes the method. Its docstring gains that method's options."""
 
@@ -277,8 +286,7 @@ class _NamedEngine(Engine):
     def __init_subclass__(cls, name: str | None = None) -> None:
         if name is not None:
             cls._method = name
-            heading = "\n\nOther Parameters\n----------------\n"
-            cls.__doc__ = inspect.cleandoc(cls.__doc__ or "") + heading + describe_options(name)
+            cls.__doc__ = _WithOptions(cls.__doc__ or "", name)  # type: ignore[assignment]
 
     def __init__(self, model: FactorGraph, *, progress: ProgressLike = False, **options: Any) -> None:
         self._plan(model, self._method, progress, options)
@@ -338,3 +346,23 @@ class DecMAP(_NamedEngine, name="decmap"):
 
 class MiniBucket(_NamedEngine, name="wmb"):
     """Weighted mini-bucket elimination, which bounds log Z."""
+
+
+class Tempering(_NamedEngine, name="tempering"):
+    """Parallel tempering, for strong couplings and several modes."""
+
+
+class IJGP(_NamedEngine, name="ijgp"):
+    """Join-graph propagation, corrected by sampling."""
+
+
+class TRWS(_NamedEngine, name="trws"):
+    """Sequential tree-reweighted message passing: a most probable assignment with a bound."""
+
+
+class MinCut(_NamedEngine, name="mincut"):
+    """Graph cuts: exact for a binary submodular model, and expansion moves otherwise."""
+
+
+class Anneal(_NamedEngine, name="anneal"):
+    """Simulated annealing: a good assignment of a frustrated model."""

@@ -82,7 +82,7 @@ class Answer(Generic[Core]):
 
     def _warn(self, stacklevel: int) -> None:
         advice = self._core.info.advice
-        message = f"{self.method} {self._shortfall()}" + (f". {advice[0].upper()}{advice[1:]}" if advice else "")
+        message = f"{self.method} {self._shortfall()}" + (f". {advice}" if advice else "")
         warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel + 1)
 
     def _summary(self) -> str:

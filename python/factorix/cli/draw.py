@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ..formats import load
+from ..formats import load_graph
 from ..inference import infer
 from ..pictures._draw import KINDS, draw
 from ..pictures._picture import FORMATS
@@ -36,7 +36,7 @@ def command(
     """Draw MODEL to PICTURE (.svg, .png, .pdf or .dot), or else to standard output."""
     if target and output:
         raise click.UsageError("give the picture's name once")
-    model = load(path)
+    model = load_graph(path)
     evidence = evidence_from(model, observed, evidence_file)
     if kind != "junction_tree" and (bool(evidence) if posteriors is None else posteriors):
         picture = draw(infer(model, evidence, progress=show_progress(), **options), kind=kind)

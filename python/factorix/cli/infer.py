@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..errors import OutOfTime, TooLarge, Unsupported
-from ..formats import load
+from ..formats import load_graph
 from ..inference import infer
 from ._question import evidence_from, evidence_options, json_option, method_options, print_json, show_progress, variable
 from ._tables import bar, print_table
@@ -23,7 +23,7 @@ def command(
     path: str, observed: list[str], evidence_file: str | None, query: list[str], as_json: bool, **options: Any
 ) -> None:
     """Print the marginals of MODEL and its log Z."""
-    model = load(path)
+    model = load_graph(path)
     names = model._names
     wanted = [names.key(names.index(variable(model, text))) for text in query]
     evidence = evidence_from(model, observed, evidence_file)

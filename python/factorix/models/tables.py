@@ -10,8 +10,7 @@ import numpy as np
 from ..arguments import Floats, floats
 from ..errors import InvalidInput, InvalidType
 from ..factor import Factor
-from ..labelled import axis_names, is_labelled, with_states
-from ..labelled import is_pandas as is_pandas
+from ..labelled import axis_names, is_labelled, is_pandas, with_states
 from .family import Family
 
 
