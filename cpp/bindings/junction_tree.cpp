@@ -14,12 +14,13 @@ using Over = std::optional<std::vector<Index>>;
 std::vector<Index> sliced_vars(const Engine& engine, const Observed& observed, const Likelihoods& likelihoods, bool max,
                                const Over& over, double max_slowdown) {
     return released(py::none(), [&](const Progress& progress) {
-        using detail::jtree::Goal;
+        using detail::jtree::QuestionKind;
         Request request{{observed, likelihoods}, over, nullptr, progress};
         const SolverPtr solver = engine.prepare(request);
-        const detail::jtree::Plan plan(lowered(solver->model(), max && !over),
-                                       {max ? Goal::assignment : Goal::marginals, max, request.findings, request.query},
-                                       {solver->common(), Heuristic::search, 1, max_slowdown}, request.progress);
+        const detail::jtree::JunctionPlan plan(
+            lowered(solver->model(), max && !over),
+            {max ? QuestionKind::assignment : QuestionKind::marginals, max, request.findings, request.query},
+            {solver->common(), Heuristic::search, 1, max_slowdown}, request.progress);
         plan.require_fit();
         return plan.sliced;
     });

@@ -36,15 +36,15 @@ inline CliqueTree clique_tree(Hypergraph graph, const OrderOptions& options = {}
         own.erase(std::unique(own.begin(), own.end()), own.end());
         for (const Index child : children) {
             if (tree.is_leaf(child)) continue;
-            Index small = merged.find(child), large = merged.find(n);
-            if (cliques[small].size() > cliques[large].size()) std::swap(small, large);
-            if (cliques[small].size() > tree.scopes[child].size()) {
+            Index smaller = merged.find(child), larger = merged.find(n);
+            if (cliques[smaller].size() > cliques[larger].size()) std::swap(smaller, larger);
+            if (cliques[smaller].size() > tree.scopes[child].size()) {
                 links.emplace_back(child, n);
                 continue;
             }
-            merged.unite(small, large);
-            cliques[small].clear();
-            if (merged.find(n) == small) cliques[small].swap(cliques[large]);
+            merged.unite(smaller, larger);
+            cliques[smaller].clear();
+            if (merged.find(n) == smaller) cliques[smaller].swap(cliques[larger]);
         }
     }
     CliqueTree out;

@@ -12,20 +12,23 @@
 
 namespace factorix::detail {
 
-class Domains {
+/// `Tables` is a `ScoreModel`, or whatever else has its `states`, `first_state`, `scope`, `factors_around`, `table`,
+/// `zero` and `may_have_zeros`.
+template <class Tables>
+class ArcConsistency {
 public:
-    /// Starts from the states whose unary score is finite. `propagate` has yet to be called.
-    explicit Domains(const ScoreModel& model)
-        : model_(&model), alive_(model.unary.size(), 1), count_(model.graph.states), queued_(model.num_factors(), 0) {
+    /// Starts from every state. `propagate` has yet to be called.
+    explicit ArcConsistency(const Tables& model)
+        : model_(&model),
+          alive_(model.first_state(model.num_vars()), 1),
+          count_(model.num_vars()),
+          queued_(model.num_factors(), 0) {
+        for (Index i = 0; i < model.num_vars(); ++i) count_[i] = model.states(i);
         for (Index f = 0; f < model.num_factors(); ++f) enqueue(f);
-        for (Index i = 0; i < model.num_vars(); ++i) {
-            for (State s = 0; s < model.states(i); ++s) {
-                if (model.unary_of(i)[s] == -infinity) remove(i, s);
-            }
-        }
+        constraints_ = queue_.size();
     }
 
-    bool has(Index i, State s) const { return alive_[model_->offset[i] + s] != 0; }
+    bool has(Index i, State s) const { return alive_[model_->first_state(i) + s] != 0; }
     State count(Index i) const { return count_[i]; }
     State first(Index i) const {
         State s = 0;
@@ -40,16 +43,17 @@ public:
 
     void remove(Index i, State s) {
         if (!has(i, s)) return;
-        alive_[model_->offset[i] + s] = 0;
+        alive_[model_->first_state(i) + s] = 0;
         trail_.emplace_back(i, s);
         if (--count_[i] == 0) emptied_ = true;
-        for (const Index f : model_->factors_of[i]) enqueue(f);
+        if (queue_.size() == constraints_) return;  // all are waiting already
+        for (const Index f : model_->factors_around(i)) enqueue(f);
     }
 
     void restore(std::size_t mark) {
         for (; trail_.size() > mark; trail_.pop_back()) {
             const auto [i, s] = trail_.back();
-            alive_[model_->offset[i] + s] = 1;
+            alive_[model_->first_state(i) + s] = 1;
             ++count_[i];
         }
         for (; !queue_.empty(); queue_.pop_back()) queued_[queue_.back()] = 0;
@@ -59,7 +63,7 @@ public:
     /// Returns false if some variable has no state left.
     bool propagate(const Progress& progress) {
         for (std::size_t step = 1; !queue_.empty() && !emptied_; ++step) {
-            if (step % 1024 == 0) progress.check();
+            progress.check_at(step);
             last_factor_ = queue_.back();
             queue_.pop_back();
             revise(last_factor_);
@@ -69,44 +73,65 @@ public:
     }
 
 private:
+    /// An axis of the table under revision that has several states left.
+    struct Axis {
+        Index var;
+        State states, unsupported;  ///< How many it has in all, and how many of those left have no support yet.
+        std::size_t stride;
+        std::uint8_t* alive;
+    };
+
     void enqueue(Index f) {
-        if (!model_->tables[f].has_zeros || queued_[f] != 0) return;
+        if (queued_[f] != 0 || !model_->may_have_zeros(f)) return;
         queued_[f] = 1;
         queue_.push_back(f);
     }
 
     void revise(Index f) {
-        const Span<const Index> scope = model_->scope(f);
-        for (const Index i : scope) {
-            for (State s = 0; s < model_->states(i); ++s) alive_[model_->offset[i] + s] *= unsupported;
+        const double* slice = model_->table(f);
+        zero_ = model_->zero(f);
+        axes_.clear();
+        settled_ = 0;
+        std::size_t stride = 1;
+        for (const Index i : model_->scope(f)) {
+            const State states = model_->states(i);
+            std::uint8_t* const alive = &alive_[model_->first_state(i)];
+            if (count_[i] == 1) {
+                slice += first(i) * stride;
+            } else {
+                axes_.push_back({i, states, count_[i], stride, alive});
+                for (State s = 0; s < states; ++s) alive[s] *= in_doubt;
+            }
+            stride *= states;
+            work_ += states;
         }
-        mark_supported(scope, scope.size() - 1, model_->table(f), model_->dense_size(f));
-        for (const Index i : scope) {
-            for (State s = 0; s < model_->states(i); ++s) {
-                if (alive_[model_->offset[i] + s] == unsupported) remove(i, s);
+        if (axes_.empty() ? *slice == zero_ : !find_supports(axes_.size() - 1, slice)) emptied_ = true;
+        for (const Axis& axis : axes_) {
+            for (State s = 0; axis.unsupported > 0 && s < axis.states; ++s) {
+                if (axis.alive[s] == in_doubt) remove(axis.var, s);
             }
         }
     }
 
-    /// Whether the slice of `size` entries over the axes up to `axis` has a possible entry.
-    bool mark_supported(Span<const Index> scope, std::size_t axis, const double* slice, std::size_t size) {
-        const Index i = scope[axis];
-        const std::size_t stride = size / model_->states(i);
+    /// Whether the slice over the axes up to a has a possible entry. It skips what can tell nothing new, so that a
+    /// table with few zeros costs about the sum of its extents rather than their product.
+    bool find_supports(std::size_t a, const double* slice) {
+        Axis& axis = axes_[a];
         bool any = false;
-        work_ += model_->states(i);
-        for (State s = 0; s < model_->states(i); ++s) {
-            if (!has(i, s)) continue;
-            if (axis == 0 ? slice[s] == -infinity : !mark_supported(scope, axis - 1, slice + s * stride, stride))
-                continue;
-            alive_[model_->offset[i] + s] = 1;
+        work_ += axis.states;
+        for (State s = 0; s < axis.states && !(any && settled_ > a); ++s, slice += axis.stride) {
+            if (axis.alive[s] == 0 || (any && settled_ == a && axis.alive[s] != in_doubt)) continue;
+            if (a == 0 ? *slice == zero_ : !find_supports(a - 1, slice)) continue;
             any = true;
+            if (std::exchange(axis.alive[s], std::uint8_t{1}) == in_doubt) --axis.unsupported;
+            while (settled_ < axes_.size() && axes_[settled_].unsupported == 0) ++settled_;
         }
         return any;
     }
 
-    static constexpr std::uint8_t unsupported = 2;  // in `alive_`, during `revise` only
+    static constexpr std::uint8_t in_doubt = 2;  // in `alive_`, during `revise` only
 
-    const ScoreModel* model_;
+    const Tables* model_;
     std::vector<std::uint8_t> alive_;
     std::vector<State> count_;
     std::vector<std::uint8_t> queued_;
@@ -115,6 +140,22 @@ private:
     Index last_factor_ = 0;
     bool emptied_ = false;
     double work_ = 0;
+    std::size_t constraints_ = 0;  ///< How many factors may have zeros.
+    std::vector<Axis> axes_;
+    std::size_t settled_ = 0;  ///< This many of the first axes have support for every state.
+    double zero_ = 0;
+};
+
+class Domains : public ArcConsistency<ScoreModel> {
+public:
+    /// Starts from the states whose unary score is finite.
+    explicit Domains(const ScoreModel& model) : ArcConsistency(model) {
+        for (Index i = 0; i < model.num_vars(); ++i) {
+            for (State s = 0; s < model.states(i); ++s) {
+                if (model.unary_of(i)[s] == -infinity) remove(i, s);
+            }
+        }
+    }
 };
 
 /// Looks for any assignment of positive probability. Each call of `run` starts afresh, wiser for the failures so far.
@@ -163,7 +204,8 @@ public:
 
     /// The same in several runs, ever longer, of about `steps` steps in all.
     std::optional<Assignment> persist(const std::vector<double>& preference, double steps, const Progress& progress) {
-        for (double each = 1e5; steps > 0 && !progress.out_of_time(); steps -= each, each *= 1.3) {
+        constexpr double first_run = 1e5, growth = 1.3;  // geometric restarts, after T. Walsh, IJCAI 1999
+        for (double each = first_run; steps > 0 && !progress.out_of_time(); steps -= each, each *= growth) {
             if (std::optional<Assignment> x = run(preference, each, progress)) return x;
         }
         return std::nullopt;
@@ -176,8 +218,8 @@ private:
         for (const Index i : model_.scope(f)) ++failures_[i];
     }
 
-    Index next_variable(const Domains& domains, Index near) const {
-        const Index n = model_.num_vars(), start = near > window / 2 ? near - window / 2 : 0;
+    Index next_variable(const Domains& domains, Index nearby) const {
+        const Index n = model_.num_vars(), start = nearby > window / 2 ? nearby - window / 2 : 0;
         Index chosen = no_index;
         double most = 0;
         for (Index step = 0; step < n && (step < window || chosen == no_index); ++step) {

@@ -59,6 +59,10 @@ struct ScoreModel {
         return {table(f), tables[f].band > 0 ? tables[f].band + std::size_t{1} : dense_size(f)};
     }
     Span<const double> unary_of(Index i) const { return {&unary[offset[i]], states(i)}; }
+    std::size_t first_state(Index i) const { return offset[i]; }
+    Span<const Index> factors_around(Index i) const { return factors_of[i]; }
+    bool may_have_zeros(Index f) const { return tables[f].has_zeros; }
+    static double zero(Index /*f*/) { return -infinity; }
     State most_states() const { return largest_domain; }
 
     void add_variable(State count) {

@@ -43,6 +43,13 @@ public:
         return tighter;
     }
 
+    /// The same handle for work that is of no use unfinished: past the present deadline, `check` throws `OutOfTime`.
+    Progress strict() const {
+        Progress binding = *this;
+        binding.cutoff_ = deadline_;
+        return binding;
+    }
+
     /// The same handle for a run inside another: it can be cancelled, but its reports are dropped.
     Progress quiet() const {
         Progress inner = *this;
@@ -53,7 +60,7 @@ public:
     /// The same handle with no deadline, for work that must finish once it is asked for.
     Progress untimed() const {
         Progress patient = *this;
-        patient.deadline_ = infinity;
+        patient.deadline_ = patient.cutoff_ = infinity;
         return patient;
     }
 
@@ -62,7 +69,16 @@ public:
 
     /// Throws if the run is cancelled. Any thread may call it; it costs one reading of the clock.
     void check() const {
+        if (cutoff_ < infinity && now() >= cutoff_) {
+            throw OutOfTime("the time limit passed before the exact answer was complete; raise it, or use method auto");
+        }
         if (shared_) poll();
+    }
+
+    /// Does `check` now and then, in a loop whose steps take up to a microsecond.
+    void check_at(std::size_t step) const {
+        constexpr std::size_t stretch = 4096;
+        if (step % stretch == stretch - 1) check();
     }
 
     /// Records how far the run is, then does `check`.
@@ -97,7 +113,7 @@ private:
     bool on_owner() const { return std::this_thread::get_id() == shared_->owner; }
 
     std::shared_ptr<Shared> shared_;
-    double deadline_ = infinity;
+    double deadline_ = infinity, cutoff_ = infinity;
     bool quiet_ = false;
 };
 

@@ -10,14 +10,15 @@
 
 namespace factorix::detail::jtree {
 
-class Batch {
+class ExactBatch {
 public:
-    Batch(const Model& model, const JunctionTreeOptions& options, Planner& planner, const Cases& cases,
-          Allowance allowance)
+    ExactBatch(const Model& model, const JunctionTreeOptions& options, PlanChooser& planner, const Cases& cases,
+               Allowance allowance)
         : model_(model), options_(options), cases_(cases), allowance_(std::move(allowance)) {
         if (cases.rows > 0) general_ = planner.general(cases.rows, allowance_);
         const auto threads = static_cast<double>(thread_count(allowance_.threads));
-        tiled_ = general_.program && options.memory_limit.allows(threads * Tiles::bytes(*general_.program->circuit));
+        tiled_ =
+            general_.program && options.memory_limit.allows(threads * TiledBatch::bytes(*general_.program->circuit));
         // Evidence can cut a model so well that a plan for each row beats even a tile's share of the circuit.
         const double share = tiled_ ? general_.program->circuit->operations / 4 : 0;
         if (share > 1e4 * model.num_factors()) tiled_ = share < price_of_row(0) + price_of_row(cases.rows - 1);
@@ -37,7 +38,7 @@ public:
                     out.column(i, s)[row] = found[model_.state_offset(i) + s];
             }
         };
-        each_row({Goal::marginals, false, {}, query, true}, rest_, solve);
+        each_row({QuestionKind::marginals, false, {}, query, true}, rest_, solve);
         return out;
     }
 
@@ -45,7 +46,7 @@ public:
         BatchOptima out(model_, cases_.rows);
         out.info = exact_run();
         if (tiled_) rest_ = tiles().most_probable(out);
-        each_row({Goal::assignment, true}, rest_, [&](std::size_t row, DenseAnswers* answers) {
+        each_row({QuestionKind::assignment, true}, rest_, [&](std::size_t row, DenseAnswers* answers) {
             Assignment best(model_.num_vars(), unobserved);
             out.log_score[row] = answers != nullptr ? answers->best(best.data()) : -infinity;
             for (Index i = 0; i < model_.num_vars(); ++i) out.column(i)[row] = static_cast<std::int32_t>(best[i]);
@@ -64,7 +65,7 @@ public:
         std::vector<std::vector<std::pair<std::size_t, double>>> found(group);
         for (std::size_t first = 0; first < rest_.size(); first += group) {
             const Span<const std::size_t> rows(&rest_[first], std::min(group, rest_.size() - first));
-            each_row({Goal::factor_beliefs}, rows, [&](std::size_t row, DenseAnswers* answers) {
+            each_row({QuestionKind::factor_beliefs}, rows, [&](std::size_t row, DenseAnswers* answers) {
                 auto& own =
                     found[static_cast<std::size_t>(std::lower_bound(rows.begin(), rows.end(), row) - rows.begin())];
                 own.clear();
@@ -78,12 +79,12 @@ public:
     }
 
 private:
-    Tiles tiles() const { return {model_, *general_.program, cases_, allowance_}; }
+    TiledBatch tiles() const { return {model_, *general_.program, cases_, allowance_}; }
 
     double price_of_row(std::size_t row) const {
         try {
-            const Plan plan(model_, {Goal::marginals, false, cases_.findings(model_, row)}, options_,
-                            allowance_.progress);
+            const JunctionPlan plan(model_, {QuestionKind::marginals, false, cases_.findings(model_, row)}, options_,
+                                    allowance_.progress);
             return plan.cost.operations + plan.planning;
         } catch (const ImpossibleEvidence&) {
             return infinity;  // which tells nothing about the others
@@ -95,7 +96,7 @@ private:
     void each_row(const Question& question, Span<const std::size_t> rows, const Solve& solve) const {
         // Small runs go side by side, each within its share of the memory. Large ones wait, and take every thread.
         const std::size_t threads = thread_count(allowance_.threads);
-        const double small = std::min(1e8, options_.memory_limit.budget() / static_cast<double>(threads));
+        const double share = std::min(1e8, options_.memory_limit.budget() / static_cast<double>(threads));
         std::vector<Buffer<double>> memory(threads);
         std::vector<std::uint8_t> waits(rows.size());
         const auto one_row = [&](std::size_t k, std::size_t worker) {
@@ -105,9 +106,9 @@ private:
             Question own = question;
             own.findings = cases_.findings(model_, rows[k]);
             try {
-                const Plan plan(model_, std::move(own), options_, inner.progress);
+                const JunctionPlan plan(model_, std::move(own), options_, inner.progress);
                 plan.require_fit();
-                if (plan.cost.bytes > small && std::exchange(waits[k], 1) == 0) return;
+                if (plan.cost.bytes > share && std::exchange(waits[k], 1) == 0) return;
                 DenseAnswers answers(model_, plan, plan.question.findings, inner, memory[worker]);
                 solve(rows[k], &answers);
             } catch (const ImpossibleEvidence&) {
@@ -125,7 +126,7 @@ private:
     const JunctionTreeOptions& options_;
     const Cases& cases_;
     Allowance allowance_;
-    General general_;
+    GeneralPlan general_;
     bool tiled_ = false;
     std::vector<std::size_t> rest_;  ///< The rows that are left for dense runs, in order.
 };

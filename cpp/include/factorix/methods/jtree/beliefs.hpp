@@ -15,7 +15,7 @@ inline RunInfo exact_run() { return {"jtree", true, true, 1}; }
 /// Plans and runs a question for beliefs; see `DenseAnswers::beliefs`.
 inline double answer_once(const Model& model, Question question, const JunctionTreeOptions& options,
                           const Allowance& allowance, Span<double> out) {
-    const Plan plan(model, std::move(question), options, allowance.progress);
+    const JunctionPlan plan(model, std::move(question), options, allowance.progress);
     Buffer<double> memory;
     return DenseAnswers(model, plan, plan.question.findings, allowance, memory).beliefs(out);
 }
@@ -33,7 +33,7 @@ public:
         if (known_log_z || max_) return known_log_z;
         std::call_once(found_log_z_, [&] {
             std::vector<double> unused(model_.total_states());
-            late_log_z_ = answer(Goal::marginals, std::vector<Index>(), unused, progress);
+            late_log_z_ = answer(QuestionKind::marginals, std::vector<Index>(), unused, progress);
         });
         return late_log_z_;
     }
@@ -41,7 +41,7 @@ public:
     bool joint(Span<const Index> vars, double* out, const Progress& progress) const override {
         if (joint_within_factor(vars, out, progress)) return true;
         try {
-            answer(Goal::joint, vars.to_vector(), {out, table_size(model_.vars_at(vars))}, progress);
+            answer(QuestionKind::joint, vars.to_vector(), {out, table_size(model_.vars_at(vars))}, progress);
         } catch (const TooLarge&) {
             return false;  // clamping needs no larger cliques
         }
@@ -55,7 +55,7 @@ public:
             if (!options_.memory_limit.allows(32 * static_cast<double>(offsets_.back()))) return;
             factors_.resize(offsets_.back());
             try {
-                answer(Goal::factor_beliefs, std::nullopt, factors_, progress.untimed());
+                answer(QuestionKind::factor_beliefs, std::nullopt, factors_, progress.untimed());
             } catch (const TooLarge&) {
                 factors_ = {};  // one at a time may fit
             }
@@ -84,8 +84,9 @@ private:
         return false;
     }
 
-    double answer(Goal goal, std::optional<std::vector<Index>> vars, Span<double> out, const Progress& progress) const {
-        return answer_once(model_, {goal, max_, findings_, std::move(vars)}, options_, {options_.threads, progress},
+    double answer(QuestionKind kind, std::optional<std::vector<Index>> vars, Span<double> out,
+                  const Progress& progress) const {
+        return answer_once(model_, {kind, max_, findings_, std::move(vars)}, options_, {options_.threads, progress},
                            out);
     }
 

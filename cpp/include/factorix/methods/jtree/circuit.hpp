@@ -60,7 +60,7 @@ struct Circuit {
 class CircuitCompiler {
 public:
     /// Nothing if the circuit would be too large, or if the model is impossible.
-    static std::optional<Circuit> compile(const Model& model, const Plan& plan, const MemoryLimit& limit,
+    static std::optional<Circuit> compile(const Model& model, const JunctionPlan& plan, const MemoryLimit& limit,
                                           const Allowance& allowance) {
         double entries = 2.0 * static_cast<double>(model.numbers().size());
         for (Index n = 0; n < plan.tree.size(); ++n) {
@@ -87,7 +87,7 @@ private:
         Listing up, to_left, to_right;
     };
 
-    CircuitCompiler(const Model& model, const Plan& plan, const Allowance& allowance, double most_terms)
+    CircuitCompiler(const Model& model, const JunctionPlan& plan, const Allowance& allowance, double most_terms)
         : model_(model),
           plan_(plan),
           tree_(plan.tree),
@@ -113,7 +113,7 @@ private:
                 if (ranks_[k] != dead) circuit_.sources.push_back(k);
             }
         }
-        const Problem& problem = plan_.problem;
+        const ExactProblem& problem = plan_.problem;
         circuit_.weights.assign(1, Circuit::first_weight);
         for (Index n = 0; n <= tree_.unit; ++n) {
             Node& node = nodes_[n];
@@ -310,7 +310,7 @@ private:
     }
 
     const Model& model_;
-    const Plan& plan_;
+    const JunctionPlan& plan_;
     const ContractionTree& tree_;
     const Allowance& allowance_;
     double most_terms_;

@@ -21,7 +21,7 @@ FACTORIX_INLINE typename CircuitCell<Wide>::V circuit_operand(const double* tabl
 }
 
 template <bool Wide, bool Max, bool ParameterX, bool ParameterY, bool Counts>
-FACTORIX_INLINE void circuit_rows(const jtree::Machine& machine, const jtree::Instruction& step) {
+FACTORIX_INLINE void circuit_rows(const jtree::CircuitMemory& machine, const jtree::Instruction& step) {
     using Cell = CircuitCell<Wide>;
     constexpr std::size_t width = Wide ? jtree::tile_cases : 1;
     const double* const x = ParameterX ? machine.parameters + step.x : machine.cells + step.x * width;
@@ -53,7 +53,7 @@ FACTORIX_INLINE void circuit_rows(const jtree::Machine& machine, const jtree::In
 }
 
 template <bool Wide>
-void circuit_scale(const jtree::Machine& machine, const jtree::Instruction& step) {
+void circuit_scale(const jtree::CircuitMemory& machine, const jtree::Instruction& step) {
     using V = typename CircuitCell<Wide>::V;
     constexpr std::size_t parts = CircuitCell<Wide>::N;
     for (std::size_t i = 0; i < parts; ++i) {
@@ -78,7 +78,8 @@ void circuit_scale(const jtree::Machine& machine, const jtree::Instruction& step
 
 /// `floor` is added to every entry that is computed.
 template <bool Wide, bool Max>
-void circuit_steps(const jtree::Machine machine, const jtree::Instruction* step, std::size_t count, double floor) {
+void circuit_steps(const jtree::CircuitMemory machine, const jtree::Instruction* step, std::size_t count,
+                   double floor) {
     using jtree::Instruction;
     constexpr std::size_t width = Wide ? jtree::tile_cases : 1;
     for (const Instruction* const end = step + count; step != end; ++step) {
@@ -99,7 +100,7 @@ void circuit_steps(const jtree::Machine machine, const jtree::Instruction* step,
     }
 }
 
-inline void run_circuit(const jtree::Machine& machine, bool wide, bool max, const jtree::Instruction* steps,
+inline void run_circuit(const jtree::CircuitMemory& machine, bool wide, bool max, const jtree::Instruction* steps,
                         std::size_t count, double floor) {
     if (wide) return (max ? circuit_steps<true, true> : circuit_steps<true, false>)(machine, steps, count, floor);
     (max ? circuit_steps<false, true> : circuit_steps<false, false>)(machine, steps, count, floor);

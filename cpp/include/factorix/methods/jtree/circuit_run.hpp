@@ -13,7 +13,7 @@ namespace factorix::detail::jtree {
 inline constexpr std::size_t tile_cases = 2 * max_lanes<double>;
 
 /// What the kernels work on.
-struct Machine {
+struct CircuitMemory {
     const std::uint32_t* ends;
     const Term* terms;
     const double* parameters;
@@ -29,8 +29,8 @@ struct Machine {
 namespace factorix::detail::jtree {
 
 /// A circuit with the numbers of a model.
-struct Program {
-    std::shared_ptr<const Plan> plan;
+struct LoadedCircuit {
+    std::shared_ptr<const JunctionPlan> plan;
     std::shared_ptr<const Circuit> circuit;
     std::vector<double> parameters{};
     double exponent = 0;       ///< The power of two that was taken out of them.
@@ -86,13 +86,13 @@ struct Program {
 class CircuitRun {
 public:
     /// `width` is 1 or `tile_cases`. `memory` is grown to fit. Every weight starts at 1.
-    CircuitRun(const Program& program, std::size_t width, bool max, Allowance allowance, Buffer<double>& memory)
+    CircuitRun(const LoadedCircuit& program, std::size_t width, bool max, Allowance allowance, Buffer<double>& memory)
         : program_(program), circuit_(*program.circuit), width_(width), max_(max), allowance_(std::move(allowance)) {
         if (memory.size() < circuit_.cells * width) {
             memory = Buffer<double>();
             memory.resize(circuit_.cells * width);
         }
-        machine_ = {circuit_.ends.data(), circuit_.terms.data(), program.parameters.data(), memory.data(), nullptr};
+        memory_ = {circuit_.ends.data(), circuit_.terms.data(), program.parameters.data(), memory.data(), nullptr};
         std::fill(cell(Circuit::first_weight), cell(circuit_.weights.back()), 1.0);
     }
 
@@ -123,7 +123,7 @@ public:
 
     /// Goes down, with the derivatives of case c multiplied by `weights[c]`. Returns false on overflow.
     bool distribute(const std::vector<Instruction>& steps, const double* weights = nullptr, double* counts = nullptr) {
-        machine_.counts = counts;
+        memory_.counts = counts;
         const RangeFaults faults = watch_range([&] {
             for (std::size_t c = 0; c < width_; ++c) {
                 cell(Circuit::seed_cell)[c] =
@@ -138,7 +138,7 @@ public:
     /// `found(variable, case, state)` for each of the first `cases`.
     template <class Found>
     void decode(std::size_t cases, const Found& found) {
-        const Plan& plan = *program_.plan;
+        const JunctionPlan& plan = *program_.plan;
         entries_.resize(plan.tree.size() * width_);
         std::fill_n(&entries_[plan.tree.root() * width_], width_, 0);
         for (auto step = circuit_.up.rbegin(); step != circuit_.up.rend(); ++step) {
@@ -150,8 +150,8 @@ public:
             const std::uint32_t* const ends = &circuit_.ends[step->listing.first_end];
             const ContractionTree::Node& node = plan.tree.nodes[step->node];
             for (std::size_t c = 0; c < cases; ++c) {
-                const double* const x = x_varies ? cell(step->x) + c : machine_.parameters + step->x;
-                const double* const y = y_varies ? cell(step->y) + c : machine_.parameters + step->y;
+                const double* const x = x_varies ? cell(step->x) + c : memory_.parameters + step->x;
+                const double* const y = y_varies ? cell(step->y) + c : memory_.parameters + step->y;
                 const std::uint32_t row = entries_[step->node * width_ + c], first = row == 0 ? 0 : ends[row - 1];
                 std::uint32_t best = first;
                 double most = 0;
@@ -171,7 +171,7 @@ public:
     }
 
 private:
-    double* cell(std::size_t k) const { return machine_.cells + k * width_; }
+    double* cell(std::size_t k) const { return memory_.cells + k * width_; }
 
     /// In stretches of some milliseconds, between which the run can be stopped.
     void execute(const std::vector<Instruction>& steps, double floor) const {
@@ -179,7 +179,7 @@ private:
         for (std::size_t first = 0; first < steps.size(); first += stretch) {
             if (first > 0) allowance_.check();
             const std::size_t count = std::min(stretch, steps.size() - first);
-            FACTORIX_DISPATCH(run_circuit)(machine_, width_ > 1, max_, &steps[first], count, floor);
+            FACTORIX_DISPATCH(run_circuit)(memory_, width_ > 1, max_, &steps[first], count, floor);
         }
     }
 
@@ -192,12 +192,12 @@ private:
         return faults;
     }
 
-    const Program& program_;
+    const LoadedCircuit& program_;
     const Circuit& circuit_;
     std::size_t width_;
     bool max_;
     Allowance allowance_;
-    Machine machine_{};
+    CircuitMemory memory_{};
     std::vector<std::uint32_t> entries_;  ///< For each node and case, the entry that was chosen.
 };
 

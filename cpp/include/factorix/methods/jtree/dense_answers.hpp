@@ -23,7 +23,7 @@ inline std::vector<std::size_t> factor_offsets(const Model& model) {
 class DenseAnswers {
 public:
     /// `memory` is grown to fit, and may be used again.
-    DenseAnswers(const Model& model, const Plan& plan, const Findings& findings, Allowance allowance,
+    DenseAnswers(const Model& model, const JunctionPlan& plan, const Findings& findings, Allowance allowance,
                  Buffer<double>& memory)
         : model_(model), plan_(plan), run_(model, plan, findings, std::move(allowance), memory) {}
 
@@ -31,7 +31,8 @@ public:
     /// `factor_offsets`, or along the joint's variables.
     double beliefs(Span<double> out) {
         const Question& question = plan_.question;
-        const bool by_factor = question.goal == Goal::factor_beliefs, joint = question.goal == Goal::joint;
+        const bool by_factor = question.kind == QuestionKind::factor_beliefs,
+                   joint = question.kind == QuestionKind::joint;
         const std::vector<std::size_t> offsets = by_factor ? factor_offsets(model_) : std::vector<std::size_t>();
         const auto start = [&](Index subject) { return by_factor ? offsets[subject] : model_.state_offset(subject); };
         std::fill(out.begin(), out.end(), 0.0);
@@ -135,7 +136,7 @@ public:
 
 private:
     void write(const Choices& choices, std::size_t which, State* assignment) const {
-        const Domains& domains = run_.domains();
+        const StateLists& domains = run_.domains();
         for (Index i = 0; i < model_.num_vars(); ++i) {
             const Index v = plan_.problem.free_var[i];
             assignment[i] = domains[i][v == no_index ? 0 : choices.state(v, which)];
@@ -143,7 +144,7 @@ private:
     }
 
     const Model& model_;
-    const Plan& plan_;
+    const JunctionPlan& plan_;
     DenseRun run_;
 };
 

@@ -14,7 +14,7 @@ namespace factorix::detail::jtree {
 
 class DenseRun {
 public:
-    DenseRun(const Model& model, const Plan& plan, const Findings& findings, Allowance allowance,
+    DenseRun(const Model& model, const JunctionPlan& plan, const Findings& findings, Allowance allowance,
              Buffer<double>& memory)
         : model_(model),
           plan_(plan),
@@ -36,14 +36,14 @@ public:
     }
 
     /// The states that remain in the current slice.
-    const Domains& domains() const { return plan_.sliced.empty() ? plan_.problem.domains : narrowed_; }
+    const StateLists& domains() const { return plan_.sliced.empty() ? plan_.problem.domains : in_slice_; }
 
     /// Goes up, and returns the logarithm of the slice's total, or of its maximum.
     double collect(std::size_t slice) {
-        if (!plan_.sliced.empty()) narrowed_ = plan_.problem.domains;
+        if (!plan_.sliced.empty()) in_slice_ = plan_.problem.domains;
         for (const Index i : plan_.sliced) {
             const Span<const State> states = plan_.problem.domains[i];
-            narrowed_.restrict(i, [wanted = states[slice % states.size()]](State s) { return s == wanted; });
+            in_slice_.keep_only(i, states[slice % states.size()]);
             slice /= states.size();
         }
         const std::optional<double> in_floats = collect_in_floats();
@@ -160,14 +160,14 @@ private:
     }
 
     const Model& model_;
-    const Plan& plan_;
+    const JunctionPlan& plan_;
     const Findings& findings_;
     Allowance allowance_;
     CliqueMaker cliques_;
     LongVector<double> exponents_;  ///< The power of two, or in logarithms of e, taken out of each node's value.
     LongVector<std::size_t> belief_at_;
     double* memory_ = nullptr;
-    Domains narrowed_;
+    StateLists in_slice_;
     Leaves leaves_;
     PairContraction contraction_;
     Mode mode_ = Mode::quick;

@@ -55,7 +55,7 @@ inline bool exponentiate(Span<double> logs) {
 /// Applies `findings` to weights that start at 1, or at 0 if they are `logs`. Those of variable i, one for each state
 /// in its domain, are at `weights_of(i)`, or nowhere if that is null. Returns the power of two that was taken out.
 template <class WeightsOf>
-double weigh(const Findings& findings, const Domains& domains, bool logs, const WeightsOf& weights_of) {
+double weigh(const Findings& findings, const StateLists& domains, bool logs, const WeightsOf& weights_of) {
     double exponents = 0;
     for (const auto& [i, state] : findings.observed) {
         double* weights = weights_of(i);
@@ -87,8 +87,9 @@ public:
     /// Whether a table in logarithms had entries too small for a float.
     bool underflowed() const { return underflowed_; }
 
-    void load(const Model& model, const Plan& plan, const Domains& domains, const Findings& findings, bool logs) {
-        const Problem& problem = plan.problem;
+    void load(const Model& model, const JunctionPlan& plan, const StateLists& domains, const Findings& findings,
+              bool logs) {
+        const ExactProblem& problem = plan.problem;
         where_.assign(plan.tree.unit + 1, {});
         copies_.clear();
         copies_.reserve(256);
@@ -119,7 +120,7 @@ private:
         double taken = 0;  ///< The power of two, or from a table in logarithms the power of e, that was taken out.
     };
 
-    Where load_factor(const Model& model, Index f, const Domains& domains, bool whole, bool logs) {
+    Where load_factor(const Model& model, Index f, const StateLists& domains, bool whole, bool logs) {
         const Span<const double> table = model.table(f);
         if (whole && !logs && !model.in_logs(f) && excess_exponent(table.data(), table.size()) == 0)
             return {table.data()};

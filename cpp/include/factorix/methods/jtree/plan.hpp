@@ -13,10 +13,10 @@
 
 namespace factorix::detail::jtree {
 
-class Plan {
+class JunctionPlan {
 public:
     Question question;
-    Problem problem;
+    ExactProblem problem;
     ContractionTree tree;
     std::vector<bool> rescaled;
     Targets targets;
@@ -30,8 +30,8 @@ public:
     static constexpr double usual_work = 6e8;  ///< Steps of search: a second or two, which only a long run repays.
 
     /// `runs` is how many runs the search may expect to gain from, and `most_work` caps its steps.
-    Plan(const Model& model, Question asked, const JunctionTreeOptions& options, const Progress& progress,
-         double runs = 1, double most_work = usual_work)
+    JunctionPlan(const Model& model, Question asked, const JunctionTreeOptions& options, const Progress& progress,
+                 double runs = 1, double most_work = usual_work)
         : question(std::move(asked)), problem(model, question, progress), limit_(options.memory_limit) {
         planning = 1000.0 * problem.graph.scopes.size() + 50.0 * model.num_factors();
         const Progress search = progress.within(0.3 * progress.seconds_left());
@@ -44,13 +44,13 @@ public:
 
     /// Whether the tree of this plan suits another question as it is.
     bool lends_to(const Question& other) const {
-        const auto plain = [](const Question& q) { return !q.vars && q.goal != Goal::any_findings; };
+        const auto plain = [](const Question& q) { return !q.vars && q.kind != QuestionKind::any_findings; };
         return fits_ && sliced.empty() && plain(question) && plain(other) && question.same_findings(other);
     }
 
     /// A plan with the tree of `lender`.
-    Plan(const Model& model, Question asked, const JunctionTreeOptions& options, const Progress& progress,
-         const Plan& lender)
+    JunctionPlan(const Model& model, Question asked, const JunctionTreeOptions& options, const Progress& progress,
+                 const JunctionPlan& lender)
         : question(std::move(asked)),
           problem(lender.problem),
           tree(lender.tree),
@@ -140,7 +140,7 @@ private:
             const bool factor = n < problem.factors.size();
             if (!factor || !problem.domains.whole(model.scope(problem.factors[n])))
                 other_entries_ += tree.nodes[n].size;
-            if (factor && question.goal == Goal::factor_beliefs)
+            if (factor && question.kind == QuestionKind::factor_beliefs)
                 other_entries_ += 2.0 * static_cast<double>(model.table(problem.factors[n]).size());
         }
     }
@@ -153,15 +153,15 @@ private:
             targets.nodes.add({&node, 1});
             targets.scopes.add(scope);
         };
-        if (question.goal == Goal::assignment) {
+        if (question.kind == QuestionKind::assignment) {
             targets.chooses.resize(tree.size());
             for (Index n = tree.unit + 1; n < tree.size(); ++n) {
                 targets.chooses[n] =
                     tree.nodes[n].terms > tree.nodes[n].size && (!question.mixed() || tree.nodes[n].late);
             }
-        } else if (question.goal == Goal::joint) {
+        } else if (question.kind == QuestionKind::joint) {
             add(0, tree.unit - 1, tree.scopes[tree.unit - 1]);
-        } else if (question.goal == Goal::factor_beliefs) {
+        } else if (question.kind == QuestionKind::factor_beliefs) {
             for (Index n = 0; n < problem.factors.size(); ++n) add(problem.factors[n], n, tree.scopes[n]);
         } else {
             const std::vector<Index> homes = cheapest_nodes();

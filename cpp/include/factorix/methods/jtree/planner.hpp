@@ -9,12 +9,12 @@
 
 namespace factorix::detail::jtree {
 
-using PlanPtr = std::shared_ptr<const Plan>;
+using PlanPtr = std::shared_ptr<const JunctionPlan>;
 
 /// What serves any evidence. Either part may be missing.
-struct General {
+struct GeneralPlan {
     PlanPtr plan;
-    std::shared_ptr<const Program> program;
+    std::shared_ptr<const LoadedCircuit> program;
 
     /// Whether a single case should go through the circuit.
     bool prefers_circuit() const { return program && program->circuit->operations < plan->cost.operations; }
@@ -26,12 +26,12 @@ struct General {
 };
 
 /// Any threads may share one. The lock is never held while planning, for that calls the progress listener.
-class Planner {
+class PlanChooser {
 public:
-    Planner(const Model& model, const JunctionTreeOptions& options) : model_(model), options_(options) {}
+    PlanChooser(const Model& model, const JunctionTreeOptions& options) : model_(model), options_(options) {}
 
     /// Takes over the general plan of a model with the same topology, if none of its zeros has gone.
-    void inherit(const Planner& earlier) {
+    void inherit(const PlanChooser& earlier) {
         const History past = earlier.history();
         history_.questions = past.questions;
         history_.last_price = past.last_price;
@@ -47,7 +47,7 @@ public:
         history_.planned = past.planned;
         history_.compiled = past.compiled;
         if (!past.general.program) return;
-        auto program = std::make_shared<Program>(*past.general.program);
+        auto program = std::make_shared<LoadedCircuit>(*past.general.program);
         if (program->load(model_)) history_.general.program = std::move(program);
         history_.compiled = history_.general.program != nullptr;
     }
@@ -57,9 +57,9 @@ public:
         PlanPtr last = history().last;
         if (last && last->question == question) return last;
         PlanPtr plan = last && last->lends_to(question)
-                           ? std::make_shared<const Plan>(model_, question, options_, progress, *last)
-                           : std::make_shared<const Plan>(model_, question, options_, progress, 1,
-                                                          std::min(most_work, Plan::usual_work));
+                           ? std::make_shared<const JunctionPlan>(model_, question, options_, progress, *last)
+                           : std::make_shared<const JunctionPlan>(model_, question, options_, progress, 1,
+                                                                  std::min(most_work, JunctionPlan::usual_work));
         const std::lock_guard lock(mutex_);
         history_.last = plan;
         if (!question.vars) history_.last_price = plan->cost.operations + plan->planning;
@@ -67,7 +67,7 @@ public:
     }
 
     /// The general plan if it suits a question for marginals or a MAP; if it is empty, ask for a `special` one.
-    General route(const Question& question, const Allowance& allowance) {
+    GeneralPlan route(const Question& question, const Allowance& allowance) {
         History past;
         {
             const std::lock_guard lock(mutex_);
@@ -81,12 +81,12 @@ public:
         if (past.questions >= 2 && !past.compiled && (!question.vars || model_.numbers().size() < 1e5)) {
             past.general = general(0, allowance);
         }
-        const General& ready = past.general;
+        const GeneralPlan& ready = past.general;
         const double price = question.max && !ready.prefers_circuit() ? infinity : ready.operations();
         const double simplifying = 200.0 * model_.num_factors();
         if (price == infinity) return {};
         if (price < simplifying || (!question.vars && price <= 1.2 * past.last_price)) return ready;
-        return price < special(question, allowance.progress)->cost.operations ? ready : General();
+        return price < special(question, allowance.progress)->cost.operations ? ready : GeneralPlan();
     }
 
     /// What a question would take. A general plan that answers them faster than a special one is made speaks for it.
@@ -100,17 +100,18 @@ public:
     }
 
     /// Counts `cases` more questions, and returns as much of the general plan as those so far justify.
-    General general(std::size_t cases, const Allowance& allowance) {
+    GeneralPlan general(std::size_t cases, const Allowance& allowance) {
         History now = history();
         now.questions += static_cast<double>(cases);
         if (!now.planned) {
             const double expected = now.questions + 4;
-            const double most_work =
-                now.last_price > 0 ? std::min(Plan::usual_work, 1e6 + now.last_price * expected) : Plan::usual_work;
+            const double most_work = now.last_price > 0
+                                         ? std::min(JunctionPlan::usual_work, 1e6 + now.last_price * expected)
+                                         : JunctionPlan::usual_work;
             try {
                 now.general.plan =
-                    std::make_shared<const Plan>(model_, Question{Goal::any_findings}, options_, allowance.progress,
-                                                 std::min(expected, 16.0), most_work);
+                    std::make_shared<const JunctionPlan>(model_, Question{QuestionKind::any_findings}, options_,
+                                                         allowance.progress, std::min(expected, 16.0), most_work);
             } catch (const ImpossibleEvidence&) {
                 now.general = {};  // every question will find that out for itself
             }
@@ -120,9 +121,10 @@ public:
         if (!plan || !plan->fits()) now.compiled = true;
         if (!now.compiled && plan->cost.operations < 3e7 * now.questions) {
             if (auto circuit = CircuitCompiler::compile(model_, *plan, options_.memory_limit, allowance)) {
-                Program program{plan, std::make_shared<const Circuit>(std::move(*circuit))};
+                LoadedCircuit program{plan, std::make_shared<const Circuit>(std::move(*circuit))};
                 program.to_marginals = program.way_down(false);
-                if (program.load(model_)) now.general.program = std::make_shared<const Program>(std::move(program));
+                if (program.load(model_))
+                    now.general.program = std::make_shared<const LoadedCircuit>(std::move(program));
             }
             now.compiled = true;
         }
@@ -134,7 +136,7 @@ public:
     /// Lends the memory of the last run, so that repeated runs neither allocate nor fault pages in.
     class Workspace {
     public:
-        explicit Workspace(Planner& owner) : owner_(owner) {
+        explicit Workspace(PlanChooser& owner) : owner_(owner) {
             const std::lock_guard lock(owner_.mutex_);
             memory.swap(owner_.spare_);
         }
@@ -149,12 +151,12 @@ public:
 
     private:
         static constexpr std::size_t most_kept = std::size_t{1} << 25;
-        Planner& owner_;
+        PlanChooser& owner_;
     };
 
 private:
     struct History {
-        General general;
+        GeneralPlan general;
         PlanPtr last;
         double questions = 0, last_price = 0;
         int repeats = 0;

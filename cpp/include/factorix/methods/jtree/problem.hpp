@@ -7,12 +7,12 @@
 #include <vector>
 
 #include <factorix/graph/spanning_tree.hpp>
-#include <factorix/methods/jtree/domains.hpp>
+#include <factorix/methods/jtree/state_lists.hpp>
 #include <factorix/model/network.hpp>
 
 namespace factorix::detail::jtree {
 
-enum class Goal : std::uint8_t {
+enum class QuestionKind : std::uint8_t {
     marginals,       ///< Of `vars`, or of all.
     factor_beliefs,  ///< Of every factor.
     joint,           ///< Over `vars`.
@@ -21,26 +21,26 @@ enum class Goal : std::uint8_t {
 };
 
 struct Question {
-    Goal goal = Goal::marginals;
+    QuestionKind kind = QuestionKind::marginals;
     bool max = false;
     Findings findings{};
     std::optional<std::vector<Index>> vars{};
     bool needs_log_z = false;  ///< Even where `vars` would let components be left out.
 
     /// Whether some variables are summed out and the others maximised.
-    bool mixed() const { return goal == Goal::assignment && vars; }
+    bool mixed() const { return kind == QuestionKind::assignment && vars; }
     bool same_findings(const Question& other) const {
         return findings.observed == other.findings.observed && findings.likelihoods == other.findings.likelihoods;
     }
     bool operator==(const Question& other) const {
-        return goal == other.goal && max == other.max && vars == other.vars && needs_log_z == other.needs_log_z &&
+        return kind == other.kind && max == other.max && vars == other.vars && needs_log_z == other.needs_log_z &&
                same_findings(other);
     }
 };
 
-class Problem {
+class ExactProblem {
 public:
-    Domains domains;
+    StateLists domains;
     /// Over the free variables. Its scopes, the leaves, are those of `factors`, of `weighted`, and then any joint's.
     Hypergraph graph;
     std::vector<Index> factors;
@@ -50,10 +50,10 @@ public:
     std::vector<Index> free_var;     ///< Of each variable of the model, or `no_index`.
     bool gives_log_z = true;         ///< False if a component was left out.
 
-    Problem(const Model& model, const Question& question, const Progress& progress)
+    ExactProblem(const Model& model, const Question& question, const Progress& progress)
         : active_(model.num_factors(), true), kept_(model.num_vars(), true) {
         if (question.vars && (!question.max || question.mixed())) drop_barren(model, question);
-        domains = possible_states(model, question.findings, active_, progress);
+        domains = StateLists(model, question.findings, active_, progress);
         if (question.vars && !question.vars->empty() && !question.mixed() && !question.needs_log_z) {
             drop_components(model, *question.vars);
         }
@@ -96,7 +96,7 @@ private:
     }
 
     void list_leaves(const Model& model, const Question& question) {
-        const bool open = question.goal == Goal::any_findings;
+        const bool open = question.kind == QuestionKind::any_findings;
         free_var.assign(model.num_vars(), no_index);
         weight_leaf = free_var;
         model_var.reserve(model.num_vars());
@@ -127,7 +127,7 @@ private:
             weighted.push_back(i);
             add_leaf({&i, 1});
         }
-        if (question.goal == Goal::joint) add_leaf(*question.vars);
+        if (question.kind == QuestionKind::joint) add_leaf(*question.vars);
     }
 
     std::vector<bool> active_, kept_;  ///< Factors and variables.

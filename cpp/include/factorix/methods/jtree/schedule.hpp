@@ -186,15 +186,15 @@ private:
         }
 
         void go_down(Index n) {
-            Index small = tree.nodes[n].left, large = tree.nodes[n].right;
-            if (chooses(n)) emit(Step::choose, n, value(small), value(large), false);
-            if (!work[small].derived && !work[large].derived) return;
+            Index smaller = tree.nodes[n].left, larger = tree.nodes[n].right;
+            if (chooses(n)) emit(Step::choose, n, value(smaller), value(larger), false);
+            if (!work[smaller].derived && !work[larger].derived) return;
             emit(Step::unscale, n, derivative(n), {}, false);
             // The larger goes last, so that its derivative can take the place of its value.
-            if (tree.nodes[small].size > tree.nodes[large].size) std::swap(small, large);
-            for (const Index child : {small, large}) {
+            if (tree.nodes[smaller].size > tree.nodes[larger].size) std::swap(smaller, larger);
+            for (const Index child : {smaller, larger}) {
                 if (!work[child].derived) continue;
-                work[child].derivative = emit(Step::down, child, derivative(n), value(small + large - child), true);
+                work[child].derivative = emit(Step::down, child, derivative(n), value(smaller + larger - child), true);
                 count(tree.nodes[n].terms, tree.nodes[n].size);
                 for (const Index target : reads[child]) {
                     emit(Step::read, target, value(child), derivative(child), false);
@@ -244,8 +244,8 @@ private:
         }
     };
 
-    /// A slot lives from the step that writes it to the last that reads it. `small` ones are not worth sharing.
-    void place(const LongVector<std::size_t>& sizes, std::size_t small) {
+    /// A slot lives from the step that writes it to the last that reads it. `tiny` ones are not worth sharing.
+    void place(const LongVector<std::size_t>& sizes, std::size_t tiny) {
         // The padding keeps tables whose sizes are powers of two from meeting in the same cache sets.
         const auto padded = [&](Index slot) { return (sizes[slot] + 7) / 8 * 8 + (sizes[slot] >= 2048 ? 72 : 0); };
         LongVector<std::size_t> last_read(sizes.size());
@@ -258,15 +258,15 @@ private:
         Placer placer;
         for (std::size_t k = 0; k < steps.size(); ++k) {
             const Step& step = steps[k];
-            if (step.out != no_index && sizes[step.out] > small) places[step.out] = placer.take(padded(step.out));
+            if (step.out != no_index && sizes[step.out] > tiny) places[step.out] = placer.take(padded(step.out));
             for (const Index slot : {step.x.slot, step.y.slot}) {
-                if (slot != no_index && sizes[slot] > small && last_read[slot] == k)
+                if (slot != no_index && sizes[slot] > tiny && last_read[slot] == k)
                     placer.release(places[slot], padded(slot));
             }
         }
         entries = placer.extent();
         for (std::size_t slot = 0; slot < sizes.size(); ++slot) {
-            if (sizes[slot] > small) continue;
+            if (sizes[slot] > tiny) continue;
             places[slot] = entries;
             entries += sizes[slot];
         }

@@ -47,10 +47,10 @@ public:
     BeliefsPtr max_marginals(const Request& request) const override { return beliefs(request, true); }
 
     std::optional<Optimum> most_probable(const Request& request) const override {
-        const Question question{Goal::assignment, true, request.findings, request.query};
+        const Question question{QuestionKind::assignment, true, request.findings, request.query};
         Optimum best;
         best.assignment.resize(model().num_vars());
-        const General general = request.query ? General() : planner_.route(question, allowance(request));
+        const GeneralPlan general = request.query ? GeneralPlan() : planner_.route(question, allowance(request));
         Workspace workspace(planner_);
         if (auto run = collect(general, question, request, workspace)) {
             run->decode(1, [&](Index i, std::size_t /*row*/, State state) { best.assignment[i] = state; });
@@ -72,7 +72,7 @@ public:
     std::optional<std::vector<State>> sample(std::size_t count, const Request& request) const override {
         const double bytes = static_cast<double>(count) * (8.0 * model().num_vars() + 32);
         options_.memory_limit.require(bytes, "drawing so many samples");
-        const PlanPtr plan = planner_.special({Goal::assignment, false, request.findings}, request.progress);
+        const PlanPtr plan = planner_.special({QuestionKind::assignment, false, request.findings}, request.progress);
         Workspace workspace(planner_);
         return dense(*plan, request, workspace).sample(count, options_.seed);
     }
@@ -91,8 +91,8 @@ public:
     /// The operations include any recomputing and slicing. Where the run would be refused they are infinite, and the
     /// bytes are what it would need. The plan is kept for the run.
     std::optional<Cost> cost(const Request& request) const override {
-        const Goal goal = request.maximise ? Goal::assignment : Goal::marginals;
-        return planner_.cost({goal, request.maximise, request.findings, request.query}, request.progress, request.work);
+        const QuestionKind kind = request.maximise ? QuestionKind::assignment : QuestionKind::marginals;
+        return planner_.cost({kind, request.maximise, request.findings, request.query}, request.progress, request.work);
     }
 
     SolverPtr with_tables(const Model& other) const override {
@@ -102,25 +102,25 @@ public:
     }
 
 private:
-    using General = detail::jtree::General;
-    using Goal = detail::jtree::Goal;
+    using GeneralPlan = detail::jtree::GeneralPlan;
+    using QuestionKind = detail::jtree::QuestionKind;
     using PlanPtr = detail::jtree::PlanPtr;
     using Question = detail::jtree::Question;
-    using Workspace = detail::jtree::Planner::Workspace;
+    using Workspace = detail::jtree::PlanChooser::Workspace;
 
     detail::Allowance allowance(const Request& request) const { return {options_.threads, request.progress, true}; }
 
-    detail::jtree::Batch batch(const Cases& cases, const Request& request) const {
+    detail::jtree::ExactBatch batch(const Cases& cases, const Request& request) const {
         return {model(), options_, planner_, cases, allowance(request)};
     }
 
-    detail::jtree::DenseAnswers dense(const detail::jtree::Plan& plan, const Request& request,
+    detail::jtree::DenseAnswers dense(const detail::jtree::JunctionPlan& plan, const Request& request,
                                       Workspace& workspace) const {
         return {model(), plan, request.findings, allowance(request), workspace.memory};
     }
 
     /// The way up through the circuit, if there is one and it can handle these numbers.
-    std::optional<detail::jtree::CircuitRun> collect(const General& general, const Question& question,
+    std::optional<detail::jtree::CircuitRun> collect(const GeneralPlan& general, const Question& question,
                                                      const Request& request, Workspace& workspace) const {
         if (!general.prefers_circuit()) return std::nullopt;
         detail::jtree::CircuitRun run(*general.program, 1, question.max, allowance(request), workspace.memory);
@@ -134,8 +134,8 @@ private:
     }
 
     BeliefsPtr beliefs(const Request& request, bool max) const {
-        const Question question{Goal::marginals, max, request.findings, request.query};
-        const General general = planner_.route(question, allowance(request));
+        const Question question{QuestionKind::marginals, max, request.findings, request.query};
+        const GeneralPlan general = planner_.route(question, allowance(request));
         Workspace workspace(planner_);
         auto run = collect(general, question, request, workspace);
         auto out = std::make_shared<detail::jtree::ExactBeliefs>(model(), options_, question.findings, max);
@@ -154,7 +154,7 @@ private:
         return out;
     }
 
-    void read_marginals(const detail::jtree::CircuitRun& run, const detail::jtree::Domains& domains,
+    void read_marginals(const detail::jtree::CircuitRun& run, const detail::jtree::StateLists& domains,
                         Span<double> out) const {
         std::fill(out.begin(), out.end(), 0.0);
         for (Index i = 0; i < model().num_vars(); ++i) {
@@ -166,7 +166,7 @@ private:
     }
 
     Options options_;
-    mutable detail::jtree::Planner planner_;
+    mutable detail::jtree::PlanChooser planner_;
 };
 
 using JunctionTree = EngineOf<JunctionTreeSolver>;

@@ -10,9 +10,9 @@
 
 namespace factorix::detail::jtree {
 
-class Tiles {
+class TiledBatch {
 public:
-    Tiles(const Model& model, const Program& program, const Cases& cases, const Allowance& allowance)
+    TiledBatch(const Model& model, const LoadedCircuit& program, const Cases& cases, const Allowance& allowance)
         : model_(model),
           program_(program),
           domains_(program.plan->problem.domains),
@@ -161,8 +161,8 @@ private:
     }
 
     const Model& model_;
-    const Program& program_;
-    const Domains& domains_;
+    const LoadedCircuit& program_;
+    const StateLists& domains_;
     const Cases& cases_;
     const Allowance& allowance_;
     std::size_t tiles_;
