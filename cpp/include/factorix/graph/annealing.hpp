@@ -15,9 +15,12 @@ namespace detail {
 
 class Annealer {
 public:
-    Annealer(const ContractionTree& tree, const Hypergraph& graph, Random random)
-        : tree_(tree), scopes_(tree.size()), vars_(graph.num_vars()), random_(random) {
-        for (Index n = 0; n < tree.size(); ++n) scopes_[n] = tree.scopes[n].to_vector();
+    Annealer(const ContractionTree& tree, const Hypergraph& graph, Random random, const Progress& progress)
+        : tree_(tree), scopes_(tree.size()), vars_(graph.num_vars()), random_(random), progress_(progress) {
+        for (Index n = 0; n < tree.size(); ++n) {
+            progress.check_at(n);
+            scopes_[n] = tree.scopes[n].to_vector();
+        }
         for (Index v = 0; v < graph.num_vars(); ++v) vars_[v].states = graph.states[v];
     }
 
@@ -25,6 +28,7 @@ public:
     double sweep(double temperature, double least) {
         work_ = 0;
         for (Index n = tree_.unit + 1; n < tree_.size(); ++n) {
+            progress_.check_at(n);
             const ContractionTree::Node& node = tree_.nodes[n];
             if (std::max({cost(n), cost(node.left), cost(node.right)}) >= least) try_move(n, temperature);
         }
@@ -34,7 +38,7 @@ public:
     double cost() const { return tree_.cost(); }
     ContractionTree tree() const {
         const auto scope_of = [&](Index n) { return Span<const Index>(scopes_[n]); };
-        return arranged(tree_, scope_of, static_cast<Index>(vars_.size()));
+        return arranged(tree_, scope_of, static_cast<Index>(vars_.size()), progress_);
     }
 
 private:
@@ -44,7 +48,7 @@ private:
     };
 
     /// Within 0.09, and the same on every platform: the bits of a double are nearly its logarithm.
-    static double rough_log2(double x) {
+    static double quick_log2(double x) {
         std::int64_t bits = 0;
         std::memcpy(&bits, &x, sizeof bits);
         return static_cast<double>(bits) * 0x1p-52 - 1023;
@@ -91,7 +95,7 @@ private:
 
         const double before = upper.terms + cost(middle);
         const double after = upper_terms + ContractionTree::node_cost(lower_terms, size);
-        if (after > before && rough_log2(after / before) > -temperature * rough_log2(random_.uniform())) return;
+        if (after > before && quick_log2(after / before) > -temperature * quick_log2(random_.uniform())) return;
         std::swap(b, c);
         scopes_[middle].assign(scope_.data(), scope_.data() + kept);
         lower.size = size;
@@ -104,6 +108,7 @@ private:
     std::vector<Variable> vars_;
     std::vector<Index> scope_;
     Random random_;
+    const Progress& progress_;
     std::uint64_t moves_ = 0;
     std::size_t work_ = 0;
 };
@@ -114,11 +119,13 @@ private:
 /// A step takes a nanosecond or two.
 inline ContractionTree annealed(ContractionTree tree, const Hypergraph& graph, double work, Random random,
                                 const Progress& progress) {
-    constexpr double hottest = 0.35, negligible = 2e-5;
-    detail::Annealer annealer(tree, graph, random);
+    constexpr double hottest = 0.35;     // at which a move that doubles a cost is taken one time in seven
+    constexpr double negligible = 2e-5;  // a node with a smaller share of the cost is left alone
+    constexpr double cooling = 1.05;     // so that the last twentieth of the work only descends
+    detail::Annealer annealer(tree, graph, random, progress);
     const double start = tree.cost();
     for (double done = 0; done < work && !progress.out_of_time();) {
-        done += annealer.sweep(hottest * std::max(0.0, 1 - 1.05 * done / work), negligible * start);
+        done += annealer.sweep(hottest * std::max(0.0, 1 - cooling * done / work), negligible * start);
         progress.report("annealing the tree", done, work);
     }
     if (annealer.cost() < start) return annealer.tree();

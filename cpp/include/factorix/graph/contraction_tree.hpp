@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <factorix/graph/hypergraph.hpp>
+#include <factorix/support/progress.hpp>
 
 namespace factorix {
 
@@ -33,7 +34,8 @@ struct ContractionTree {
     bool is_leaf(Index n) const { return n <= unit; }
 
     /// Time is spent on terms, which vector lanes make cheap, and on moving tables through memory.
-    static double node_cost(double terms, double size) { return terms + 6 * size; }
+    static constexpr double terms_an_entry = 6;
+    static double node_cost(double terms, double size) { return terms + terms_an_entry * size; }
     double cost() const {
         double total = 0;
         for (const Node& node : nodes) total += node_cost(node.terms, node.size);
@@ -59,7 +61,7 @@ namespace detail {
 /// Bucket elimination that records what it would multiply.
 class TreeBuilder {
 public:
-    TreeBuilder(const Hypergraph& graph, Span<const Index> order, Span<const Index> stages)
+    TreeBuilder(const Hypergraph& graph, Span<const Index> order, Span<const Index> stages, const Progress& progress)
         : graph_(graph), stages_(stages), vars_(graph.num_vars()), heads_(order.size() + 1, no_index) {
         const Index leaves = graph.scopes.size();
         for (Index k = 0; k < order.size(); ++k) vars_[order[k]].position = k;
@@ -69,6 +71,7 @@ public:
         tree_.nodes.resize(leaves + 1);
         next_.resize(tree_.nodes.capacity());
         for (Index n = 0; n < leaves; ++n) {
+            progress.check_at(n);
             tree_.scopes.add(graph.scopes[n]);
             tree_.nodes[n].size = graph.table_size(graph.scopes[n]);
             for (const Index v : graph.scopes[n]) ++vars_[v].holders;
@@ -77,6 +80,7 @@ public:
         tree_.scopes.close();
         for (std::size_t k = 0; k <= order.size(); ++k) {
             if (k < order.size() && !stages.empty()) stage_ = stages[order[k]];
+            progress.check_at(k);
             bucket_.clear();
             for (Index n = heads_[k]; n != no_index; n = next_[n]) bucket_.push_back(n);
             if (k < order.size() && !bucket_.empty()) file(merge_bucket());
@@ -161,7 +165,8 @@ private:
 
     Index merge_bucket() {
         if (bucket_.size() == 1) return merge(bucket_[0], tree_.unit);
-        if (bucket_.size() > 8) thin_bucket(8);
+        constexpr std::size_t most_paired = 8;  // trying every pair is cubic in the tables
+        if (bucket_.size() > most_paired) thin_bucket(most_paired);
         while (bucket_.size() > 2) {
             std::size_t first = 0, second = 1;
             double least = std::numeric_limits<double>::infinity();
@@ -191,21 +196,23 @@ private:
 }  // namespace detail
 
 /// The tree of an elimination order. With `stages`, as in `OrderOptions`, no node removes variables of two stages.
-inline ContractionTree contraction_tree(const Hypergraph& graph, Span<const Index> order,
-                                        Span<const Index> stages = {}) {
-    return detail::TreeBuilder(graph, order, stages).take();
+inline ContractionTree contraction_tree(const Hypergraph& graph, Span<const Index> order, Span<const Index> stages = {},
+                                        const Progress& progress = {}) {
+    return detail::TreeBuilder(graph, order, stages, progress).take();
 }
 
 /// The same tree made ready to run. Its inner nodes, which may come in any order but for the root, are numbered depth
 /// first and the bulkier branch first, so that few tables wait at a time, and in each the variables that go last change
 /// fastest.
 template <class ScopeOf>
-ContractionTree arranged(const ContractionTree& tree, const ScopeOf& scope_of, Index num_vars) {
+ContractionTree arranged(const ContractionTree& tree, const ScopeOf& scope_of, Index num_vars,
+                         const Progress& progress) {
     detail::LongVector<Index> sequence, pending, renamed(tree.size()), last_holder(num_vars);
     detail::LongVector<double> bulk(tree.size());  // the entries of all the inner nodes from each down
     sequence.reserve(tree.size() - tree.unit);
     sequence.push_back(tree.root());
     for (std::size_t k = 0; k < sequence.size(); ++k) {  // NOLINT(modernize-loop-convert): it grows
+        progress.check_at(k);
         for (const Index child : {tree.nodes[sequence[k]].left, tree.nodes[sequence[k]].right}) {
             if (!tree.is_leaf(child)) sequence.push_back(child);
         }
@@ -227,11 +234,13 @@ ContractionTree arranged(const ContractionTree& tree, const ScopeOf& scope_of, I
     out.nodes.reserve(tree.size());
     out.scopes.reserve(tree.size(), tree.scopes.total());
     for (Index n = 0; n <= tree.unit; ++n) {
+        progress.check_at(n);
         renamed[n] = n;
         out.nodes.push_back(tree.nodes[n]);
         out.scopes.add(scope_of(n));
     }
     for (const Index n : sequence) {
+        progress.check_at(out.size());
         renamed[n] = out.size();
         for (const Index v : scope_of(n)) last_holder[v] = out.size();
         ContractionTree::Node& node = out.nodes.emplace_back(tree.nodes[n]);
@@ -239,6 +248,7 @@ ContractionTree arranged(const ContractionTree& tree, const ScopeOf& scope_of, I
         node.right = renamed[node.right];
     }
     for (const Index n : sequence) {
+        progress.check_at(renamed[n]);
         pending.assign(scope_of(n).begin(), scope_of(n).end());
         std::sort(pending.begin(), pending.end(),
                   [&](Index a, Index b) { return std::pair(last_holder[b], a) < std::pair(last_holder[a], b); });
@@ -247,8 +257,8 @@ ContractionTree arranged(const ContractionTree& tree, const ScopeOf& scope_of, I
     return out;
 }
 
-inline ContractionTree arranged(const ContractionTree& tree, Index num_vars) {
-    return arranged(tree, [&](Index n) { return tree.scopes[n]; }, num_vars);
+inline ContractionTree arranged(const ContractionTree& tree, Index num_vars, const Progress& progress = {}) {
+    return arranged(tree, [&](Index n) { return tree.scopes[n]; }, num_vars, progress);
 }
 
 }  // namespace factorix

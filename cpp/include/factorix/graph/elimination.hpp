@@ -150,8 +150,8 @@ inline std::vector<Index> breadth_first(EliminationGraph& graph, Index start, st
 class OrderSearch {
 public:
     OrderSearch(const Hypergraph& part, const OrderOptions& options, const Progress& progress)
-        : graph_(part), options_(options), progress_(progress), noise_(part.num_vars(), 1.0) {
-        if (!options.rough) graph_.count_fills();
+        : graph_(part, progress), options_(options), progress_(progress), noise_(part.num_vars(), 1.0) {
+        if (!options.rough) graph_.count_fills(progress);
     }
 
     EliminationOrder run() {
@@ -220,6 +220,7 @@ inline EliminationOrder search_part(EliminationGraph& graph, const std::vector<I
     part.states.reserve(members.size());
     part.scopes.reserve(4 * members.size(), 8 * members.size());
     for (const Index v : members) {
+        progress.check_at(part.num_vars());
         local[v] = part.num_vars();
         part.states.push_back(static_cast<State>(graph[v].states));
         if (!options.stages.empty()) stages.push_back(options.stages[v]);
@@ -235,7 +236,8 @@ inline EliminationOrder search_part(EliminationGraph& graph, const std::vector<I
     return found;
 }
 
-inline void remove_simplicial(EliminationGraph& graph, const OrderOptions& options, EliminationOrder& found) {
+inline void remove_simplicial(EliminationGraph& graph, const OrderOptions& options, EliminationOrder& found,
+                              const Progress& progress) {
     std::vector<Index> pending;
     const auto consider = [&](Index v) {
         if (graph[v].fill == 0 && (options.stages.empty() || options.stages[v] == 0)) pending.push_back(v);
@@ -243,6 +245,7 @@ inline void remove_simplicial(EliminationGraph& graph, const OrderOptions& optio
     pending.reserve(2 * std::size_t{graph.size()});
     for (Index v = 0; v < graph.size(); ++v) consider(v);
     for (std::size_t k = 0; k < pending.size(); ++k) {  // NOLINT(modernize-loop-convert): it grows
+        progress.check_at(k);
         if (graph[pending[k]].gone) continue;
         record(found, pending[k], graph.clique_bits(pending[k]));
         graph.eliminate(pending[k], consider);
@@ -254,7 +257,7 @@ inline EliminationOrder search_order(EliminationGraph& graph, OrderOptions optio
     constexpr std::size_t sample = 20000;
     EliminationOrder found;
     found.order.reserve(graph.size());
-    remove_simplicial(graph, options, found);
+    remove_simplicial(graph, options, found, progress);
     if (found.order.size() == graph.size()) return found;
     std::vector<Index> distance(graph.size(), no_index), local = distance;
     for (Index start = 0; start < graph.size() && !found.given_up; ++start) {
@@ -295,7 +298,7 @@ inline void complete_by_degree(const EliminationGraph& graph, std::vector<Index>
 /// The same options give the same order on any machine, unless the deadline of `progress` cuts the search short.
 inline EliminationOrder elimination_order(const Hypergraph& hypergraph, const OrderOptions& options = {},
                                           const Progress& progress = {}) {
-    detail::EliminationGraph graph(hypergraph);
+    detail::EliminationGraph graph(hypergraph, progress);
     EliminationOrder found;
     // In any order, an edge is met from one of its ends: some table is at least as large as this mean.
     for (Index v = 0; v < graph.size(); ++v) found.bits += graph[v].degree * std::min(graph[v].bits, 1.0) / 2;
@@ -303,7 +306,7 @@ inline EliminationOrder elimination_order(const Hypergraph& hypergraph, const Or
     found.entries = std::exp2(std::min(found.bits, 900.0));
     found.given_up = found.bits > options.give_up_bits;
     if (!found.given_up) {
-        graph.count_fills();
+        graph.count_fills(progress);
         const auto score = [&](const auto& vertex, Index v) {
             const double plain = detail::score_by(options.heuristic, vertex);
             return options.noise == 0 ? plain : (plain + 1) * (1 + options.noise * Random(options.seed, v).uniform());

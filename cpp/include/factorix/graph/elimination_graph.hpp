@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <factorix/graph/hypergraph.hpp>
+#include <factorix/support/progress.hpp>
 
 namespace factorix::detail {
 
@@ -74,13 +75,15 @@ public:
     };
 
     /// The fills, whose upkeep is most of the cost of eliminating, are not valid until `count_fills`.
-    explicit EliminationGraph(const Hypergraph& graph) : vertices_(graph.num_vars()), edges_(graph.num_vars()) {
+    explicit EliminationGraph(const Hypergraph& graph, const Progress& progress = {})
+        : vertices_(graph.num_vars()), edges_(graph.num_vars()) {
         lists_.reserve(4 * graph.scopes.total() + 64);
         for (Index v = 0; v < size(); ++v) {
             vertices_[v].states = graph.states[v];
             vertices_[v].bits = graph.states[v] == 2 ? 1 : std::log2(graph.states[v]);
         }
         for (Index f = 0; f < graph.scopes.size(); ++f) {
+            progress.check_at(f);
             each_missing_edge(graph.scopes[f], [&](Index a, Index b) { link(a, b); });
         }
     }
@@ -103,8 +106,9 @@ public:
         return {list, vertex.degree};
     }
 
-    void count_fills() {
+    void count_fills(const Progress& progress = {}) {
         for (Index a = 0; a < size(); ++a) {
+            progress.check_at(a);
             Vertex& vertex = vertices_[a];
             double squares = 0;
             for (const Index b : neighbours(a)) {

@@ -75,8 +75,10 @@ private:
 };
 
 /// `model` in the kinds of table that a method with these abilities takes.
-inline Model lowered_for(const Model& model, unsigned abilities, bool for_max) {
-    Model taken = (abilities & takes_structured) != 0 ? model : lowered(model, for_max);
+inline Model lowered_for(const Model& model, unsigned abilities, bool for_max, const CommonOptions& common,
+                         const Progress& progress) {
+    Model taken =
+        (abilities & takes_structured) != 0 ? model : lowered(model, for_max, common.memory_limit, progress.strict());
     if (!taken.has_logs() || (abilities & takes_logs) != 0) return taken;
     try {
         return in_floats(taken.annotated(taken.num_vars() == model.num_vars() ? model.names() : Names(), false),
@@ -163,7 +165,7 @@ private:
     const Solver& maxima(const Request& request) const {
         const std::lock_guard lock(mutex_);
         if (maxima_) return *maxima_;
-        const Model dense = lowered_for(model(), abilities_, true);
+        const Model dense = lowered_for(model(), abilities_, true, common(), request.progress);
         maxima_ = dense.num_vars() == sums_->model().num_vars() ? sums_ : plan_(dense, {registry_, request.progress});
         return *maxima_;
     }
@@ -197,8 +199,10 @@ private:
 };
 
 /// Plans a method with these abilities, lowering the model first if it needs that.
-inline SolverPtr plan_lowering(const Model& model, unsigned abilities, const Planner& plan, const Setup& setup) {
-    const Model taken = lowered_for(model, abilities, false);
+inline SolverPtr plan_lowering(const Model& model, unsigned abilities, const Planner& plan, const Setup& setup,
+                               const CommonOptions& common = {}) {
+    const Progress progress = setup.progress.within(setup.once ? common.time_limit : infinity);
+    const Model taken = lowered_for(model, abilities, false, common, progress);
     if (taken.same_numbers(model)) return plan(model, setup);
     return std::make_shared<LoweredSolver>(model, abilities, plan(taken, setup), plan, setup);
 }

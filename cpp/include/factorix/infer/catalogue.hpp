@@ -35,11 +35,18 @@ public:
         inherit("memory_limit", outer.memory_limit.bytes);
         inherit("seed", outer.seed);
 
+        Settings limits;
+        for (const char* key : {"memory_limit", "time_limit"}) {
+            if (model.has_structured() && settings.has(key)) limits.set(key, *Settings(settings).take(key));
+        }
+        const CommonOptions common =
+            limits.items().empty() ? CommonOptions() : read_options<CommonOptions>(limits, method.name);
+
         setup.registry = this;
         const auto planner = [&method, settings, spellings](const Model& dense, const Setup& now) {
             return method.plan(dense, settings, now, spellings);
         };
-        const SolverPtr solver = detail::plan_lowering(model, method.abilities, planner, setup);
+        const SolverPtr solver = detail::plan_lowering(model, method.abilities, planner, setup, common);
         return maximise ? std::make_shared<detail::MaxProductSolver>(solver) : solver;
     }
 

@@ -214,11 +214,12 @@ private:
         return detail::compiled_engine(graph, typeid(Options), std::make_shared<Options>(std::move(options)), setup);
 #else
         const MethodInfo info = S::info();
+        const CommonOptions common = options;  // NOLINT(*-slicing)
         const auto direct = [options = checked(std::move(options))](const Model& model, const Setup& now) {
             return detail::make_solver<S>(model, options, now);
         };
-        const auto lowering = [direct, abilities = info.abilities](const Model& model, const Setup& now) {
-            return detail::plan_lowering(model, abilities, direct, now);
+        const auto lowering = [direct, common, abilities = info.abilities](const Model& model, const Setup& now) {
+            return detail::plan_lowering(model, abilities, direct, now, common);
         };
         return {graph, info.name, lowering, setup};
 #endif

@@ -134,6 +134,8 @@ public:
         return table;
     }
 
+    Index last_table() const { return static_cast<Index>(data_->table_kind.size() - 1); }
+
     /// Throws `InvalidInput` if a number is negative or not finite.
     Model build() && { return {Topology(std::move(data_)), std::move(numbers_)}; }
 
@@ -150,8 +152,6 @@ private:
         if (kind != TableKind::dense) data_->set_kind(last_table(), kind);
         return numbers_.data() + start;
     }
-
-    Index last_table() const { return static_cast<Index>(data_->table_kind.size() - 1); }
 
     std::shared_ptr<detail::TopologyData> data_ = std::make_shared<detail::TopologyData>();
     Buffer<double> numbers_;

@@ -70,6 +70,17 @@ void tabulate(Span<const Var> axes, double* out, const Entry& entry) {
     } while (next_state(axes, x.data()));
 }
 
+/// The same for a table of this kind. Where entries depend only on |a - b|, each gap's is computed once.
+template <class Entry>
+void tabulate(TableKind kind, Span<const Var> axes, double* out, const Entry& entry) {
+    if (!traits(kind).by_gap) return tabulate(axes, out, entry);
+    std::vector<double> at_gap(std::max(axes[0].states, axes[1].states));
+    for (Assignment x(2); x[0] < at_gap.size(); ++x[0]) at_gap[x[0]] = entry(x);
+    for (State b = 0; b < axes[1].states; ++b) {
+        for (State a = 0; a < axes[0].states; ++a) *out++ = at_gap[a > b ? a - b : b - a];
+    }
+}
+
 }  // namespace detail
 
 /// The inverse of `kind_name`.
@@ -111,7 +122,8 @@ inline void expand_table(TableKind kind, Span<const double> numbers, Span<const 
     if (kind == TableKind::dense) {
         std::copy(numbers.begin(), numbers.end(), out);
     } else {
-        detail::tabulate(axes, out, [&](const Assignment& x) { return table_entry(kind, numbers, axes, x.data()); });
+        detail::tabulate(kind, axes, out,
+                         [&](const Assignment& x) { return table_entry(kind, numbers, axes, x.data()); });
     }
 }
 
@@ -121,7 +133,7 @@ inline void expand_log_table(TableKind kind, Span<const double> numbers, Span<co
         const detail::TableView table{kind, numbers, axes};
         for (std::size_t at = 0; at < numbers.size(); ++at) out[at] = table.log_weight(at);
     } else {
-        detail::tabulate(axes, out,
+        detail::tabulate(kind, axes, out,
                          [&](const Assignment& x) { return table_log_entry(kind, numbers, axes, x.data()); });
     }
 }

@@ -54,9 +54,13 @@ public:
     template <class Visit>
     void each(const Progress& progress, const Visit& visit) const {
         Assignment x = first_;
-        std::size_t steps = 0;
+        constexpr std::size_t work_a_check = 1 << 14;  // factors and variables, a fraction of a millisecond
+        std::size_t steps = 0, unchecked = 0;
         const auto descend = [&](const auto& self, std::size_t depth, double score) -> void {
-            if (++steps % 1024 == 0) {
+            ++steps;
+            unchecked += 1 + completed_[depth].size() + (depth == free_.size() ? x.size() : 0);
+            if (unchecked > work_a_check) {
+                unchecked = 0;
                 progress.report("joint states", static_cast<double>(steps), 2 * count_);
                 if (progress.out_of_time()) throw OutOfTime("enumeration did not finish within the time limit");
             }

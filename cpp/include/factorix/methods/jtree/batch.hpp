@@ -19,9 +19,12 @@ public:
         const auto threads = static_cast<double>(thread_count(allowance_.threads));
         tiled_ =
             general_.program && options.memory_limit.allows(threads * TiledBatch::bytes(*general_.program->circuit));
-        // Evidence can cut a model so well that a plan for each row beats even a tile's share of the circuit.
-        const double share = tiled_ ? general_.program->circuit->operations / 4 : 0;
-        if (share > 1e4 * model.num_factors()) tiled_ = share < price_of_row(0) + price_of_row(cases.rows - 1);
+        // Evidence can cut a model so well that a plan for each row beats even a tile's share of the circuit. Two trial
+        // plans tell, and are made only where the circuit costs ten times as much as one.
+        constexpr double lanes_gain = 4, ten_plans_a_factor = 10 * JunctionPlan::planning_a_leaf;
+        const double share = tiled_ ? general_.program->circuit->operations / lanes_gain : 0;
+        if (share > ten_plans_a_factor * model.num_factors())
+            tiled_ = share < price_of_row(0) + price_of_row(cases.rows - 1);
         if (!tiled_) rest_.resize(cases.rows);
         std::iota(rest_.begin(), rest_.end(), 0);
     }
@@ -61,7 +64,11 @@ public:
         if (rest_.empty()) return out;
         // A few rows at a time, added in order, so that the sums do not depend on the threads.
         const std::size_t most_entries = factor_offsets(model_).back() + 1;
-        const std::size_t group = std::clamp<std::size_t>((std::size_t{1} << 24) / most_entries, 2, 128);
+        constexpr double entry_bytes = 2 * 16, most_bytes = 5e8,
+                         most_rows = 128;  // a growing list takes twice its size
+        const double room = std::min(most_bytes, options_.memory_limit.budget() / 2) / entry_bytes;
+        const auto group =
+            static_cast<std::size_t>(std::clamp(room / static_cast<double>(most_entries), 1.0, most_rows));
         std::vector<std::vector<std::pair<std::size_t, double>>> found(group);
         for (std::size_t first = 0; first < rest_.size(); first += group) {
             const Span<const std::size_t> rows(&rest_[first], std::min(group, rest_.size() - first));
@@ -95,14 +102,15 @@ private:
     template <class Solve>
     void each_row(const Question& question, Span<const std::size_t> rows, const Solve& solve) const {
         // Small runs go side by side, each within its share of the memory. Large ones wait, and take every thread.
+        constexpr double most_side_by_side = 1e8;  // bytes; a larger run has work enough for every thread
         const std::size_t threads = thread_count(allowance_.threads);
-        const double share = std::min(1e8, options_.memory_limit.budget() / static_cast<double>(threads));
+        const double share = std::min(most_side_by_side, options_.memory_limit.budget() / static_cast<double>(threads));
         std::vector<Buffer<double>> memory(threads);
         std::vector<std::uint8_t> waits(rows.size());
         const auto one_row = [&](std::size_t k, std::size_t worker) {
             allowance_.check();
             allowance_.progress.report("rows", static_cast<double>(rows[k]), static_cast<double>(cases_.rows));
-            const Allowance inner{waits[k] != 0 ? allowance_.threads : 1, allowance_.progress.quiet(), true};
+            const Allowance inner{waits[k] != 0 ? allowance_.threads : 1, allowance_.progress.quiet()};
             Question own = question;
             own.findings = cases_.findings(model_, rows[k]);
             try {

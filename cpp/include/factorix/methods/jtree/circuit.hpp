@@ -66,10 +66,10 @@ public:
         for (Index n = 0; n < plan.tree.size(); ++n) {
             const ContractionTree::Node& node = plan.tree.nodes[n];
             if (n > plan.tree.unit || n >= plan.problem.factors.size()) entries += node.size;
-            if (node.terms > 0x1p20 * node.size) return std::nullopt;
+            if (node.terms > most_terms_a_row * node.size) return std::nullopt;
         }
-        if (!plan.sliced.empty() || entries > 1e8 || !limit.allows(48 * entries)) return std::nullopt;
-        CircuitCompiler compiler(model, plan, allowance, std::min(2e7, limit.budget() / 48));
+        if (!plan.sliced.empty() || entries > most_entries || !limit.allows(bytes_each * entries)) return std::nullopt;
+        CircuitCompiler compiler(model, plan, allowance, std::min(most_stored_terms, limit.budget() / bytes_each));
         compiler.rank_leaves();
         if (!compiler.find_support() || !compiler.list_terms()) return std::nullopt;
         compiler.write_instructions();
@@ -78,6 +78,9 @@ public:
 
 private:
     static constexpr std::uint32_t dead = ~std::uint32_t{0};
+    static constexpr double bytes_each = 48;  // three listings of a term, in vectors that grow by doubling
+    // Past these, compiling takes seconds and the circuit no longer beats dense tables, since it leaves the cache.
+    static constexpr double most_stored_terms = 2e7, most_entries = 1e8, most_terms_a_row = 0x1p20;
 
     struct Node {
         std::size_t ranks = 0;               ///< Where the ranks of its entries start.
@@ -154,8 +157,11 @@ private:
         Odometer place(rows);
         do {
             visit(own[place.at.out], left + place.at.x, right + place.at.y);
+            constexpr std::size_t terms_a_check = 1 << 16;
+            if ((unchecked_ += summed_.size()) < terms_a_check) continue;
+            allowance_.check();
+            unchecked_ = 0;
         } while (place.next());
-        if (n % 256 == 0 || node.terms > 1e5) allowance_.check();
     }
 
     /// Going up, finds the entries that can be positive.
@@ -320,6 +326,7 @@ private:
     std::vector<Offsets> summed_;
     std::unordered_map<std::uint64_t, Index> seen_;
     Circuit circuit_;
+    std::size_t unchecked_ = 0;
 };
 
 }  // namespace factorix::detail::jtree

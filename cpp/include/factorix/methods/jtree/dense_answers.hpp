@@ -25,7 +25,10 @@ public:
     /// `memory` is grown to fit, and may be used again.
     DenseAnswers(const Model& model, const JunctionPlan& plan, const Findings& findings, Allowance allowance,
                  Buffer<double>& memory)
-        : model_(model), plan_(plan), run_(model, plan, findings, std::move(allowance), memory) {}
+        : model_(model),
+          plan_(plan),
+          progress_(allowance.progress),
+          run_(model, plan, findings, std::move(allowance), memory) {}
 
     /// Writes the beliefs that the plan asks for, and returns log Z. `out` is laid out by `state_offset`, by
     /// `factor_offsets`, or along the joint's variables.
@@ -46,6 +49,7 @@ public:
             if (before > -infinity)
                 FACTORIX_DISPATCH(scale_entries)(out.data(), out.size(), std::exp(before - log_z), 0);
             for (Index t = 0; t < plan_.subjects.size(); ++t) {
+                progress_.check_at(t);
                 const Index subject = plan_.subjects[t];
                 const Span<const Index> scope = joint       ? Span<const Index>(*question.vars)
                                                 : by_factor ? model_.scope(subject)
@@ -118,6 +122,7 @@ public:
         Random random(seed);
         std::vector<std::vector<std::size_t>> drawn(mass.size());
         for (std::size_t row = 0; row < count; ++row) {
+            progress_.check_at(row);
             const auto slice =
                 std::lower_bound(mass.begin(), mass.end(), (1 - random.uniform()) * total) - mass.begin();
             drawn[static_cast<std::size_t>(slice)].push_back(row);
@@ -138,6 +143,7 @@ private:
     void write(const Choices& choices, std::size_t which, State* assignment) const {
         const StateLists& domains = run_.domains();
         for (Index i = 0; i < model_.num_vars(); ++i) {
+            progress_.check_at(which * model_.num_vars() + i);
             const Index v = plan_.problem.free_var[i];
             assignment[i] = domains[i][v == no_index ? 0 : choices.state(v, which)];
         }
@@ -145,6 +151,7 @@ private:
 
     const Model& model_;
     const JunctionPlan& plan_;
+    Progress progress_;
     DenseRun run_;
 };
 

@@ -70,11 +70,15 @@ public:
     double* belief(Index target) const { return memory_ + plan_.schedule.entries + belief_at_[target]; }
 
 private:
+    // Work is counted in terms, to check for the deadline a few times a millisecond.
+    static constexpr std::size_t terms_a_draw = 20, terms_a_step = 200, terms_a_check = 200000;
+
     enum class Mode : std::uint8_t { quick, floored, careful, logs };
 
     /// Nothing if floats lose something that matters.
     std::optional<double> collect_in_floats() {
-        if (watch_range([&] { leaves_.load(model_, plan_, domains(), findings_, false); })) return std::nullopt;
+        if (watch_range([&] { leaves_.load(model_, plan_, domains(), findings_, false, allowance_); }))
+            return std::nullopt;
         double lower = 0, upper = 0;
         if (!leaves_.underflowed() && !watch_range([&] { lower = go_up(Mode::quick); })) return lower;
         const RangeFaults faults = watch_range([&] {
@@ -86,7 +90,7 @@ private:
     }
 
     double collect_in_logs() {
-        leaves_.load(model_, plan_, domains(), findings_, true);
+        leaves_.load(model_, plan_, domains(), findings_, true, allowance_);
         return go_up(Mode::logs);
     }
 
@@ -127,7 +131,7 @@ private:
                                  allowance_);
             }
             if (step.kind == Step::up) rescale(step.node, slot(step.out));
-            note_work(clique.axes.volume() + (step.kind == Step::choose ? choices->count() * 20 : 0));
+            note_work(clique.axes.volume() + (step.kind == Step::choose ? choices->count() * terms_a_draw : 0));
         }
     }
 
@@ -151,8 +155,8 @@ private:
     }
 
     void note_work(std::size_t terms) {
-        unchecked_ += terms + 200;
-        if (unchecked_ < 200000) return;
+        unchecked_ += terms + terms_a_step;
+        if (unchecked_ < terms_a_check) return;
         done_ += static_cast<double>(std::exchange(unchecked_, 0));
         allowance_.check();
         const double total = plan_.cost.operations;

@@ -19,8 +19,10 @@ inline bool same_log_z(double lower, double upper) { return upper - lower <= 1e-
 
 /// The power of two to divide a table by, given its largest entry; 0 if that is moderate.
 inline int excess_exponent(double largest) {
-    if (largest == 0 || (largest >= 0x1p-12 && largest <= 0x1p20)) return 0;
-    return std::clamp(std::ilogb(largest), -1000, 1000);
+    constexpr double least_moderate = 0x1p-12, most_moderate = 0x1p20;  // most real tables, which then need no copy
+    constexpr int most_shift = 1000;                                    // so that the factor is itself a float
+    if (largest == 0 || (largest >= least_moderate && largest <= most_moderate)) return 0;
+    return std::clamp(std::ilogb(largest), -most_shift, most_shift);
 }
 
 inline int excess_exponent(const double* table, std::size_t size) {
@@ -88,16 +90,22 @@ public:
     bool underflowed() const { return underflowed_; }
 
     void load(const Model& model, const JunctionPlan& plan, const StateLists& domains, const Findings& findings,
-              bool logs) {
+              bool logs, const Allowance& allowance) {
         const ExactProblem& problem = plan.problem;
         where_.assign(plan.tree.unit + 1, {});
         copies_.clear();
         copies_.reserve(256);
         exponent_ = log_scale_ = 0;
         underflowed_ = false;
+        std::size_t unchecked = 0;
         std::vector<Index> first_user(model.num_tables(), no_index);
         for (Index n = 0; n < problem.factors.size(); ++n) {
             const Index f = problem.factors[n];
+            constexpr std::size_t entries_a_check = 1 << 16;  // about a millisecond, where each needs an exponential
+            if ((unchecked += model.table(f).size()) > entries_a_check) {
+                allowance.check();
+                unchecked = 0;
+            }
             const bool whole = domains.whole(model.scope(f));
             Index& user = first_user[model.table_id(f)];
             where_[n] = whole && user != no_index ? where_[user] : load_factor(model, f, domains, whole, logs);

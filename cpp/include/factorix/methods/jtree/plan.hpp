@@ -6,10 +6,9 @@
 #include <string>
 #include <vector>
 
-#include <factorix/graph/annealing.hpp>
-#include <factorix/methods/jtree/options.hpp>
 #include <factorix/methods/jtree/problem.hpp>
 #include <factorix/methods/jtree/schedule.hpp>
+#include <factorix/methods/jtree/tree_search.hpp>
 
 namespace factorix::detail::jtree {
 
@@ -29,17 +28,34 @@ public:
 
     static constexpr double usual_work = 6e8;  ///< Steps of search: a second or two, which only a long run repays.
 
-    /// `runs` is how many runs the search may expect to gain from, and `most_work` caps its steps.
+    static constexpr double planning_a_leaf = 1000, simplifying_a_factor = 50;  ///< In operations, as measured.
+
+    /// `runs` is how many runs the search may expect to gain from, and `most_work` caps its steps. Throws `OutOfTime`
+    /// at the deadline.
     JunctionPlan(const Model& model, Question asked, const JunctionTreeOptions& options, const Progress& progress,
                  double runs = 1, double most_work = usual_work)
-        : question(std::move(asked)), problem(model, question, progress), limit_(options.memory_limit) {
-        planning = 1000.0 * problem.graph.scopes.size() + 50.0 * model.num_factors();
-        const Progress search = progress.within(0.3 * progress.seconds_left());
-        if (!find_tree(options, search, 0.1 * options.effort * runs, most_work * std::max(options.effort, 1.0))) return;
-        count_leaves(model);
-        fit(options, search);
-        progress.check();
-        finish();
+        : question(std::move(asked)),
+          problem(model, question, progress.strict()),
+          limit_(options.memory_limit),
+          most_work_(most_work) {
+        std::vector<Index> stages(question.mixed() ? problem.graph.num_vars() : 0);
+        for (std::size_t k = 0; question.mixed() && k < question.vars->size(); ++k) {
+            const Index v = problem.free_var[(*question.vars)[k]];
+            if (v != no_index) stages[v] = 1;
+        }
+        const Progress search = searching(progress);
+        FoundTree found = find_tree(problem.graph, stages, options, steps_an_operation * options.effort * runs,
+                                    most_work * std::max(options.effort, 1.0), search);
+        tree = std::move(found.tree);
+        cost = found.least;
+        planning = planning_a_leaf * problem.graph.scopes.size() + simplifying_a_factor * model.num_factors() +
+                   operations_per_step * found.work;
+        if (!tree.nodes.empty()) finish(model, options, search);
+    }
+
+    /// Whether this plan serves a caller who allows `most_work` steps: one that gave up may have had too few.
+    bool answers(const Question& other, double most_work) const {
+        return question == other && (fits_ || most_work <= most_work_);
     }
 
     /// Whether the tree of this plan suits another question as it is.
@@ -56,9 +72,7 @@ public:
           tree(lender.tree),
           planning(lender.planning),
           limit_(lender.limit_) {
-        count_leaves(model);
-        fit(options, progress.within(0.3 * progress.seconds_left()));
-        finish();
+        finish(model, options, searching(progress));
     }
 
     bool fits() const { return fits_; }
@@ -76,9 +90,20 @@ public:
 private:
     static constexpr double most_unsliced_operations = 3e10;  // times the slowdown, some minutes
     static constexpr double plenty = 4e7;  // entries; beyond that, recomputing is no slower than touching new memory
-    static constexpr double hopeless_cost = 0x1p46, operations_per_step = 2.5;
+    static constexpr double operations_per_step = 2.5;   // what a step of search takes
+    static constexpr double steps_an_operation = 0.1;    // so the search takes a quarter of the run's time
+    static constexpr double most_operations = 0x1p58;    // beyond which a table's size might not fit an integer
+    static constexpr std::size_t most_slices = 1 << 20;  // each costs a pass over the leaves
 
-    void finish() {
+    /// Improving a plan stops at 30% of the time that is left, and making one at the deadline itself.
+    static Progress searching(const Progress& progress) {
+        constexpr double share = 0.3;
+        return progress.strict().within(share * progress.seconds_left());
+    }
+
+    void finish(const Model& model, const JunctionTreeOptions& options, const Progress& progress) {
+        count_leaves(model);
+        fit(options, progress);
         rescaled = rescaled_nodes(tree);
         // A circuit takes a factor as its second operand.
         const auto is_table = [&](Index n) { return n < problem.factors.size() || n == tree.unit; };
@@ -87,55 +112,10 @@ private:
         }
     }
 
-    bool find_tree(const JunctionTreeOptions& options, const Progress& progress, double effort, double most_work) {
-        const Hypergraph& graph = problem.graph;
-        std::vector<Index> stages(question.mixed() ? graph.num_vars() : 0);
-        for (std::size_t k = 0; question.mixed() && k < question.vars->size(); ++k) {
-            const Index v = problem.free_var[(*question.vars)[k]];
-            if (v != no_index) stages[v] = 1;
-        }
-        const bool anneals = options.heuristic == Heuristic::search && !question.mixed();
-        const OrderOptions ordering{
-            options.heuristic, effort / (anneals ? 4 : 1), most_work / (anneals ? 16 : 4), 60, options.seed, stages};
-        const EliminationOrder order = elimination_order(graph, ordering, progress);
-        cost = {order.entries, 8 * std::exp2(std::min(order.bits, 900.0) - 1), order.bits - 1};
-        if (order.given_up) return false;
-        progress.check();
-        tree = arranged(contraction_tree(graph, order.order, stages), graph.num_vars());
-        progress.check();
-
-        // Rounds of doubling length, so that the effort follows the cost as it falls.
-        double spent = order.work, round = 300.0 * tree.size();
-        for (std::uint64_t k = 0; anneals && !progress.out_of_time(); ++k, round *= 2) {
-            const double before = tree.cost();
-            const double left = std::min(effort * before, most_work / (before > hopeless_cost ? 30 : 1)) - spent;
-            if (left < (k == 0 ? 100.0 * tree.size() : round / 2)) break;
-            round = left < 3 * round ? left : std::max(round, left / 30);
-            tree = annealed(std::move(tree), graph, round, Random(options.seed, k), progress);
-            spent += round;
-            const bool stalled = tree.cost() > 0.9 * before;
-            if (stalled && (round > 3e3 * tree.size() * graph.num_vars() || !limit_.allows(8 * largest_step()))) break;
-        }
-        planning += operations_per_step * spent;
-        return true;
-    }
-
-    /// The entries of the tables that the largest step touches.
-    double largest_step() const {
-        double most = 0;
-        for (Index n = tree.unit + 1; n < tree.size(); ++n) {
-            double entries = tree.nodes[n].size;
-            for (const Index child : {tree.nodes[n].left, tree.nodes[n].right}) {
-                entries += tree.is_leaf(child) ? 0 : tree.nodes[child].size;
-            }
-            most = std::max(most, entries);
-        }
-        return most;
-    }
-
     /// Memory outside the schedule: leaves that are cut down, beliefs, and the plan itself.
     void count_leaves(const Model& model) {
-        other_entries_ = 32.0 * tree.size();
+        constexpr double plan_entries_a_node = 32;
+        other_entries_ = plan_entries_a_node * tree.size();
         for (Index n = 0; n < tree.unit; ++n) {
             const bool factor = n < problem.factors.size();
             if (!factor || !problem.domains.whole(model.scope(problem.factors[n])))
@@ -184,7 +164,8 @@ private:
         std::vector<double> least(homes.size(), infinity);
         for (Index n = tree.unit + 1; n < tree.size(); ++n) {
             for (const Index child : {tree.nodes[n].left, tree.nodes[n].right}) {
-                const double price = tree.nodes[child].size + (tree.is_leaf(child) ? tree.nodes[n].terms + 50 : 0);
+                const double price = tree.nodes[child].size +
+                                     (tree.is_leaf(child) ? tree.nodes[n].terms + Schedule::operations_a_step / 2 : 0);
                 for (const Index v : tree.scopes[child]) {
                     if (price >= least[v]) continue;
                     least[v] = price;
@@ -196,12 +177,13 @@ private:
     }
 
     /// Schedules with segments of `room` entries, and returns whether that fits.
-    bool try_schedule(double room, bool halving = false) {
+    bool try_schedule(double room, const Progress& progress, bool halving = false) {
         schedule = {};  // freed first, since a tight limit has little room for two
-        schedule = Schedule(tree, targets, room, halving);
+        schedule = Schedule(tree, targets, room, halving, progress);
         cost.operations = schedule.operations * static_cast<double>(slices);
         const auto entries = static_cast<double>(schedule.entries);
-        cost.bytes = 8 * (entries + std::min(entries / 4, 8e4) + other_entries_);  // the second is for packed tiles
+        constexpr double most_packed = 8e4;  // entries of the tiles that a contraction copies into the cache
+        cost.bytes = 8 * (entries + std::min(entries / 4, most_packed) + other_entries_);
         fits_ = limit_.allows(cost.bytes);
         return fits_;
     }
@@ -209,36 +191,50 @@ private:
     void fit(const JunctionTreeOptions& options, const Progress& progress) {
         double widest = 1;
         for (const ContractionTree::Node& node : tree.nodes) widest = std::max(widest, node.size);
-        cost = {tree.cost(), 16 * largest_step(), std::log2(widest)};
-        if (cost.operations > 0x1p58) return;
+        cost.operations = tree.cost();
+        cost.bytes = 2 * sizeof(double) * largest_step(tree);
+        cost.width = std::log2(widest);
+        if (cost.operations > most_operations) return;
         choose_targets();
-        try_schedule(infinity);
+        try_schedule(infinity, progress);
         if (options.max_slowdown == 1) return;
         if (const auto all = static_cast<double>(schedule.entries); fits_ && all > 2 * plenty) {
-            const double room = std::max(plenty, std::sqrt(2 * all * largest_step()));
-            if (2 * room < all && !(try_schedule(room) && static_cast<double>(schedule.entries) < all / 2))
-                try_schedule(infinity);
+            const double room = std::max(plenty, std::sqrt(2 * all * largest_step(tree)));
+            if (2 * room < all && !(try_schedule(room, progress) && static_cast<double>(schedule.entries) < all / 2))
+                try_schedule(infinity, progress);
         }
-        if (fits_) return;
+        if (!fits_) squeeze(options, progress);
+    }
+
+    /// Recomputes and slices until the plan fits, or would be too slow, or has taken too many steps to find.
+    void squeeze(const JunctionTreeOptions& options, const Progress& progress) {
+        // Shares of the memory for one segment, from the least recomputing to the most.
+        constexpr double shares[] = {infinity, 0.7, 0.45}, halving_shares[] = {0.3, 0.12, 0.04};
+        constexpr double most_repair = 1e7;  // steps of annealing after each cut, which changes the tree but little
+        constexpr double scheduling_a_node = 6 * 100;  // steps, for the six schedules
         const Cost whole = cost;
         const double room = limit_.budget() / 8 - other_entries_, unsliced = tree.cost();
         const double affordable = options.max_slowdown * std::min(whole.operations, most_unsliced_operations);
+        double steps_left = most_work_ < usual_work ? most_work_ : infinity;
         while (room > 0 && whole.operations * (tree.cost() * static_cast<double>(slices) / unsliced) <= affordable) {
             progress.check();
-            if (largest_step() < room) {
+            if (largest_step(tree) < room) {
                 choose_targets();
-                for (const double share : {infinity, 0.7, 0.45}) {
-                    if (try_schedule(share * room) && cost.operations <= affordable) return;
+                for (const double share : shares) {
+                    if (try_schedule(share * room, progress) && cost.operations <= affordable) return;
                 }
-                for (const double share : {0.3, 0.12, 0.04}) {
-                    if (try_schedule(share * room, true) && cost.operations <= affordable) return;
+                for (const double share : halving_shares) {
+                    if (try_schedule(share * room, progress, true) && cost.operations <= affordable) return;
                 }
+                steps_left -= scheduling_a_node * tree.size();
             }
             schedule = {};
-            if (!slice_one_more()) break;
+            if (steps_left < 0 || !slice_one_more()) break;
             if (options.heuristic != Heuristic::search || question.mixed()) continue;
-            const double work = std::min(0.025 * options.effort * tree.cost() * static_cast<double>(slices), 1e7);
+            const double due = steps_an_operation / 4 * options.effort * tree.cost() * static_cast<double>(slices);
+            const double work = std::min({due, most_repair, steps_left / 4});
             tree = annealed(std::move(tree), problem.graph, work, Random(options.seed, slices), progress);
+            steps_left -= work;
         }
         cost = whole;
         fits_ = false;
@@ -263,17 +259,18 @@ private:
         std::vector<bool> allowed(problem.free_var.size(), !question.mixed());  // a sum cannot go outside a maximum
         for (std::size_t k = 0; question.mixed() && k < question.vars->size(); ++k) allowed[(*question.vars)[k]] = true;
         const double all_work = tree.cost();
+        constexpr double least_added = 0.05;  // so that among cuts that add no work, the one that shrinks most wins
         Index best = no_index;
         double most = 0;
         for (Index v = 0; v < graph.num_vars(); ++v) {
             const double states = graph.states[v];
             const double gain = -std::log1p(-bulk[v] / all_bulk * (1 - 1 / (states * states)));
-            const double worth = gain / (std::log(states - (states - 1) * work[v] / all_work) + 0.05);
+            const double worth = gain / (std::log(states - (states - 1) * work[v] / all_work) + least_added);
             if (worth <= most || !allowed[problem.model_var[v]]) continue;
             most = worth;
             best = v;
         }
-        if (best == no_index || slices * graph.states[best] > 1 << 20) return false;
+        if (best == no_index || slices * graph.states[best] > most_slices) return false;
         sliced.push_back(problem.model_var[best]);
         slices *= std::exchange(graph.states[best], 1);
         tree.measure(graph);
@@ -281,7 +278,7 @@ private:
     }
 
     MemoryLimit limit_;
-    double other_entries_ = 0;
+    double most_work_ = usual_work, other_entries_ = 0;
     bool fits_ = false;
 };
 

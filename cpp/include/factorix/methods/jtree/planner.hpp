@@ -55,11 +55,11 @@ public:
     /// A plan for this very question; the last one is kept. `most_work` caps the steps of the search for it.
     PlanPtr special(const Question& question, const Progress& progress, double most_work = infinity) {
         PlanPtr last = history().last;
-        if (last && last->question == question) return last;
+        most_work = std::min(most_work, JunctionPlan::usual_work);
+        if (last && last->answers(question, most_work)) return last;
         PlanPtr plan = last && last->lends_to(question)
                            ? std::make_shared<const JunctionPlan>(model_, question, options_, progress, *last)
-                           : std::make_shared<const JunctionPlan>(model_, question, options_, progress, 1,
-                                                                  std::min(most_work, JunctionPlan::usual_work));
+                           : std::make_shared<const JunctionPlan>(model_, question, options_, progress, 1, most_work);
         const std::lock_guard lock(mutex_);
         history_.last = plan;
         if (!question.vars) history_.last_price = plan->cost.operations + plan->planning;
@@ -73,26 +73,27 @@ public:
             const std::lock_guard lock(mutex_);
             const bool repeat =
                 history_.last && (history_.last->question == question || history_.last->lends_to(question));
-            if (repeat && !history_.planned && ++history_.repeats < 8) return {};
+            if (repeat && !history_.planned && ++history_.repeats < most_repeats) return {};
             if (!question.vars) history_.questions += repeat ? 2 : 1;
-            if (question.vars && history_.questions < 64) history_.questions += 0.25;
+            if (question.vars && history_.questions < most_from_queries) history_.questions += query_weight;
             past = history_;
         }
-        if (past.questions >= 2 && !past.compiled && (!question.vars || model_.numbers().size() < 1e5)) {
+        if (past.questions >= 2 && !past.compiled &&
+            (!question.vars || model_.numbers().size() < most_numbers_for_queries)) {
             past.general = general(0, allowance);
         }
         const GeneralPlan& ready = past.general;
         const double price = question.max && !ready.prefers_circuit() ? infinity : ready.operations();
-        const double simplifying = 200.0 * model_.num_factors();
+        const double simplifying = least_plan_a_factor * model_.num_factors();
         if (price == infinity) return {};
-        if (price < simplifying || (!question.vars && price <= 1.2 * past.last_price)) return ready;
+        if (price < simplifying || (!question.vars && price <= noise * past.last_price)) return ready;
         return price < special(question, allowance.progress)->cost.operations ? ready : GeneralPlan();
     }
 
     /// What a question would take. A general plan that answers them faster than a special one is made speaks for it.
     Cost cost(const Question& question, const Progress& progress, double most_work) {
         const History past = history();
-        if (!question.max && past.general.operations() <= 1.2 * past.last_price) {
+        if (!question.max && past.general.operations() <= noise * past.last_price) {
             return {past.general.operations(), past.general.plan->cost.bytes, past.general.plan->cost.width};
         }
         const PlanPtr plan = special(question, progress, most_work);
@@ -104,14 +105,14 @@ public:
         History now = history();
         now.questions += static_cast<double>(cases);
         if (!now.planned) {
-            const double expected = now.questions + 4;
+            const double expected = now.questions + further_questions;
             const double most_work = now.last_price > 0
-                                         ? std::min(JunctionPlan::usual_work, 1e6 + now.last_price * expected)
+                                         ? std::min(JunctionPlan::usual_work, least_work + now.last_price * expected)
                                          : JunctionPlan::usual_work;
             try {
                 now.general.plan =
                     std::make_shared<const JunctionPlan>(model_, Question{QuestionKind::any_findings}, options_,
-                                                         allowance.progress, std::min(expected, 16.0), most_work);
+                                                         allowance.progress, std::min(expected, most_runs), most_work);
             } catch (const ImpossibleEvidence&) {
                 now.general = {};  // every question will find that out for itself
             }
@@ -119,7 +120,7 @@ public:
         }
         const PlanPtr& plan = now.general.plan;
         if (!plan || !plan->fits()) now.compiled = true;
-        if (!now.compiled && plan->cost.operations < 3e7 * now.questions) {
+        if (!now.compiled && plan->cost.operations < operations_worth_compiling * now.questions) {
             if (auto circuit = CircuitCompiler::compile(model_, *plan, options_.memory_limit, allowance)) {
                 LoadedCircuit program{plan, std::make_shared<const Circuit>(std::move(*circuit))};
                 program.to_marginals = program.way_down(false);
@@ -155,6 +156,15 @@ public:
     };
 
 private:
+    static constexpr int most_repeats = 8;  // of one question, whose own plan serves, before a general one is tried
+    static constexpr double query_weight = 0.25;  // of a question; a query's own plan is pruned, and so usually cheap
+    static constexpr double most_from_queries = 64, most_numbers_for_queries = 1e5;  // so they repay only a small plan
+    static constexpr double least_plan_a_factor = 200;         // operations; a run cheaper than this beats any planning
+    static constexpr double noise = 1.2;                       // predictions closer than this ratio count as equal
+    static constexpr double further_questions = 4;             // expected of an engine that has been asked twice
+    static constexpr double least_work = 1e6, most_runs = 16;  // of the search: a millisecond, and 16 runs' worth
+    static constexpr double operations_worth_compiling = 3e7;  // for each question so far; some 10 ms of compiling
+
     struct History {
         GeneralPlan general;
         PlanPtr last;

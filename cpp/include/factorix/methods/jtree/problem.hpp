@@ -57,7 +57,7 @@ public:
         if (question.vars && !question.vars->empty() && !question.mixed() && !question.needs_log_z) {
             drop_components(model, *question.vars);
         }
-        list_leaves(model, question);
+        list_leaves(model, question, progress);
     }
 
 private:
@@ -95,7 +95,7 @@ private:
             active_[f] = active_[f] && (anchor[f] == no_index || kept_[anchor[f]]);
     }
 
-    void list_leaves(const Model& model, const Question& question) {
+    void list_leaves(const Model& model, const Question& question, const Progress& progress) {
         const bool open = question.kind == QuestionKind::any_findings;
         free_var.assign(model.num_vars(), no_index);
         weight_leaf = free_var;
@@ -118,6 +118,7 @@ private:
         factors.reserve(model.num_factors());
         graph.scopes.reserve(model.num_factors(), model.first_edge(model.num_factors()));
         for (Index f = 0; f < model.num_factors(); ++f) {
+            progress.check_at(f);
             if (active_[f]) add_leaf(model.scope(factors.emplace_back(f)));
         }
         for (const auto& soft : question.findings.likelihoods) covered[soft.first] = false;

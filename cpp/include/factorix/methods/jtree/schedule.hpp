@@ -65,11 +65,12 @@ private:
 
 /// Which inner nodes bring their tables back to a magnitude near 1: one for every few leaves.
 inline std::vector<bool> rescaled_nodes(const ContractionTree& tree) {
+    constexpr int most_drift = 12;  // leaves of at most 2^20 each, whose product is far from the ends of the range
     std::vector<bool> rescaled(tree.size());
     std::vector<std::uint8_t> drift(tree.size(), 1);
     for (Index n = tree.unit + 1; n < tree.size(); ++n) {
         const int leaves = drift[tree.nodes[n].left] + drift[tree.nodes[n].right];
-        rescaled[n] = leaves >= 12;
+        rescaled[n] = leaves >= most_drift;
         drift[n] = static_cast<std::uint8_t>(rescaled[n] ? 1 : leaves);
     }
     return rescaled;
@@ -103,6 +104,8 @@ struct Step {
 
 class Schedule {
 public:
+    static constexpr double operations_a_step = 100;  ///< What it takes to set up a contraction, however small.
+
     LongVector<Step> steps;
     std::size_t first_down = 0;  ///< The steps before this one are the way up.
     Index root_slot = 0;
@@ -114,10 +117,12 @@ public:
 
     /// A segment ends when it and the values kept from earlier ones exceed `room` entries; or with `halving`, when it
     /// alone exceeds both that and half of what is left.
-    Schedule(const ContractionTree& tree, const Targets& targets, double room = infinity, bool halving = false) {
-        Draft draft{tree, targets, targets.nodes.transposed(tree.size()), *this, room, halving};
+    Schedule(const ContractionTree& tree, const Targets& targets, double room, bool halving, const Progress& progress) {
+        Draft draft{tree, targets, targets.nodes.transposed(tree.size()), *this, room, halving, progress};
         draft.write();
-        place(draft.sizes, room < infinity ? 4 : 32);
+        constexpr std::size_t tiny_if_cramped = 4,
+                              tiny = 32;  // entries; sharing these saves less than it costs to plan
+        place(draft.sizes, room < infinity ? tiny_if_cramped : tiny, progress);
     }
 
 private:
@@ -128,6 +133,7 @@ private:
         Schedule& schedule;
         double room;
         bool halving;
+        const Progress& progress;
         struct Work {
             Index value = no_index, derivative = no_index, parent = no_index;
             bool derived = false, needed = false;  ///< Whether the way down wants its derivative, and its value.
@@ -171,13 +177,14 @@ private:
         Step::Table derivative(Index n) const { return {n, work[n].derivative}; }
 
         Index emit(Step::Kind kind, Index node, Step::Table x, Step::Table y, bool makes_table) {
+            progress.check_at(schedule.steps.size());
             if (makes_table) sizes.push_back(static_cast<std::size_t>(tree.nodes[node].size));
             schedule.steps.push_back({kind, node, x, y, makes_table ? static_cast<Index>(sizes.size() - 1) : no_index});
             return schedule.steps.back().out;
         }
 
         void count(double terms, double size) {
-            schedule.operations += ContractionTree::node_cost(terms, size) / 3 + 100;
+            schedule.operations += ContractionTree::node_cost(terms, size) / 3 + operations_a_step;
         }
 
         void go_up(Index n) {
@@ -245,7 +252,7 @@ private:
     };
 
     /// A slot lives from the step that writes it to the last that reads it. `tiny` ones are not worth sharing.
-    void place(const LongVector<std::size_t>& sizes, std::size_t tiny) {
+    void place(const LongVector<std::size_t>& sizes, std::size_t tiny, const Progress& progress) {
         // The padding keeps tables whose sizes are powers of two from meeting in the same cache sets.
         const auto padded = [&](Index slot) { return (sizes[slot] + 7) / 8 * 8 + (sizes[slot] >= 2048 ? 72 : 0); };
         LongVector<std::size_t> last_read(sizes.size());
@@ -257,6 +264,7 @@ private:
         places.resize(sizes.size());
         Placer placer;
         for (std::size_t k = 0; k < steps.size(); ++k) {
+            progress.check_at(k);
             const Step& step = steps[k];
             if (step.out != no_index && sizes[step.out] > tiny) places[step.out] = placer.take(padded(step.out));
             for (const Index slot : {step.x.slot, step.y.slot}) {

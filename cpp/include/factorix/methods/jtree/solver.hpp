@@ -108,7 +108,7 @@ private:
     using Question = detail::jtree::Question;
     using Workspace = detail::jtree::PlanChooser::Workspace;
 
-    detail::Allowance allowance(const Request& request) const { return {options_.threads, request.progress, true}; }
+    detail::Allowance allowance(const Request& request) const { return {options_.threads, request.progress.strict()}; }
 
     detail::jtree::ExactBatch batch(const Cases& cases, const Request& request) const {
         return {model(), options_, planner_, cases, allowance(request)};

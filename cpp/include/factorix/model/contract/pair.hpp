@@ -48,13 +48,9 @@ void parallel_for_in_range(std::size_t count, std::size_t threads, const Task& t
 struct Allowance {
     std::size_t threads = 0;
     Progress progress{};
-    bool all_or_nothing = false;  ///< Whether the deadline ends the run.
 
     void check() const {
         unwatched([this] { progress.check(); });  // the listener may do arithmetic of its own
-        if (all_or_nothing && progress.out_of_time()) {
-            throw OutOfTime("the time limit passed before the exact answer was complete; raise it, or use method auto");
-        }
     }
 };
 

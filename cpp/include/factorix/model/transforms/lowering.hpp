@@ -43,45 +43,58 @@ struct Pieces {
     }
 };
 
-/// Adds every entry of factor f as a table, in logarithms if they need that, and returns its id.
+/// Adds factor f with every entry, in logarithms if they need that, and returns the id of its table.
 inline Index add_expansion(ModelBuilder& builder, const Model& model, Index f) {
     const std::vector<Var> axes = model.vars_at(model.scope(f));
-    MemoryLimit{}.require(2 * sizeof(double) * joint_states(axes),
-                          concat("expanding ", kind_name(model.kind(f)), " factor ", f, " for this method"));
-    Buffer<double> entries(table_size(axes));
     const bool fits = model.fits_floats(f);
-    (fits ? expand_table : expand_log_table)(model.kind(f), model.table(f), axes, entries.data());
-    return fits ? builder.add_table(entries) : builder.add_log_table(entries);
+    double* entries = builder.add_blank(model.scope(f), table_size(axes), model.given_scope(f));
+    (fits ? expand_table : expand_log_table)(model.kind(f), model.table(f), axes, entries);
+    if (!fits) builder.last_table_holds_logs();
+    return builder.last_table();
 }
 
 }  // namespace detail
 
 /// A model whose tables are all `dense` or `log_dense`. Variables and factors keep their indices, and any auxiliary
 /// ones follow; a factor that was broken up leaves the constant 1 in its place. Pass `for_max` if it is to be maximised
-/// rather than summed.
-inline Model lowered(const Model& model, bool for_max = false) {
+/// rather than summed. Throws `TooLarge`, before it expands any, if the new tables would exceed `limit`.
+inline Model lowered(const Model& model, bool for_max = false, MemoryLimit limit = {}, const Progress& progress = {}) {
     if (model.has_entries()) return model;
     std::vector<Var> vars = model.vars().list();
     std::vector<Index> first_auxiliary(model.num_factors(), no_index);
+    std::vector<bool> counted(model.num_tables());
+    double entries = 0;
     for (Index f = 0; f < model.num_factors(); ++f) {
+        progress.check_at(f);
         for (const State states : detail::auxiliary_states(model, f, for_max)) {
             first_auxiliary[f] = std::min(first_auxiliary[f], static_cast<Index>(vars.size()));
             if (vars.back().label == ~Label{0}) throw TooLarge("no label is left for an auxiliary variable");
             vars.push_back({vars.back().label + 1, states});
         }
+        if (model.has_entries(f) || first_auxiliary[f] != no_index || counted[model.table_id(f)]) continue;
+        counted[model.table_id(f)] = true;
+        entries += joint_states(model.vars_at(model.scope(f)));
+        if (limit.allows(sizeof(double) * entries)) continue;
+        limit.require(sizeof(double) * entries,
+                      detail::concat("expanding the structured factors for this method, as far as ",
+                                     kind_name(model.kind(f)), " factor ", f, ","));
     }
     ModelBuilder builder{VarSet(std::move(vars))};
+    builder.reserve(model.num_factors(), model.first_edge(model.num_factors()),
+                    model.numbers().size() + static_cast<std::size_t>(entries));
     std::vector<Index> expanded(model.num_tables(), no_index);
     const double one = 1;
     for (Index f = 0; f < model.num_factors(); ++f) {
+        progress.check_at(f);
         if (first_auxiliary[f] != no_index) {
             builder.add_dense({}, {&one, 1});
         } else if (model.has_entries(f)) {
             builder.copy_factor(model, f);
-        } else {
-            Index& table = expanded[model.table_id(f)];
-            if (table == no_index) table = detail::add_expansion(builder, model, f);
+        } else if (Index& table = expanded[model.table_id(f)]; table != no_index) {
             builder.add_factor(model.scope(f), table, model.given_scope(f));
+        } else {
+            progress.check();
+            table = detail::add_expansion(builder, model, f);
         }
     }
     detail::Pieces pieces{builder};
