@@ -1,6 +1,7 @@
 // Factors and their algebra.
 #include <factorix/model/algebra.hpp>
 #include <factorix/model/structured.hpp>
+#include <factorix/support/options.hpp>
 
 #include "common.hpp"
 

@@ -15,7 +15,8 @@ std::vector<Index> sliced_vars(const Engine& engine, const Observed& observed, c
                                const Over& over, double max_slowdown) {
     return released(py::none(), [&](const Progress& progress) {
         using detail::jtree::QuestionKind;
-        Request request{{observed, likelihoods}, over, nullptr, progress};
+        Request request = detail::request_for({observed, likelihoods}, progress);
+        request.query = over;
         const SolverPtr solver = engine.prepare(request);
         const detail::jtree::JunctionPlan plan(
             lowered(solver->model(), max && !over),
@@ -27,9 +28,9 @@ std::vector<Index> sliced_vars(const Engine& engine, const Observed& observed, c
 }
 
 detail::Asked asked_of(const Engine& engine, const Observed& observed, const Likelihoods& likelihoods) {
-    Request request{{observed, likelihoods}, std::nullopt, nullptr, {}};
+    Request request = detail::request_for({observed, likelihoods}, {});
     SolverPtr solver = engine.prepare(request);
-    return {std::move(solver), std::move(request.findings), &compiled_registry()};
+    return {std::move(solver), std::move(request.findings), &registry()};
 }
 
 }  // namespace

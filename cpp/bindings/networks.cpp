@@ -32,7 +32,7 @@ auto flattened(const IndexLists& lists) {
     return flattened(lists.size(), [&](Index k) { return lists[k]; });
 }
 
-template <class Code>
+template <auto sampler>
 py::array draw(const FactorGraph& graph, std::size_t count, const Observed& observed, const Likelihoods& likelihoods,
                const std::vector<Settings::Item>& options, const py::object& listener) {
     Settings settings;
@@ -40,8 +40,7 @@ py::array draw(const FactorGraph& graph, std::size_t count, const Observed& obse
     const auto common = read_options<CommonOptions>(settings, "sample");
     return to_array(released(listener, [&](const Progress& progress) {
         const Findings findings = checked(Findings{observed, likelihoods}, graph);
-        return sample<Code>(graph.snapshot(), count, findings, compiled_registry(), MethodSpec("jtree"), common,
-                            progress);
+        return sampler(graph.snapshot(), count, findings, common, progress);
     }));
 }
 
@@ -49,8 +48,8 @@ py::array draw(const FactorGraph& graph, std::size_t count, const Observed& obse
 
 void bind_networks(py::module_& module) {
     using G = const FactorGraph&;
-    module.def("sample8", draw<std::int8_t>);
-    module.def("sample32", draw<std::int32_t>);
+    module.def("sample8", draw<detail::sample_bytes>);
+    module.def("sample32", draw<detail::sample_states>);
     module.def("ancestors", [](G g, Indices sources) { return members(ancestors(g, sources)); });
     module.def("descendants", [](G g, Indices sources) { return members(descendants(g, sources)); });
     module.def("separated", [](G g, Indices a, Indices b, Indices given) { return separated(g, a, b, given); });

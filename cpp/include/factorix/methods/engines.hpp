@@ -8,11 +8,11 @@
 #include <factorix/methods/cbp/options.hpp>
 #include <factorix/methods/compile/options.hpp>
 #include <factorix/methods/decmap/options.hpp>
-#include <factorix/methods/enumeration/solver.hpp>
+#include <factorix/methods/enumeration/options.hpp>
 #include <factorix/methods/gbp/options.hpp>
 #include <factorix/methods/gibbs/options.hpp>
 #include <factorix/methods/ijgp/options.hpp>
-#include <factorix/methods/jtree/solver.hpp>
+#include <factorix/methods/jtree/options.hpp>
 #include <factorix/methods/lc/options.hpp>
 #include <factorix/methods/mean_field/options.hpp>
 #include <factorix/methods/mincut/options.hpp>

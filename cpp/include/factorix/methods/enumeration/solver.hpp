@@ -5,21 +5,10 @@
 #include <memory>
 #include <vector>
 
-#include <factorix/infer/engine.hpp>
+#include <factorix/methods/enumeration/options.hpp>
 #include <factorix/support/entrywise.hpp>
 
 namespace factorix {
-
-struct EnumerationOptions : CommonOptions {
-    double max_states = 1e9;
-
-    template <class Visit>
-    void fields(Visit&& visit) {
-        CommonOptions::fields(visit);
-        visit("max_states", max_states, at_least(1), "Most joint states to visit before refusing.");
-    }
-};
-
 namespace detail {
 
 /// The joint states that agree with some findings.
@@ -187,8 +176,6 @@ private:
 
     double max_states_;
 };
-
-using Enumeration = EngineOf<EnumerationSolver>;
 
 namespace detail {
 inline void register_enumeration(Registry& registry) { registry.add<EnumerationSolver>(); }

@@ -1,7 +1,7 @@
 // The options of the junction tree.
 #pragma once
 #include <factorix/graph/elimination.hpp>
-#include <factorix/infer/solver.hpp>
+#include <factorix/infer/engine.hpp>
 
 namespace factorix {
 
@@ -22,5 +22,8 @@ struct JunctionTreeOptions : CommonOptions {
               "How much more work is accepted to keep within the memory limit; 1 refuses instead.");
     }
 };
+
+class JunctionTreeSolver;
+using JunctionTree = EngineOf<JunctionTreeSolver, JunctionTreeOptions>;
 
 }  // namespace factorix

@@ -4,14 +4,14 @@
 // exponentially with the width of the tree, so both are predicted before any table is allocated.
 // S. Lauritzen and D. Spiegelhalter, JRSS B 50, 1988; P. Shenoy and G. Shafer, 1990.
 //
-// In this folder: problem (simplifying), plan (the tree, and slices), schedule (the passes and their memory),
-// dense_run (one run), circuit (skipping zeros in repeated runs), tiles (batches), planner (choosing among them).
+// In this folder: problem (simplifying), tree_search, plan (fitting the tree into memory), schedule (the passes and
+// their memory), dense_run (one run), circuit (skipping zeros in repeated runs), tiles (batches), planner (choosing
+// among them).
 #pragma once
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include <factorix/infer/engine.hpp>
 #include <factorix/methods/jtree/batch.hpp>
 
 namespace factorix {
@@ -168,8 +168,6 @@ private:
     Options options_;
     mutable detail::jtree::PlanChooser planner_;
 };
-
-using JunctionTree = EngineOf<JunctionTreeSolver>;
 
 namespace detail {
 inline void register_jtree(Registry& registry) { registry.add<JunctionTreeSolver>(); }

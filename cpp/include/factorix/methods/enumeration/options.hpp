@@ -1,0 +1,20 @@
+// The options of enumeration.
+#pragma once
+#include <factorix/infer/engine.hpp>
+
+namespace factorix {
+
+struct EnumerationOptions : CommonOptions {
+    double max_states = 1e9;
+
+    template <class Visit>
+    void fields(Visit&& visit) {
+        CommonOptions::fields(visit);
+        visit("max_states", max_states, at_least(1), "Most joint states to visit before refusing.");
+    }
+};
+
+class EnumerationSolver;
+using Enumeration = EngineOf<EnumerationSolver, EnumerationOptions>;
+
+}  // namespace factorix
