@@ -38,8 +38,9 @@ detail::Asked asked_of(const Engine& engine, const Observed& observed, const Lik
 void bind_junction_tree(py::module_& module) {
     module.def("clique_tree", [](const FactorGraph& graph) {
         const OrderOptions options{Heuristic::search, 10, 2e7, 256};
-        const CliqueTree tree = released(
-            py::none(), [&](const Progress& progress) { return clique_tree(hypergraph_of(graph), options, progress); });
+        const detail::CliqueTree tree = released(py::none(), [&](const Progress& progress) {
+            return detail::clique_tree(hypergraph_of(graph), options, progress);
+        });
         return std::pair(tree.cliques, tree.edges);
     });
     module.def("sliced_vars", sliced_vars);

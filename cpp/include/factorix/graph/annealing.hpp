@@ -10,8 +10,7 @@
 #include <factorix/support/progress.hpp>
 #include <factorix/support/random.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 class Annealer {
 public:
@@ -113,8 +112,6 @@ private:
     std::size_t work_ = 0;
 };
 
-}  // namespace detail
-
 /// The cheaper of `tree`, which is arranged and has no stages, and what about `work` steps of annealing make of it.
 /// A step takes a nanosecond or two.
 inline ContractionTree annealed(ContractionTree tree, const Hypergraph& graph, double work, Random random,
@@ -122,7 +119,7 @@ inline ContractionTree annealed(ContractionTree tree, const Hypergraph& graph, d
     constexpr double hottest = 0.35;     // at which a move that doubles a cost is taken one time in seven
     constexpr double negligible = 2e-5;  // a node with a smaller share of the cost is left alone
     constexpr double cooling = 1.05;     // so that the last twentieth of the work only descends
-    detail::Annealer annealer(tree, graph, random, progress);
+    Annealer annealer(tree, graph, random, progress);
     const double start = tree.cost();
     for (double done = 0; done < work && !progress.out_of_time();) {
         done += annealer.sweep(hottest * std::max(0.0, 1 - cooling * done / work), negligible * start);
@@ -132,4 +129,4 @@ inline ContractionTree annealed(ContractionTree tree, const Hypergraph& graph, d
     return tree;
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

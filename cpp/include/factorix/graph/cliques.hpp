@@ -9,7 +9,7 @@
 #include <factorix/graph/elimination.hpp>
 #include <factorix/graph/spanning_tree.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 struct CliqueTree {
     std::vector<std::vector<Index>> cliques;  ///< Each is sorted.
@@ -20,8 +20,7 @@ struct CliqueTree {
 inline CliqueTree clique_tree(Hypergraph graph, const OrderOptions& options = {}, const Progress& progress = {}) {
     for (Index v = 0; v < graph.num_vars(); ++v) graph.scopes.add({&v, 1});
     const EliminationOrder order = elimination_order(graph, options, progress);
-    if (order.given_up)
-        throw TooLarge(detail::concat("a clique would have more than 2^", options.give_up_bits, " states"));
+    if (order.given_up) throw TooLarge(concat("a clique would have more than 2^", options.give_up_bits, " states"));
     const ContractionTree tree = contraction_tree(graph, order.order);
 
     // A clique that is no more than a separator merges with the neighbour across it.
@@ -57,4 +56,4 @@ inline CliqueTree clique_tree(Hypergraph graph, const OrderOptions& options = {}
     return out;
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -13,7 +13,7 @@
 #include <factorix/graph/hypergraph.hpp>
 #include <factorix/support/progress.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 struct ContractionTree {
     struct Node {
@@ -25,7 +25,7 @@ struct ContractionTree {
 
     /// The hypergraph's scopes, then a `unit` leaf with an empty one, which any nodes may share, then the others.
     /// Children come before parents, and the root, whose scope is empty, is last.
-    detail::LongVector<Node> nodes;
+    LongVector<Node> nodes;
     IndexLists scopes;
     Index unit = 0;
 
@@ -55,8 +55,6 @@ struct ContractionTree {
         }
     }
 };
-
-namespace detail {
 
 /// Bucket elimination that records what it would multiply.
 class TreeBuilder {
@@ -193,12 +191,10 @@ private:
     Index stage_ = 0;
 };
 
-}  // namespace detail
-
 /// The tree of an elimination order. With `stages`, as in `OrderOptions`, no node removes variables of two stages.
 inline ContractionTree contraction_tree(const Hypergraph& graph, Span<const Index> order, Span<const Index> stages = {},
                                         const Progress& progress = {}) {
-    return detail::TreeBuilder(graph, order, stages, progress).take();
+    return TreeBuilder(graph, order, stages, progress).take();
 }
 
 /// The same tree made ready to run. Its inner nodes, which may come in any order but for the root, are numbered depth
@@ -207,8 +203,8 @@ inline ContractionTree contraction_tree(const Hypergraph& graph, Span<const Inde
 template <class ScopeOf>
 ContractionTree arranged(const ContractionTree& tree, const ScopeOf& scope_of, Index num_vars,
                          const Progress& progress) {
-    detail::LongVector<Index> sequence, pending, renamed(tree.size()), last_holder(num_vars);
-    detail::LongVector<double> bulk(tree.size());  // the entries of all the inner nodes from each down
+    LongVector<Index> sequence, pending, renamed(tree.size()), last_holder(num_vars);
+    LongVector<double> bulk(tree.size());  // the entries of all the inner nodes from each down
     sequence.reserve(tree.size() - tree.unit);
     sequence.push_back(tree.root());
     for (std::size_t k = 0; k < sequence.size(); ++k) {  // NOLINT(modernize-loop-convert): it grows
@@ -261,4 +257,4 @@ inline ContractionTree arranged(const ContractionTree& tree, Index num_vars, con
     return arranged(tree, [&](Index n) { return tree.scopes[n]; }, num_vars, progress);
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

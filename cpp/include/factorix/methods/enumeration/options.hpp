@@ -14,7 +14,9 @@ struct EnumerationOptions : CommonOptions {
     }
 };
 
+namespace detail {
 class EnumerationSolver;
-using Enumeration = EngineOf<EnumerationSolver, EnumerationOptions>;
+}
+using Enumeration = EngineOf<detail::EnumerationSolver, EnumerationOptions>;
 
 }  // namespace factorix

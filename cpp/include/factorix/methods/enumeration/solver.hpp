@@ -8,8 +8,7 @@
 #include <factorix/methods/enumeration/options.hpp>
 #include <factorix/support/entrywise.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 /// The joint states that agree with some findings.
 class JointStates {
@@ -111,8 +110,6 @@ struct EnumeratedBeliefs : Beliefs {
     double best_score = 0;
 };
 
-}  // namespace detail
-
 class EnumerationSolver : public Solver {
 public:
     using Options = EnumerationOptions;
@@ -129,7 +126,7 @@ public:
     BeliefsPtr max_marginals(const Request& request) const override { return beliefs(request, true); }
 
     std::optional<Optimum> most_probable(const Request& request) const override {
-        const detail::JointStates states(model(), request.findings, max_states_);
+        const JointStates states(model(), request.findings, max_states_);
         Optimum best = states.best(request.progress);
         if (request.query) {
             const std::vector<Index>& over = *request.query;
@@ -153,8 +150,7 @@ public:
 
 private:
     BeliefsPtr beliefs(const Request& request, bool maximise) const {
-        auto out =
-            std::make_shared<detail::EnumeratedBeliefs>(detail::JointStates(model(), request.findings, max_states_));
+        auto out = std::make_shared<EnumeratedBeliefs>(JointStates(model(), request.findings, max_states_));
         const double shift = out->best_score = out->states.best(request.progress).log_score;
         out->marginals.assign(model().total_states(), 0.0);
         double total = 0;
@@ -167,7 +163,7 @@ private:
             }
         });
         for (Index i = 0; i < model().num_vars(); ++i) {
-            detail::scale_to_one(&out->marginals[model().state_offset(i)], model().states(i));
+            scale_to_one(&out->marginals[model().state_offset(i)], model().states(i));
         }
         if (!maximise) out->known_log_z = shift + std::log(total);
         out->info = {"enumeration", true, true, 1};
@@ -177,8 +173,6 @@ private:
     double max_states_;
 };
 
-namespace detail {
 inline void register_enumeration(Registry& registry) { registry.add<EnumerationSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -146,15 +146,16 @@ public:
 
     TileView view() const { return {rows.data(), terms.data(), rows.size(), terms.size(), run, scalar_y}; }
 
-    /// `out` must have no gaps. A job of at most `small` terms becomes one tile with no run, which is quick to plan.
-    void plan(const Axes& given, std::size_t small) {
+    /// `out` must have no gaps. A job of at most `most_untiled` terms becomes one tile with no run, which is quick to
+    /// plan.
+    void plan(const Axes& given, std::size_t most_untiled) {
         swapped = scalar_y = false;
         run = outer_terms = outer_rows = 1;
         for (Packing& packing : packings) packing.rows.clear();
         outer.clear();
         rows.assign(1, {});
         terms.assign(1, {});
-        if (given.volume() <= small) {
+        if (given.volume() <= most_untiled) {
             for (const Axis& axis : given) extend(axis.stride.out != 0 ? rows : terms, axis);
             return;
         }
