@@ -143,3 +143,58 @@ def test_what_cannot_fit_is_refused_before_it_is_allocated():
     for make in (lambda: Network.ising([(0, 10**12)]), Network.ising(generators.grid_edges(9)).joint):
         with pytest.raises(fx.TooLarge):
             make()
+
+
+@pytest.mark.parametrize("form", ["array", "sparse", "mapping", "names", "frame"])
+def test_a_qubo_has_the_energy_of_its_matrix(form):
+    random = np.random.default_rng(0)
+    matrix = random.normal(0, 1000, (4, 4)) * (random.random((4, 4)) < 0.7)
+    matrix[0, 3], matrix[3, 0] = 5, -5
+    names = list("abcd") if form in ("names", "frame") else range(4)
+    if form == "sparse":
+        given = pytest.importorskip("scipy.sparse").csr_array(matrix)
+    elif form == "frame":
+        given = pytest.importorskip("pandas").DataFrame(matrix, names, names).iloc[[2, 0, 3, 1], ::-1]
+    else:
+        given = matrix if form == "array" else {(names[i], names[j]): q for (i, j), q in np.ndenumerate(matrix)}
+    net = Network.qubo(given)
+    assert len(net.edges) == np.count_nonzero(np.triu(matrix + matrix.T, 1))
+    for x in np.ndindex(2, 2, 2, 2):
+        assert net.energy(dict(zip(names, x))) == pytest.approx(np.array(x) @ matrix @ x)
+
+
+def test_a_qubo_names_its_faults():
+    for given, cause in [([[1, 2]], "square"), ({"a": 1}, "pair"), ({("a", "b"): np.nan}, r"\('a', 'b'\)")]:
+        with pytest.raises(fx.InvalidInput, match=cause):
+            Network.qubo(given)
+
+
+@pytest.mark.parametrize("make", [Network, Network.from_energies])
+def test_labelled_tables_are_matched_by_label(make):
+    pd = pytest.importorskip("pandas")
+    states = {"A": ["no", "yes"], "B": ["x", "y", "z"]}
+    plain = make({"A": [1, 9], ("A", "B"): [[1, 2, 3], [4, 5, 6]]}, states)
+    frame = pd.DataFrame([[1, 2, 3], [4, 5, 6]], pd.Index(states["A"], name="A"), pd.Index(states["B"], name="B"))
+    named = Network({("B", "A"): frame.to_numpy().T}, {"B": states["B"], "A": states["A"]}).factors[0]
+    for table in [frame.iloc[::-1, [2, 0, 1]], frame.T, frame.stack().iloc[::-1], frame.T.to_dict(), named]:
+        for declared in (states, None):
+            net = make({"A": pd.Series({"yes": 9, "no": 1}), ("A", "B"): table}, declared)
+            for case in [{"A": "no", "B": "z"}, {"A": "yes", "B": "x"}]:
+                assert net.energy(case) == pytest.approx(plain.energy(case))
+    with pytest.raises(fx.InvalidInput, match="some tables name the states of 'A'"):
+        make({"A": [1, 9], ("A", "B"): frame})
+
+
+def test_fields_and_couplings_are_matched_by_label():
+    pd, nx = pytest.importorskip("pandas"), pytest.importorskip("networkx")
+    edges = pd.DataFrame({"source": [0, 1, 2], "target": [1, 2, 0], "weight": [1.0, -2, 3]})
+    field, shuffled = pd.Series([0.1, 0.2, 0.3]), edges.iloc[[2, 0, 1]]
+    by_pair = edges.set_index(["source", "target"])["weight"]
+    graph = nx.from_pandas_edgelist(shuffled)
+    wanted = Network.ising([(0, 1), (1, 2), (2, 0)], [1, -2, 3], [0.1, 0.2, 0.3]).joint().values
+    for given, coupling in [(shuffled, shuffled["weight"]), (shuffled, edges["weight"]), (graph, by_pair)]:
+        np.testing.assert_allclose(Network.ising(given, coupling, field[::-1]).joint().values, wanted)
+    with pytest.raises(fx.InvalidInput, match="no number for the edge"):
+        Network.ising(graph, by_pair[:2])
+    graph.add_node(3)
+    assert len(Network.ising(graph).vars) == 4

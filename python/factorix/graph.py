@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar, overload
+from typing import Any, Literal, TypeVar, overload
 
 from numpy.typing import ArrayLike
 
@@ -13,7 +13,7 @@ from . import _core
 from ._core import Graph as CoreGraph
 from .annotation import Annotations, carried
 from .arcs import edge_array
-from .arguments import Floats, integers, position
+from .arguments import Floats, position
 from .errors import InvalidInput, InvalidType
 from .extras import offered
 from .factor import Factor
@@ -188,20 +188,15 @@ class FactorGraph:
         core = self._core.absorb(self._names.observed(evidence), self._names.likelihoods(likelihood))
         return carried(self, FactorGraph._wrap(core.annotated(*self._names.as_text(), False), self._names))
 
-    def log_score(self, assignment: Evidence | ArrayLike) -> float:
+    def log_score(
+        self, assignment: Evidence | ArrayLike, *, coding: Literal["states", "positions"] | None = None
+    ) -> float:
         """Return the logarithm of the product of all factors at an assignment.
 
-        That is a mapping with a state for every variable, or an array of state numbers in the order of `vars`.
+        That is a mapping or a Series with a state for every variable, or an array in the order of `vars`. `coding`
+        says whether an array holds the states themselves or their positions, where both readings fit.
         """
-        if not isinstance(assignment, Mapping):
-            states = integers(assignment, "the states").ravel()
-            if states.size and not 0 <= states.min() <= states.max() < 2**30:
-                raise InvalidInput(f"state numbers count from 0, but these run from {states.min()} to {states.max()}")
-            return self._core.log_score(states.tolist())
-        given = dict(self._names.observed(assignment))
-        if missing := [key for i, key in enumerate(self._names.keys) if i not in given]:
-            raise InvalidInput(f"the assignment has no state for {abridged(missing)}")
-        return self._core.log_score([given[i] for i in range(len(given))])
+        return self._core.log_score(self._names.assignment(assignment, coding))
 
     def to_pgmpy(self) -> Any:
         """Return the same model for pgmpy."""

@@ -217,9 +217,11 @@ class MarkovNetwork(FactorGraph):
         first = np.repeat(np.arange(len(degrees)), degrees)
         return pairs_at(self._names, first[first < second], second[first < second])
 
-    def energy(self, assignment: Mapping[Any, Any] | ArrayLike) -> float:
+    def energy(
+        self, assignment: Mapping[Any, Any] | ArrayLike, *, coding: Literal["states", "positions"] | None = None
+    ) -> float:
         """Return the total energy of an assignment: minus its `log_score`."""
-        return -self.log_score(assignment)
+        return -self.log_score(assignment, coding=coding)
 
     def _neighbours(self) -> list[set[int]]:
         return [set(each) for each in _split(*_core.neighbour_lists(self._core))]
