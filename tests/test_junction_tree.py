@@ -221,6 +221,18 @@ def test_threads_do_not_change_a_bit():
     np.testing.assert_array_equal(one.to_numpy(), two.to_numpy())
 
 
+def test_a_time_limit_ends_the_planning_too():
+    with pytest.raises(fx.OutOfTime):
+        fx.JunctionTree(grid(100), time_limit=1e-9).cost()
+
+
+def test_expanding_structured_factors_counts_against_the_memory_limit():
+    edges, weights = [(i, i + 1) for i in range(50)], np.linspace(1, 2, 50)
+    model = fx.MarkovNetwork.from_pairwise_energies(np.zeros((51, 100)), edges, "linear", pairwise_weight=weights)
+    with pytest.raises(fx.TooLarge, match=r"expanding .* the limit is 2 MB"):
+        fx.infer(model, method="jtree", memory_limit="2MB")
+
+
 def test_a_time_limit_ends_an_exact_run():
     with pytest.raises(fx.OutOfTime):
         fx.infer(grid(20), method="jtree", time_limit=1e-4)

@@ -50,6 +50,12 @@ def sparse(random, scale, variables):
     return fx.Factor.sparse(variables, rows, logs[tuple(rows.T)], log=True), logs
 
 
+def clause(random, scale, variables):
+    signs, logs = random.integers(0, 2, len(variables)), np.zeros([2] * len(variables))
+    logs[tuple(1 - signs)] = -np.inf
+    return fx.Factor.clause(variables, signs), logs
+
+
 def noisy(highest_first, random, scale, variables):
     """Its chances are floats, but their products need not be."""
     *parents, child = variables
@@ -78,6 +84,7 @@ KINDS = {
     "wide parity": (parity, 2, 11),
     "sparse": (sparse, 3, 2),
     "wide sparse": (sparse, 2, 11),
+    "wide clause": (clause, 2, 11),
     "noisy_max": (functools.partial(noisy, False), 3, 3),
     "noisy_min": (functools.partial(noisy, True), 3, 3),
     "wide noisy_min": (functools.partial(noisy, True), 2, 11),

@@ -1,4 +1,5 @@
 // Sampling, and questions about a model's graph, by variable index.
+#include <factorix/graph/independence.hpp>
 #include <factorix/graph/maximal_cliques.hpp>
 #include <factorix/methods/sampling/sampling.hpp>
 

@@ -205,7 +205,7 @@ class Factor(StructuredMakers):
         return Names(labels, counts)
 
     def _resolve(self, keys: tuple[Any, ...]) -> Sequence[Var]:
-        if all(type(key) is Var for key in keys):
+        if (len(keys) == 1 and type(keys[0]) is Var) or all(type(key) is Var for key in keys):
             return keys
         names = self._own_names()
         return [names.var(i) for i in names.listed(keys)]
@@ -280,10 +280,10 @@ class Factor(StructuredMakers):
         return as_xarray(self.values, self.names, self.states)
 
     def _combine(self, operation: str, other: Factor | float, reflected: bool = False) -> Factor:
-        if isinstance(other, Real):
-            left, right, names = self._core, Factor((), other)._core, self._names
-        elif isinstance(other, Factor):
+        if isinstance(other, Factor):
             left, right, names = self._core, other._core, self._names if self._names is other._names else None
+        elif isinstance(other, Real):
+            left, right, names = self._core, Factor((), other)._core, self._names
         else:
             return NotImplemented  # type: ignore[no-any-return]
         if reflected:
@@ -291,6 +291,8 @@ class Factor(StructuredMakers):
         return Factor._wrap(getattr(left, operation)(right), names)
 
     def __mul__(self, other: Factor | float) -> Factor:
+        if type(other) is type(self) is Factor and self._names is other._names:  # for small tables, most of the time
+            return Factor._wrap(self._table.times(other._table), self._names)
         return self._combine("times", other)
 
     def __truediv__(self, other: Factor | float) -> Factor:

@@ -13,12 +13,12 @@ from . import _core
 from ._core import Graph as CoreGraph
 from .annotation import Annotations, carried
 from .arcs import edge_array
-from .arguments import Floats, position
+from .arguments import Floats, abridged, position
 from .errors import InvalidInput, InvalidType
 from .extras import offered
 from .factor import Factor
 from .markup import model_html
-from .names import Evidence, Likelihood, Names, VarLike, abridged
+from .names import Evidence, Likelihood, Names, VarLike
 from .numbered import numbered
 from .variables import Var, VarSet, trusted_vars, var_list
 

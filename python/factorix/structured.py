@@ -111,6 +111,15 @@ class StructuredMakers:
         return cls._structured("sparse", variables, np.column_stack([rows, np.broadcast_to(weights, len(rows))]), log)
 
     @classmethod
+    def clause(cls: type[Made], vars: Iterable[Var], signs: ArrayLike) -> Made:
+        """Return the disjunction of binary variables: 0 where no literal holds, else 1.
+
+        A sign that is true or positive asks for state 1; one that is false, zero or negative asks for state 0.
+        """
+        given = floats(signs, "the signs").ravel()
+        return cls._structured("clause", vars, np.where(np.isnan(given), given, given > 0))
+
+    @classmethod
     def _structured(
         cls: type[Made], kind: str, variables: Iterable[Var], numbers: ArrayLike, log: bool = False
     ) -> Made:

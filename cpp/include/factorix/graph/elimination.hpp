@@ -86,7 +86,7 @@ inline void sort_by_stage(std::vector<Index>& vertices, Span<const Index> stages
 }
 
 /// One greedy order, by `score(vertex, index)`. It is given up at a table beyond `most_bits` or a total beyond
-/// `most_entries`.
+/// `most_entries`, and at the deadline unless `progress` is strict.
 template <class Score>
 EliminationOrder greedy_order(EliminationGraph& graph, Span<const Index> stages, const Score& score, double most_bits,
                               double most_entries, const Progress& progress) {
@@ -108,7 +108,10 @@ EliminationOrder greedy_order(EliminationGraph& graph, Span<const Index> stages,
         record(found, v, graph.clique_bits(v));
         found.given_up = found.bits > most_bits || found.entries >= most_entries;
         if (found.given_up) break;
-        if (found.order.size() % 1024 == 0 || graph[v].degree > 64) progress.check();
+        if (found.order.size() % 1024 == 0 || graph[v].degree > 64) {
+            progress.check();
+            found.given_up = progress.out_of_time() && !progress.is_strict();
+        }
         graph.eliminate(v, [&](Index u) {
             if (queue.has(u)) queue.set(u, score(graph[u], u));
         });

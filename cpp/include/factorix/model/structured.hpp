@@ -36,6 +36,11 @@ inline Factor parity(std::vector<Var> vars, double even = 1, double odd = 0) {
     return structured(TableKind::parity, std::move(vars), {even, odd});
 }
 
+/// 1 unless every binary variable differs from its sign, and then 0.
+inline Factor clause(std::vector<Var> vars, const std::vector<bool>& signs) {
+    return structured(TableKind::clause, std::move(vars), {signs.begin(), signs.end()});
+}
+
 /// P(child | parents), all binary, where a parent in state 1 turns the child on with its own probability, and `leak`
 /// does so by itself.
 inline Factor noisy_or(std::vector<Var> parents, Var child, const std::vector<double>& probabilities, double leak = 0) {

@@ -3,6 +3,7 @@
 #include <limits>
 #include <string_view>
 
+#include <factorix/model/kinds/clause.hpp>
 #include <factorix/model/kinds/dense.hpp>
 #include <factorix/model/kinds/noisy_max.hpp>
 #include <factorix/model/kinds/parity.hpp>
@@ -36,6 +37,8 @@ auto with_kind(TableKind kind, const Visit& visit) {
         case TableKind::sparse:
         case TableKind::log_sparse:
             return visit(SparseKind{});
+        case TableKind::clause:
+            return visit(ClauseKind{});
     }
     throw InvalidInput("there is no such kind of table");
 }

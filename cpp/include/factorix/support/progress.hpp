@@ -65,6 +65,7 @@ public:
     }
 
     double seconds_left() const { return deadline_ < infinity ? deadline_ - now() : infinity; }
+    bool is_strict() const { return cutoff_ < infinity; }
     bool out_of_time() const { return seconds_left() <= 0; }
 
     /// Throws if the run is cancelled. Any thread may call it; it costs one reading of the clock.

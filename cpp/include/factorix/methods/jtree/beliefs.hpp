@@ -55,7 +55,7 @@ public:
             if (!options_.memory_limit.allows(32 * static_cast<double>(offsets_.back()))) return;
             factors_.resize(offsets_.back());
             try {
-                answer(QuestionKind::factor_beliefs, std::nullopt, factors_, progress.untimed());
+                answer(QuestionKind::factor_beliefs, std::nullopt, factors_, progress);
             } catch (const TooLarge&) {
                 factors_ = {};  // one at a time may fit
             }
@@ -86,8 +86,8 @@ private:
 
     double answer(QuestionKind kind, std::optional<std::vector<Index>> vars, Span<double> out,
                   const Progress& progress) const {
-        return answer_once(model_, {kind, max_, findings_, std::move(vars)}, options_, {options_.threads, progress},
-                           out);
+        return answer_once(model_, {kind, max_, findings_, std::move(vars)}, options_,
+                           {options_.threads, progress.untimed()}, out);
     }
 
     Model model_;

@@ -28,11 +28,12 @@ enum class TableKind : std::uint8_t {
     noisy_max,
     sparse,
     noisy_min,
-    // The same layouts with each weight held as its logarithm, for tables beyond the range of floats.
+    // These four have the same layouts with each weight held as its logarithm, for tables beyond the range of floats.
     log_dense,
     log_potts,
     log_parity,
     log_sparse,
+    clause,
 };
 
 struct KindTraits {
@@ -60,6 +61,7 @@ inline constexpr KindTraits kind_traits[] = {
     {"log_potts",           TableKind::potts,               TableKind::log_potts,           true,   false,    true},
     {"log_parity",          TableKind::parity,              TableKind::log_parity,          true,   true,     false},
     {"log_sparse",          TableKind::sparse,              TableKind::log_sparse,          true,   true,     false},
+    {"clause",              TableKind::clause,              TableKind::clause,              false,  true,     false},
 };
 // clang-format on
 inline constexpr std::size_t num_kinds = std::size(kind_traits);
