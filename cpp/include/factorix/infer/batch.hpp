@@ -25,20 +25,38 @@ inline void merge_info(RunInfo& all, const RunInfo& one) {
 }
 
 /// Calls `run(row, request, block)` for each row and merges the RunInfo that it returns. Rows are dealt into at most
-/// `blocks` blocks, each done in order by one thread. `run` leaves an impossible row as it is by throwing.
+/// `blocks` blocks, each done in order by one thread. `run` leaves an impossible row as it is by throwing. Each row
+/// gets an equal share of the time that is left.
 template <class Run>
 RunInfo each_row(const Solver& solver, const Cases& cases, const Request& request, std::size_t blocks, const Run& run) {
+    // Rows that are only a little late are still worth having.
+    constexpr double grace_share = 0.1, grace_seconds = 0.02;
+    const double grace = grace_share * std::max(request.progress.seconds_left(), 0.0) + grace_seconds;
+    const auto rows = static_cast<double>(cases.rows),
+               workers = static_cast<double>(thread_count(solver.common().threads));
     std::vector<RunInfo> infos(std::min(blocks, cases.rows));
-    std::atomic<std::size_t> finished{0};
+    std::atomic<std::size_t> begun{0};
+    const auto run_row = [&](std::size_t row, Request& one, std::size_t block) {
+        const auto before = static_cast<double>(begun++);
+        request.progress.report("rows", before, rows);
+        const double left = request.progress.seconds_left(), turns = std::ceil((rows - before) / workers);
+        if (left < -grace) throw OutOfTime(concat("the time limit allowed only ", before, " of the ", rows, " rows"));
+        one.findings = checked(cases.findings(solver.model(), row), solver.model());
+        one.progress = request.progress.quiet().within(left / turns);
+        try {
+            return run(row, one, block);
+        } catch (const OutOfTime&) {
+            if (turns == 1 || left == infinity) throw;
+        }
+        one.progress = request.progress.quiet();  // it had nothing to show for its share, so it may borrow
+        return run(row, one, block);
+    };
     const auto run_block = [&](std::size_t block, std::size_t /*worker*/) {
         Request one = request;
-        one.progress = request.progress.quiet();
-        one.work = request.work / static_cast<double>(cases.rows);
+        one.work = request.work / rows;
         for (std::size_t row = block; row < cases.rows; row += infos.size()) {
-            request.progress.report("rows", static_cast<double>(finished++), static_cast<double>(cases.rows));
             try {
-                one.findings = checked(cases.findings(solver.model(), row), solver.model());
-                merge_info(infos[block], run(row, one, block));
+                merge_info(infos[block], run_row(row, one, block));
             } catch (const ImpossibleEvidence&) {
                 continue;
             }
@@ -112,16 +130,18 @@ inline ExpectedCounts expected_counts(const Solver& solver, const Cases& cases, 
     out.info =
         detail::each_row(solver, cases, request, blocks, [&](std::size_t row, const Request& one, std::size_t block) {
             const BeliefsPtr beliefs = detail::required(solver.marginals(one));
+            out.log_z[row] = beliefs->log_z(one.progress.untimed()).value_or(0);
             sums[block].resize(out.counts.size());
+            Request reading = one;  // a row that is half counted could not be tried again
+            reading.progress = one.progress.untimed();
             std::vector<double> belief;
             for (Index f = 0; f < model.num_factors(); ++f) {
                 if (!model.has_entries(f)) continue;
                 belief.resize(model.table(f).size());
-                factor_belief(solver, one, beliefs, f, belief.data());
+                factor_belief(solver, reading, beliefs, f, belief.data());
                 double* sum = &sums[block][model.table_offset(model.table_id(f))];
                 for (const double p : belief) *sum++ += cases.weight(row) * p;
             }
-            out.log_z[row] = beliefs->log_z(one.progress).value_or(0);
             return beliefs->info;
         });
     for (const std::vector<double>& sum : sums) {

@@ -2,7 +2,6 @@
 // for any evidence is one batch; in any other, each distinct row takes the whole path, with its share of the budget.
 #pragma once
 #include <algorithm>
-#include <atomic>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -23,31 +22,26 @@ public:
           patient_(patient) {}
 
     BeliefsPtr marginals(const Request& request) const override {
-        const auto [own, limits] = share(request);
-        return find_marginals(*owner_.for_part(model()), own, limits);
+        return find_marginals(*owner_.for_part(model()), request, share(request));
     }
     std::optional<Optimum> most_probable(const Request& request) const override {
-        const auto [own, limits] = share(request);
-        return find_optimum(*owner_.for_part(model()), own, limits);
+        return find_optimum(*owner_.for_part(model()), request, share(request));
     }
 
 private:
-    std::pair<Request, Limits> share(Request request) const {
-        const double left = std::max(rows_ - static_cast<double>(begun_++), 1.0);
-        const double turns = std::ceil(left / static_cast<double>(thread_count(common().threads)));
-        if (budget_.timed()) request.progress = request.progress.within(budget_.seconds_left() / turns);
+    /// Under a deadline, the request has its share already.
+    Limits share(const Request& request) const {
         Limits limits = owner_.limits(request);
-        if (budget_.timed()) return {request, limits};
+        if (budget_.timed()) return limits;
         limits.approximation = limits.approximation.within(budget_.seconds_left() / rows_);
         if (!patient_) limits.patience = limits.patience.share(1 / rows_);
-        return {request, limits};
+        return limits;
     }
 
     const ExactRouter& owner_;
     Budget budget_;
     double rows_;
     bool patient_;
-    mutable std::atomic<std::size_t> begun_{0};
 };
 
 /// `Kind` is one of batch_parts.hpp's.
@@ -97,28 +91,44 @@ struct BatchQuestion {
     Answer approximate(const ExactRouter& solver, Request request, PartOf part, const Budget& budget) const {
         const Model& model = solver.model();
         const DistinctCases distinct(cases(part), model);
-        const auto rows = static_cast<double>(distinct.cases.rows);
-        const bool patient = rows > 1 && !budget.timed() && fits_least_evidence(solver, distinct.cases, request);
-        const bool staged = patient || rows <= 1 || (request.maximise && request.query) ||
-                            budget.steps_left() >= rows * policy::row_work * policy::size(model);
-        request.progress = budget.share(1 - policy::wrapping_up).progress();
-        const SolverPtr each = staged ? std::make_shared<RowSolver>(solver, budget, distinct.cases.rows, patient)
-                                      : solver.plan(policy::damped_bp.method, request.progress);
-        typename Kind::Batch found = Kind::run(*each, distinct.cases, request);
-        budget.spend(budget.steps_left());
-        if (!staged && !found.info.exact) {
-            Kind::unchecked(found);
-            found.info.advice = "There was no time to check BP on so many rows; a longer time_limit would allow it.";
+        Answer found = request.maximise ? std::nullopt
+                                        : solver.by_search(request, budget.share(policy::search_share),
+                                                           [&](const Solver& search, const Request& own) {
+                                                               return Answer(Kind::run(search, distinct.cases, own));
+                                                           });
+        if (!found) found = row_by_row(solver, distinct.cases, request, budget);
+        if (!found) {
+            request.progress = budget.share(1 - policy::wrapping_up).progress();
+            found = Kind::run(*solver.plan(policy::damped_bp.method, request.progress), distinct.cases, request);
+            if (!found->info.exact) Kind::unchecked(*found);
+            found->info.advice = "There was no time to check BP on so many rows; a longer time_limit would allow it.";
         }
+        budget.spend(budget.steps_left());
         typename Kind::Batch spread = Kind::blank(model, all.rows, request);
-        Kind::add(spread, found, {model, nullptr, &distinct.row_of});
-        spread.info = found.info;
+        Kind::add(spread, *found, {model, nullptr, &distinct.row_of});
+        spread.info = found->info;
         return spread;
     }
 
 private:
     Cases cases(PartOf part) const {
         return part.partition != nullptr ? part_cases(all, *part.partition, part.number) : all;
+    }
+
+    /// Nothing if the budget is too small to plan for each row.
+    Answer row_by_row(const ExactRouter& solver, const Cases& own, Request request, const Budget& budget) const {
+        const auto rows = static_cast<double>(own.rows);
+        const bool patient = rows > 1 && !budget.timed() && fits_least_evidence(solver, own, request);
+        const bool indispensable = rows <= 1 || (request.maximise && request.query);
+        if (!patient && !indispensable && budget.steps_left() < rows * policy::row_work * policy::size(solver.model()))
+            return std::nullopt;
+        request.progress = budget.share(indispensable ? 1 : policy::abandon_share).progress();
+        try {
+            return Kind::run(RowSolver(solver, budget, own.rows, patient), own, request);
+        } catch (const OutOfTime&) {
+            if (indispensable) throw;
+            return std::nullopt;
+        }
     }
 
     /// Whether the row with the fewest observations can be answered exactly, as the others then probably can.

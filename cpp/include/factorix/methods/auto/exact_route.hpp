@@ -1,5 +1,5 @@
-// The cheapest exact method that a model's structure allows: BP on a forest, and otherwise the junction tree if its
-// predicted cost fits.
+// The cheapest exact method that a model's structure allows: BP on a forest, the junction tree if its predicted cost
+// fits, and search where there are many zeros.
 #pragma once
 #include <cmath>
 #include <mutex>
@@ -12,6 +12,7 @@
 #include <factorix/infer/method.hpp>
 #include <factorix/methods/auto/options.hpp>
 #include <factorix/methods/auto/policy.hpp>
+#include <factorix/methods/compile/options.hpp>
 #include <factorix/scores/wide_factors.hpp>
 
 namespace factorix::detail {
@@ -38,8 +39,9 @@ inline bool is_positive(const Model& model, Index f) {
 
 /// A graph is at least as wide as any piece of it. So a ball of a few thousand variables shows in milliseconds that a
 /// junction tree needs tables of over `bits`, where planning one would expand every factor and order every variable.
-/// Zeros might narrow the tree, and a ball that has one shows nothing.
-inline bool is_wider_than(const Model& model, const Findings& findings, double bits, const Progress& progress) {
+/// Zeros might narrow the tree, so unless `whatever_the_zeros`, a ball that has one shows nothing.
+inline bool is_wider_than(const Model& model, const Findings& findings, double bits, bool whatever_the_zeros,
+                          const Progress& progress) {
     // A planar graph with an area of a, in squared bits, is about sqrt(a) wide; a ball at its edge is half as wide.
     const double enough = 4 * bits * bits;
     const Assignment seen = findings.states(model);
@@ -59,7 +61,8 @@ inline bool is_wider_than(const Model& model, const Findings& findings, double b
         for (const Index f : model.factors_of(members[k])) {
             if (added[f]) continue;
             added[f] = true;
-            if (!is_positive(model, f) || (model.scope(f).size() > 2 && !model.has_entries(f))) return false;
+            const bool may_narrow = !is_positive(model, f) || (model.scope(f).size() > 2 && !model.has_entries(f));
+            if (may_narrow && !whatever_the_zeros) return false;
             for (const Index i : model.scope(f)) {
                 admit(i);
                 if (local[i] != no_index) ball.scopes.push(local[i]);
@@ -137,7 +140,8 @@ public:
         if (always_exact_ && !(request.maximise && request.query)) return 0;  // a marginal MAP needs a wider tree
         const double seconds = std::max(patience.seconds_left(), policy::instant_seconds);
         const double hopeless = std::log2(seconds / step_seconds) + policy::order_slack_bits;
-        if (!plans_quickly() && is_wider_than(model(), request.findings, hopeless, request.progress)) return infinity;
+        if (!plans_quickly() && is_wider_than(model(), request.findings, hopeless, false, request.progress))
+            return infinity;
         Request asked = request;
         asked.work = patience.timed() ? infinity : policy::prediction_share * seconds / step_seconds;
         if (patience.timed()) asked.progress = request.progress.within(policy::prediction_share * seconds);
@@ -155,6 +159,11 @@ public:
     static bool fits(double seconds, const Budget& patience) {
         return seconds <= std::max(policy::instant_seconds,
                                    (patience.timed() ? policy::exact_share : 1) * patience.seconds_left());
+    }
+
+    /// Whether a tree fits, but takes long enough for a search to have a try first.
+    static bool is_slow(double seconds, const Budget& patience) {
+        return seconds > policy::slow_tree_seconds && fits(seconds, patience);
     }
 
     /// What `ask(tree, request)` returns, or nothing if it fails for want of time or memory.
@@ -177,6 +186,19 @@ public:
         -> decltype(ask(std::declval<const Solver&>(), request)) {
         if (const SolverPtr bp = forest(request)) return ask(*bp, request);
         return attempt(request, runs * tree_seconds(request, patience), patience, ask);
+    }
+
+    /// The same for a search that ends within `budget`. Its cost cannot be predicted, only tried.
+    template <class Ask>
+    auto by_search(Request request, const Budget& budget, const Ask& ask) const
+        -> decltype(ask(std::declval<const Solver&>(), request)) try {
+        if (!suits_compilation(model())) return {};
+        request.exact_only = true;
+        return ask(*plan("compile", budget.progress()), budget.grant(request));
+    } catch (const TooLarge&) {
+        return {};
+    } catch (const OutOfTime&) {
+        return {};
     }
 
 protected:

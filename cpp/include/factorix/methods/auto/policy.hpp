@@ -34,8 +34,13 @@ inline constexpr double quick_planning_seconds = 0.01;
 inline constexpr double small_bits = 20;
 /// The best order may be this many bits narrower than the greedy one of a probe.
 inline constexpr double order_slack_bits = 8;
-/// A search often proves an optimum long before a slow tree would, so it gets this share of that tree's time first.
+/// A search often ends long before a slow tree would, so it gets this share of that tree's time first.
 inline constexpr double slow_tree_seconds = 0.5, early_search_share = 0.2;
+
+/// Where no tree fits, exact search gets this share of the budget. Most searches that end at all end early.
+inline constexpr double search_share = 0.25;
+/// For Z alone it is tried before any tree, for about as long as planning a wide one would take.
+inline constexpr double first_search_seconds = 1;
 
 // The stages of an approximation
 
@@ -45,7 +50,7 @@ enum class Family : std::uint8_t {
     bound,        ///< Covers every mode, but thinly.
     chains,       ///< Start in different modes, and may stay in them.
     mobile,       ///< Start in different modes, and move between them.
-    none,         ///< Run only for its bound on Z.
+    none,         ///< Run only for its bounds on Z, or in case it is exact.
 };
 
 struct Stage {
@@ -60,6 +65,7 @@ struct Stage {
 
 /// In order. The trials take about half of the budget, and the best sampler gets the rest. The least work is for some
 /// tens of sweeps of a deterministic method, the planning of buckets, or a few hundred sweeps or moves of chains.
+inline constexpr Stage compile{"compile", Family::none, search_share, 500, 0, false, false};
 inline constexpr Stage bp{"bp[max_iter=200,tol=1e-7]", Family::propagation, 0.02, 400, 0, false, true};
 inline constexpr Stage damped_bp{
     "bp[max_iter=500,tol=1e-6,damping=0.5]", Family::propagation, 0.02, 400, 0, false, true};

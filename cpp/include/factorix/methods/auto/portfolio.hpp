@@ -26,10 +26,14 @@ public:
           size_(policy::size(model_)),
           consensus_(model_, request) {
         request_.start = request.start;
+        request_.query = request.query;
     }
 
     BeliefsPtr run() {
         bound_plainly();
+        if (!deterministic_ && suits_compilation(model_)) search();
+        if (exact_) return exact_;
+        request_.query.reset();
         propagate();
         if (!deterministic_ && !has_zeros_) attempt(policy::mean_field);
         request_.start = nullptr;
@@ -44,6 +48,14 @@ private:
     }
     bool affords(const policy::Stage& stage) const {
         return least_seconds(stage) <= policy::largest_share * budget_.seconds_left();
+    }
+
+    /// Only search gains from a query, and if that is empty nothing else has much to add.
+    void search() {
+        const bool count_only = request_.query && request_.query->empty();
+        if (affords(policy::compile))
+            ask(policy::compile, count_only ? budget_.share(policy::largest_share) : trial(policy::compile));
+        seconds_ = budget_.seconds_left();
     }
 
     /// BP always runs, with all the time that the stages after it cannot use.

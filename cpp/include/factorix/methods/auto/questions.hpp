@@ -30,18 +30,33 @@ struct OneCase {
 struct MarginalsQuestion : OneCase {
     using Answer = BeliefsPtr;
 
-    Answer exact(const ExactRouter& solver, const Request& request, PartOf /*part*/) const {
-        return solver.exactly(request, limits.patience,
-                              [](const Solver& s, const Request& r) { return s.marginals(r); });
+    static Answer ask(const Solver& solver, const Request& request) { return solver.marginals(request); }
+
+    Answer exact(const ExactRouter& solver, const Request& request, PartOf part) const {
+        if (const SolverPtr forest = solver.forest(request)) return ask(*forest, request);
+        const Budget& patience = limits.patience;
+        // For Z alone, search drops the gates of a circuit, and is often done before a wide tree is even planned.
+        if (request.query && request.query->empty() && part.partition == nullptr && !solver.always_exact() &&
+            suits_compilation(solver.model()) &&
+            is_wider_than(solver.model(), request.findings, policy::small_bits, true, request.progress)) {
+            const Budget brief = patience.share(policy::search_share).within(policy::first_search_seconds);
+            if (Answer count = solver.by_search(request, brief, ask)) return count;
+        }
+        const double seconds = solver.tree_seconds(request, patience);
+        if (ExactRouter::is_slow(seconds, patience)) {
+            if (Answer early = solver.by_search(request, patience.within(policy::early_search_share * seconds), ask))
+                return early;
+        }
+        return solver.attempt(request, seconds, patience, ask);
     }
 
-    static Answer approximate(const ExactRouter& solver, const Request& request, PartOf /*part*/,
-                              const Budget& budget) {
-        // What is read from an exact result must be exact, whatever that takes. Mini-buckets that needed no split may
-        // have given that result where the tree does not fit.
+    /// What is read from an exact result must be exact, whatever that takes. Search, or mini-buckets that needed no
+    /// split, may have given that result where the tree does not fit.
+    Answer approximate(const ExactRouter& solver, const Request& request, PartOf /*part*/, const Budget& budget) const {
         const bool by_buckets = dynamic_cast<const SampledBeliefs*>(request.start.get()) != nullptr;
-        if (request.exact_only && !by_buckets) return solver.tree(request.progress)->marginals(request);
-        return Portfolio(solver, request, budget).run();
+        if (!request.exact_only || by_buckets) return Portfolio(solver, request, budget).run();
+        const Answer searched = solver.by_search(request, limits.patience, ask);
+        return searched ? searched : ask(*solver.tree(request.progress), request);
     }
 
     /// A part that holds none of the query, and cannot make the evidence impossible, bears only on Z.
@@ -76,7 +91,7 @@ struct OptimumQuestion : OneCase {
         if (const SolverPtr forest = solver.forest(request)) return ask(*forest, request);
         const Budget& patience = limits.patience;
         const double seconds = solver.tree_seconds(request, patience);
-        if (!request.query && seconds > policy::slow_tree_seconds && ExactRouter::fits(seconds, patience)) {
+        if (!request.query && ExactRouter::is_slow(seconds, patience)) {
             try {
                 Answer early =
                     approximate(solver, request, part, patience.within(policy::early_search_share * seconds));

@@ -69,9 +69,15 @@ public:
         return detail::find_counts(*this, cases, request);
     }
 
-    /// Only the junction tree draws exactly, whatever that takes.
+    /// Draws are exact, whatever that takes.
     std::optional<std::vector<State>> sample(std::size_t count, const Request& request) const override {
-        return tree(request.progress)->sample(count, request);
+        const auto ask = [&](const Solver& solver, const Request& r) { return solver.sample(count, r); };
+        try {
+            return ask(*tree(request.progress), request);
+        } catch (const TooLarge&) {
+            if (auto draws = by_search(request, limits(request).patience, ask)) return draws;
+            throw;
+        }
     }
 
     std::optional<Cost> cost(const Request& request) const override { return tree(request.progress)->cost(request); }
