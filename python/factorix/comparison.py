@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from .errors import ConvergenceWarning, FileError, ImpossibleEvidence, InvalidInput, OutOfTime, TooLarge, Unsupported
+from .extras import require
 from .graph import FactorGraph
 from .inference import infer
 from .names import Evidence, Likelihood
@@ -87,11 +88,7 @@ class Comparison(Sequence[Trial]):
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
         """Return a matplotlib figure of the largest error against time, and save it if there is a `path`."""
-        try:
-            from matplotlib.figure import Figure
-        except ImportError:
-            raise Unsupported("a plot needs matplotlib: pip install matplotlib") from None
-        figure = Figure(figsize=(7, 4.5), layout="constrained")
+        figure: Figure = require("matplotlib.figure", "matplotlib").Figure(figsize=(7, 4.5), layout="constrained")
         axes = figure.add_subplot(xscale="log", yscale="log", xlabel="seconds", ylabel="largest error of a marginal")
         for trial in self:
             if trial.seconds is None or trial.max_error is None:

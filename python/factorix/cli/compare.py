@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..comparison import USUAL_METHODS, compare
-from ..formats import load
+from ..formats import load_graph
 from ._question import evidence_from, evidence_options, json_option, print_json, run_options, show_progress
 from ._tables import print_table
 
@@ -31,7 +31,7 @@ def command(
     **options: Any,
 ) -> None:
     """Print each METHOD's time, iterations and errors on MODEL, against the exact answer."""
-    model = load(path)
+    model = load_graph(path)
     evidence = evidence_from(model, observed, evidence_file)
     table = compare(model, methods or USUAL_METHODS, evidence, progress=show_progress(), **options)
     if as_json:
