@@ -23,11 +23,11 @@ public:
     };
 
     /// No mini-bucket has over `most_entries`, unless one of its factors does. A constant factor is in none.
-    /// Throws `OutOfTime` at the deadline.
+    /// Only a strict deadline stops it.
     BucketPartition(const Hypergraph& graph, std::vector<Index> order, double most_entries, const Progress& progress)
         : order_(std::move(order)) {
         assert(order_.size() == graph.num_vars());
-        Effort effort("dividing the model into buckets", progress);
+        Effort effort("dividing the model into buckets", progress.is_strict() ? progress : progress.untimed());
         std::vector<Index> position(order_.size());
         for (Index k = 0; k < order_.size(); ++k) position[order_[k]] = k;
         const auto later = [&](Index a, Index b) { return position[a] > position[b]; };

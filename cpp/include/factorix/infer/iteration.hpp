@@ -23,7 +23,7 @@ inline Progress reserving(const Progress& progress, double steps, std::string_vi
 inline Progress set_up_progress(const Progress& progress, const Topology& model) {
     constexpr double steps_an_edge = 15, most_small_edges = 3e4;
     const double edges = model.first_edge(model.num_factors());
-    return edges > most_small_edges ? reserving(progress, steps_an_edge * edges, "the set-up") : progress;
+    return edges > most_small_edges ? reserving(progress, steps_an_edge * edges, "the set-up").strict() : progress;
 }
 
 /// Planning for a single question counts against that question's time limit.

@@ -31,7 +31,7 @@ inline bool suits_compilation(const Model& model) {
         if (has_zero[t] < 0) {
             const TableKind kind = model.plain_kind(f);
             const bool listed = std::count(model.table(f).begin(), model.table(f).end(), model.zero_of_table(t)) > 0;
-            has_zero[t] = kind == TableKind::sparse || listed ? 1 : 0;
+            has_zero[t] = kind == TableKind::clause || kind == TableKind::sparse || listed ? 1 : 0;
         }
         ++joining;
         constraints += has_zero[t] == 1 ? 1 : 0;
