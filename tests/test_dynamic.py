@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import factorix as fx
@@ -32,6 +33,30 @@ def test_static_variables_feed_every_slice(length):
             assert fx.infer(net, evidence).marginal(key).values == pytest.approx(
                 fx.infer(plain, evidence).marginal(key).values
             )
+
+
+def test_labelled_tables_are_matched_by_label():
+    moves = pd.DataFrame([[0.7, 0.3], [0.4, 0.6]], index=["yes", "no"], columns=["yes", "no"])
+    seen = pd.DataFrame([[0.9, 0.1], [0.2, 0.8]], index=["yes", "no"], columns=["wet", "dry"])
+    named = seen.rename_axis(index="R", columns="W")
+
+    def model(moves, seen):
+        cpds = {("R", 0): pd.Series({"yes": 0.1, "no": 0.9}), ("R", 1): moves, ("W", 0): seen}
+        arcs = [(("R", 0), ("R", 1)), (("R", 0), ("W", 0))]
+        return fx.DynamicBayesianNetwork(cpds, arcs, {"R": ["no", "yes"], "W": ["dry", "wet"]})
+
+    for tables in [
+        (moves, seen),
+        (moves.rename_axis(index="R", columns="R"), named.T),
+        (moves.rename_axis(index=[("R", 0)], columns=[("R", 1)]).T, named.stack().swaplevel()),
+        (moves, named.stack().rename("p").reset_index()),
+    ]:
+        net = model(*tables)
+        assert net.cpd(("R", 0)).values.tolist() == [0.9, 0.1]
+        assert net.cpd(("R", 1)).values.tolist() == [[0.6, 0.4], [0.3, 0.7]]
+        assert net.cpd(("W", 1)).values.tolist() == [[0.8, 0.2], [0.1, 0.9]]
+    with pytest.raises(fx.InvalidInput, match="needs an axis"):
+        model(moves, seen.rename_axis(index="Other"))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,12 +16,14 @@ from ..annotation import Annotations, carried
 from ..arguments import position, whole_number
 from ..errors import InvalidInput, InvalidType, TooLarge, UnknownName
 from ..factor import Factor
+from ..labelled import axis_names, is_labelled
 from ..names import Names, VarLike
 from ..variables import Var
 from .arrays import select
 from .bayesian import BayesianNetwork, Parents, network_of, parent_lists
 from .family import Family, States
 from .nodes import Deterministic, Node
+from .tables import read_table
 
 MOST_UNROLLED = 10**8
 """Arcs and variables in all."""
@@ -106,6 +109,23 @@ class ByPosition(Node):
         return self.table.copy().shared_with(family.vars)
 
 
+@dataclass(frozen=True)
+class _Labelled(Node):
+    """A table with labels, whose axes may be called by names alone instead of by (name, slice)."""
+
+    table: Any
+
+    def factor(self, family: Family) -> Factor:
+        names = family.names
+        bare = [key[0] if isinstance(key, Step) else key for key in names.keys]
+        wanted = Counter(bare[i] for i in (*family.parents, family.child))
+        given = Counter(axis_names(self.table, wanted))
+        # A name that stands for both slices must be on both of their axes, which are then taken in order.
+        if all(given[name] in (0, count) for name, count in wanted.items()) and set(given) <= {None, *wanted}:
+            family = Family(Names(names.labels, names.counts, bare, names.state_names), family.child, family.parents)
+        return read_table(self.table, family)
+
+
 class DynamicBayesianNetwork:
     """A Bayesian network that repeats in time.
 
@@ -140,6 +160,7 @@ class DynamicBayesianNetwork:
         columns = dict(zip([*static, *names], [*static, *(Step(name, 0) for name in names)]))
         if unknown := [key for key in arcs if key not in cpds] + [key for key in states or () if key not in columns]:
             raise UnknownName(f"{unknown[0]!r} has parents or states, but no table")
+        cpds = {key: _with_bare_names(table, columns) if key in arcs else table for key, table in cpds.items()}
         first = BayesianNetwork(
             {key: cpds[key] for key in columns.values()},
             {child: listed for child, listed in arcs.items() if _time(child) < 1},
@@ -243,6 +264,11 @@ class DynamicBayesianNetwork:
 
     def _repr_html_(self) -> str | None:
         return self._slices._repr_html_()
+
+
+def _with_bare_names(table: Any, names: Mapping[Any, Any]) -> Any:
+    is_named = not isinstance(table, Node) and is_labelled(table) and any(n in names for n in axis_names(table, names))
+    return _Labelled(table) if is_named else table
 
 
 def _time(key: Any) -> int:
