@@ -31,20 +31,26 @@ Pairs pairs_of(const Properties& properties) {
     return pairs;
 }
 
-template <class Read, class Write>
-void bind_format(py::module_& module, const std::string& format, Read* read, Write* write) {
-    module.def(("read_" + format).c_str(),
-               [read](const py::bytes& data, const std::string& name) {
-                   const std::string_view text = data;
-                   return FactorGraph(released(py::none(), [&](const Progress& p) { return read(text, name, p); }));
-               },
-               "data"_a, "name"_a);
-    module.def(("write_" + format).c_str(),
-               [write](const FactorGraph& graph) {
-                   const Model model = graph.snapshot();
-                   return py::bytes(released(py::none(), [&](const Progress& p) { return write(model, p); }));
-               },
-               "graph"_a);
+template <class Read>
+void bind_reader(py::module_& module, const char* function, Read* read) {
+    module.def(
+        function,
+        [read](const py::bytes& data, const std::string& name) {
+            const std::string_view text = data;
+            return FactorGraph(released(py::none(), [&](const Progress& p) { return read(text, name, p); }));
+        },
+        "data"_a, "name"_a);
+}
+
+template <class Write>
+void bind_writer(py::module_& module, const char* function, Write* write) {
+    module.def(
+        function,
+        [write](const FactorGraph& graph) {
+            const Model model = graph.snapshot();
+            return py::bytes(released(py::none(), [&](const Progress& p) { return write(model, p); }));
+        },
+        "graph"_a);
 }
 
 template <class Read>
@@ -191,8 +197,11 @@ void bind_network_text(py::module_& module) {
 }  // namespace
 
 void bind_io(py::module_& module) {
-    bind_format(module, "fg", read_fg, write_fg);
-    bind_format(module, "uai", read_uai, write_uai);
+    bind_reader(module, "read_fg", read_fg);
+    bind_reader(module, "read_uai", read_uai);
+    bind_reader(module, "read_cnf", read_cnf);
+    bind_writer(module, "write_fg", write_fg);
+    bind_writer(module, "write_uai", write_uai);
     bind_evidence(module);
     bind_node(module);
     bind_draft(module);

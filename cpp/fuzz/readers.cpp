@@ -29,6 +29,7 @@ void read_and_write(std::string_view text, Read* read, Write* write, Read* read_
     for (fx::Index f = 0; f < model.num_factors(); ++f) entries += fx::joint_states(model.vars_at(model.scope(f)));
     if (entries > most_entries_written || model.has_structured()) return;
     const fx::Model copy = read_again(write(model, {}), "copy", {});
+    if (read == fx::read_cnf) return;  // UAI has other labels
     if (copy.vars() != model.vars() || copy.names().variables != model.names().variables ||
         copy.names().states != model.names().states || copy.numbers().size() != model.numbers().size()) {
         std::abort();
@@ -57,6 +58,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     if (data[0] == 'd') read_and_write(text, fx::read_netica, fx::write_bif, fx::read_bif);
     if (data[0] == 'g') read_and_write(text, fx::read_xdsl, fx::write_bif, fx::read_bif);
     if (data[0] == 'x') read_and_write(text, fx::read_xmlbif, fx::write_bif, fx::read_bif);
+    if (data[0] == 'c') read_and_write(text, fx::read_cnf, fx::write_uai, fx::read_uai);
     if (data[0] == 'e') read_beside_model(text, fx::read_uai_evidence);
     if (data[0] == 'q') read_beside_model(text, fx::read_uai_query);
     return 0;

@@ -21,6 +21,8 @@ def command(path: str, as_json: bool) -> None:
     """Print the size and shape of MODEL, and what exact inference would take."""
     model = load_graph(path)
     arrays = model._core.to_arrays()
+    numbers = arrays["numbers"]
+    is_full = np.repeat(arrays["table_kind"] == 0, np.diff(arrays["table_offset"].astype(np.int64)))
     components, _, acyclic = model._core.components()
     facts: dict[str, Any] = {
         "kind": "Bayesian network" if model._core.is_network else "factor graph",
@@ -28,8 +30,8 @@ def command(path: str, as_json: bool) -> None:
         "factors": len(model.factors),
         "most_states": int(arrays["states"].max(initial=0)),
         "largest_scope": int(np.diff(arrays["scope_begin"]).max(initial=0)),
-        "table_entries": len(arrays["numbers"]),
-        "zero_entries": int((arrays["numbers"] == 0).sum()),
+        "table_entries": len(numbers),
+        "zero_entries": int((numbers[is_full] == 0).sum() + np.isneginf(numbers).sum()),  # the second are in logarithms
         "components": components,
         "acyclic": acyclic,
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from collections.abc import Callable
 from typing import Any, Literal, overload
 
 from .. import _core
@@ -17,7 +18,12 @@ from ._incoming import Incoming
 from ._outgoing import NetworkFormat, Outgoing, lost_in_tables
 
 OWN = "factorix"
-_TABLES = {"uai": (_core.read_uai, _core.write_uai), "fg": (_core.read_fg, _core.write_fg)}
+_TABLES: dict[str, tuple[Callable[[bytes, str], _core.Graph], Callable[[_core.Graph], bytes] | None]] = {
+    "uai": (_core.read_uai, _core.write_uai),
+    "fg": (_core.read_fg, _core.write_fg),
+    "cnf": (lambda data, name: _core.read_cnf(data, name), None),
+}
+"""The reader and the writer of each format that has only factors."""
 _NETWORKS: dict[str, NetworkFormat] = {
     suffix: each
     for each in (_bif.BIF, _bif.XMLBIF, _hugin.NET, _hugin.OOBN, _xdsl.XDSL, _netica.DNE)
@@ -83,7 +89,9 @@ def _serialise(model: Any, suffix: str) -> tuple[bytes, list[str]]:
     if not issubclass(type(model), _NETWORKS[suffix].classes if suffix in _NETWORKS else FactorGraph):
         raise InvalidType(f"expected a model that .{suffix} can hold, not {type(model).__name__}; .{OWN} holds any")
     if suffix in _TABLES:
-        return _TABLES[suffix][1](model._core), lost_in_tables(model, keeps_labels=suffix == "fg")
+        if (write := _TABLES[suffix][1]) is None:
+            raise InvalidInput(f".{suffix} is read, but not written; .{OWN} holds any model")
+        return write(model._core), lost_in_tables(model, keeps_labels=suffix == "fg")
     network = Outgoing(model, _NETWORKS[suffix])
     return _NETWORKS[suffix].write(network), network.lost
 
@@ -103,7 +111,7 @@ def load(
     ----------
     path : str or path
         Its suffix gives the format: ``.factorix``, ``.bif``, ``.xmlbif`` (``.xml``, ``.bifxml``), ``.net``, ``.oobn``,
-        ``.xdsl``, ``.dne``, ``.uai`` or ``.fg``, and then perhaps ``.gz``.
+        ``.xdsl``, ``.dne``, ``.uai``, ``.fg`` or ``.cnf``, and then perhaps ``.gz``.
     format : str, optional
         One of those suffixes, for a file that is named otherwise.
     encoding : str, optional
@@ -115,7 +123,7 @@ def load(
     -------
     model
         What was saved, from ``.factorix``. A `BayesianNetwork` from the network formats, or a
-        `DynamicBayesianNetwork` if it has a temporal plate. A `FactorGraph` from UAI and ``.fg``.
+        `DynamicBayesianNetwork` if it has a temporal plate. A `FactorGraph` from the rest.
 
     Raises
     ------

@@ -11,7 +11,7 @@ from ..annotation import Annotation, Notes
 from ._incoming import Incoming, foreign
 from ._outgoing import NetworkFormat, Outgoing
 from ._spelling import STRING, Properties, line_feeds, point_of, position_in, quoted, spelt, unquoted
-from ._states import renaming
+from ._states import Scale, renaming
 
 _PROGRAM = "Netica"
 _LONGEST_NAME = 30
@@ -125,6 +125,8 @@ class _Writer:
 
     def _node(self, i: int, visual: str, position: Sequence[float]) -> str:
         network, note, names, scale = self.network, self.network.note(i), self.states[i], self.network.scales.get(i)
+        if isinstance(network.names.states(i), range):
+            scale = Scale(list(range(len(names))), False)
         # States that are only their numbers or intervals need no names.
         unnamed = scale is not None and list(map(str, scale.names())) == names
         state_ids = names if unnamed else _core.identifiers(names, _LONGEST_NAME)

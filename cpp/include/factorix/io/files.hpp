@@ -24,10 +24,12 @@ FACTORIX_API std::vector<Evidence> load_evidence(const std::filesystem::path& pa
 /// The variables of a UAI .query file.
 FACTORIX_API std::vector<Var> load_query(const std::filesystem::path& path, const Topology& model);
 
-// Readers of text in memory. Errors start with `name` and the line. The tables of .fg and UAI are taken as they stand.
-// The other formats give a Bayesian network, whose variables are labelled in the order of their declaration.
+// Readers of text in memory. Errors start with `name` and the line. The tables of .fg and UAI are taken as they stand,
+// and a DIMACS formula gives its clauses. The other formats give a Bayesian network, whose variables are labelled in
+// the order of their declaration.
 FACTORIX_API Model read_fg(std::string_view text, std::string_view name = "<text>", const Progress& progress = {});
 FACTORIX_API Model read_uai(std::string_view text, std::string_view name = "<text>", const Progress& progress = {});
+FACTORIX_API Model read_cnf(std::string_view text, std::string_view name = "<text>", const Progress& progress = {});
 FACTORIX_API Model read_bif(std::string_view text, std::string_view name = "<text>", const Progress& progress = {});
 FACTORIX_API Model read_hugin(std::string_view text, std::string_view name = "<text>", const Progress& progress = {});
 FACTORIX_API Model read_netica(std::string_view text, std::string_view name = "<text>", const Progress& progress = {});

@@ -4,6 +4,7 @@
 #include <random>
 #include <system_error>
 
+#include <factorix/io/dimacs.hpp>
 #include <factorix/io/drafts.hpp>
 #include <factorix/io/fg.hpp>
 #include <factorix/io/files.hpp>
@@ -15,7 +16,7 @@ namespace detail {
 struct FileFormat {
     std::string_view suffix;
     Model (*read)(std::string_view text, std::string_view name, const Progress& progress);
-    std::string (*write)(const Model& model, const Progress& progress);  // null if only Python writes it
+    std::string (*write)(const Model& model, const Progress& progress);  // null if C++ only reads it
 };
 
 /// A path in UTF-8. On Windows `string()` would use the code page, and throw for a name outside it.
@@ -26,10 +27,10 @@ inline std::string shown(const std::filesystem::path& path) {
 
 inline FileFormat format_of(const std::filesystem::path& path) {
     const FileFormat formats[] = {
-        {".fg", read_fg, write_fg},        {".uai", read_uai, write_uai},    {".bif", read_bif, write_bif},
-        {".net", read_hugin, write_hugin}, {".oobn", read_hugin, nullptr},   {".dne", read_netica, nullptr},
-        {".dnet", read_netica, nullptr},   {".xdsl", read_xdsl, nullptr},    {".xml", read_xmlbif, nullptr},
-        {".xmlbif", read_xmlbif, nullptr}, {".bifxml", read_xmlbif, nullptr}};
+        {".fg", read_fg, write_fg},        {".uai", read_uai, write_uai},     {".bif", read_bif, write_bif},
+        {".net", read_hugin, write_hugin}, {".oobn", read_hugin, nullptr},    {".dne", read_netica, nullptr},
+        {".dnet", read_netica, nullptr},   {".xdsl", read_xdsl, nullptr},     {".xml", read_xmlbif, nullptr},
+        {".xmlbif", read_xmlbif, nullptr}, {".bifxml", read_xmlbif, nullptr}, {".cnf", read_cnf, nullptr}};
     std::vector<std::string_view> known;
     for (const FileFormat& format : formats) {
         if (is_spelt(shown(path.extension()), format.suffix)) return format;
@@ -101,6 +102,10 @@ FACTORIX_API Model read_uai(std::string_view text, std::string_view name, const 
     return detail::uai_model(text, name, progress);
 }
 
+FACTORIX_API Model read_cnf(std::string_view text, std::string_view name, const Progress& progress) {
+    return detail::DimacsReader(text, name, progress).read();
+}
+
 FACTORIX_API Model read_bif(std::string_view text, std::string_view name, const Progress& progress) {
     return detail::complete_network(detail::bif_draft(text, name, progress));
 }
@@ -158,8 +163,9 @@ FACTORIX_API FactorGraph load(const std::filesystem::path& path, const Progress&
 FACTORIX_API void save(const FactorGraph& graph, const std::filesystem::path& path, const Progress& progress) {
     const detail::FileFormat format = detail::format_of(path);
     if (format.write == nullptr) {
-        throw InvalidInput(detail::concat(detail::shown(path), ": C++ writes only .fg, .uai, .bif and .net; the ",
-                                          "Python package and `factorix convert` write ", format.suffix));
+        throw InvalidInput(
+            detail::concat(detail::shown(path), ": C++ writes only .fg, .uai, .bif and .net; the ",
+                           "Python package and `factorix convert` also write the other network formats"));
     }
     detail::write_file(path, format.write(graph.snapshot(), progress));
 }
