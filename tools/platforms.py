@@ -1,7 +1,7 @@
 """Build and test for other systems from Debian on x86-64: ARM under qemu, Windows under Wine, and macOS by compiling.
 
-    python tools/platforms.py compile          every header for each system; NEON in the kernels; the error for MSVC
-    python tools/platforms.py cpp [NAME]...    the C++ tests, built as for a release
+    python tools/platforms.py compile          every header for each system, and the error for MSVC
+    python tools/platforms.py cpp [NAME]...    the C++ tests, built as for a release; on ARM, NEON in the kernels
     python tools/platforms.py range [NAME]...  only the tests of numerical range, which is quicker
     python tools/platforms.py python [NAME]... the extension, in a Python from conda-forge (it needs micromamba)
 
@@ -22,11 +22,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / "build" / "platforms"
 FLAGS = f"-std=c++17 -Wall -Wextra -I{ROOT}/cpp/include".split()
+BUILD_TYPE = os.environ.get("CMAKE_BUILD_TYPE", "Release")  # "None" builds unoptimised, in a third of the time
 QEMU = "qemu-aarch64 -L /usr/aarch64-linux-gnu"
 MINGW = "x86_64-w64-mingw32-g++-posix"
 ZIG = f"{sys.executable} -m ziglang c++ -Wno-nullability-completeness -target"
 # Without this, zig's libc++ does not say which functions an older macOS lacks.
-APPLE = "-D_LIBCPP_HAS_VENDOR_AVAILABILITY_ANNOTATIONS=1"
+APPLE = "-U_LIBCPP_HAS_VENDOR_AVAILABILITY_ANNOTATIONS -D_LIBCPP_HAS_VENDOR_AVAILABILITY_ANNOTATIONS=1"
+HOT_KERNELS = ["contract_rows", "circuit_steps", "update_packs", "dual_sweep", "apply_entrywise"]
 PYTHON_TESTS = ["portability", "reliability", "engines", "enumeration", "released"]
 
 
@@ -82,10 +84,9 @@ def source(name: str, text: str) -> Path:
 def compile_everywhere() -> None:
     headers = "".join(f'#include "{path}"\n' for path in sorted((ROOT / "cpp/include").rglob("*.hpp")))
     everything = "#include <factorix/factorix.hpp>\n" + headers
-    # Microsoft's headers, unlike MinGW's, make a macro of `small`. Its library, unlike the others, puts up with min.
-    windows = "#include <filesystem>\n#include <windows.h>\n#define small char\n" + everything
-    windows = windows.replace(headers, "static_assert(max(1, 2) == 2);\n#undef min\n#undef max\n" + headers)
-    windows = windows.replace("#include <windows.h>", "#undef NOMINMAX\n#include <windows.h>")
+    # Microsoft's <windows.h> has three macros that MinGW's lacks. factorix.hpp must leave min and max as they were.
+    windows = "#include <windows.h>\n#define small char\n#define min(a, b) a\n#define max(a, b) b\n"
+    windows += "#include <factorix/factorix.hpp>\nstatic_assert(max(1, 2) == 2);\n#undef min\n#undef max\n" + headers
     units = {
         "macOS 13.3 on Apple silicon": (f"{ZIG} aarch64-macos.13.3 {APPLE}", everything),
         "macOS 13.3 on Intel": (f"{ZIG} x86_64-macos.13.3 {APPLE}", everything),
@@ -105,15 +106,13 @@ def compile_everywhere() -> None:
     as_msvc = [MINGW, *FLAGS, "-D_MSC_VER=1940", "-E", "-Wfatal-errors", ROOT / "cpp/include/factorix/factorix.hpp"]
     if "clang-cl" not in subprocess.run(as_msvc, capture_output=True, text=True).stderr:
         sys.exit("MSVC is not told to use clang-cl")
-    check_neon()
 
 
-def check_neon() -> None:
-    """Each family of kernels must multiply, add or compare whole vectors of two doubles or four floats."""
-    unit = ROOT / "cpp/tests/assembly/kernels.cpp"
-    assembly = run(PLATFORMS["arm"].compiler, *FLAGS, "-O2", "-DNDEBUG", "-DFACTORIX_COMPILED", "-S", unit, "-o", "-")
-    functions = re.findall(r"^(_Z\w+):$(.*?)^\t\.size", assembly, re.MULTILINE | re.DOTALL)
-    for kernel in re.findall(r"// NEON: (\w+)", unit.read_text(encoding="utf-8")):
+def check_neon(library: Path) -> None:
+    """Each hot kernel must multiply, add or compare whole vectors of two doubles or four floats."""
+    assembly = run("aarch64-linux-gnu-objdump", "-dC", library)
+    functions = re.findall(r"^\w+ <([^\n]*baseline::[^\n]*)>:$(.*?)^$", assembly, re.MULTILINE | re.DOTALL)
+    for kernel in HOT_KERNELS:
         bodies = "".join(body for name, body in functions if kernel in name)
         count = len(re.findall(r"\bf(?:mul|mla|add|div|cmgt)\tv\d+\.(?:2d|4s)", bodies))
         print(f"{kernel}: {count} NEON instructions")
@@ -121,7 +120,7 @@ def check_neon() -> None:
             sys.exit(f"{kernel} does not use NEON")
 
 
-def build(name: str, target: str, *definitions: str) -> Path:
+def build(name: str, target: str) -> Path:
     platform, folder = PLATFORMS[name], WORK / name
     compiler, *flags = platform.compiler.split()
     settings = {
@@ -129,7 +128,7 @@ def build(name: str, target: str, *definitions: str) -> Path:
         "CMAKE_CXX_COMPILER": compiler,
         "CMAKE_CXX_FLAGS": " ".join(flags),
         "CMAKE_EXE_LINKER_FLAGS": " ".join(platform.link_flags),
-        "CMAKE_BUILD_TYPE": os.environ.get("CMAKE_BUILD_TYPE", "Release"),
+        "CMAKE_BUILD_TYPE": BUILD_TYPE,
         "FACTORIX_TESTS": "ON",
         "FACTORIX_UNITY": "ON",
     }
@@ -147,12 +146,15 @@ def run_tests(name: str, program: Path) -> None:
 
 
 def test_cpp(name: str) -> None:
-    run_tests(name, build(name, "factorix_tests") / "cpp/tests/factorix_tests")
+    folder = build(name, "factorix_tests")
+    run_tests(name, folder / "cpp/tests/factorix_tests")
+    if name.startswith("arm") and BUILD_TYPE == "Release":
+        check_neon(folder / "cpp/src/libfactorix.a")
 
 
 def test_range(name: str) -> None:
     platform, tests = PLATFORMS[name], ROOT / "cpp/tests"
-    unit = source("range.cpp", f'#include "{tests}/range_test.cpp"\n#include "{tests}/main.cpp"\n')
+    unit = source("range.cpp", f'#include "{tests}/underflow_test.cpp"\n#include "{tests}/main.cpp"\n')
     program = WORK / f"range-{name}{'.exe' if platform.system == 'Windows' else ''}"
     run(*platform.compiler.split(), *FLAGS, "-O2", "-fno-math-errno", unit, "-o", program, *platform.link_flags)
     run_tests(name, program)
