@@ -33,8 +33,6 @@ struct py::detail::type_caster<factorix::Var> {
 
 namespace factorix {
 
-inline const Registry& compiled_registry() { return registry(); }
-
 namespace bindings {
 
 using namespace py::literals;
@@ -75,7 +73,7 @@ inline py::array_t<double> table_view(double* entries, Span<const Var> axes, Spa
     std::vector<py::ssize_t> shape, strides;
     for (const Var var : vars) {
         shape.push_back(var.states);
-        strides.push_back(static_cast<py::ssize_t>(stride_in(axes, var) * sizeof(double)));
+        strides.push_back(static_cast<py::ssize_t>(detail::stride_in(axes, var) * sizeof(double)));
     }
     return {shape, strides, entries, keeping(std::move(owner))};
 }

@@ -32,10 +32,10 @@ void bind_makers(py::module_& module) {
     module.def(
         "structured_factor",
         [](const std::string& kind, std::vector<Var> vars, const Input<double>& numbers) {
-            return structured(kind_named(kind), std::move(vars), span_of(numbers).to_vector());
+            return detail::structured(detail::kind_named(kind), std::move(vars), span_of(numbers).to_vector());
         },
         "kind"_a, "vars"_a, "numbers"_a);
-    module.attr("log_reach") = log_reach;
+    module.attr("log_reach") = detail::log_reach;
     module.def("noisy_or", noisy_or, "parents"_a, "child"_a, "probabilities"_a, "leak"_a);
 }
 
@@ -47,7 +47,7 @@ void bind_factor(py::module_& module) {
         .def(py::init<std::vector<Var>>(), "vars"_a)
         .def_property_readonly("vars", &Factor::vars)
         .def_property_readonly("arity", [](const Factor& f) { return f.vars().size(); })
-        .def_property_readonly("kind", [](const Factor& f) { return kind_name(f.kind()); })
+        .def_property_readonly("kind", [](const Factor& f) { return detail::kind_name(f.kind()); })
         .def_property_readonly("is_canonical", &Factor::is_canonical)
         .def_property_readonly("fits_floats", &Factor::fits_floats)
         .def("flat",
@@ -75,7 +75,7 @@ void bind_factor(py::module_& module) {
         .def("normalized", normalized)
         .def("entropy", entropy)
         .def("distance", [](const Factor& p, const Factor& q, const std::string& kind) {
-            const Rule kinds = one_of({"l1", "linf", "tv", "kl", "hellinger"});
+            const detail::Rule kinds = detail::one_of({"l1", "linf", "tv", "kl", "hellinger"});
             return distance(p, q, static_cast<Distance>(detail::read_word("kind", kind, kinds)));
         });
     bind_variables(module);

@@ -1,3 +1,4 @@
+#include <factorix/infer/batch.hpp>
 #include <factorix/infer/engine.hpp>
 #include <factorix/model/stacking.hpp>
 
@@ -6,24 +7,23 @@
 namespace factorix::bindings {
 
 void bind_gradients(py::module_& module) {
-    py::class_<ExpectedCounts>(module, "ExpectedCounts")
-        .def_readonly("info", &ExpectedCounts::info)
-        .def("counts", [](const ExpectedCounts& found) { return copy_to_array<double>(found.counts); })
-        .def("log_z", [](const ExpectedCounts& found) { return copy_to_array<double>(found.log_z); });
+    py::class_<detail::ExpectedCounts>(module, "ExpectedCounts")
+        .def_readonly("info", &detail::ExpectedCounts::info)
+        .def("counts", [](const detail::ExpectedCounts& found) { return copy_to_array<double>(found.counts); })
+        .def("log_z", [](const detail::ExpectedCounts& found) { return copy_to_array<double>(found.log_z); });
     module.def("expected_counts", [](const Engine& engine, const HeldCases& held, const py::object& listener) {
         return released(listener, [&](const Progress& progress) {
             Request request = detail::request_for({}, progress);
             const SolverPtr solver = engine.prepare(request);
             held.cases.check(solver->model());
-            return expected_counts(*solver, held.cases, request);
+            return detail::expected_counts(*solver, held.cases, request);
         });
     });
     module.def("stacked_tables", [](const FactorGraph& graph, Index begin, Index end) {
-        return to_array(stacked_tables(graph.snapshot(), begin, end));
+        return to_array(detail::stacked_tables(graph.snapshot(), begin, end));
     });
-    module.def("gives_log_z", [](const std::string& method) {
-        return (compiled_registry().find(method).abilities & gives_log_z) != 0;
-    });
+    module.def("gives_log_z",
+               [](const std::string& method) { return (registry().find(method).abilities & gives_log_z) != 0; });
 }
 
 }  // namespace factorix::bindings

@@ -14,7 +14,7 @@ using Options = std::vector<Settings::Item>;
 Engine plan(const FactorGraph& graph, const std::string& method, const Options& options, const Setup& setup) {
     MethodSpec spec(method);
     for (const auto& [key, value] : options) spec.settings.set(key, value);
-    return {graph, compiled_registry(), spec, setup};
+    return {graph, registry(), spec, setup};
 }
 
 /// Binds `ask(engine, request)`.
@@ -143,11 +143,11 @@ void bind_methods(py::module_& module) {
         .def_readonly("holds_labels", &OptionInfo::holds_labels);
     module.def("method_summaries", [] {
         Options summaries;
-        for (const Method& method : compiled_registry().methods()) summaries.emplace_back(method.name, method.summary);
+        for (const Method& method : registry().methods()) summaries.emplace_back(method.name, method.summary);
         return summaries;
     });
     module.def("method_options",
-               [](const std::string& method) { return compiled_registry().find(MethodSpec(method).name).options(); });
+               [](const std::string& method) { return registry().find(MethodSpec(method).name).options(); });
     module.def("read_aliases", [](const std::string& text, const std::string& source) {
         const Aliases aliases(text, source);
         Options expanded;

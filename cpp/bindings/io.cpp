@@ -80,7 +80,7 @@ void bind_evidence(py::module_& module) {
         [](const py::bytes& data, const FactorGraph& graph, const std::string& name) {
             std::vector<Observed> cases;
             for (const Evidence& each : read_uai_evidence(data, graph, name)) {
-                cases.push_back(resolve(each, graph).observed);
+                cases.push_back(detail::resolve(each, graph).observed);
             }
             return cases;
         },
@@ -177,7 +177,7 @@ void bind_network_text(py::module_& module) {
         .def_property_readonly("names", [](T text) { return text.names.variables; })
         .def_property_readonly("states", [](T text) { return text.names.states; })
         .def("parents", [](T text, Index i) { return text.network.parents(i).to_vector(); })
-        .def("order", [](T text) { return topological_order(text.network); })
+        .def("order", [](T text) { return detail::topological_order(text.network); })
         .def("entries",
              [](T text, Index i) { return to_array(detail::entries_of(text.network, i, ModelBuilder::Fastest::last)); })
         .def("rows", [](T text, Index i, const std::string& indent) {

@@ -19,7 +19,7 @@ std::vector<Index> sliced_vars(const Engine& engine, const Observed& observed, c
         request.query = over;
         const SolverPtr solver = engine.prepare(request);
         const detail::jtree::JunctionPlan plan(
-            lowered(solver->model(), max && !over),
+            detail::lowered(solver->model(), max && !over),
             {max ? QuestionKind::assignment : QuestionKind::marginals, max, request.findings, request.query},
             {solver->common(), Heuristic::search, 1, max_slowdown}, request.progress);
         plan.require_fit();
@@ -37,9 +37,9 @@ detail::Asked asked_of(const Engine& engine, const Observed& observed, const Lik
 
 void bind_junction_tree(py::module_& module) {
     module.def("clique_tree", [](const FactorGraph& graph) {
-        const OrderOptions options{Heuristic::search, 10, 2e7, 256};
+        const detail::OrderOptions options{Heuristic::search, 10, 2e7, 256};
         const detail::CliqueTree tree = released(py::none(), [&](const Progress& progress) {
-            return detail::clique_tree(hypergraph_of(graph), options, progress);
+            return detail::clique_tree(detail::hypergraph_of(graph), options, progress);
         });
         return std::pair(tree.cliques, tree.edges);
     });

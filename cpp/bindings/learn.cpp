@@ -17,7 +17,7 @@ template <class Options>
 Options fit_options(const Texts& texts) {
     Settings settings;
     for (const auto& [key, value] : texts) settings.set(key, value);
-    return read_options<Options>(std::move(settings), "fit");
+    return detail::read_options<Options>(std::move(settings), "fit");
 }
 
 std::vector<TiedTable> tied_tables(const std::vector<Tie>& ties) {

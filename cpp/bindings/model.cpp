@@ -12,7 +12,7 @@ namespace factorix::bindings {
 namespace {
 
 template <class Visit>
-void each_array(FlatModel& flat, const Visit& visit) {
+void each_array(detail::FlatModel& flat, const Visit& visit) {
     visit("labels", flat.labels);
     visit("states", flat.states);
     visit("scope_begin", flat.scope_begin);
@@ -25,19 +25,19 @@ void each_array(FlatModel& flat, const Visit& visit) {
 }
 
 py::typing::Dict<py::str, py::array> graph_arrays(const FactorGraph& graph) {
-    FlatModel flat = flatten(graph.snapshot());
+    detail::FlatModel flat = detail::flatten(graph.snapshot());
     py::dict arrays;
     each_array(flat, [&](const char* name, auto& values) { arrays[name] = to_array(std::move(values)); });
     return arrays;
 }
 
 FactorGraph from_arrays(const py::dict& arrays) {
-    FlatModel flat;
+    detail::FlatModel flat;
     each_array(flat, [&](const char* name, auto& values) {
         const auto array = py::cast<Input<typename std::decay_t<decltype(values)>::value_type>>(arrays[name]);
         values.assign(array.data(), array.data() + array.size());
     });
-    return unflatten(flat);
+    return detail::unflatten(flat);
 }
 
 template <class T, class Get>
@@ -84,15 +84,15 @@ void bind_queries(py::class_<FactorGraph>& graph) {
         .def("state_names", [](const G& g) { return g.names().states; })
         .def("scope", [](const G& g, Index f) { return g.scope(f).to_vector(); })
         .def("given_scope", [](const G& g, Index f) { return g.given_scope(f).to_vector(); })
-        .def("kind", [](const G& g, Index f) { return kind_name(g.kind(f)); })
+        .def("kind", [](const G& g, Index f) { return detail::kind_name(g.kind(f)); })
         .def("table_id", &G::table_id)
         .def("shares_table", &G::shares_table)
         .def("factors_of", [](const G& g, Index i) { return g.factors_of(i).to_vector(); })
-        .def("markov_blanket", [](const G& g, Index i) { return markov_blanket(g, i); })
-        .def("topological_order", [](const G& g) { return topological_order(g); })
+        .def("markov_blanket", [](const G& g, Index i) { return detail::markov_blanket(g, i); })
+        .def("topological_order", [](const G& g) { return detail::topological_order(g); })
         .def("components",
              [](const G& g) {
-                 Components found = components(g);
+                 detail::Components found = detail::components(g);
                  return std::tuple(found.count, std::move(found.of), found.acyclic);
              })
         .def("log_score", &G::log_score, "states"_a);
@@ -117,7 +117,7 @@ void bind_tables(py::class_<FactorGraph>& graph) {
         .def(
             "in_floats",
             [](const FactorGraph& g, const std::string& purpose) {
-                return FactorGraph(in_floats(g.snapshot(), purpose));
+                return FactorGraph(detail::in_floats(g.snapshot(), purpose));
             },
             "purpose"_a)
         .def("to_arrays", graph_arrays)
@@ -126,7 +126,7 @@ void bind_tables(py::class_<FactorGraph>& graph) {
             "with_numbers",
             [](const FactorGraph& g, const Input<double>& numbers) {
                 Buffer<double> copy(numbers.data(), numbers.data() + numbers.size());
-                return FactorGraph(with_plain_numbers(g.snapshot(), std::move(copy)));
+                return FactorGraph(detail::with_plain_numbers(g.snapshot(), std::move(copy)));
             },
             "numbers"_a);
 }
@@ -138,7 +138,7 @@ void bind_model(py::module_& module) {
     py::class_<FactorGraph> graph(module, "Graph");
     graph
         .def(py::init([](const std::vector<const Factor*>& factors, std::vector<Var> vars) {
-                 return FactorGraph(model_of(factors, std::move(vars)));
+                 return FactorGraph(detail::model_of(factors, std::move(vars)));
              }),
              "factors"_a, "vars"_a)
         .def_static(
@@ -147,7 +147,7 @@ void bind_model(py::module_& module) {
                bool shared, const std::string& kind, bool log_unary) {
                 const py::gil_scoped_release unlocked;
                 return FactorGraph(pairwise(states, span_of(unary), span_of(edges), span_of(tables), shared,
-                                            kind_named(kind), log_unary));
+                                            detail::kind_named(kind), log_unary));
             },
             "states"_a, "unary"_a, "edges"_a, "tables"_a, "shared"_a, "kind"_a, "log_unary"_a = false)
         .def("copy", [](const FactorGraph& g) { return FactorGraph(g); })
@@ -160,14 +160,14 @@ void bind_model(py::module_& module) {
         .def(
             "as_network",
             [](const FactorGraph& g, Words variables, std::vector<Words> states, bool weights) {
-                const Rows rows = weights ? Rows::weights : Rows::probabilities;
-                return FactorGraph(as_network(g.snapshot(), {std::move(variables), std::move(states)}, rows));
+                const detail::Rows rows = weights ? detail::Rows::weights : detail::Rows::probabilities;
+                return FactorGraph(detail::as_network(g.snapshot(), {std::move(variables), std::move(states)}, rows));
             },
             "variables"_a, "states"_a, "weights"_a = false)
         .def(
             "absorb",
             [](const FactorGraph& g, const Observed& observed, const Likelihoods& likelihoods) {
-                return FactorGraph(absorb(g.snapshot(), checked(Findings{observed, likelihoods}, g)));
+                return FactorGraph(detail::absorb(g.snapshot(), detail::checked(Findings{observed, likelihoods}, g)));
             },
             "observed"_a, "likelihoods"_a);
     bind_queries(graph);

@@ -10,7 +10,7 @@ namespace {
 
 using Indices = const std::vector<Index>&;
 
-py::array_t<Index> members(const VariableMask& mask) {
+py::array_t<Index> members(const detail::VariableMask& mask) {
     std::vector<Index> found;
     for (Index i = 0; i < mask.size(); ++i) {
         if (mask[i] != 0) found.push_back(i);
@@ -29,7 +29,7 @@ std::pair<py::array_t<Index>, py::array_t<Index>> flattened(Index count, const L
     return {to_array(std::move(lengths)), to_array(std::move(items))};
 }
 
-auto flattened(const IndexLists& lists) {
+auto flattened(const detail::IndexLists& lists) {
     return flattened(lists.size(), [&](Index k) { return lists[k]; });
 }
 
@@ -38,9 +38,9 @@ py::array draw(const FactorGraph& graph, std::size_t count, const Observed& obse
                const std::vector<Settings::Item>& options, const py::object& listener) {
     Settings settings;
     for (const auto& [key, value] : options) settings.set(key, value);
-    const auto common = read_options<CommonOptions>(settings, "sample");
+    const auto common = detail::read_options<CommonOptions>(settings, "sample");
     return to_array(released(listener, [&](const Progress& progress) {
-        const Findings findings = checked(Findings{observed, likelihoods}, graph);
+        const Findings findings = detail::checked(Findings{observed, likelihoods}, graph);
         return sampler(graph.snapshot(), count, findings, common, progress);
     }));
 }
@@ -51,15 +51,17 @@ void bind_networks(py::module_& module) {
     using G = const FactorGraph&;
     module.def("sample8", draw<detail::sample_bytes>);
     module.def("sample32", draw<detail::sample_states>);
-    module.def("ancestors", [](G g, Indices sources) { return members(ancestors(g, sources)); });
-    module.def("descendants", [](G g, Indices sources) { return members(descendants(g, sources)); });
-    module.def("separated", [](G g, Indices a, Indices b, Indices given) { return separated(g, a, b, given); });
-    module.def("d_separated", [](G g, Indices a, Indices b, Indices given) { return d_separated(g, a, b, given); });
+    module.def("ancestors", [](G g, Indices sources) { return members(detail::ancestors(g, sources)); });
+    module.def("descendants", [](G g, Indices sources) { return members(detail::descendants(g, sources)); });
+    module.def("separated", [](G g, Indices a, Indices b, Indices given) { return detail::separated(g, a, b, given); });
+    module.def("d_separated",
+               [](G g, Indices a, Indices b, Indices given) { return detail::d_separated(g, a, b, given); });
     module.def("parent_lists", [](G g) { return flattened(g.num_vars(), [&](Index i) { return g.parents(i); }); });
-    module.def("neighbour_lists", [](G g) { return flattened(neighbour_lists(g)); });
+    module.def("neighbour_lists", [](G g) { return flattened(detail::neighbour_lists(g)); });
     module.def("maximal_cliques", [](G g) {
-        return flattened(released(
-            py::none(), [&](const Progress& progress) { return maximal_cliques(neighbour_lists(g), progress); }));
+        return flattened(released(py::none(), [&](const Progress& progress) {
+            return detail::maximal_cliques(detail::neighbour_lists(g), progress);
+        }));
     });
 }
 

@@ -14,7 +14,7 @@ using Texts = std::vector<Settings::Item>;
 StructureOptions structure_options(const Texts& texts) {
     Settings settings;
     for (const auto& [key, value] : texts) settings.set(key, value);
-    return read_options<StructureOptions>(std::move(settings), "learn_structure");
+    return detail::read_options<StructureOptions>(std::move(settings), "learn_structure");
 }
 
 Parents learnt_parents(const FactorGraph& variables, const HeldCases& held, const Texts& texts,
@@ -63,7 +63,7 @@ void bind_structure(py::module_& module) {
         "uniform_network",
         [](const FactorGraph& variables, const Parents& parents) {
             const Model network = detail::learn::uniform_network(variables, parents, {});
-            topological_order(network);
+            detail::topological_order(network);
             return FactorGraph(network);
         },
         "variables"_a, "parents"_a);

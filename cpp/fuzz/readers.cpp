@@ -26,7 +26,8 @@ void read_and_write(std::string_view text, Read* read, Write* write, Read* read_
         return;
     }
     double entries = 0;
-    for (fx::Index f = 0; f < model.num_factors(); ++f) entries += fx::joint_states(model.vars_at(model.scope(f)));
+    for (fx::Index f = 0; f < model.num_factors(); ++f)
+        entries += fx::detail::joint_states(model.vars_at(model.scope(f)));
     if (entries > most_entries_written || model.has_structured()) return;
     const fx::Model copy = read_again(write(model, {}), "copy", {});
     if (read == fx::read_cnf) return;  // UAI has other labels

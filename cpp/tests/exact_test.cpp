@@ -8,7 +8,7 @@ namespace fx = factorix;
 
 namespace {
 
-std::vector<fx::Var> some_of(std::vector<fx::Var> vars, double share, fx::Random& random) {
+std::vector<fx::Var> some_of(std::vector<fx::Var> vars, double share, fx::detail::Random& random) {
     if (random.below(2) == 0) random.shuffle(vars);
     vars.erase(std::remove_if(vars.begin(), vars.end(), [&](fx::Var) { return random.uniform() > share; }), vars.end());
     return vars;
@@ -43,7 +43,7 @@ std::vector<double> posterior(const fx::Model& model, const fx::Findings& findin
         const auto agrees = [&](const auto& seen) { return x[seen.first] == seen.second; };
         const bool possible = std::all_of(findings.observed.begin(), findings.observed.end(), agrees);
         weights.push_back(possible ? std::exp(model.log_score(x.data())) : 0);
-    } while (fx::next_state(model.vars(), x.data()));
+    } while (fx::detail::next_state(model.vars(), x.data()));
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
     for (double& weight : weights) weight = total > 0 ? weight / total : 0;
     return weights;
@@ -53,10 +53,10 @@ std::vector<double> posterior(const fx::Model& model, const fx::Findings& findin
 
 TEST(a_contraction_equals_the_sum_or_maximum_over_every_joint_state) {
     for (std::uint64_t seed = 0; seed < 120; ++seed) {
-        fx::Random random(seed);
+        fx::detail::Random random(seed);
         const fx::State most_states = std::vector<fx::State>{2, 4, 12, 300}[seed % 4];
         std::vector<fx::Var> vars;
-        while (fx::joint_states(vars) * most_states < (seed % 15 == 0 ? 2e5 : 6e3)) {
+        while (fx::detail::joint_states(vars) * most_states < (seed % 15 == 0 ? 2e5 : 6e3)) {
             vars.push_back({vars.size(), static_cast<fx::State>(1 + random.below(most_states))});
         }
         std::vector<std::vector<fx::Var>> scopes(1 + random.below(3));
@@ -64,11 +64,12 @@ TEST(a_contraction_equals_the_sum_or_maximum_over_every_joint_state) {
         std::vector<const double*> inputs;
         for (auto& scope : scopes) {
             scope = some_of(vars, &scope == scopes.data() ? 1 : random.uniform(), random);
-            for (double& entry : tables.emplace_back(fx::table_size(scope))) entry = random.uniform() - 0.4;
+            for (double& entry : tables.emplace_back(fx::detail::table_size(scope))) entry = random.uniform() - 0.4;
             inputs.push_back(tables.back().data());
         }
         const std::vector<fx::Var> output = some_of(vars, random.uniform(), random);
-        std::vector<double> sums(fx::table_size(output)), maxima(sums.size(), -fx::infinity), found(sums.size());
+        std::vector<double> sums(fx::detail::table_size(output)), maxima(sums.size(), -fx::infinity),
+            found(sums.size());
         fx::Assignment x(vars.size());
         do {
             double product = 1;
@@ -76,12 +77,12 @@ TEST(a_contraction_equals_the_sum_or_maximum_over_every_joint_state) {
             const std::size_t at = offset_of(output, x);
             sums[at] += product;
             maxima[at] = std::max(maxima[at], product);
-        } while (fx::next_state(vars, x.data()));
-        const fx::Contraction contraction(scopes, output);
+        } while (fx::detail::next_state(vars, x.data()));
+        const fx::detail::Contraction contraction(scopes, output);
         const auto near = [](double a, double b) { return check::near(a, b, 1e-9); };
-        contraction.run(fx::Semiring::sum, inputs, found.data());
+        contraction.run(fx::detail::Semiring::sum, inputs, found.data());
         CHECK(std::equal(found.begin(), found.end(), sums.begin(), near));
-        contraction.run(fx::Semiring::max, inputs, found.data());
+        contraction.run(fx::detail::Semiring::max, inputs, found.data());
         CHECK(std::equal(found.begin(), found.end(), maxima.begin(), near));
     }
 }
@@ -92,7 +93,7 @@ TEST(samples_follow_the_posterior) {
     request.findings.observed = {{4, 1}};
     const std::vector<double> expected = posterior(model, request.findings);
     constexpr std::size_t count = 20000;
-    const std::vector<fx::State> rows = *fx::JunctionTreeSolver(model).sample(count, request);
+    const std::vector<fx::State> rows = *fx::detail::JunctionTreeSolver(model).sample(count, request);
     std::vector<double> seen(expected.size());
     for (std::size_t row = 0; row < count; ++row) ++seen[model.vars().linear_state({&rows[9 * row], 9})];
     double chi_squared = 0, cells = 0;
@@ -110,8 +111,8 @@ TEST(samples_of_a_sliced_model_have_its_marginals) {
     fx::JunctionTreeOptions tight;
     tight.memory_limit = 4e5;
     constexpr std::size_t count = 2000;
-    const std::vector<fx::State> rows = *fx::JunctionTreeSolver(model, tight).sample(count, {});
-    const fx::BeliefsPtr exact = fx::JunctionTreeSolver(model).marginals({});
+    const std::vector<fx::State> rows = *fx::detail::JunctionTreeSolver(model, tight).sample(count, {});
+    const fx::BeliefsPtr exact = fx::detail::JunctionTreeSolver(model).marginals({});
     for (std::size_t i = 0; i < 20; ++i) {
         double ones = 0;
         for (std::size_t row = 0; row < count; ++row) ones += rows[20 * row + i];
@@ -121,7 +122,7 @@ TEST(samples_of_a_sliced_model_have_its_marginals) {
 
 TEST(expected_counts_add_weighted_beliefs_over_rows_and_shared_tables) {
     const fx::Model model = complete_graph(6);
-    fx::Random random(1);
+    fx::detail::Random random(1);
     fx::Cases cases;
     cases.rows = 70;
     std::vector<std::int32_t> cells(6 * cases.rows);
@@ -142,7 +143,8 @@ TEST(expected_counts_add_weighted_beliefs_over_rows_and_shared_tables) {
     for (const double bytes : {0.0, 16e3}) {  // in tiles, and row by row
         fx::JunctionTreeOptions options;
         options.memory_limit = bytes;
-        const fx::ExpectedCounts found = *fx::JunctionTreeSolver(model, options).batch_counts(cases, {});
+        const fx::detail::ExpectedCounts found =
+            *fx::detail::JunctionTreeSolver(model, options).batch_counts(cases, {});
         for (std::size_t k = 0; k < expected.size(); ++k) CHECK(check::near(found.counts[k], expected[k]));
     }
 }

@@ -12,7 +12,7 @@ namespace {
 
 /// A weakly coupled grid with random tables.
 fx::FactorGraph grid(std::int64_t side, fx::State states = 2) {
-    fx::Random random(side, states);
+    fx::detail::Random random(side, states);
     std::vector<std::int64_t> edges;
     for (std::int64_t i = 0; i < side * side; ++i) {
         if (i % side + 1 < side) edges.insert(edges.end(), {i, i + 1});

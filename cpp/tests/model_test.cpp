@@ -32,16 +32,18 @@ TEST(a_network_rescales_rounding_and_refuses_a_cycle) {
     CHECK(check::near(network.factor(1).at({0, 2}), 1.0 / 3));
     CHECK(network.edges() == std::vector{std::pair{a, b}});
     const fx::FactorGraph cyclic{fx::Factor{{b, a}, {1, 1, 1, 0, 0, 0}}, child};
-    CHECK(check::throws<fx::InvalidNode>([&] { fx::as_network(cyclic.snapshot()); }));
+    CHECK(check::throws<fx::detail::InvalidNode>([&] { fx::detail::as_network(cyclic.snapshot()); }));
 }
 
 TEST(damaged_arrays_are_refused) {
-    const fx::FlatModel whole = flatten(fx::FactorGraph{fx::Factor{{a, b}}, fx::potts(a, b, 2)}.snapshot());
-    CHECK(unflatten(whole).kind(1) == fx::TableKind::potts);
-    for (const auto field : {&fx::FlatModel::states, &fx::FlatModel::scope_begin, &fx::FlatModel::scope,
-                             &fx::FlatModel::given, &fx::FlatModel::table_id}) {
-        fx::FlatModel damaged = whole;
+    const fx::detail::FlatModel whole =
+        fx::detail::flatten(fx::FactorGraph{fx::Factor{{a, b}}, fx::potts(a, b, 2)}.snapshot());
+    CHECK(fx::detail::unflatten(whole).kind(1) == fx::TableKind::potts);
+    for (const auto field :
+         {&fx::detail::FlatModel::states, &fx::detail::FlatModel::scope_begin, &fx::detail::FlatModel::scope,
+          &fx::detail::FlatModel::given, &fx::detail::FlatModel::table_id}) {
+        fx::detail::FlatModel damaged = whole;
         (damaged.*field)[1] = 99;
-        CHECK(check::throws<fx::InvalidInput>([&] { unflatten(damaged); }));
+        CHECK(check::throws<fx::InvalidInput>([&] { fx::detail::unflatten(damaged); }));
     }
 }

@@ -28,7 +28,7 @@ TEST(a_watch_sees_arithmetic_that_stays_in_registers) {
 TEST(opposed_energies_beyond_floats_cancel_exactly) {
     const fx::Var first{0, 2}, second{1, 2};
     const fx::Factor pull = exp(fx::Factor{{first}, {0, -1e6}}), push = exp(fx::Factor{{second}, {-1e6, std::log(3)}});
-    const fx::Factor agree = structured(fx::TableKind::log_potts, {first, second}, {0, -3e6});
+    const fx::Factor agree = fx::detail::structured(fx::TableKind::log_potts, {first, second}, {0, -3e6});
     CHECK(pull.kind() == fx::TableKind::log_dense);
     CHECK(check::near(marginal(pull * agree * push, {}).log_at({}), std::log(4) - 1e6, 1e-8));
     const fx::JunctionTree engine(fx::FactorGraph{pull, agree, push});
@@ -47,7 +47,8 @@ TEST(a_network_is_built_by_name_and_sampled_and_printed) {
     text << garden << '\n' << garden.factor(1);
     CHECK(text.str() == "BayesianNetwork: 2 variables (Wet, Rain), 2 factors\nx1\tvalue\n0\t0.8\n1\t0.2");
     CHECK(check::throws<fx::UnknownName>([] { fx::BayesianNetwork{{"Wet", {"no", "yes"}, {"Rian"}}}; }));
-    CHECK(check::throws<fx::InvalidNode>([] { fx::BayesianNetwork{{"Wet", {"no", "yes"}, {}, {0.5, 0.2, 0.3}}}; }));
+    CHECK(check::throws<fx::detail::InvalidNode>(
+        [] { fx::BayesianNetwork{{"Wet", {"no", "yes"}, {}, {0.5, 0.2, 0.3}}}; }));
 }
 
 TEST(the_tables_of_a_network_may_come_in_any_order) {

@@ -14,7 +14,7 @@
 namespace fx = factorix;
 
 TEST(vector_logarithms_and_exponentials_match_the_standard_library) {
-    fx::Random random(1);
+    fx::detail::Random random(1);
     for (int trial = 0; trial < 2000; ++trial) {
         const double x = (random.uniform() - 0.5) * (trial % 2 == 0 ? 1400 : 2);
         CHECK(check::near(FACTORIX_DISPATCH(exp_of<double>)(x) / std::exp(x), 1, 1e-15));
@@ -30,8 +30,8 @@ TEST(vector_logarithms_and_exponentials_match_the_standard_library) {
 TEST(threads_run_each_task_once_when_nested_and_when_called_side_by_side) {
     const auto count_visits = [](std::vector<int>& visits) {
         for (int round = 0; round < 50; ++round) {
-            fx::parallel_for(10, 0, [&](std::size_t outer, std::size_t) {
-                fx::parallel_for(10, 0, [&](std::size_t inner, std::size_t) { ++visits[outer * 10 + inner]; });
+            fx::detail::parallel_for(10, 0, [&](std::size_t outer, std::size_t) {
+                fx::detail::parallel_for(10, 0, [&](std::size_t inner, std::size_t) { ++visits[outer * 10 + inner]; });
             });
         }
     };
@@ -45,7 +45,7 @@ TEST(threads_run_each_task_once_when_nested_and_when_called_side_by_side) {
 TEST(threads_hand_an_exception_to_the_caller) {
     for (std::size_t failing = 0; failing < 40; ++failing) {
         CHECK(check::throws<fx::TooLarge>([&] {
-            fx::parallel_for(40, 0, [&](std::size_t task, std::size_t) {
+            fx::detail::parallel_for(40, 0, [&](std::size_t task, std::size_t) {
                 if (task == failing) throw fx::TooLarge("on purpose");
             });
         }));
@@ -57,5 +57,5 @@ TEST(threads_all_stop_when_the_listener_throws) {
     const auto endless = [&](std::size_t, std::size_t) {
         for (;;) progress.check();
     };
-    CHECK(check::throws<std::range_error>([&] { fx::parallel_for(4, 0, endless, progress); }));
+    CHECK(check::throws<std::range_error>([&] { fx::detail::parallel_for(4, 0, endless, progress); }));
 }

@@ -75,7 +75,7 @@ TEST(the_system_reports_memory_and_processors) {
 }
 
 TEST(numbers_read_back_exactly_with_or_without_from_chars) {
-    fx::Random random(2);
+    fx::detail::Random random(2);
     for (int trial = 0; trial < 5000; ++trial) {
         const double x = std::ldexp(random.uniform() - 0.5, static_cast<int>(random.below(2090)) - 1066);
         const std::string text = fx::detail::concat(x);

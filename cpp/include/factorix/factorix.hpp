@@ -7,8 +7,6 @@
 #undef min
 #undef max
 
-#include <factorix/graph/cliques.hpp>
-#include <factorix/graph/maximal_cliques.hpp>
 #include <factorix/infer/printing.hpp>
 #include <factorix/io/files.hpp>
 #include <factorix/learn/fit.hpp>
@@ -20,14 +18,10 @@
 #include <factorix/methods/sampling/sampling.hpp>
 #include <factorix/methods/verbs.hpp>
 #include <factorix/model/algebra.hpp>
-#include <factorix/model/flat_model.hpp>
-#include <factorix/model/neighbours.hpp>
 #include <factorix/model/network.hpp>
 #include <factorix/model/pairwise.hpp>
 #include <factorix/model/printing.hpp>
-#include <factorix/model/stacking.hpp>
 #include <factorix/model/structured.hpp>
-#include <factorix/model/transforms/absorb.hpp>
 
 #pragma pop_macro("max")
 #pragma pop_macro("min")

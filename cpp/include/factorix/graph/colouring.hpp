@@ -7,7 +7,7 @@
 #include <numeric>
 #include <vector>
 
-namespace factorix {
+namespace factorix::detail {
 
 /// Items sorted by class: class c is items[starts[c]] to items[starts[c + 1] - 1], in ascending order.
 struct Classes {
@@ -72,4 +72,4 @@ std::vector<std::uint32_t> order_preserving_colouring(std::size_t items, std::si
     return colours;
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -16,6 +16,8 @@ namespace factorix {
 
 enum class Heuristic : std::uint8_t { search, min_fill, weighted_min_fill, min_weight, min_neighbours };
 
+namespace detail {
+
 struct OrderOptions {
     Heuristic heuristic = Heuristic::search;
     /// The search takes this many of its steps, of a nanosecond or two, for each table entry of its best order...
@@ -41,8 +43,6 @@ struct EliminationOrder {
     bool given_up = false;  ///< Then `entries` and `bits` tell only how far it got.
     double work = 0;        ///< The steps that were spent on finding it.
 };
-
-namespace detail {
 
 /// The item with the least key, ties going to the lowest item.
 class Tournament {
@@ -296,12 +296,10 @@ inline void complete_by_degree(const EliminationGraph& graph, std::vector<Index>
                      [&](Index a, Index b) { return graph[a].degree < graph[b].degree; });
 }
 
-}  // namespace detail
-
 /// The same options give the same order on any machine, unless the deadline of `progress` cuts the search short.
 inline EliminationOrder elimination_order(const Hypergraph& hypergraph, const OrderOptions& options = {},
                                           const Progress& progress = {}) {
-    detail::EliminationGraph graph(hypergraph, progress);
+    EliminationGraph graph(hypergraph, progress);
     EliminationOrder found;
     // In any order, an edge is met from one of its ends: some table is at least as large as this mean.
     for (Index v = 0; v < graph.size(); ++v) found.bits += graph[v].degree * std::min(graph[v].bits, 1.0) / 2;
@@ -311,16 +309,17 @@ inline EliminationOrder elimination_order(const Hypergraph& hypergraph, const Or
     if (!found.given_up) {
         graph.count_fills(progress);
         const auto score = [&](const auto& vertex, Index v) {
-            const double plain = detail::score_by(options.heuristic, vertex);
+            const double plain = score_by(options.heuristic, vertex);
             return options.noise == 0 ? plain : (plain + 1) * (1 + options.noise * Random(options.seed, v).uniform());
         };
         found = options.heuristic == Heuristic::search
-                    ? detail::search_order(graph, options, progress)
-                    : detail::greedy_order(graph, options.stages, score, options.give_up_bits, infinity, progress);
+                    ? search_order(graph, options, progress)
+                    : greedy_order(graph, options.stages, score, options.give_up_bits, infinity, progress);
     }
-    if (found.given_up) detail::complete_by_degree(graph, found.order);
-    detail::sort_by_stage(found.order, options.stages);
+    if (found.given_up) complete_by_degree(graph, found.order);
+    sort_by_stage(found.order, options.stages);
     return found;
 }
 
+}  // namespace detail
 }  // namespace factorix

@@ -8,9 +8,7 @@
 #include <factorix/support/memory.hpp>
 #include <factorix/support/span.hpp>
 
-namespace factorix {
-
-namespace detail {
+namespace factorix::detail {
 
 /// Allocates like `std::vector` while small, and like `Buffer`, in huge pages, once large.
 template <class T>
@@ -36,8 +34,6 @@ struct GrowingAllocator {
 /// A vector with an item for each variable or node. Planning a million of them is otherwise bound by page faults.
 template <class T>
 using LongVector = std::vector<T, GrowingAllocator<T>>;
-
-}  // namespace detail
 
 /// Lists of indices, end to end.
 class IndexLists {
@@ -76,8 +72,8 @@ public:
     }
 
 private:
-    detail::LongVector<std::size_t> ends_;
-    detail::LongVector<Index> items_;
+    LongVector<std::size_t> ends_;
+    LongVector<Index> items_;
 };
 
 struct Hypergraph {
@@ -103,4 +99,4 @@ Hypergraph hypergraph_of(const Graph& model) {
     return graph;
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

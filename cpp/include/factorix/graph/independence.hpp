@@ -9,7 +9,7 @@
 #include <factorix/graph/hypergraph.hpp>
 #include <factorix/model/topology.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 /// For each variable, 1 if it is in the set and otherwise 0.
 using VariableMask = std::vector<std::uint8_t>;
@@ -19,8 +19,6 @@ inline VariableMask mask_of(const Topology& graph, Span<const Index> members) {
     for (const Index i : members) mask.at(i) = 1;
     return mask;
 }
-
-namespace detail {
 
 /// All that is reached from `sources`, when `expand(i, visit)` calls `visit` for each successor of i.
 template <class Expand>
@@ -38,18 +36,16 @@ VariableMask reached_from(const Topology& graph, Span<const Index> sources, cons
     return reached;
 }
 
-}  // namespace detail
-
 /// `sources` and their ancestors in a network.
 inline VariableMask ancestors(const Topology& network, Span<const Index> sources) {
-    return detail::reached_from(network, sources, [&](Index i, const auto& visit) {
+    return reached_from(network, sources, [&](Index i, const auto& visit) {
         for (const Index parent : network.parents(i)) visit(parent);
     });
 }
 
 /// `sources` and their descendants in a network.
 inline VariableMask descendants(const Topology& network, Span<const Index> sources) {
-    return detail::reached_from(network, sources, [&](Index i, const auto& visit) {
+    return reached_from(network, sources, [&](Index i, const auto& visit) {
         for (const Index child : network.factors_of(i)) visit(child);
     });
 }
@@ -60,7 +56,7 @@ inline bool separated(const Topology& graph, Span<const Index> sources, Span<con
     const VariableMask blocked = mask_of(graph, given), wanted = mask_of(graph, targets);
     std::vector<std::uint8_t> crossed(graph.num_factors());
     bool met = false;
-    detail::reached_from(graph, sources, [&](Index i, const auto& visit) {
+    reached_from(graph, sources, [&](Index i, const auto& visit) {
         for (const Index f : graph.factors_of(i)) {
             if (met || std::exchange(crossed[f], 1) != 0) continue;
             for (const Index j : graph.scope(f)) {
@@ -116,4 +112,4 @@ inline IndexLists neighbour_lists(const Topology& graph) {
     return lists.transposed(graph.num_vars());  // the same lists, since the relation is symmetric, but sorted
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -11,8 +11,7 @@
 #include <factorix/support/memory.hpp>
 #include <factorix/support/progress.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 class CliqueSearch {
 public:
@@ -92,12 +91,10 @@ private:
     std::size_t calls_ = 0;
 };
 
-}  // namespace detail
-
 /// Each maximal clique, sorted, of the graph with these sorted lists of neighbours. There can be exponentially many:
 /// throws `TooLarge` once they outgrow the memory.
 inline IndexLists maximal_cliques(const IndexLists& neighbours, const Progress& progress = {}) {
-    return detail::CliqueSearch(neighbours, progress).run();
+    return CliqueSearch(neighbours, progress).run();
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

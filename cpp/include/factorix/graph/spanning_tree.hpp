@@ -10,7 +10,7 @@
 
 #include <factorix/graph/colouring.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 /// Union-find over the nodes 0, 1, ...
 class DisjointSets {
@@ -92,4 +92,4 @@ inline RootedForest root_forest(std::size_t nodes, const std::vector<NodePair>& 
     return forest;
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

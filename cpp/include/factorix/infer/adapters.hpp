@@ -12,8 +12,6 @@
 
 namespace factorix::detail {
 
-using Planner = std::function<SolverPtr(const Model&, const Setup&)>;
-
 /// Another run's beliefs, cut down to the variables and dense factors of `model`.
 struct RelayedBeliefs : Beliefs {
     RelayedBeliefs(BeliefsPtr source, Model caller)

@@ -149,6 +149,8 @@ struct BatchOptima {
     std::vector<std::uint8_t> optimal;
 };
 
+namespace detail {
+
 /// The E-step of EM, and the gradient of log Z with respect to the log tables.
 struct ExpectedCounts {
     RunInfo info;
@@ -159,4 +161,5 @@ struct ExpectedCounts {
     Buffer<double> log_z;
 };
 
+}  // namespace detail
 }  // namespace factorix

@@ -6,8 +6,7 @@
 #include <factorix/infer/clamping.hpp>
 #include <factorix/support/threads.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 /// A batch is as doubtful as its worst row.
 inline void merge_info(RunInfo& all, const RunInfo& one) {
@@ -73,8 +72,6 @@ inline BeliefsPtr required(BeliefsPtr beliefs) {
     return beliefs;
 }
 
-}  // namespace detail
-
 /// The cases must have passed `Cases::check`, here and below.
 inline BatchBeliefs batch_marginals(const Solver& solver, const Cases& cases, const Request& request) {
     if (std::optional<BatchBeliefs> own = solver.batch_marginals(cases, request)) return std::move(*own);
@@ -84,8 +81,8 @@ inline BatchBeliefs batch_marginals(const Solver& solver, const Cases& cases, co
     std::fill(out.log_z.begin(), out.log_z.end(), -infinity);
     out.errors.assign(cases.rows, 0.0);
     std::atomic<bool> has_log_z{true};
-    out.info = detail::each_row(solver, cases, request, 64, [&](std::size_t row, const Request& one, std::size_t) {
-        const BeliefsPtr beliefs = detail::required(solver.marginals(one));
+    out.info = each_row(solver, cases, request, 64, [&](std::size_t row, const Request& one, std::size_t) {
+        const BeliefsPtr beliefs = required(solver.marginals(one));
         for (Index i = 0; i < model.num_vars(); ++i) {
             for (State s = 0; out.has(i) && s < model.states(i); ++s) {
                 out.column(i, s)[row] = beliefs->marginals[model.state_offset(i) + s];
@@ -107,7 +104,7 @@ inline BatchOptima batch_most_probable(const Solver& solver, const Cases& cases,
     BatchOptima out(solver.model(), cases.rows);
     std::fill(out.states.begin(), out.states.end(), -1);
     std::fill(out.log_score.begin(), out.log_score.end(), -infinity);
-    out.info = detail::each_row(solver, cases, request, 64, [&](std::size_t row, const Request& one, std::size_t) {
+    out.info = each_row(solver, cases, request, 64, [&](std::size_t row, const Request& one, std::size_t) {
         const std::optional<Optimum> best = solver.most_probable(one);
         if (!best) throw Unsupported("this method gives no most probable assignment");
         for (Index i = 0; i < solver.model().num_vars(); ++i) {
@@ -127,27 +124,26 @@ inline ExpectedCounts expected_counts(const Solver& solver, const Cases& cases, 
     constexpr std::size_t blocks = 16;  // fixed, so that the sums do not depend on the number of threads
     std::vector<std::vector<double>> sums(blocks);
     ExpectedCounts out{{}, Buffer<double>(model.numbers().size(), 0.0), Buffer<double>(cases.rows, -infinity)};
-    out.info =
-        detail::each_row(solver, cases, request, blocks, [&](std::size_t row, const Request& one, std::size_t block) {
-            const BeliefsPtr beliefs = detail::required(solver.marginals(one));
-            out.log_z[row] = beliefs->log_z(one.progress.untimed()).value_or(0);
-            sums[block].resize(out.counts.size());
-            Request reading = one;  // a row that is half counted could not be tried again
-            reading.progress = one.progress.untimed();
-            std::vector<double> belief;
-            for (Index f = 0; f < model.num_factors(); ++f) {
-                if (!model.has_entries(f)) continue;
-                belief.resize(model.table(f).size());
-                factor_belief(solver, reading, beliefs, f, belief.data());
-                double* sum = &sums[block][model.table_offset(model.table_id(f))];
-                for (const double p : belief) *sum++ += cases.weight(row) * p;
-            }
-            return beliefs->info;
-        });
+    out.info = each_row(solver, cases, request, blocks, [&](std::size_t row, const Request& one, std::size_t block) {
+        const BeliefsPtr beliefs = required(solver.marginals(one));
+        out.log_z[row] = beliefs->log_z(one.progress.untimed()).value_or(0);
+        sums[block].resize(out.counts.size());
+        Request reading = one;  // a row that is half counted could not be tried again
+        reading.progress = one.progress.untimed();
+        std::vector<double> belief;
+        for (Index f = 0; f < model.num_factors(); ++f) {
+            if (!model.has_entries(f)) continue;
+            belief.resize(model.table(f).size());
+            factor_belief(solver, reading, beliefs, f, belief.data());
+            double* sum = &sums[block][model.table_offset(model.table_id(f))];
+            for (const double p : belief) *sum++ += cases.weight(row) * p;
+        }
+        return beliefs->info;
+    });
     for (const std::vector<double>& sum : sums) {
         for (std::size_t k = 0; k < sum.size(); ++k) out.counts[k] += sum[k];
     }
     return out;
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -13,18 +13,10 @@ namespace factorix {
 class EvidenceBatch {
 public:
     /// The state of `var` in each case, or -1 where it is unobserved.
-    EvidenceBatch& observe(Var var, std::vector<std::int32_t> states) {
-        require_rows(var, states.size(), 1);
-        observed_.emplace_back(var, std::move(states));
-        return *this;
-    }
+    FACTORIX_API EvidenceBatch& observe(Var var, std::vector<std::int32_t> states);
 
     /// Soft evidence: case after case, a weight for each state of `var`.
-    EvidenceBatch& likelihood(Var var, std::vector<double> weights) {
-        require_rows(var, weights.size(), var.states);
-        likelihoods_.emplace_back(var, std::move(weights));
-        return *this;
-    }
+    FACTORIX_API EvidenceBatch& likelihood(Var var, std::vector<double> weights);
 
     std::size_t size() const { return rows_; }
 
@@ -37,14 +29,7 @@ public:
     }
 
     /// The same by the indices of `model`. It borrows from this batch.
-    Cases cases(const Topology& model) const {
-        Cases made;
-        made.rows = rows_;
-        for (const auto& [var, states] : observed_) made.columns.push_back({model.index_of(var), states.data()});
-        for (const auto& [var, weights] : likelihoods_)
-            made.likelihoods.push_back({model.index_of(var), weights.data()});
-        return made;
-    }
+    FACTORIX_API Cases cases(const Topology& model) const;
 
 private:
     void require_rows(Var var, std::size_t numbers, std::size_t each) {
@@ -65,21 +50,10 @@ public:
     BatchResult(BatchBeliefs beliefs, Topology model) : BatchBeliefs(std::move(beliefs)), model_(std::move(model)) {}
 
     /// P(var = state) in each case.
-    Span<const double> probabilities(Var var, State state) const {
-        const Index i = model_.index_of(var);
-        if (!has(i)) throw UnknownName(detail::concat("variable ", model_.name(i), " was not in the query"));
-        if (state >= var.states)
-            throw UnknownName(detail::concat("variable ", model_.name(i), " has no state ", state));
-        return {column(i, state), rows};
-    }
+    FACTORIX_API Span<const double> probabilities(Var var, State state) const;
 
     /// The marginal of `var` in one case.
-    Factor marginal(Var var, std::size_t row) const {
-        if (row >= rows) throw InvalidInput(detail::concat("the batch has no row ", row));
-        Factor out(std::vector<Var>{var});
-        for (State s = 0; s < var.states; ++s) out.flat()[s] = probabilities(var, s)[row];
-        return out;
-    }
+    FACTORIX_API Factor marginal(Var var, std::size_t row) const;
 
 private:
     Topology model_;
@@ -98,3 +72,7 @@ private:
 };
 
 }  // namespace factorix
+
+#ifndef FACTORIX_COMPILED
+#include <factorix/infer/batch_result.ipp>
+#endif

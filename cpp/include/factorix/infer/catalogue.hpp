@@ -5,31 +5,29 @@
 
 #include <factorix/infer/adapters.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 class Catalogue : public Registry {
 public:
     const Method& find(std::string_view name) const override {
-        const std::string wanted = detail::lower_case(name);
+        const std::string wanted = lower_case(name);
         std::vector<std::string> known;
         for (const Method& method : methods()) {
-            if (method.name == wanted || (!wanted.empty() && detail::lower_case(method.libdai_name) == wanted))
-                return method;
+            if (method.name == wanted || (!wanted.empty() && lower_case(method.libdai_name) == wanted)) return method;
         }
         for (const Method& method : methods()) known.push_back(method.name);
-        throw UnknownName(detail::concat("there is no method '", name, "'", detail::suggestion(name, known),
-                                         "; the methods are ", detail::listed(known)));
+        throw UnknownName(
+            concat("there is no method '", name, "'", suggestion(name, known), "; the methods are ", listed(known)));
     }
 
     SolverPtr plan(const Model& model, MethodSpec spec, Setup setup, const CommonOptions& outer = {}) const override {
         const Method& method = find(spec.name);
         Settings& settings = spec.settings;
         const std::optional<std::string> inference = settings.take("inference");
-        const bool maximise =
-            inference && detail::read_word("inference", *inference, one_of({"sumprod", "maxprod"})) == 1;
+        const bool maximise = inference && read_word("inference", *inference, one_of({"sumprod", "maxprod"})) == 1;
         const std::vector<std::string> spellings = respell(method, settings);
         const auto inherit = [&](const char* key, auto value) {
-            if (value > 0 && !settings.has(key)) settings.set(key, detail::concat(value));
+            if (value > 0 && !settings.has(key)) settings.set(key, concat(value));
         };
         inherit("threads", outer.threads);
         inherit("memory_limit", outer.memory_limit.bytes);
@@ -46,8 +44,8 @@ public:
         const auto planner = [&method, settings, spellings](const Model& dense, const Setup& now) {
             return method.plan(dense, settings, now, spellings);
         };
-        const SolverPtr solver = detail::plan_lowering(model, method.abilities, planner, setup, common);
-        return maximise ? std::make_shared<detail::MaxProductSolver>(solver) : solver;
+        const SolverPtr solver = plan_lowering(model, method.abilities, planner, setup, common);
+        return maximise ? std::make_shared<MaxProductSolver>(solver) : solver;
     }
 
 private:
@@ -60,7 +58,7 @@ private:
             keys.push_back(spelling.libdai);
             std::optional<std::string> value = settings.take(spelling.libdai);
             if (!value || spelling.ours.empty() || settings.has(spelling.ours)) return;
-            const std::string given = detail::lower_case(*value);
+            const std::string given = lower_case(*value);
             for (const auto& [theirs, ours] : spelling.values) {
                 if (theirs == given) value = ours;
             }
@@ -74,4 +72,4 @@ private:
     }
 };
 
-}  // namespace factorix
+}  // namespace factorix::detail

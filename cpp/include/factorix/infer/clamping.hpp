@@ -8,8 +8,7 @@
 
 #include <factorix/infer/solver.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 /// A further run on behalf of a result. If that result is `exact`, whatever is read from it must be so too.
 inline BeliefsPtr rerun(const Solver& solver, Request request, bool exact) {
@@ -88,8 +87,6 @@ inline bool free_joint(const Solver& solver, const Request& request, const Belie
     return total > 0;
 }
 
-}  // namespace detail
-
 /// Writes the belief over the distinct `vars`, the first fastest. `beliefs` is the solver's answer to `request`.
 inline void joint_belief(const Solver& solver, const Request& request, const BeliefsPtr& beliefs,
                          Span<const Index> vars, double* out) {
@@ -115,8 +112,7 @@ inline void joint_belief(const Solver& solver, const Request& request, const Bel
     }
     const std::vector<Var> axes = model.vars_at(free);
     std::vector<double> table(table_size(axes) == size ? 0 : table_size(axes));
-    if (!detail::free_joint(solver, request, beliefs, free, table.empty() ? out : table.data()))
-        throw ImpossibleEvidence();
+    if (!free_joint(solver, request, beliefs, free, table.empty() ? out : table.data())) throw ImpossibleEvidence();
     Assignment x(free.size());
     for (const double p : table) {
         out[std::inner_product(x.begin(), x.end(), strides.begin(), start)] = p;
@@ -131,4 +127,4 @@ inline void factor_belief(const Solver& solver, const Request& request, const Be
         joint_belief(solver, request, beliefs, solver.model().scope(f), out);
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

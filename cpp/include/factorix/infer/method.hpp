@@ -6,6 +6,7 @@
 //
 // in a header methods/NAME/solver.hpp that ends with `inline void detail::register_NAME(Registry&)`.
 #pragma once
+#include <functional>
 #include <memory>
 #include <string>
 #include <typeinfo>
@@ -68,6 +69,8 @@ struct Method : MethodInfo {
 
 namespace detail {
 
+using Planner = std::function<SolverPtr(const Model&, const Setup&)>;
+
 template <class S>
 [[gnu::noinline]] SolverPtr make_solver(const Model& model, const typename S::Options& options, const Setup& setup) {
     return std::make_shared<const S>(model, options, setup);
@@ -89,12 +92,13 @@ public:
         const auto planner = [](const Model& model, Settings settings, const Setup& setup,
                                 const std::vector<std::string>& spellings) {
             static const std::string name = S::info().name;
-            return detail::make_solver<S>(model, read_options<Options>(std::move(settings), name, spellings), setup);
+            return detail::make_solver<S>(model, detail::read_options<Options>(std::move(settings), name, spellings),
+                                          setup);
         };
         const auto typed = [](const Model& model, const CommonOptions& options, const Setup& setup) {
-            return detail::make_solver<S>(model, checked(static_cast<const Options&>(options)), setup);
+            return detail::make_solver<S>(model, detail::checked(static_cast<const Options&>(options)), setup);
         };
-        methods_.push_back({S::info(), planner, describe_options<Options>, &typeid(Options), typed});
+        methods_.push_back({S::info(), planner, detail::describe_options<Options>, &typeid(Options), typed});
     }
 
     const std::vector<Method>& methods() const { return methods_; }

@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <factorix/infer/adapters.hpp>
-#include <factorix/infer/clamping.hpp>
+#include <factorix/infer/method.hpp>
 
 namespace factorix {
 namespace detail {
@@ -55,11 +54,7 @@ public:
     const BeliefsPtr& beliefs() const { return beliefs_; }
 
     /// The natural logarithm of Z with the evidence applied. Throws `Unsupported` if the method has no estimate.
-    double log_z(const Progress& progress = {}) const {
-        const std::optional<double> estimate = beliefs_->log_z(progress.within(asked_.solver->common().time_limit));
-        if (!estimate) detail::refuse(method(), "log Z", gives_log_z, asked_.registry);
-        return *estimate;
-    }
+    FACTORIX_API double log_z(const Progress& progress = {}) const;
 
     /// An interval certain to hold the true log Z; infinite where the method proves nothing.
     Bounds log_z_bounds(const Progress& progress = {}) const {
@@ -76,47 +71,16 @@ public:
     }
 
     /// The joint marginal of any variables.
-    Factor marginal(std::vector<Var> vars, const Progress& progress = {}) const {
-        Factor out(std::move(vars));
-        std::vector<Index> indices;
-        for (const Var var : out.axes()) indices.push_back(model().index_of(var));
-        if (indices.size() == 1) {
-            std::copy_n(marginal_at(indices[0], progress).data(), out.flat().size(), out.flat().data());
-        } else {
-            joint_belief(*asked_.solver, asked_.again(progress), beliefs_, indices, out.flat().data());
-        }
-        return out;
-    }
+    FACTORIX_API Factor marginal(std::vector<Var> vars, const Progress& progress = {}) const;
 
     /// The belief over the variables of factor f.
-    Factor factor_marginal(Index f, const Progress& progress = {}) const {
-        if (f >= model().num_factors()) throw InvalidInput(detail::concat("the model has no factor ", f));
-        const std::vector<Var> axes = model().vars_at(model().scope(f));
-        Factor out(model().vars_at(model().given_scope(f)));
-        Buffer<double> belief(out.flat().size());
-        factor_belief(*asked_.solver, asked_.again(progress), complete(progress), f, belief.data());
-        rearrange(belief.data(), axes, out.flat().data(), out.axes());
-        return out;
-    }
+    FACTORIX_API Factor factor_marginal(Index f, const Progress& progress = {}) const;
 
     /// Each variable's own likeliest state. Together they need not be the most probable assignment, or even possible.
-    Assignment likeliest_states(const Progress& progress = {}) const {
-        const Span<const double> all = marginals(progress);
-        Assignment x(model().num_vars());
-        for (Index i = 0; i < x.size(); ++i) {
-            const double* first = &all[model().state_offset(i)];
-            x[i] = static_cast<State>(std::max_element(first, first + model().states(i)) - first);
-        }
-        return x;
-    }
+    FACTORIX_API Assignment likeliest_states(const Progress& progress = {}) const;
 
 private:
-    BeliefsPtr complete(const Progress& progress) const {
-        BeliefsPtr all = std::atomic_load(&complete_);
-        if (all) return all;
-        const BeliefsPtr fresh = detail::rerun(*asked_.solver, asked_.again(progress), exact());
-        return std::atomic_compare_exchange_strong(&complete_, &all, fresh) ? fresh : all;
-    }
+    FACTORIX_API BeliefsPtr complete(const Progress& progress) const;
 
     detail::Asked asked_;
     BeliefsPtr beliefs_;
@@ -133,22 +97,9 @@ public:
     State operator[](Var var) const { return assignment[model().index_of(var)]; }
 
     /// All max-marginals, each scaled to sum to 1: for each state, the best score of an assignment that has it.
-    const Result& max_marginals(const Progress& progress = {}) const {
-        std::shared_ptr<const Result> made = std::atomic_load(&max_marginals_);
-        if (made) return *made;
-        if (marginal_map_) throw Unsupported("a marginal MAP has no max-marginals; ask for the joint MAP instead");
-        const auto solver = std::make_shared<detail::MaxProductSolver>(asked_.solver);
-        const BeliefsPtr found =
-            beliefs ? solver->relay(beliefs) : detail::rerun(*solver, asked_.again(progress), optimal);
-        if (!found) throw Unsupported("method '" + info.method + "' gives no max-marginals; jtree and bp do");
-        const auto fresh =
-            std::make_shared<const Result>(detail::Asked{solver, asked_.findings, asked_.registry}, found);
-        return std::atomic_compare_exchange_strong(&max_marginals_, &made, fresh) ? *fresh : *made;
-    }
+    FACTORIX_API const Result& max_marginals(const Progress& progress = {}) const;
 
-    Factor max_marginal(std::vector<Var> vars, const Progress& progress = {}) const {
-        return max_marginals(progress).marginal(std::move(vars), progress);
-    }
+    FACTORIX_API Factor max_marginal(std::vector<Var> vars, const Progress& progress = {}) const;
 
 private:
     detail::Asked asked_;
@@ -157,3 +108,7 @@ private:
 };
 
 }  // namespace factorix
+
+#ifndef FACTORIX_COMPILED
+#include <factorix/infer/result.ipp>
+#endif

@@ -21,10 +21,11 @@ struct CommonOptions {
 
     template <class Visit>
     void fields(Visit&& visit) {
-        visit("threads", threads, at_least(0), "Most threads to use; 0 for one on each processor.");
-        visit("time_limit", time_limit, above(0), "Seconds after which a run returns what it has.");
-        visit("memory_limit", memory_limit, any_value(), "Such as 2GB; by default half of what the process may use.");
-        visit("seed", seed, at_least(0), "Seeds every random choice.");
+        visit("threads", threads, detail::at_least(0), "Most threads to use; 0 for one on each processor.");
+        visit("time_limit", time_limit, detail::above(0), "Seconds after which a run returns what it has.");
+        visit("memory_limit", memory_limit, detail::any_value(),
+              "Such as 2GB; by default half of what the process may use.");
+        visit("seed", seed, detail::at_least(0), "Seeds every random choice.");
     }
 };
 
@@ -37,9 +38,9 @@ struct IterationOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("damping", damping, half_open(0, 1), "The weight of the old belief in each update.");
-        visit("tol", tol, at_least(0), "Stop when no belief changes by this much.");
-        visit("max_iter", max_iter, at_least(0), "Most sweeps, or most outer steps of a double loop.");
+        visit("damping", damping, detail::half_open(0, 1), "The weight of the old belief in each update.");
+        visit("tol", tol, detail::at_least(0), "Stop when no belief changes by this much.");
+        visit("max_iter", max_iter, detail::at_least(0), "Most sweeps, or most outer steps of a double loop.");
     }
 };
 
@@ -116,7 +117,8 @@ public:
     virtual std::optional<BatchOptima> batch_most_probable(const Cases& /*cases*/, const Request& /*request*/) const {
         return std::nullopt;
     }
-    virtual std::optional<ExpectedCounts> batch_counts(const Cases& /*cases*/, const Request& /*request*/) const {
+    virtual std::optional<detail::ExpectedCounts> batch_counts(const Cases& /*cases*/,
+                                                               const Request& /*request*/) const {
         return std::nullopt;
     }
 

@@ -13,9 +13,9 @@
 
 #include <factorix/learn/conditionals.hpp>
 #include <factorix/learn/fitter.hpp>
-#include <factorix/learn/lbfgs.hpp>
 #include <factorix/learn/symmetry.hpp>
 #include <factorix/learn/training_set.hpp>
+#include <factorix/support/lbfgs.hpp>
 #include <factorix/support/random.hpp>
 
 namespace factorix::detail::learn {

@@ -46,17 +46,19 @@ struct EmOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("method", method, any_value(), "The engine of the E-step.");
-        visit("prior", prior, half_open(0, infinity), "A pseudo-count, added to the count of every entry.");
-        visit("equivalent_sample_size", equivalent_sample_size, half_open(0, infinity),
+        visit("method", method, detail::any_value(), "The engine of the E-step.");
+        visit("prior", prior, detail::half_open(0, infinity), "A pseudo-count, added to the count of every entry.");
+        visit("equivalent_sample_size", equivalent_sample_size, detail::half_open(0, infinity),
               "The weight of BDeu's prior, spread evenly over each table.");
-        visit("max_iter", max_iter, at_least(1), "Most iterations of each start: 500, or 30 for libDAI's EM.");
-        visit("tol", tol, at_least(0), "Stop at this relative change in the objective: 1e-8, or 0.01 for libDAI's EM.");
-        visit("restarts", restarts, at_least(0),
+        visit("max_iter", max_iter, detail::at_least(1), "Most iterations of each start: 500, or 30 for libDAI's EM.");
+        visit("tol", tol, detail::at_least(0),
+              "Stop at this relative change in the objective: 1e-8, or 0.01 for libDAI's EM.");
+        visit("restarts", restarts, detail::at_least(0),
               "Further, random starts: none, or 4 if the given tables are symmetric.");
-        visit("accelerate", accelerate, any_value(), "Extrapolate, wherever that does not lower the objective.");
-        visit("start", start, one_of({"auto", "given", "random"}), "The tables of the first start.");
-        visit("libdai", libdai, any_value(), "Use libDAI's plain update, start, trace and stopping rule.");
+        visit("accelerate", accelerate, detail::any_value(),
+              "Extrapolate, wherever that does not lower the objective.");
+        visit("start", start, detail::one_of({"auto", "given", "random"}), "The tables of the first start.");
+        visit("libdai", libdai, detail::any_value(), "Use libDAI's plain update, start, trace and stopping rule.");
     }
 };
 
@@ -85,11 +87,12 @@ struct MarkovOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("method", method, any_value(), "The engine that gives the gradient of the likelihood.");
-        visit("objective", objective, one_of({"likelihood", "pseudo"}), "Likelihood or pseudo-likelihood.");
-        visit("l2", l2, half_open(0, infinity), "Half of this times the sum of the squared weights is the penalty.");
-        visit("max_iter", max_iter, at_least(1), "Most iterations.");
-        visit("tol", tol, at_least(0),
+        visit("method", method, detail::any_value(), "The engine that gives the gradient of the likelihood.");
+        visit("objective", objective, detail::one_of({"likelihood", "pseudo"}), "Likelihood or pseudo-likelihood.");
+        visit("l2", l2, detail::half_open(0, infinity),
+              "Half of this times the sum of the squared weights is the penalty.");
+        visit("max_iter", max_iter, detail::at_least(1), "Most iterations.");
+        visit("tol", tol, detail::at_least(0),
               "Stop at this gradient a row, or a tenth of this relative gain in 20 iterations.");
     }
 };
@@ -129,16 +132,17 @@ struct StructureOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("method", method, one_of({"tabu", "hill-climbing", "chow-liu", "tan", "pc"}), "How to search.");
-        visit("score", score, one_of({"bic", "aic", "bdeu", "k2", "likelihood"}), "What a search maximises.");
-        visit("equivalent_sample_size", equivalent_sample_size, between(1e-12, 1e12), "The weight of BDeu's prior.");
-        visit("max_parents", max_parents, at_least(0), "Most parents of any variable.");
-        visit("tabu", tabu, at_least(0), "Moves without a gain that a search makes before it gives up.");
-        visit("restarts", restarts, at_least(0), "How often to disturb the best graph and climb again.");
-        visit("test", test, one_of({"g2", "chi2"}), "PC's test of independence.");
-        visit("alpha", alpha, Rule{0, 1, true, true}, "PC keeps an edge if every p-value is below this.");
-        visit("max_condition", max_condition, at_least(0), "Most variables that a test of PC conditions on.");
-        visit("rounds", rounds, at_least(1), "Most rounds of structural EM, where cells are missing.");
+        visit("method", method, detail::one_of({"tabu", "hill-climbing", "chow-liu", "tan", "pc"}), "How to search.");
+        visit("score", score, detail::one_of({"bic", "aic", "bdeu", "k2", "likelihood"}), "What a search maximises.");
+        visit("equivalent_sample_size", equivalent_sample_size, detail::between(1e-12, 1e12),
+              "The weight of BDeu's prior.");
+        visit("max_parents", max_parents, detail::at_least(0), "Most parents of any variable.");
+        visit("tabu", tabu, detail::at_least(0), "Moves without a gain that a search makes before it gives up.");
+        visit("restarts", restarts, detail::at_least(0), "How often to disturb the best graph and climb again.");
+        visit("test", test, detail::one_of({"g2", "chi2"}), "PC's test of independence.");
+        visit("alpha", alpha, detail::Rule{0, 1, true, true}, "PC keeps an edge if every p-value is below this.");
+        visit("max_condition", max_condition, detail::at_least(0), "Most variables that a test of PC conditions on.");
+        visit("rounds", rounds, detail::at_least(1), "Most rounds of structural EM, where cells are missing.");
     }
 };
 

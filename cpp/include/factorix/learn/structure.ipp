@@ -92,7 +92,7 @@ FACTORIX_API double structure_score(const Topology& network, const Cases& cases,
     if (!network.is_network()) throw InvalidInput("only a Bayesian network has a structure to score");
     const detail::learn::Observations data = detail::learn::checked_observations(network, cases, options.memory_limit);
     if (data.has_gaps()) throw InvalidInput("a structure is scored on rows without missing cells");
-    const detail::learn::FamilyScorer scorer(data, options.score, checked(options).equivalent_sample_size);
+    const detail::learn::FamilyScorer scorer(data, options.score, detail::checked(options).equivalent_sample_size);
     detail::learn::FamilyCounter counter(data);
     double total = 0;
     for (Index i = 0; i < network.num_vars(); ++i)

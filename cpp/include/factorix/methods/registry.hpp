@@ -28,8 +28,8 @@
 namespace factorix {
 
 inline const Registry& registry() {
-    static const Catalogue all = [] {
-        Catalogue made;
+    static const detail::Catalogue all = [] {
+        detail::Catalogue made;
         detail::register_anneal(made);
         detail::register_auto(made);
         detail::register_block_gibbs(made);

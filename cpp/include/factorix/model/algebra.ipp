@@ -167,7 +167,7 @@ FACTORIX_API Factor exp(const Factor& factor) {
     const Factor& logs = detail::with_entries(factor, spare);
     const detail::EntrySummary found = detail::summary_of(logs.flat());
     if (found.has_nan) return detail::without_nan(logs, "exponential");
-    const bool moderate = found.least >= -log_reach && found.most <= log_reach;
+    const bool moderate = found.least >= -detail::log_reach && found.most <= detail::log_reach;
     if (moderate || found.most == infinity) return detail::combine<detail::Entrywise::exp>(logs);
     return detail::from_logs(logs.dense());
 }
@@ -191,9 +191,9 @@ FACTORIX_API Factor reduce(const Factor& factor, const std::vector<std::pair<Var
     }
     Factor out(kept, Factor::Blank{});
     const bool fits = factor.fits_floats();
-    if (traits(factor.kind()).plain == TableKind::dense) {
+    if (detail::traits(factor.kind()).plain == TableKind::dense) {
         const std::size_t start = detail::DenseKind::position({factor.kind(), factor.flat(), factor.axes()}, x.data());
-        rearrange(&factor.flat()[start], factor.axes(), out.flat().data(), out.axes());
+        detail::rearrange(&factor.flat()[start], factor.axes(), out.flat().data(), out.axes());
         return fits ? std::move(out) : detail::from_logs(std::move(out));
     }
     std::vector<std::size_t> place;  // a structured factor is evaluated only where it is kept
@@ -202,7 +202,8 @@ FACTORIX_API Factor reduce(const Factor& factor, const std::vector<std::pair<Var
     }
     detail::tabulate(out.axes(), out.flat().data(), [&](const Assignment& free) {
         for (std::size_t a = 0; a < free.size(); ++a) x[place[a]] = free[a];
-        return (fits ? table_entry : table_log_entry)(factor.kind(), factor.flat(), factor.axes(), x.data());
+        return (fits ? detail::table_entry : detail::table_log_entry)(factor.kind(), factor.flat(), factor.axes(),
+                                                                      x.data());
     });
     return fits ? std::move(out) : detail::from_logs(std::move(out));
 }

@@ -38,7 +38,7 @@ public:
 
     /// The same for a table whose weights are given as logarithms; see `last_table_holds_logs`.
     Index add_log_table(Span<const double> logs, TableKind kind = TableKind::dense, std::size_t arity = 0) {
-        add_table(logs, traits(kind).plain);
+        add_table(logs, detail::traits(kind).plain);
         last_table_holds_logs(arity);
         return last_table();
     }
@@ -112,11 +112,11 @@ public:
             from_.push_back(vars()[given[fastest == Fastest::first ? a : given.size() - 1 - a]]);
             to_.push_back(vars()[sorted_[a]]);
         }
-        if (entries.size() != table_size(to_)) {
-            throw InvalidInput(detail::concat("factor ", data_->table_id.size(), " needs ", table_size(to_),
+        if (entries.size() != detail::table_size(to_)) {
+            throw InvalidInput(detail::concat("factor ", data_->table_id.size(), " needs ", detail::table_size(to_),
                                               " values, not ", entries.size()));
         }
-        rearrange(entries.data(), from_, new_table(entries.size(), TableKind::dense), to_);
+        detail::rearrange(entries.data(), from_, new_table(entries.size(), TableKind::dense), to_);
         add_factor(sorted_, last_table(), given);
     }
 

@@ -9,7 +9,7 @@
 #include <factorix/model/layout.hpp>
 #include <factorix/support/progress.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 /// With `log_sum` and `log_max`, the tables hold logarithms.
 enum class Semiring : std::uint8_t { sum, max, log_sum, log_max };
@@ -34,7 +34,7 @@ public:
             const std::vector<Var> all = joined(joined(input(k), so_far), last ? output : so_far);
             if (joint_states(all) > 0x1p62) throw TooLarge("the product of the tables has more than 2^62 entries");
             const std::vector<Var>& result = last ? output : all;
-            detail::Axes axes;
+            Axes axes;
             for (const Var var : all) {
                 axes.push({var.states, {stride_in(so_far, var), stride_in(input(k), var), stride_in(result, var)}});
             }
@@ -46,11 +46,11 @@ public:
 
     void run(Semiring semiring, Span<const double* const> inputs, double* out, std::size_t threads = 0,
              const Progress& progress = {}) const {
-        const detail::Ring ring{semiring == Semiring::max || semiring == Semiring::log_max,
-                                semiring == Semiring::log_sum || semiring == Semiring::log_max};
+        const Ring ring{semiring == Semiring::max || semiring == Semiring::log_max,
+                        semiring == Semiring::log_sum || semiring == Semiring::log_max};
         const double one = ring.logs ? 0 : 1;
         const auto input = [&](std::size_t k) { return k < order_.size() ? inputs[order_[k]] : &one; };
-        const detail::Allowance allowance{threads, progress};
+        const Allowance allowance{threads, progress};
         double nearby[512];
         Buffer<double> allocated;
         const std::size_t needed = between_ * (steps_.size() > 2 ? 2 : 1);
@@ -77,8 +77,8 @@ private:
     }
 
     std::vector<std::size_t> order_;
-    std::vector<detail::PairContraction> steps_;
+    std::vector<PairContraction> steps_;
     std::size_t between_ = 0;  ///< The entries of the largest product before the last.
 };
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -50,6 +50,8 @@ struct Findings {
     }
 };
 
+namespace detail {
+
 /// Returns `findings` sorted and without repeats, or throws if they do not fit the model.
 inline Findings checked(Findings findings, const Topology& model) {
     auto& observed = findings.observed;
@@ -58,21 +60,20 @@ inline Findings checked(Findings findings, const Topology& model) {
     for (std::size_t k = 0; k < observed.size(); ++k) {
         const auto [i, state] = observed[k];
         if (state >= model.states(i)) {
-            throw UnknownName(detail::concat("variable ", model.name(i), " has no state ", state, "; it has ",
-                                             model.states(i), ", counted from 0"));
+            throw UnknownName(concat("variable ", model.name(i), " has no state ", state, "; it has ", model.states(i),
+                                     ", counted from 0"));
         }
         if (k > 0 && observed[k - 1].first == i) {
-            throw ImpossibleEvidence(
-                detail::concat("variable ", model.name(i), " is observed in two different states"));
+            throw ImpossibleEvidence(concat("variable ", model.name(i), " is observed in two different states"));
         }
     }
     for (const auto& [i, weights] : findings.likelihoods) {
         if (weights.size() != model.states(i) || !std::all_of(weights.begin(), weights.end(), Model::is_weight)) {
-            throw InvalidInput(detail::concat("the likelihood of ", model.name(i), " needs ", model.states(i),
-                                              " finite numbers, none negative, not (", detail::listed(weights), ")"));
+            throw InvalidInput(concat("the likelihood of ", model.name(i), " needs ", model.states(i),
+                                      " finite numbers, none negative, not (", listed(weights), ")"));
         }
         if (*std::max_element(weights.begin(), weights.end()) == 0) {
-            throw ImpossibleEvidence(detail::concat("the likelihood of ", model.name(i), " is 0 for every state"));
+            throw ImpossibleEvidence(concat("the likelihood of ", model.name(i), " is 0 for every state"));
         }
     }
     return findings;
@@ -86,4 +87,5 @@ inline Findings resolve(const Evidence& evidence, const Topology& model) {
     return checked(std::move(findings), model);
 }
 
+}  // namespace detail
 }  // namespace factorix

@@ -12,46 +12,26 @@ namespace factorix {
 class Factor {
 public:
     /// The constant 1.
-    Factor() : Factor(std::vector<Var>{}) {}
+    FACTORIX_API Factor();
 
     /// A table of ones.
-    explicit Factor(std::vector<Var> vars) : Factor(std::move(vars), Blank{}) {
-        std::fill(table_->numbers.begin(), table_->numbers.end(), 1.0);
-    }
+    FACTORIX_API explicit Factor(std::vector<Var> vars);
 
     /// A table whose entries the caller must all write.
     struct Blank {
         explicit Blank() = default;
     };
-    Factor(std::vector<Var> vars, Blank /*unset*/) : vars_(std::move(vars)), axes_(sorted(vars_)) {
-        table_->numbers.resize(affordable_size(axes_));
-    }
+    FACTORIX_API Factor(std::vector<Var> vars, Blank /*unset*/);
 
     /// `values` has the first of `vars` fastest. It is stored by linear state, the lowest label fastest.
-    Factor(std::vector<Var> vars, Span<const double> values) : vars_(std::move(vars)), axes_(sorted(vars_)) {
-        if (values.size() != table_size(axes_)) {
-            throw InvalidInput(detail::concat("a table over these ", vars_.size(), " variables needs ",
-                                              table_size(axes_), " values, not ", values.size()));
-        }
-        table_->numbers.resize(values.size());
-        rearrange(values.data(), vars_, table_->numbers.data(), axes_);
-    }
-    Factor(std::vector<Var> vars, std::initializer_list<double> values)
-        : Factor(std::move(vars), Span<const double>(values.begin(), values.size())) {}
+    FACTORIX_API Factor(std::vector<Var> vars, Span<const double> values);
+    FACTORIX_API Factor(std::vector<Var> vars, std::initializer_list<double> values);
 
     /// A factor from numbers that are already laid out as `kind` says. See structured.hpp for the checked makers.
-    Factor(TableKind kind, std::vector<Var> vars, Span<const double> numbers)
-        : vars_(std::move(vars)), axes_(vars_), kind_(kind) {
-        sorted(vars_);
-        table_->numbers.assign(numbers.begin(), numbers.end());
-    }
+    FACTORIX_API Factor(TableKind kind, std::vector<Var> vars, Span<const double> numbers);
 
     /// A copy has its own table, unless that table is shared (see `shared_with`).
-    Factor(const Factor& other)
-        : vars_(other.vars_),
-          axes_(other.axes_),
-          kind_(other.kind_),
-          table_(other.is_shared() ? other.table_ : std::make_shared<Table>(*other.table_)) {}
+    FACTORIX_API Factor(const Factor& other);
     Factor(Factor&&) noexcept = default;
     Factor& operator=(const Factor& other) { return *this = Factor(other); }
     Factor& operator=(Factor&&) noexcept = default;
@@ -62,11 +42,11 @@ public:
     /// The variables in storage order, the first fastest: by label, except in a shared or structured table.
     const std::vector<Var>& axes() const { return axes_; }
     VarSet scope() const { return VarSet(vars_); }
-    std::size_t stride(Var var) const { return stride_in(axes_, var); }
+    std::size_t stride(Var var) const { return detail::stride_in(axes_, var); }
     TableKind kind() const { return kind_; }
 
     /// False if an entry might be too small or too large for a float. Then `log_at` and `log` still give it.
-    bool fits_floats() const { return table_fits_floats(kind_, flat(), axes_); }
+    FACTORIX_API bool fits_floats() const;
 
     /// The stored numbers: the entries of a `dense` table, the logarithms of a `log_dense` one, or else parameters.
     Span<double> flat() { return table_->numbers; }
@@ -77,10 +57,8 @@ public:
     std::shared_ptr<void> buffer() const { return table_; }
 
     /// The entry for one state of each of `vars()`, and its logarithm.
-    double at(const Assignment& states) const { return table_entry(kind_, flat(), axes_, along_axes(states).data()); }
-    double log_at(const Assignment& states) const {
-        return table_log_entry(kind_, flat(), axes_, along_axes(states).data());
-    }
+    FACTORIX_API double at(const Assignment& states) const;
+    FACTORIX_API double log_at(const Assignment& states) const;
 
     bool is_shared() const { return table_->shared; }
     /// Whether `flat()` lists every entry by linear state.
@@ -88,24 +66,13 @@ public:
 
     /// A factor over `vars` with the very same table, each standing for the one in its place in `vars()`. From then on
     /// a write to either changes both, and a graph that is given both stores the table once.
-    Factor shared_with(std::vector<Var> vars) {
-        sorted(vars);
-        const auto same_size = [](Var a, Var b) { return a.states == b.states; };
-        if (!std::equal(vars.begin(), vars.end(), vars_.begin(), vars_.end(), same_size)) {
-            throw InvalidInput("factors that share a table need the same numbers of states, in the same order");
-        }
-        table_->shared = true;
-        Factor twin = *this;
-        for (Var& axis : twin.axes_) axis = vars[position(vars_, axis)];
-        twin.vars_ = std::move(vars);
-        return twin;
-    }
+    FACTORIX_API Factor shared_with(std::vector<Var> vars);
 
     /// A copy with its own table of every entry, by linear state and rounded to floats. Throws `TooLarge` if that
     /// cannot be held.
-    Factor dense() const { return expanded_by(expand_table); }
+    FACTORIX_API Factor dense() const;
     /// The same with the logarithm of every entry.
-    Factor dense_logs() const { return expanded_by(expand_log_table); }
+    FACTORIX_API Factor dense_logs() const;
 
     /// The `log_dense` factor whose logarithms are the entries of this dense one.
     Factor as_logs() && {
@@ -133,33 +100,12 @@ private:
         return Factor(axes_, entries).ordered(vars_);
     }
 
-    Assignment along_axes(const Assignment& states) const {
-        if (states.size() != vars_.size()) {
-            throw InvalidInput(detail::concat("expected ", vars_.size(), " states, not ", states.size()));
-        }
-        Assignment x(states.size());
-        for (std::size_t k = 0; k < vars_.size(); ++k) {
-            if (states[k] >= vars_[k].states) {
-                throw InvalidInput(detail::concat("variable ", vars_[k].label, " has no state ", states[k]));
-            }
-            x[position(axes_, vars_[k])] = states[k];
-        }
-        return x;
-    }
+    FACTORIX_API Assignment along_axes(const Assignment& states) const;
 
-    static std::vector<Var> sorted(std::vector<Var> vars) {
-        std::sort(vars.begin(), vars.end());
-        for (std::size_t k = 0; k < vars.size(); ++k) {
-            check_states(vars[k]);
-            if (k > 0 && vars[k - 1].label == vars[k].label) {
-                throw InvalidInput(detail::concat("variable ", vars[k].label, " appears twice in one factor"));
-            }
-        }
-        return vars;
-    }
+    FACTORIX_API static std::vector<Var> sorted(std::vector<Var> vars);
 
     static std::size_t affordable_size(const std::vector<Var>& vars) {
-        const std::size_t size = table_size(vars);
+        const std::size_t size = detail::table_size(vars);
         MemoryLimit{}.require(static_cast<double>(size * sizeof(double)), "the factor's full table");
         return size;
     }
@@ -174,3 +120,7 @@ private:
 };
 
 }  // namespace factorix
+
+#ifndef FACTORIX_COMPILED
+#include <factorix/model/factor.ipp>
+#endif

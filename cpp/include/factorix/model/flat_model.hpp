@@ -6,7 +6,7 @@
 #include <factorix/model/builder.hpp>
 #include <factorix/model/structured.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 /// The fields are those of `Topology` and `Model`. Offsets have one entry more than what they index.
 struct FlatModel {
@@ -40,7 +40,7 @@ inline FlatModel flatten(const Model& model) {
 /// The inverse of `flatten`. Throws `InvalidInput` if the arrays do not describe a model.
 inline Model unflatten(const FlatModel& flat) {
     const auto require = [](bool holds, const char* what) {
-        if (!holds) throw InvalidInput(detail::concat("the model's arrays are inconsistent: ", what));
+        if (!holds) throw InvalidInput(concat("the model's arrays are inconsistent: ", what));
     };
     const auto partitions = [](const auto& offsets, std::size_t parts, std::size_t total) {
         return offsets.size() == parts + 1 && offsets[0] == 0 && offsets[parts] == total &&
@@ -61,7 +61,7 @@ inline Model unflatten(const FlatModel& flat) {
                                   flat.table_offset[t + 1] - flat.table_offset[t]);
     };
     for (std::size_t t = 0; t < flat.table_kind.size(); ++t) {
-        require(flat.table_kind[t] < detail::num_kinds, "an unknown kind of table");
+        require(flat.table_kind[t] < num_kinds, "an unknown kind of table");
         builder.add_table(table(t), static_cast<TableKind>(flat.table_kind[t]));
     }
     std::vector<Index> last_seen_in(vars.size(), no_index);
@@ -97,4 +97,4 @@ inline Model with_plain_numbers(const Model& shape, Buffer<double> numbers) {
     return std::move(builder).build().annotated(shape.names(), shape.is_network());
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

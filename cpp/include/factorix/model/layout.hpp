@@ -7,7 +7,7 @@
 
 #include <factorix/model/var.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 /// The distance between neighbouring states of `var` in a table over `axes` (the first fastest), or 0 if absent.
 inline std::size_t stride_in(Span<const Var> axes, Var var) {
@@ -27,8 +27,6 @@ inline bool next_state(Span<const Var> axes, State* states) {
     }
     return false;
 }
-
-namespace detail {
 
 struct StridedAxis {
     std::size_t extent, stride;
@@ -68,18 +66,16 @@ inline void copy_strided(const double* from, const StridedAxis* axes, std::size_
     });
 }
 
-}  // namespace detail
-
 /// Fills the table `to` over `to_axes` from the table `from` over `from_axes`. An axis that `to` lacks stays at the
 /// state that `from` points to.
 inline void rearrange(const double* from, Span<const Var> from_axes, double* to, Span<const Var> to_axes) {
-    detail::StridedAxis axes[64];  // axes of one state are merged away, and no table has 2^64 entries
+    StridedAxis axes[64];  // axes of one state are merged away, and no table has 2^64 entries
     axes[0] = {1, 1};
     std::size_t count = 1;
     for (const Var var : to_axes) {
         if (var.states == 1) continue;
         const std::size_t stride = stride_in(from_axes, var);
-        detail::StridedAxis& last = axes[count - 1];
+        StridedAxis& last = axes[count - 1];
         if (last.extent == 1) {
             last = {var.states, stride};
         } else if (stride == last.extent * last.stride) {
@@ -88,7 +84,7 @@ inline void rearrange(const double* from, Span<const Var> from_axes, double* to,
             axes[count++] = {var.states, stride};
         }
     }
-    detail::copy_strided(from, axes, count, to);
+    copy_strided(from, axes, count, to);
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

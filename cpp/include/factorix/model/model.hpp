@@ -43,21 +43,23 @@ public:
 
     /// Number `at` of `table(f)`, which must be one of its weights, whether it is stored plainly or as a logarithm.
     double log_weight(Index f, std::size_t at) const { return in_logs(f) ? table(f)[at] : std::log(table(f)[at]); }
-    Wide wide(Index f, std::size_t at) const { return in_logs(f) ? Wide::from_log(table(f)[at]) : Wide(table(f)[at]); }
+    detail::Wide wide(Index f, std::size_t at) const {
+        return in_logs(f) ? detail::Wide::from_log(table(f)[at]) : detail::Wide(table(f)[at]);
+    }
     /// The number that stands for a weight of zero in table t.
-    double zero_of_table(Index t) const { return traits(table_kind(t)).in_logs ? -infinity : 0; }
+    double zero_of_table(Index t) const { return detail::traits(table_kind(t)).in_logs ? -infinity : 0; }
 
     /// Writes the logarithm of every entry of factor f, of any kind, along `scope(f)`.
     void log_table(Index f, double* out) const {
-        expand_log_table(kind(f), table(f), has_entries(f) ? std::vector<Var>() : vars_at(scope(f)), out);
+        detail::expand_log_table(kind(f), table(f), has_entries(f) ? std::vector<Var>() : vars_at(scope(f)), out);
     }
 
     /// False if an entry of factor f might be too small or too large for a float.
     bool fits_floats(Index f) const {
         if (has_entries(f)) return !in_logs(f);
-        if (scope(f).size() != 2) return table_fits_floats(kind(f), table(f), vars_at(scope(f)));
+        if (scope(f).size() != 2) return detail::table_fits_floats(kind(f), table(f), vars_at(scope(f)));
         const Var axes[] = {var(scope(f)[0]), var(scope(f)[1])};
-        return table_fits_floats(kind(f), table(f), {axes, 2});
+        return detail::table_fits_floats(kind(f), table(f), {axes, 2});
     }
     bool fits_floats() const {
         for (Index f = 0; has_structured() && f < num_factors(); ++f) {
@@ -83,11 +85,11 @@ public:
         if (members.size() == 2) {  // as in an image, where allocating would take most of the time
             const Var axes[] = {var(members[0]), var(members[1])};
             const State pair[] = {x[members[0]], x[members[1]]};
-            return table_log_entry(kind(f), table(f), {axes, 2}, pair);
+            return detail::table_log_entry(kind(f), table(f), {axes, 2}, pair);
         }
         Assignment local;
         for (const Index i : members) local.push_back(x[i]);
-        return table_log_entry(kind(f), table(f), vars_at(members), local.data());
+        return detail::table_log_entry(kind(f), table(f), vars_at(members), local.data());
     }
 
     /// The logarithm of the product of all factors at `x`.

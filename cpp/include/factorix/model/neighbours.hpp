@@ -5,7 +5,7 @@
 
 #include <factorix/model/topology.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 /// The variables that share a factor with variable i, in order.
 inline std::vector<Index> markov_blanket(const Topology& graph, Index i) {
@@ -55,4 +55,4 @@ inline Components components(const Topology& graph) {
     return found;
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -9,6 +9,7 @@
 #include <factorix/support/linkage.hpp>
 
 namespace factorix {
+namespace detail {
 
 /// A fault in one node of a network, so that a reader can say where its file defines that node.
 struct InvalidNode : InvalidInput {
@@ -50,8 +51,6 @@ enum class Rows : std::uint8_t {
     probabilities,  ///< They must sum to 1 but for rounding.
     weights,        ///< Any positive sum will do.
 };
-
-namespace detail {
 
 /// Whether factor f sums to 1 over variable i, whatever the others are. Even a network's need not, after a write.
 inline bool is_conditional(const Model& model, Index f, Index i) {
@@ -120,8 +119,6 @@ inline void rescale_rows(const Model& network, Index child, Rows rows, double* t
     });
 }
 
-}  // namespace detail
-
 /// `model` as a network, with its rows rescaled to sum to 1. Factor i must list the parents of variable i and then i
 /// itself. Throws `InvalidInput`, naming the variable and the row, for a cycle or a row that is too far off.
 inline Model as_network(const Model& model, Names names = {}, Rows rows = Rows::probabilities) {
@@ -130,18 +127,20 @@ inline Model as_network(const Model& model, Names names = {}, Rows rows = Rows::
     Buffer<double> numbers = network.numbers();
     for (Index i = 0; i < network.num_vars(); ++i) {
         if (network.scope(i).empty() || network.given_scope(i).back() != i) {
-            throw InvalidInput(detail::concat("factor ", i, " of a network must end with variable ", network.name(i)));
+            throw InvalidInput(concat("factor ", i, " of a network must end with variable ", network.name(i)));
         }
         if (network.in_logs(i)) {
             throw InvalidNode(i, "the probabilities of " + network.name(i) + " are beyond the range of floats");
         }
         if (network.kind(i) == TableKind::dense) {
-            detail::rescale_rows(network, i, rows, &numbers[network.table_offset(network.table_id(i))]);
+            rescale_rows(network, i, rows, &numbers[network.table_offset(network.table_id(i))]);
         }
     }
     topological_order(network);
     return {network, std::move(numbers)};
 }
+
+}  // namespace detail
 
 class BayesianNetwork : public FactorGraph {
 public:

@@ -27,7 +27,7 @@ inline Model ordered_by_child(const Model& model) {
 
 FACTORIX_API Model BayesianNetwork::network_of(const FactorGraph& graph) {
     return graph.is_network() ? graph.snapshot()
-                              : as_network(detail::ordered_by_child(graph.snapshot()), graph.names());
+                              : detail::as_network(detail::ordered_by_child(graph.snapshot()), graph.names());
 }
 
 FACTORIX_API Model BayesianNetwork::network_of(Span<const Node> nodes) {
@@ -37,9 +37,9 @@ FACTORIX_API Model BayesianNetwork::network_of(Span<const Node> nodes) {
     for (const Node& node : nodes) {
         const auto i = static_cast<Index>(vars.size());
         const std::unordered_set<std::string_view> distinct(node.states.begin(), node.states.end());
-        if (!index.emplace(node.name, i).second) throw InvalidNode(i, "two nodes are called " + node.name);
+        if (!index.emplace(node.name, i).second) throw detail::InvalidNode(i, "two nodes are called " + node.name);
         if (distinct.empty() || distinct.size() < node.states.size()) {
-            throw InvalidNode(i, node.name + " needs one or more states, all different");
+            throw detail::InvalidNode(i, node.name + " needs one or more states, all different");
         }
         vars.push_back({i, static_cast<State>(node.states.size())});
         names.variables.push_back(node.name);
@@ -57,7 +57,7 @@ FACTORIX_API Model BayesianNetwork::network_of(Span<const Node> nodes) {
                                                  detail::suggestion(parent, names.variables)));
             }
             if (found->second == i || std::count(family.begin(), family.end(), found->second) > 0) {
-                throw InvalidNode(i, parent + " appears twice in the table of " + node.name);
+                throw detail::InvalidNode(i, parent + " appears twice in the table of " + node.name);
             }
             entries *= vars[family.emplace_back(found->second)].states;
         }
@@ -66,12 +66,13 @@ FACTORIX_API Model BayesianNetwork::network_of(Span<const Node> nodes) {
         std::vector<double> table = node.table;
         if (table.empty()) table.assign(static_cast<std::size_t>(entries), 1.0 / vars[i].states);
         if (static_cast<double>(table.size()) != entries || Model::first_non_weight(table) < table.size()) {
-            throw InvalidNode(i, detail::concat("the table of ", node.name, " needs ", entries,
-                                                " probabilities, none negative, and has ", table.size(), " numbers"));
+            throw detail::InvalidNode(
+                i, detail::concat("the table of ", node.name, " needs ", entries,
+                                  " probabilities, none negative, and has ", table.size(), " numbers"));
         }
         builder.add_dense(family, table, ModelBuilder::Fastest::last);
     }
-    return as_network(std::move(builder).build(), std::move(names));
+    return detail::as_network(std::move(builder).build(), std::move(names));
 }
 
 }  // namespace factorix

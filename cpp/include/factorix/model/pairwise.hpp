@@ -54,40 +54,12 @@ inline std::shared_ptr<TopologyData> pairwise_topology(State states, std::size_t
 /// n + e is over the pair `edges[2e]`, `edges[2e + 1]`. `tables` holds a table for each edge, or one that all share: a
 /// dense one is indexed [state of the first][state of the second], and a structured one is two parameters.
 /// They are logarithms if `kind` says so, and `unary` is if `log_unary` does.
-inline Model pairwise(State states, Span<const double> unary, Span<const std::int64_t> edges, Span<const double> tables,
-                      bool shared = false, TableKind kind = TableKind::dense, bool log_unary = false) {
-    const bool logs = traits(kind).in_logs;
-    kind = traits(kind).plain;
-    check_states({0, states});
-    const std::size_t k = states, n = unary.size() / k, m = edges.size() / 2;
-    const std::size_t length = kind == TableKind::dense ? k * k : 2;
-    if (kind != TableKind::dense && !traits(kind).by_gap)
-        throw InvalidInput("pairwise tables must be dense, Potts or truncated");
-    if (unary.size() != n * k || edges.size() != 2 * m || tables.size() != (shared ? 1 : m) * length) {
-        throw InvalidInput("the unary potentials, the edges and the tables do not fit one another");
-    }
-    if (n + 2 * m >= no_index) throw TooLarge("the scopes hold over 2^32 variables in all");
-    const std::size_t own = shared ? std::min<std::size_t>(m, 1) : m;
-    const auto data = detail::pairwise_topology(states, n, edges, own, length, kind);
-
-    Buffer<double> numbers(n * k + own * length);
-    std::copy(unary.begin(), unary.end(), numbers.begin());
-    for (std::size_t e = 0; e < own; ++e) {
-        const double* table = &tables[e * length];
-        double* out = &numbers[n * k + e * length];
-        if (kind != TableKind::dense || data->scope[n + 2 * e] != edges[2 * e]) {
-            for (std::size_t at = 0; at < length; ++at) out[at] = table[at];
-            continue;
-        }
-        for (std::size_t t = 0; t < k; ++t) {
-            for (std::size_t s = 0; s < k; ++s) *out++ = table[s * k + t];
-        }
-    }
-    for (auto t = static_cast<Index>(log_unary ? 0 : n); t < (logs ? n + own : n); ++t) {
-        const Span<double> table(&numbers[data->table_offset[t]], t < n ? k : length);
-        data->set_kind(t, detail::settle_logs(data->table_kind[t], table, 2));
-    }
-    return {Topology(data), std::move(numbers)};
-}
+FACTORIX_API Model pairwise(State states, Span<const double> unary, Span<const std::int64_t> edges,
+                            Span<const double> tables, bool shared = false, TableKind kind = TableKind::dense,
+                            bool log_unary = false);
 
 }  // namespace factorix
+
+#ifndef FACTORIX_COMPILED
+#include <factorix/model/pairwise.ipp>
+#endif

@@ -7,35 +7,16 @@
 namespace factorix {
 
 /// As `x3`, for the label 3.
-inline std::ostream& operator<<(std::ostream& out, Var var) { return out << 'x' << var.label; }
+FACTORIX_API std::ostream& operator<<(std::ostream& out, Var var);
 
 /// The first entries, one joint state a line and the last variable fastest. One beyond floats is written as `exp(...)`.
-inline std::ostream& operator<<(std::ostream& out, const Factor& factor) {
-    constexpr int most_lines = 32;
-    const std::vector<Var> reversed(factor.vars().rbegin(), factor.vars().rend());
-    for (const Var var : factor.vars()) out << var << '\t';
-    out << "value";
-    Assignment x(reversed.size());
-    for (int line = 0; line < most_lines; ++line) {
-        const Assignment states(x.rbegin(), x.rend());
-        out << '\n';
-        for (const State s : states) out << s << '\t';
-        if (factor.fits_floats() || detail::log_fits_float(factor.log_at(states))) {
-            out << factor.at(states);
-        } else {
-            out << "exp(" << factor.log_at(states) << ')';
-        }
-        if (!next_state(reversed, x.data())) return out;
-    }
-    return out << "\n... and " << joint_states(reversed) - most_lines << " more";
-}
+FACTORIX_API std::ostream& operator<<(std::ostream& out, const Factor& factor);
 
 /// One line, with the first names.
-inline std::ostream& operator<<(std::ostream& out, const FactorGraph& graph) {
-    constexpr Index most_names = 6;
-    out << (graph.is_network() ? "BayesianNetwork: " : "FactorGraph: ") << graph.num_vars() << " variables (";
-    for (Index i = 0; i < std::min(graph.num_vars(), most_names); ++i) out << (i > 0 ? ", " : "") << graph.name(i);
-    return out << (graph.num_vars() > most_names ? ", ...), " : "), ") << graph.num_factors() << " factors";
-}
+FACTORIX_API std::ostream& operator<<(std::ostream& out, const FactorGraph& graph);
 
 }  // namespace factorix
+
+#ifndef FACTORIX_COMPILED
+#include <factorix/model/printing.ipp>
+#endif

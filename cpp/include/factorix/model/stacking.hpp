@@ -5,7 +5,7 @@
 
 #include <factorix/model/model.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 /// The tables of factors `begin` to `end`, one after another, each along its given scope with the LAST variable
 /// fastest.
@@ -20,7 +20,7 @@ inline Buffer<double> stacked_tables(const Model& model, Index begin, Index end)
         const Span<const Index> given = model.given_scope(f);
         if (model.kind(f) != TableKind::dense ||
             !std::equal(given.begin(), given.end(), first.begin(), first.end(), same_states)) {
-            throw InvalidInput(detail::concat("factor ", f, " has no table of the shape of factor ", begin));
+            throw InvalidInput(concat("factor ", f, " has no table of the shape of factor ", begin));
         }
         std::vector<Var> axes = model.vars_at(given);
         std::reverse(axes.begin(), axes.end());
@@ -29,4 +29,4 @@ inline Buffer<double> stacked_tables(const Model& model, Index begin, Index end)
     return out;
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -11,8 +11,7 @@
 #include <factorix/model/kinds/sparse.hpp>
 #include <factorix/model/kinds/truncated.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 /// Returns `visit(rules)`, for the struct that has the rules of `kind`. It has no default, so that the compiler names
 /// a kind that is left out.
@@ -84,40 +83,38 @@ void tabulate(TableKind kind, Span<const Var> axes, double* out, const Entry& en
     }
 }
 
-}  // namespace detail
-
 /// The inverse of `kind_name`.
 inline TableKind kind_named(std::string_view name) {
-    for (std::size_t k = 0; k < detail::num_kinds; ++k) {
-        if (name == detail::kind_traits[k].name) return static_cast<TableKind>(k);
+    for (std::size_t k = 0; k < num_kinds; ++k) {
+        if (name == kind_traits[k].name) return static_cast<TableKind>(k);
     }
-    throw UnknownName(detail::concat("there is no kind of table called '", name, "'"));
+    throw UnknownName(concat("there is no kind of table called '", name, "'"));
 }
 
 /// Throws `InvalidInput` unless `numbers` have the layout of this kind over `axes`. A model checks a dense table's.
 inline void check_table(TableKind kind, Span<const double> numbers, Span<const Var> axes) {
-    const detail::TableView table{kind, numbers, axes};
+    const TableView table{kind, numbers, axes};
     for (std::size_t at = 0; traits(kind).plain != TableKind::dense && at < numbers.size(); ++at) {
-        table.require(detail::is_valid_number(kind, numbers[at]),
+        table.require(is_valid_number(kind, numbers[at]),
                       table.in_logs() ? "logarithms that are finite or -inf" : "finite parameters, none negative");
     }
     table.require(traits(kind).any_arity || axes.size() == 2, "two variables");
-    detail::with_kind(kind, [&](auto rules) { rules.check(table); });
+    with_kind(kind, [&](auto rules) { rules.check(table); });
 }
 
 /// False if an entry might be too small or too large for a float. Then only its logarithms can be trusted.
 inline bool table_fits_floats(TableKind kind, Span<const double> numbers, Span<const Var> axes) {
-    return detail::with_kind(kind, [&](auto rules) { return rules.fits_floats({kind, numbers, axes}); });
+    return with_kind(kind, [&](auto rules) { return rules.fits_floats({kind, numbers, axes}); });
 }
 
 /// The entry at `x`, which has one state for each of `axes`, rounded to a float.
 inline double table_entry(TableKind kind, Span<const double> numbers, Span<const Var> axes, const State* x) {
-    return detail::with_kind(kind, [&](auto rules) { return rules.entry({kind, numbers, axes}, x); });
+    return with_kind(kind, [&](auto rules) { return rules.entry({kind, numbers, axes}, x); });
 }
 
 /// The logarithm of that entry, which is minus infinity only for a true zero.
 inline double table_log_entry(TableKind kind, Span<const double> numbers, Span<const Var> axes, const State* x) {
-    return detail::with_kind(kind, [&](auto rules) { return rules.log_entry({kind, numbers, axes}, x); });
+    return with_kind(kind, [&](auto rules) { return rules.log_entry({kind, numbers, axes}, x); });
 }
 
 /// Writes every entry to `out`, the first axis fastest, rounded to floats.
@@ -125,20 +122,18 @@ inline void expand_table(TableKind kind, Span<const double> numbers, Span<const 
     if (kind == TableKind::dense) {
         std::copy(numbers.begin(), numbers.end(), out);
     } else {
-        detail::tabulate(kind, axes, out,
-                         [&](const Assignment& x) { return table_entry(kind, numbers, axes, x.data()); });
+        tabulate(kind, axes, out, [&](const Assignment& x) { return table_entry(kind, numbers, axes, x.data()); });
     }
 }
 
 /// The same for their logarithms. A dense table needs no `axes`.
 inline void expand_log_table(TableKind kind, Span<const double> numbers, Span<const Var> axes, double* out) {
     if (traits(kind).plain == TableKind::dense) {
-        const detail::TableView table{kind, numbers, axes};
+        const TableView table{kind, numbers, axes};
         for (std::size_t at = 0; at < numbers.size(); ++at) out[at] = table.log_weight(at);
     } else {
-        detail::tabulate(kind, axes, out,
-                         [&](const Assignment& x) { return table_log_entry(kind, numbers, axes, x.data()); });
+        tabulate(kind, axes, out, [&](const Assignment& x) { return table_log_entry(kind, numbers, axes, x.data()); });
     }
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -93,8 +93,8 @@ public:
     TableKind table_kind(Index t) const { return data_->table_kind[t]; }
     TableKind kind(Index f) const { return table_kind(table_id(f)); }
     /// The layout of factor f's numbers, whether or not they are logarithms.
-    TableKind plain_kind(Index f) const { return traits(kind(f)).plain; }
-    bool in_logs(Index f) const { return traits(kind(f)).in_logs; }
+    TableKind plain_kind(Index f) const { return detail::traits(kind(f)).plain; }
+    bool in_logs(Index f) const { return detail::traits(kind(f)).in_logs; }
     /// Whether factor f lists every entry, plainly or in logarithms.
     bool has_entries(Index f) const { return plain_kind(f) == TableKind::dense; }
 

@@ -20,8 +20,12 @@ using Index = std::uint32_t;
 using Assignment = std::vector<State>;
 
 inline constexpr Index no_index = ~Index{0};
+namespace detail {
+
 inline constexpr State max_states = State{1} << 30;
 inline constexpr std::size_t max_table_entries = std::size_t{1} << 40;
+
+}  // namespace detail
 
 /// Equal labels mean the same variable.
 struct Var {
@@ -32,6 +36,8 @@ struct Var {
     friend bool operator!=(Var a, Var b) { return !(a == b); }
     friend bool operator<(Var a, Var b) { return a.label < b.label; }
 };
+
+namespace detail {
 
 /// The number of joint states, as a double so that it cannot wrap around.
 inline double joint_states(Span<const Var> vars) {
@@ -44,14 +50,16 @@ inline double joint_states(Span<const Var> vars) {
 inline std::size_t table_size(Span<const Var> vars) {
     const double count = joint_states(vars);
     if (count <= static_cast<double>(max_table_entries)) return static_cast<std::size_t>(count);
-    throw TooLarge(detail::concat("a table over these ", vars.size(), " variables would have ", count,
-                                  " entries; the limit is 2^40"));
+    throw TooLarge(
+        concat("a table over these ", vars.size(), " variables would have ", count, " entries; the limit is 2^40"));
 }
 
 inline void check_states(Var var) {
     if (var.states >= 1 && var.states <= max_states) return;
-    throw InvalidInput(detail::concat("variable ", var.label, " has ", var.states, " states, but needs 1 to 2^30"));
+    throw InvalidInput(concat("variable ", var.label, " has ", var.states, " states, but needs 1 to 2^30"));
 }
+
+}  // namespace detail
 
 class VarSet {
 public:
@@ -62,7 +70,7 @@ public:
     explicit VarSet(std::vector<Var> vars) : vars_(std::move(vars)) {
         if (!std::is_sorted(vars_.begin(), vars_.end())) std::sort(vars_.begin(), vars_.end());
         for (std::size_t i = 0; i < vars_.size(); ++i) {
-            check_states(vars_[i]);
+            detail::check_states(vars_[i]);
             if (i > 0 && vars_[i - 1].label == vars_[i].label) check_same(vars_[i - 1], vars_[i]);
         }
         vars_.erase(std::unique(vars_.begin(), vars_.end()), vars_.end());
@@ -96,7 +104,7 @@ public:
         if (states.size() != size()) {
             throw InvalidInput(detail::concat("expected ", size(), " states, one a variable, not ", states.size()));
         }
-        table_size(vars_);
+        detail::table_size(vars_);
         std::size_t linear = 0;
         for (std::size_t i = size(); i-- > 0;) {
             if (states[i] >= vars_[i].states) {
@@ -109,8 +117,8 @@ public:
 
     /// The inverse of `linear_state`.
     Assignment states_at(std::size_t linear) const {
-        if (linear >= table_size(vars_)) {
-            throw InvalidInput(detail::concat("linear state ", linear, " is not below ", table_size(vars_)));
+        if (linear >= detail::table_size(vars_)) {
+            throw InvalidInput(detail::concat("linear state ", linear, " is not below ", detail::table_size(vars_)));
         }
         Assignment states;
         for (const Var var : vars_) {

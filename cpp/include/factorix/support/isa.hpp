@@ -12,11 +12,10 @@
 #include <factorix/support/text.hpp>
 
 namespace factorix {
+namespace detail {
 
 /// `baseline` is what the compiler targets by default: SSE2 on x86-64, NEON on ARM.
 enum class Isa : std::uint8_t { baseline, avx2, avx512 };
-
-namespace detail {
 
 /// The widest set that both the processor and the operating system support. This asks the processor itself, because
 /// __builtin_cpu_supports needs a run-time library that Clang does not link on Windows. The bits are those of Intel's
@@ -67,27 +66,32 @@ FACTORIX_COLD inline Isa choose_isa() {
     throw InvalidInput(concat("FACTORIX_ISA is '", wanted, "', but this processor has only ", listed(names)));
 }
 
-}  // namespace detail
-
 inline Isa active_isa() {
-    static const Isa chosen = detail::choose_isa();
+    static const Isa chosen = choose_isa();
     return chosen;
 }
 
-inline std::string active_isa_name() { return std::string(detail::isa_names[static_cast<std::size_t>(active_isa())]); }
+}  // namespace detail
+
+inline std::string active_isa_name() {
+    return std::string(detail::isa_names[static_cast<std::size_t>(detail::active_isa())]);
+}
+
+namespace detail {
 
 /// The most values of type T in one vector on any instruction set. Pad and tile by it, and one layout serves all.
 template <class T>
 inline constexpr std::size_t max_lanes = 64 / sizeof(T);
 
+}  // namespace detail
 }  // namespace factorix
 
 /// A kernel's name (or constant) in the active set: `FACTORIX_DISPATCH(sweep<double>)(arguments)`.
 #ifndef FACTORIX_BASELINE_ONLY
-#define FACTORIX_DISPATCH(...)                                                                     \
-    (::factorix::active_isa() == ::factorix::Isa::avx512 ? ::factorix::detail::avx512::__VA_ARGS__ \
-     : ::factorix::active_isa() == ::factorix::Isa::avx2 ? ::factorix::detail::avx2::__VA_ARGS__   \
-                                                         : ::factorix::detail::baseline::__VA_ARGS__)
+#define FACTORIX_DISPATCH(...)                                                                                     \
+    (::factorix::detail::active_isa() == ::factorix::detail::Isa::avx512 ? ::factorix::detail::avx512::__VA_ARGS__ \
+     : ::factorix::detail::active_isa() == ::factorix::detail::Isa::avx2 ? ::factorix::detail::avx2::__VA_ARGS__   \
+                                                                         : ::factorix::detail::baseline::__VA_ARGS__)
 #else
 #define FACTORIX_DISPATCH(...) (::factorix::detail::baseline::__VA_ARGS__)
 #endif

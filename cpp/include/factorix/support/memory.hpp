@@ -48,6 +48,8 @@ struct BufferAllocator {
 template <class T>
 using Buffer = std::vector<T, detail::BufferAllocator<T>>;
 
+namespace detail {
+
 /// Such as "1.5 GB", in powers of 1000.
 [[gnu::noinline]] inline std::string format_bytes(double bytes) {
     const char* const units[] = {"B", "kB", "MB", "GB", "TB", "PB"};
@@ -57,6 +59,8 @@ using Buffer = std::vector<T, detail::BufferAllocator<T>>;
     char* end = std::to_chars(digits, digits + sizeof digits, bytes, std::chars_format::general, 3).ptr;
     return std::string(digits, end) + " " + units[unit];
 }
+
+}  // namespace detail
 
 /// A memory budget. Zero stands for the default: half of what the process may use.
 struct MemoryLimit {
@@ -74,8 +78,8 @@ struct MemoryLimit {
 
 private:
     [[noreturn]] FACTORIX_COLD void refuse(double needed, std::string_view what) const {
-        throw TooLarge(detail::concat(what, " needs ", format_bytes(needed), " of memory, but the limit is ",
-                                      format_bytes(budget())));
+        throw TooLarge(detail::concat(what, " needs ", detail::format_bytes(needed), " of memory, but the limit is ",
+                                      detail::format_bytes(budget())));
     }
 };
 

@@ -16,6 +16,7 @@
 #include <factorix/support/settings.hpp>
 
 namespace factorix {
+namespace detail {
 
 /// What values an option may take.
 struct Rule {
@@ -26,9 +27,9 @@ struct Rule {
     bool admits(double x) const { return (low_open ? x > low : x >= low) && (high_open ? x < high : x <= high); }
 
     FACTORIX_COLD std::string text() const {
-        if (!words.empty()) return "one of " + detail::listed(words);
-        std::string out = low > -infinity ? detail::concat(low_open ? "above " : "at least ", low) : "";
-        if (high < infinity) out += detail::concat(out.empty() ? "" : " and ", high_open ? "below " : "at most ", high);
+        if (!words.empty()) return "one of " + listed(words);
+        std::string out = low > -infinity ? concat(low_open ? "above " : "at least ", low) : "";
+        if (high < infinity) out += concat(out.empty() ? "" : " and ", high_open ? "below " : "at most ", high);
         return out.empty() ? "a number" : out;
     }
 };
@@ -42,6 +43,8 @@ inline Rule half_open(double low, double high) { return {low, high, false, true}
 inline Rule one_of(std::vector<std::string_view> words) {
     return {-infinity, infinity, false, false, std::move(words)};
 }
+
+}  // namespace detail
 
 /// One option, as help and Python see it.
 struct OptionInfo {
@@ -211,20 +214,18 @@ FACTORIX_COLD inline std::vector<OptionInfo> describe_fields(const std::vector<O
     throw UnknownName(concat(owner, " has no option '", key, "'", suggestion(key, known), "; its options are ", ours));
 }
 
-}  // namespace detail
-
 /// Returns `options`, or throws `InvalidInput` for the first that breaks its rule.
 template <class Options>
 Options checked(Options options) {
-    const detail::OptionFields<false> fields(options);
-    for (const detail::OptionField& field : fields.list) field.check(field);
+    const OptionFields<false> fields(options);
+    for (const OptionField& field : fields.list) field.check(field);
     return options;
 }
 
 template <class Options>
 std::vector<OptionInfo> describe_options() {
     Options defaults;
-    return detail::describe_fields(detail::OptionFields<true>(defaults).list);
+    return describe_fields(OptionFields<true>(defaults).list);
 }
 
 /// The defaults, changed by `settings` and checked. `owner` names the method, and `also_known` further spellings, in
@@ -232,9 +233,9 @@ std::vector<OptionInfo> describe_options() {
 template <class Options>
 Options read_options(Settings settings, std::string_view owner, const std::vector<std::string>& also_known = {}) {
     Options options;
-    if (!settings.items().empty())
-        detail::read_fields(detail::OptionFields<true>(options).list, settings, owner, also_known);
+    if (!settings.items().empty()) read_fields(OptionFields<true>(options).list, settings, owner, also_known);
     return options;
 }
 
+}  // namespace detail
 }  // namespace factorix

@@ -8,7 +8,7 @@
 
 #include <factorix/support/compiler.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 /// Give each chain, row or restart its own `stream`, so that no answer depends on the number of threads.
 class Random {
@@ -51,4 +51,4 @@ private:
     std::uint64_t state_;
 };
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -44,47 +44,21 @@ public:
     Settings() = default;
 
     /// Reads `[key=value,...]`.
-    [[gnu::noinline]] explicit Settings(std::string_view text) {
-        for (const std::string_view item : detail::split_list(text)) {
-            const std::size_t equals = item.find('=');
-            if (equals == std::string_view::npos) {
-                throw InvalidInput(detail::concat("expected key=value among the options, not '", item, "'"));
-            }
-            set(detail::lower_case(detail::trimmed(item.substr(0, equals))),
-                std::string(detail::trimmed(item.substr(equals + 1))));
-        }
-    }
+    FACTORIX_API explicit Settings(std::string_view text);
 
-    [[gnu::noinline]] void set(std::string key, std::string value) {
-        take(key);
-        items_.emplace_back(std::move(key), std::move(value));
-    }
+    FACTORIX_API void set(std::string key, std::string value);
 
     /// Removes a key, and returns its value if it was there.
-    [[gnu::noinline]] std::optional<std::string> take(std::string_view key) {
-        const auto found = std::find_if(items_.begin(), items_.end(), [&](const Item& i) { return i.first == key; });
-        if (found == items_.end()) return std::nullopt;
-        std::string value = std::move(found->second);
-        items_.erase(found);
-        return value;
-    }
+    FACTORIX_API std::optional<std::string> take(std::string_view key);
 
-    [[gnu::noinline]] bool has(std::string_view key) const {
-        return std::any_of(items_.begin(), items_.end(), [&](const Item& item) { return item.first == key; });
-    }
+    FACTORIX_API bool has(std::string_view key) const;
 
     /// Takes over every item of `other`, which wins where both have a key.
-    void update(const Settings& other) {
-        for (const auto& [key, value] : other.items_) set(key, value);
-    }
+    FACTORIX_API void update(const Settings& other);
 
     const std::vector<Item>& items() const { return items_; }
 
-    [[gnu::noinline]] std::string text() const {
-        std::string out = "[";
-        for (const auto& [key, value] : items_) out += detail::concat(out.size() > 1 ? "," : "", key, "=", value);
-        return out + "]";
-    }
+    FACTORIX_API std::string text() const;
 
 private:
     std::vector<Item> items_;
@@ -95,11 +69,7 @@ struct MethodSpec {
     std::string name;
     Settings settings;
 
-    [[gnu::noinline]] MethodSpec(std::string_view text) {
-        const std::size_t open = std::min(text.find('['), text.size());
-        name = detail::trimmed(text.substr(0, open));
-        settings = Settings(text.substr(open));
-    }
+    FACTORIX_API MethodSpec(std::string_view text);
     MethodSpec(const char* text) : MethodSpec(std::string_view(text)) {}
     MethodSpec(const std::string& text) : MethodSpec(std::string_view(text)) {}
 
@@ -107,3 +77,7 @@ struct MethodSpec {
 };
 
 }  // namespace factorix
+
+#ifndef FACTORIX_COMPILED
+#include <factorix/support/settings.ipp>
+#endif

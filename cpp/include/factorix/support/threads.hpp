@@ -50,8 +50,6 @@ struct Job {
 /// Runs the job on at most `threads` threads, and throws what a task threw.
 FACTORIX_API void run_job(Job& job, std::size_t threads);
 
-}  // namespace detail
-
 /// Calls `body(task, worker)` for each task below `tasks`, in any order. `worker`, below `thread_count(threads)`,
 /// picks a workspace. Split work by its size, never by the thread count, and answers stay the same on any machine.
 /// Sharing costs about a microsecond, so pass `threads` = 1 for less than some tens of microseconds of work.
@@ -60,8 +58,8 @@ void parallel_for(std::size_t tasks, std::size_t threads, const Body& body, cons
     const auto call = [](const void* erased, std::size_t task, std::size_t worker) {
         (*static_cast<const Body*>(erased))(task, worker);
     };
-    detail::Job job{call, &body, tasks, progress};
-    detail::run_job(job, threads);
+    Job job{call, &body, tasks, progress};
+    run_job(job, threads);
 }
 
 /// Calls `body(begin, end, worker)` for consecutive ranges of `grain` items that cover 0, ..., count - 1.
@@ -74,6 +72,7 @@ void parallel_ranges(std::size_t count, std::size_t grain, std::size_t threads, 
     parallel_for((count + grain - 1) / grain, threads, range, progress);
 }
 
+}  // namespace detail
 }  // namespace factorix
 
 #ifndef FACTORIX_COMPILED

@@ -11,7 +11,7 @@
 
 #include <factorix/support/compiler.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 class Wide {
 public:
@@ -111,4 +111,4 @@ private:
     double exponent_ = zero_exponent;
 };
 
-}  // namespace factorix
+}  // namespace factorix::detail

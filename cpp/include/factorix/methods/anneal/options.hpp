@@ -12,8 +12,9 @@ struct AnnealOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("sweeps", sweeps, at_least(1), "Sweeps from hot to cold; by default 1,000, or what a time limit allows.");
-        visit("reads", reads, at_least(1), "Anneal this many times, independently, and keep every assignment.");
+        visit("sweeps", sweeps, detail::at_least(1),
+              "Sweeps from hot to cold; by default 1,000, or what a time limit allows.");
+        visit("reads", reads, detail::at_least(1), "Anneal this many times, independently, and keep every assignment.");
     }
 };
 

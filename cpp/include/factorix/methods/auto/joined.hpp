@@ -100,8 +100,8 @@ public:
     bool factor_belief(Index f, double* out, const Progress& progress) const override {
         const Index p = partition_.factor_part[f];
         if (p == no_index || !answers_[p]) return false;
-        factorix::factor_belief(*questions_[p].solver, again(p, progress), answers_[p],
-                                partition_.parts[p].local_factor(f), out);
+        factorix::detail::factor_belief(*questions_[p].solver, again(p, progress), answers_[p],
+                                        partition_.parts[p].local_factor(f), out);
         return true;
     }
 

@@ -10,12 +10,14 @@ struct AutoOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("budget", budget, between(1e-6, 1e9),
+        visit("budget", budget, detail::between(1e-6, 1e9),
               "With no time limit, approximations get about so many seconds of work, which is counted and not timed.");
     }
 };
 
+namespace detail {
 class AutoSolver;
-using Auto = EngineOf<AutoSolver, AutoOptions, registry>;
+}  // namespace detail
+using Auto = EngineOf<detail::AutoSolver, AutoOptions, registry>;
 
 }  // namespace factorix

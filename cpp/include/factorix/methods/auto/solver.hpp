@@ -12,9 +12,9 @@
 #include <factorix/methods/auto/batches.hpp>
 #include <factorix/methods/auto/options.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
-class AutoSolver : public detail::ExactRouter {
+class AutoSolver : public ExactRouter {
 public:
     using Options = AutoOptions;
 
@@ -25,11 +25,11 @@ public:
 
     AutoSolver(Model model, const Options& options, const Setup& setup, SolverPtr tree = nullptr)
         : ExactRouter(std::move(model), options, setup, std::move(tree)) {
-        const Request anything = detail::request_for({}, setup.progress.within(options.time_limit));
+        const Request anything = request_for({}, setup.progress.within(options.time_limit));
         if (setup.once || always_exact_ || forest(anything)) return;
         try {
-            const detail::Budget patience = limits(anything).patience;
-            always_exact_ = tree_seconds(anything, patience) < detail::policy::certain_share * patience.seconds_left();
+            const Budget patience = limits(anything).patience;
+            always_exact_ = tree_seconds(anything, patience) < policy::certain_share * patience.seconds_left();
         } catch (const ImpossibleEvidence&) {  // NOLINT(bugprone-empty-catch): each question will say so
         }
     }
@@ -39,18 +39,18 @@ public:
     }
 
     BeliefsPtr marginals(const Request& request) const override {
-        return detail::find_marginals(*this, request, limits(request));
+        return find_marginals(*this, request, limits(request));
     }
 
     BeliefsPtr max_marginals(const Request& request) const override {
         const auto ask = [](const Solver& solver, const Request& r) { return solver.max_marginals(r); };
         if (BeliefsPtr exact = exactly(request, limits(request).patience, ask)) return exact;
         if (request.exact_only) return ask(*tree(request.progress), request);
-        return ask(*plan(detail::policy::damped_bp.method, request.progress), request);
+        return ask(*plan(policy::damped_bp.method, request.progress), request);
     }
 
     std::optional<Optimum> most_probable(const Request& request) const override {
-        return detail::find_optimum(*this, maximising(request), limits(request));
+        return find_optimum(*this, maximising(request), limits(request));
     }
 
     std::optional<std::vector<Optimum>> top(std::size_t count, const Request& request) const override {
@@ -58,15 +58,15 @@ public:
     }
 
     std::optional<BatchBeliefs> batch_marginals(const Cases& cases, const Request& request) const override {
-        return detail::find_batch<detail::MarginalBatches>(*this, cases, request);
+        return find_batch<MarginalBatches>(*this, cases, request);
     }
 
     std::optional<BatchOptima> batch_most_probable(const Cases& cases, const Request& request) const override {
-        return detail::find_batch<detail::OptimumBatches>(*this, cases, maximising(request));
+        return find_batch<OptimumBatches>(*this, cases, maximising(request));
     }
 
     std::optional<ExpectedCounts> batch_counts(const Cases& cases, const Request& request) const override {
-        return detail::find_counts(*this, cases, request);
+        return find_counts(*this, cases, request);
     }
 
     /// Draws are exact, whatever that takes.
@@ -94,8 +94,6 @@ private:
     }
 };
 
-namespace detail {
 inline void register_auto(Registry& registry) { registry.add<AutoSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -14,15 +14,17 @@ struct BlockGibbsOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("chains", chains, between(2, 4096), "Independent chains.");
-        visit("ibound", ibound, between(1, 24),
+        visit("chains", chains, detail::between(2, 4096), "Independent chains.");
+        visit("ibound", ibound, detail::between(1, 24),
               "A block's tables have at most 2^ibound entries; by default as many as time and memory allow.");
-        visit("budget", budget, between(1e-6, 1e9),
+        visit("budget", budget, detail::between(1e-6, 1e9),
               "With no time limit, about so many seconds of work, counted and not timed; by default up to 2.");
     }
 };
 
+namespace detail {
 class BlockGibbsSolver;
-using BlockGibbs = EngineOf<BlockGibbsSolver, BlockGibbsOptions>;
+}  // namespace detail
+using BlockGibbs = EngineOf<detail::BlockGibbsSolver, BlockGibbsOptions>;
 
 }  // namespace factorix

@@ -17,8 +17,7 @@
 #include <factorix/methods/wmb/cutset.hpp>
 #include <factorix/methods/wmb/elimination.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 class BlockGibbsRun {
 public:
@@ -193,8 +192,6 @@ private:
     std::size_t rounds_ = 0;
 };
 
-}  // namespace detail
-
 class BlockGibbsSolver : public Solver {
 public:
     using Options = BlockGibbsOptions;
@@ -208,7 +205,7 @@ public:
         : Solver(std::move(model), options), options_(options) {}
 
     BeliefsPtr marginals(const Request& request) const override {
-        auto out = detail::run_chains<detail::BlockGibbsRun>(info().name, model(), request, options_);
+        auto out = run_chains<BlockGibbsRun>(info().name, model(), request, options_);
         out->known_log_z.reset();
         return out;
     }
@@ -217,8 +214,6 @@ private:
     Options options_;
 };
 
-namespace detail {
 inline void register_block_gibbs(Registry& registry) { registry.add<BlockGibbsSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

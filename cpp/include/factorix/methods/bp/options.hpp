@@ -28,12 +28,13 @@ struct BpOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("schedule", schedule, one_of({"coloured", "parallel", "sequential", "random", "residual"}),
+        visit("schedule", schedule, detail::one_of({"coloured", "parallel", "sequential", "random", "residual"}),
               "The order of updates.");
-        visit("damping", damping, half_open(0, 1), "The weight of the old message in a geometric mean with the new.");
-        visit("tol", tol, at_least(0), "Stop when no belief moves by more; 0 runs exactly max_iter sweeps.");
-        visit("max_iter", max_iter, at_least(0), "Most sweeps over the factors.");
-        visit("dtype", dtype, one_of({"float64", "float32"}), "The precision of tables and messages.");
+        visit("damping", damping, detail::half_open(0, 1),
+              "The weight of the old message in a geometric mean with the new.");
+        visit("tol", tol, detail::at_least(0), "Stop when no belief moves by more; 0 runs exactly max_iter sweeps.");
+        visit("max_iter", max_iter, detail::at_least(0), "Most sweeps over the factors.");
+        visit("dtype", dtype, detail::one_of({"float64", "float32"}), "The precision of tables and messages.");
     }
 };
 
@@ -43,7 +44,7 @@ struct FbpOptions : BpOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         BpOptions::fields(visit);
-        visit("weights", weights, between(1e-6, 1e6), "A weight for each factor, or one for all.");
+        visit("weights", weights, detail::between(1e-6, 1e6), "A weight for each factor, or one for all.");
     }
 };
 
@@ -53,7 +54,7 @@ struct TrwbpOptions : FbpOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         FbpOptions::fields(visit);
-        visit("trees", trees, at_least(0),
+        visit("trees", trees, detail::at_least(0),
               "Random spanning forests to take the weights from, instead of balanced ones; 0 is plain BP.");
     }
 };

@@ -49,21 +49,23 @@ struct CbpOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("method", method, any_value(), "The method run under each set of conditions. It must give log Z.");
-        visit("max_levels", max_levels, at_least(0), "Most splits on a path; each level doubles the work.");
-        visit("choose", choose, one_of({"random", "entropy", "backprop", "change", "cost"}),
+        visit("method", method, detail::any_value(),
+              "The method run under each set of conditions. It must give log Z.");
+        visit("max_levels", max_levels, detail::at_least(0), "Most splits on a path; each level doubles the work.");
+        visit("choose", choose, detail::one_of({"random", "entropy", "backprop", "change", "cost"}),
               "Split at random, by largest entropy, by the gradient of the cost, or by trying every state for the "
               "largest change in the beliefs or the largest cost.");
-        visit("clamp", clamp, one_of({"variable", "factor"}), "Split on a variable's state or on a factor's entry.");
-        visit("recursion", recursion, one_of({"fixed", "log_z", "belief_change"}),
+        visit("clamp", clamp, detail::one_of({"variable", "factor"}),
+              "Split on a variable's state or on a factor's entry.");
+        visit("recursion", recursion, detail::one_of({"fixed", "log_z", "belief_change"}),
               "Go to full depth, or stop at branches of little weight, or at splits that change little.");
-        visit("recursion_tol", recursion_tol, at_least(0), "What counts as little in the recursion rule.");
+        visit("recursion_tol", recursion_tol, detail::at_least(0), "What counts as little in the recursion rule.");
         visit("cost", cost, detail::belief_cost_names(), "The function of the beliefs that guides the choice.");
-        visit("min_gradient", min_gradient, at_least(0), "Do not split where the chosen gradient is smaller.");
-        visit("gradient_tol", gradient_tol, at_least(0), "The tolerance of back-propagation.");
-        visit("gradient_max_iter", gradient_max_iter, at_least(1), "Most sweeps of back-propagation.");
-        visit("gradient_damping", gradient_damping, half_open(0, 1), "The damping of back-propagation.");
-        visit("gradient_schedule", gradient_schedule, one_of({"sequential", "parallel"}),
+        visit("min_gradient", min_gradient, detail::at_least(0), "Do not split where the chosen gradient is smaller.");
+        visit("gradient_tol", gradient_tol, detail::at_least(0), "The tolerance of back-propagation.");
+        visit("gradient_max_iter", gradient_max_iter, detail::at_least(1), "Most sweeps of back-propagation.");
+        visit("gradient_damping", gradient_damping, detail::half_open(0, 1), "The damping of back-propagation.");
+        visit("gradient_schedule", gradient_schedule, detail::one_of({"sequential", "parallel"}),
               "Whether a sweep of back-propagation reads its own updates.");
     }
 };

@@ -117,7 +117,7 @@ FACTORIX_API ChainAnswer<std::int32_t> Chain::viterbi(const Sequences& data, std
 FACTORIX_API ChainAnswer<std::int32_t> Chain::sample_paths(const Sequences& data, std::size_t draws, std::uint64_t seed,
                                                            std::size_t threads, const Progress& progress) const {
     const auto run = [&](auto& reader, std::size_t n, std::int32_t* paths) {
-        detail::chain::Draws wanted{paths, draws, Random(seed, n)};
+        detail::chain::Draws wanted{paths, draws, detail::Random(seed, n)};
         return reader.draw(n, wanted);
     };
     return detail::chain::answer_each<std::int32_t>(prepared_->tables, data, draws, threads, progress, run);
@@ -143,7 +143,7 @@ FACTORIX_API ChainCounts Chain::expected_counts(const Sequences& data, const dou
             out.log_likelihood[n] = reader.count(n, weights != nullptr ? weights[n] : 1, sums[block].data());
         }
     };
-    parallel_for(sums.size(), threads, count_block, progress);
+    detail::parallel_for(sums.size(), threads, count_block, progress);
     Buffer<double>& total = sums[0];
     for (std::size_t b = 1; b < sums.size(); ++b) tables.kernels->add(1, sums[b].data(), total.size(), total.data());
     std::copy_n(total.data(), k, out.initial.data());

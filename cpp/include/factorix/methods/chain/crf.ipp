@@ -5,8 +5,8 @@
 #include <numeric>
 #include <vector>
 
-#include <factorix/learn/lbfgs.hpp>
 #include <factorix/methods/chain/crf.hpp>
+#include <factorix/support/lbfgs.hpp>
 
 namespace factorix {
 namespace detail::chain {

@@ -12,7 +12,7 @@ struct CompileOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("max_steps", max_steps, above(0), "Most steps of search, of a nanosecond or two each.");
+        visit("max_steps", max_steps, detail::above(0), "Most steps of search, of a nanosecond or two each.");
     }
 };
 

@@ -18,12 +18,14 @@ struct DecMapOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("method", method, any_value(), "The method run in each round.");
-        visit("guide", guide, one_of({"both", "max", "sum"}),
+        visit("method", method, detail::any_value(), "The method run in each round.");
+        visit("guide", guide, detail::one_of({"both", "max", "sum"}),
               "Follow max-marginals if they converge and otherwise marginals, or always the one or the other.");
-        visit("fraction", fraction, between(0, 1), "The share of the free variables to fix in a round; 0 fixes one.");
-        visit("warm", warm, any_value(), "Start each round from the one before.");
-        visit("max_backtracks", max_backtracks, at_least(0), "Most contradictions to back out of before giving up.");
+        visit("fraction", fraction, detail::between(0, 1),
+              "The share of the free variables to fix in a round; 0 fixes one.");
+        visit("warm", warm, detail::any_value(), "Start each round from the one before.");
+        visit("max_backtracks", max_backtracks, detail::at_least(0),
+              "Most contradictions to back out of before giving up.");
     }
 };
 

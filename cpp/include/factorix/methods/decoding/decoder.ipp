@@ -49,12 +49,13 @@ FACTORIX_API Decoded Decoder::decode(const Shots& shots, const Progress& progres
     out.iterations.resize(shots.count);
 
     detail::decoding::ShotQueue queue;
-    const bool shared = shots.count > max_lanes<float> && shots.count * code.checks.ones.size() > least_shared_edges;
+    const bool shared =
+        shots.count > detail::max_lanes<float> && shots.count * code.checks.ones.size() > least_shared_edges;
     const std::size_t threads = shared ? thread_count(code.options.threads) : 1;
     const auto work = [&](std::size_t /*task*/, std::size_t /*worker*/) {
         detail::decoding::ShotLanes(code, shots, queue, out, progress).run();
     };
-    parallel_for(threads, threads, work, progress);
+    detail::parallel_for(threads, threads, work, progress);
     if (queue.first_impossible < shots.count) {
         throw ImpossibleEvidence(concat("row ", queue.first_impossible.load(),
                                         " is impossible: no bits of positive probability meet its checks"));

@@ -10,7 +10,7 @@ struct EnumerationOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("max_states", max_states, at_least(1), "Most joint states to visit before refusing.");
+        visit("max_states", max_states, detail::at_least(1), "Most joint states to visit before refusing.");
     }
 };
 

@@ -22,15 +22,17 @@ struct GbpOptions : IterationOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         IterationOptions::fields(visit);
-        visit("regions", regions, one_of({"auto", "min", "bethe", "delta", "loop", "join_graph"}),
+        visit("regions", regions, detail::one_of({"auto", "min", "bethe", "delta", "loop", "join_graph"}),
               "The outer regions. auto is loop where the loops are few and small, and otherwise min.");
-        visit("loop_depth", loop_depth, between(0, 1000), "Most variables in a loop that becomes a region.");
-        visit("max_entries", max_entries, at_least(1), "Most entries in a region of a join graph.");
-        visit("clusters", clusters, any_value(), "Sets of variables to take as outer regions, besides the factors.");
-        visit("loop", loop, one_of({"double", "single"}), "The single loop is faster when it does not diverge.");
-        visit("inner_iter", inner_iter, at_least(0),
+        visit("loop_depth", loop_depth, detail::between(0, 1000), "Most variables in a loop that becomes a region.");
+        visit("max_entries", max_entries, detail::at_least(1), "Most entries in a region of a join graph.");
+        visit("clusters", clusters, detail::any_value(),
+              "Sets of variables to take as outer regions, besides the factors.");
+        visit("loop", loop, detail::one_of({"double", "single"}),
+              "The single loop is faster when it does not diverge.");
+        visit("inner_iter", inner_iter, detail::at_least(0),
               "Most sweeps in an inner loop. 0 starts with one sweep on a tighter bound, and takes more if it stalls.");
-        visit("init", init, one_of({"uniform", "random"}), "The starting messages.");
+        visit("init", init, detail::one_of({"uniform", "random"}), "The starting messages.");
     }
 };
 

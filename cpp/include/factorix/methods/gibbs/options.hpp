@@ -18,14 +18,18 @@ struct GibbsOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("max_iter", max_iter, at_least(0), "Sweeps of each chain, burn-in included; 2^32 at most are run.");
-        visit("burn_in", burn_in, at_least(0), "Sweeps to discard after each start; by default a fifth, up to 1000.");
-        visit("restart", restart, at_least(1), "Start afresh after every so many sweeps.");
-        visit("thin", thin, at_least(1), "Count only one sweep in so many.");
-        visit("chains", chains, between(1, 1e6), "Independent chains. Sixteen cost as much as one.");
-        visit("keep_samples", keep_samples, any_value(), "Keep the counted states: sweep by sweep, chain by chain.");
-        visit("max_r_hat", max_r_hat, at_least(1), "The largest split R-hat of a run that has converged.");
-        visit("min_ess", min_ess, at_least(0), "The smallest effective sample size of a run that has converged.");
+        visit("max_iter", max_iter, detail::at_least(0),
+              "Sweeps of each chain, burn-in included; 2^32 at most are run.");
+        visit("burn_in", burn_in, detail::at_least(0),
+              "Sweeps to discard after each start; by default a fifth, up to 1000.");
+        visit("restart", restart, detail::at_least(1), "Start afresh after every so many sweeps.");
+        visit("thin", thin, detail::at_least(1), "Count only one sweep in so many.");
+        visit("chains", chains, detail::between(1, 1e6), "Independent chains. Sixteen cost as much as one.");
+        visit("keep_samples", keep_samples, detail::any_value(),
+              "Keep the counted states: sweep by sweep, chain by chain.");
+        visit("max_r_hat", max_r_hat, detail::at_least(1), "The largest split R-hat of a run that has converged.");
+        visit("min_ess", min_ess, detail::at_least(0),
+              "The smallest effective sample size of a run that has converged.");
     }
 };
 

@@ -8,7 +8,9 @@ struct IjgpOptions : BucketOptions {
     IjgpOptions() { max_iter = 60; }  // unlike a bound, the marginals are of little use until they settle
 };
 
+namespace detail {
 class IjgpSolver;
-using Ijgp = EngineOf<IjgpSolver, IjgpOptions>;
+}  // namespace detail
+using Ijgp = EngineOf<detail::IjgpSolver, IjgpOptions>;
 
 }  // namespace factorix

@@ -6,7 +6,7 @@
 #include <factorix/methods/ijgp/options.hpp>
 #include <factorix/methods/wmb/marginals.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 class IjgpSolver : public Solver {
 public:
@@ -21,15 +21,13 @@ public:
         : Solver(std::move(model), options), options_(options) {}
 
     BeliefsPtr marginals(const Request& request) const override {
-        return detail::BucketMarginals(model(), request, options_, detail::BucketElimination::Goal::propagate).run();
+        return BucketMarginals(model(), request, options_, BucketElimination::Goal::propagate).run();
     }
 
 private:
     Options options_;
 };
 
-namespace detail {
 inline void register_ijgp(Registry& registry) { registry.add<IjgpSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

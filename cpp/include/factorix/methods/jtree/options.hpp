@@ -14,16 +14,18 @@ struct JunctionTreeOptions : CommonOptions {
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
         visit("heuristic", heuristic,
-              one_of({"search", "min_fill", "weighted_min_fill", "min_weight", "min_neighbours"}),
+              detail::one_of({"search", "min_fill", "weighted_min_fill", "min_weight", "min_neighbours"}),
               "How the elimination order is chosen.");
-        visit("effort", effort, between(0, 1e6),
+        visit("effort", effort, detail::between(0, 1e6),
               "Scales the search, which at 1 takes up to a quarter of the run's time.");
-        visit("max_slowdown", max_slowdown, at_least(1),
+        visit("max_slowdown", max_slowdown, detail::at_least(1),
               "How much more work is accepted to keep within the memory limit; 1 refuses instead.");
     }
 };
 
+namespace detail {
 class JunctionTreeSolver;
-using JunctionTree = EngineOf<JunctionTreeSolver, JunctionTreeOptions>;
+}  // namespace detail
+using JunctionTree = EngineOf<detail::JunctionTreeSolver, JunctionTreeOptions>;
 
 }  // namespace factorix

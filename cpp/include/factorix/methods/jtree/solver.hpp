@@ -14,7 +14,7 @@
 
 #include <factorix/methods/jtree/batch.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 class JunctionTreeSolver final : public Solver {
 public:
@@ -63,7 +63,7 @@ public:
             const Assignment all = std::exchange(best.assignment, request.findings.states(model()));
             for (const Index i : *request.query) best.assignment[i] = all[i];
         }
-        best.info = detail::jtree::exact_run();
+        best.info = jtree::exact_run();
         best.upper_bound = best.log_score;
         best.optimal = true;
         return best;
@@ -102,28 +102,27 @@ public:
     }
 
 private:
-    using GeneralPlan = detail::jtree::GeneralPlan;
-    using QuestionKind = detail::jtree::QuestionKind;
-    using PlanPtr = detail::jtree::PlanPtr;
-    using Question = detail::jtree::Question;
-    using Workspace = detail::jtree::PlanChooser::Workspace;
+    using GeneralPlan = jtree::GeneralPlan;
+    using QuestionKind = jtree::QuestionKind;
+    using PlanPtr = jtree::PlanPtr;
+    using Question = jtree::Question;
+    using Workspace = jtree::PlanChooser::Workspace;
 
-    detail::Allowance allowance(const Request& request) const { return {options_.threads, request.progress.strict()}; }
+    Allowance allowance(const Request& request) const { return {options_.threads, request.progress.strict()}; }
 
-    detail::jtree::ExactBatch batch(const Cases& cases, const Request& request) const {
+    jtree::ExactBatch batch(const Cases& cases, const Request& request) const {
         return {model(), options_, planner_, cases, allowance(request)};
     }
 
-    detail::jtree::DenseAnswers dense(const detail::jtree::JunctionPlan& plan, const Request& request,
-                                      Workspace& workspace) const {
+    jtree::DenseAnswers dense(const jtree::JunctionPlan& plan, const Request& request, Workspace& workspace) const {
         return {model(), plan, request.findings, allowance(request), workspace.memory};
     }
 
     /// The way up through the circuit, if there is one and it can handle these numbers.
-    std::optional<detail::jtree::CircuitRun> collect(const GeneralPlan& general, const Question& question,
-                                                     const Request& request, Workspace& workspace) const {
+    std::optional<jtree::CircuitRun> collect(const GeneralPlan& general, const Question& question,
+                                             const Request& request, Workspace& workspace) const {
         if (!general.prefers_circuit()) return std::nullopt;
-        detail::jtree::CircuitRun run(*general.program, 1, question.max, allowance(request), workspace.memory);
+        jtree::CircuitRun run(*general.program, 1, question.max, allowance(request), workspace.memory);
         run.collect([&] {
             const auto weights = [&](Index i) { return run.weights(i); };
             run.exponents[0] = weigh(question.findings, general.plan->problem.domains, false, weights);
@@ -138,7 +137,7 @@ private:
         const GeneralPlan general = planner_.route(question, allowance(request));
         Workspace workspace(planner_);
         auto run = collect(general, question, request, workspace);
-        auto out = std::make_shared<detail::jtree::ExactBeliefs>(model(), options_, question.findings, max);
+        auto out = std::make_shared<jtree::ExactBeliefs>(model(), options_, question.findings, max);
         if (run && run->distribute(general.program->to_marginals)) {
             read_marginals(*run, general.plan->problem.domains, out->marginals);
             if (!max) out->known_log_z = run->log_z[0];
@@ -154,23 +153,20 @@ private:
         return out;
     }
 
-    void read_marginals(const detail::jtree::CircuitRun& run, const detail::jtree::StateLists& domains,
-                        Span<double> out) const {
+    void read_marginals(const jtree::CircuitRun& run, const jtree::StateLists& domains, Span<double> out) const {
         std::fill(out.begin(), out.end(), 0.0);
         for (Index i = 0; i < model().num_vars(); ++i) {
             const Span<double> marginal(&out[model().state_offset(i)], model().states(i));
             const double *weight = run.weights(i), *derivative = run.derivatives(i);
             for (const State s : domains[i]) marginal[s] = *weight++ * *derivative++;
-            detail::jtree::normalise(marginal);
+            jtree::normalise(marginal);
         }
     }
 
     Options options_;
-    mutable detail::jtree::PlanChooser planner_;
+    mutable jtree::PlanChooser planner_;
 };
 
-namespace detail {
 inline void register_jtree(Registry& registry) { registry.add<JunctionTreeSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -18,11 +18,11 @@ struct LcOptions : IterationOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         IterationOptions::fields(visit);
-        visit("cavity", cavity, one_of({"full", "pair", "pair2", "uniform"}),
+        visit("cavity", cavity, detail::one_of({"full", "pair", "pair2", "uniform"}),
               "Clamp all of a variable's neighbours together, one at a time, in pairs, or not at all.");
-        visit("method", method, any_value(), "The method run on cavities. It must give log Z.");
-        visit("schedule", schedule, one_of({"sequential", "random"}), "The order of the variables in a sweep.");
-        visit("max_states", max_states, at_least(1), "Most joint states of a variable and its neighbours.");
+        visit("method", method, detail::any_value(), "The method run on cavities. It must give log Z.");
+        visit("schedule", schedule, detail::one_of({"sequential", "random"}), "The order of the variables in a sweep.");
+        visit("max_states", max_states, detail::at_least(1), "Most joint states of a variable and its neighbours.");
     }
 };
 

@@ -14,8 +14,9 @@ struct MeanFieldOptions : IterationOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         IterationOptions::fields(visit);
-        visit("updates", updates, one_of({"naive", "hard_spin"}), "Average each factor's logarithm, or the factor.");
-        visit("init", init, one_of({"uniform", "random"}), "The starting beliefs.");
+        visit("updates", updates, detail::one_of({"naive", "hard_spin"}),
+              "Average each factor's logarithm, or the factor.");
+        visit("init", init, detail::one_of({"uniform", "random"}), "The starting beliefs.");
     }
 };
 

@@ -10,7 +10,8 @@ struct MinCutOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("max_iter", max_iter, at_least(0), "Most cycles of expansion moves, each through all the states.");
+        visit("max_iter", max_iter, detail::at_least(0),
+              "Most cycles of expansion moves, each through all the states.");
     }
 };
 

@@ -21,11 +21,12 @@ struct MrOptions : IterationOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         IterationOptions::fields(visit);
-        visit("updates", updates, one_of({"full", "linear"}),
+        visit("updates", updates, detail::one_of({"full", "linear"}),
               "All orders in the covariances, at a cost exponential in the degree, or the first order only.");
-        visit("cavity", cavity, one_of({"response", "clamping", "exact"}),
+        visit("cavity", cavity, detail::one_of({"response", "clamping", "exact"}),
               "Covariances by BP's linear response, by clamping each pair, or exactly.");
-        visit("method", method, any_value(), "The method run on cavities; by default bp, or jtree for exact ones.");
+        visit("method", method, detail::any_value(),
+              "The method run on cavities; by default bp, or jtree for exact ones.");
     }
 };
 

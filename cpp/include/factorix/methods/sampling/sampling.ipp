@@ -202,8 +202,8 @@ FACTORIX_API Buffer<std::int32_t> sample_states(const Model& model, std::size_t 
 
 FACTORIX_API Samples sample(const FactorGraph& graph, std::size_t count, const Evidence& evidence,
                             const CommonOptions& options, const Progress& progress) {
-    const Findings findings = resolve(evidence, graph);
-    return {graph, count, detail::sample_states(graph.snapshot(), count, findings, checked(options), progress)};
+    const Findings findings = detail::resolve(evidence, graph);
+    return {graph, count, detail::sample_states(graph.snapshot(), count, findings, detail::checked(options), progress)};
 }
 
 }  // namespace factorix

@@ -13,13 +13,15 @@ struct TemperingOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("pairs", pairs, between(2, 4096), "Independent pairs of ladders. More measure the error better.");
-        visit("budget", budget, between(1e-6, 1e9),
+        visit("pairs", pairs, detail::between(2, 4096), "Independent pairs of ladders. More measure the error better.");
+        visit("budget", budget, detail::between(1e-6, 1e9),
               "With no time limit, about so many seconds of work, counted and not timed; by default up to 2.");
     }
 };
 
+namespace detail {
 class TemperingSolver;
-using Tempering = EngineOf<TemperingSolver, TemperingOptions>;
+}  // namespace detail
+using Tempering = EngineOf<detail::TemperingSolver, TemperingOptions>;
 
 }  // namespace factorix

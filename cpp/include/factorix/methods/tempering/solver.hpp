@@ -13,9 +13,7 @@
 #include <factorix/methods/tempering/options.hpp>
 #include <factorix/support/threads.hpp>
 
-namespace factorix {
-
-namespace detail {
+namespace factorix::detail {
 
 class TemperingRun {
 public:
@@ -148,8 +146,6 @@ private:
     std::vector<Ladder> ladders_;
 };
 
-}  // namespace detail
-
 class TemperingSolver : public Solver {
 public:
     using Options = TemperingOptions;
@@ -163,15 +159,13 @@ public:
         : Solver(std::move(model), options), options_(options) {}
 
     BeliefsPtr marginals(const Request& request) const override {
-        return detail::run_chains<detail::TemperingRun>(info().name, model(), request, options_);
+        return run_chains<TemperingRun>(info().name, model(), request, options_);
     }
 
 private:
     Options options_;
 };
 
-namespace detail {
 inline void register_tempering(Registry& registry) { registry.add<TemperingSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -15,9 +15,9 @@ struct TreeEpOptions : IterationOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         IterationOptions::fields(visit);
-        visit("strength", strength, one_of({"information", "coupling"}),
+        visit("strength", strength, detail::one_of({"information", "coupling"}),
               "What the tree maximises: the mutual information of its pairs, or their coupling.");
-        visit("tree", tree, any_value(), "Pairs of variables that the tree must have as edges.");
+        visit("tree", tree, detail::any_value(), "Pairs of variables that the tree must have as edges.");
     }
 };
 

@@ -11,8 +11,9 @@ struct TrwsOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("max_iter", max_iter, at_least(1), "Most sweeps, each forwards and back.");
-        visit("tol", tol, at_least(0), "Stop once a batch of sweeps closes less than this fraction of the gap.");
+        visit("max_iter", max_iter, detail::at_least(1), "Most sweeps, each forwards and back.");
+        visit("tol", tol, detail::at_least(0),
+              "Stop once a batch of sweeps closes less than this fraction of the gap.");
     }
 };
 

@@ -5,7 +5,6 @@
 #include <factorix/infer/engine.hpp>
 
 namespace factorix {
-
 namespace detail {
 /// No mini-bucket is larger than this, so that 32 bits address its entries.
 inline constexpr double most_bucket_bits = 30;
@@ -21,11 +20,12 @@ struct BucketOptions : CommonOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         CommonOptions::fields(visit);
-        visit("ibound", ibound, between(1, detail::most_bucket_bits),
+        visit("ibound", ibound, detail::between(1, detail::most_bucket_bits),
               "A mini-bucket has at most 2^ibound entries; by default as many as time and memory allow.");
-        visit("max_iter", max_iter, at_least(1), "Most passes that shift costs between mini-buckets.");
-        visit("tol", tol, at_least(0), "Stop shifting once the marginals move less than this on average.");
-        visit("samples", samples, at_least(0), "Particles to draw; by default 10,000, or what a time limit allows.");
+        visit("max_iter", max_iter, detail::at_least(1), "Most passes that shift costs between mini-buckets.");
+        visit("tol", tol, detail::at_least(0), "Stop shifting once the marginals move less than this on average.");
+        visit("samples", samples, detail::at_least(0),
+              "Particles to draw; by default 10,000, or what a time limit allows.");
     }
 };
 
@@ -36,15 +36,17 @@ struct MiniBucketOptions : BucketOptions {
     template <class Visit>
     void fields(Visit&& visit) {
         BucketOptions::fields(visit);
-        visit("gap", gap, between(0, 1),
+        visit("gap", gap, detail::between(0, 1),
               "A MAP search stops once its gap is this fraction of what the terms lose against their best; by default "
               "0.01 where a proof looks dear, and otherwise 0.");
-        visit("rounds", rounds, at_least(0),
+        visit("rounds", rounds, detail::at_least(0),
               "Most rounds of a MAP search, each of more effort; 0 is its quick stages alone.");
     }
 };
 
+namespace detail {
 class MiniBucketSolver;
-using MiniBucket = EngineOf<MiniBucketSolver, MiniBucketOptions>;
+}  // namespace detail
+using MiniBucket = EngineOf<detail::MiniBucketSolver, MiniBucketOptions>;
 
 }  // namespace factorix

@@ -9,7 +9,7 @@
 #include <factorix/methods/search/marginal_map.hpp>
 #include <factorix/methods/wmb/marginals.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 class MiniBucketSolver : public Solver {
 public:
@@ -24,26 +24,24 @@ public:
         : Solver(std::move(model), options), options_(options) {}
 
     BeliefsPtr marginals(const Request& request) const override {
-        return detail::BucketMarginals(model(), request, options_, detail::BucketElimination::Goal::bound).run();
+        return BucketMarginals(model(), request, options_, BucketElimination::Goal::bound).run();
     }
 
     std::optional<Optimum> most_probable(const Request& request) const override {
         if (!request.query) return std::move(top(1, request)->front());
-        return detail::MarginalMapSearch(model(), request, common(), {bits(), options_.gap, options_.rounds}).run();
+        return MarginalMapSearch(model(), request, common(), {bits(), options_.gap, options_.rounds}).run();
     }
 
     std::optional<std::vector<Optimum>> top(std::size_t count, const Request& request) const override {
-        return detail::search_optima(model(), count, request, common(), {bits(), options_.gap, options_.rounds});
+        return search_optima(model(), count, request, common(), {bits(), options_.gap, options_.rounds});
     }
 
 private:
-    double bits() const { return options_.ibound ? static_cast<double>(*options_.ibound) : detail::most_bucket_bits; }
+    double bits() const { return options_.ibound ? static_cast<double>(*options_.ibound) : most_bucket_bits; }
 
     Options options_;
 };
 
-namespace detail {
 inline void register_wmb(Registry& registry) { registry.add<MiniBucketSolver>(); }
-}  // namespace detail
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -36,6 +36,8 @@ enum class TableKind : std::uint8_t {
     clause,
 };
 
+namespace detail {
+
 struct KindTraits {
     const char* name;
     TableKind plain;   ///< The kind with this layout whose numbers are not logarithms.
@@ -45,7 +47,6 @@ struct KindTraits {
     bool by_gap;     ///< Whether an entry depends only on |a - b|.
 };
 
-namespace detail {
 // clang-format off
 inline constexpr KindTraits kind_traits[] = {
     // name                 plain                           logged                          in_logs any_arity by_gap
@@ -65,17 +66,14 @@ inline constexpr KindTraits kind_traits[] = {
 };
 // clang-format on
 inline constexpr std::size_t num_kinds = std::size(kind_traits);
-}  // namespace detail
 
-constexpr const KindTraits& traits(TableKind kind) { return detail::kind_traits[static_cast<std::size_t>(kind)]; }
+constexpr const KindTraits& traits(TableKind kind) { return kind_traits[static_cast<std::size_t>(kind)]; }
 /// Whether it is a noisy-MAX, or its mirror image.
 constexpr bool is_noisy(TableKind kind) { return kind == TableKind::noisy_max || kind == TableKind::noisy_min; }
 constexpr const char* kind_name(TableKind kind) { return traits(kind).name; }
 
 /// The largest magnitude of a logarithm whose exponential is held as a float. Normal floats reach e^-708 and e^709.
 inline constexpr double log_reach = 700;
-
-namespace detail {
 
 inline bool log_fits_float(double logarithm) { return std::abs(logarithm) <= log_reach || logarithm == -infinity; }
 

@@ -7,15 +7,13 @@
 #include <factorix/model/kinds/kind.hpp>
 #include <factorix/support/wide.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 /// Whether a distribution over `states` states whose entries add up to `total` is off by no more than the rounding in
 /// a file: three decimals an entry, up to 0.01 in all.
 inline bool sums_to_one(double total, std::size_t states) {
     return std::abs(total - 1) <= std::min(0.0005 * static_cast<double>(states), 0.01) + 1e-12;
 }
-
-namespace detail {
 
 struct NoisyMaxKind : ComputedEntries<NoisyMaxKind> {
     /// The chance that a proposal, whose distribution is `chances`, loses to state y.
@@ -106,5 +104,4 @@ struct NoisyMaxKind : ComputedEntries<NoisyMaxKind> {
     }
 };
 
-}  // namespace detail
-}  // namespace factorix
+}  // namespace factorix::detail

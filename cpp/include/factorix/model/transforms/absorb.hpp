@@ -5,7 +5,7 @@
 #include <factorix/model/builder.hpp>
 #include <factorix/model/evidence.hpp>
 
-namespace factorix {
+namespace factorix::detail {
 
 /// A model whose Z and marginals are those of `model` given `findings`. Variables and factors keep their indices, and
 /// dense factors lose their observed variables. After them come an indicator for each observation and a factor for
@@ -46,4 +46,4 @@ inline Model absorb(const Model& model, const Findings& findings) {
     return std::move(builder).build();
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -6,8 +6,7 @@
 
 #include <factorix/model/builder.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 /// Adds factor f's table, divided by as little as brings it within range, and returns its id and the log of that.
 inline std::pair<Index, double> add_scaled_table(ModelBuilder& builder, const Model& model, Index f,
@@ -35,8 +34,6 @@ inline std::pair<Index, double> add_scaled_table(ModelBuilder& builder, const Mo
     return {builder.add_table(logs, kind), shift};
 }
 
-}  // namespace detail
-
 /// An equal model in which every table fits floats, but for a structured one that is too large for anything to expand.
 /// Variables and factors keep their indices, and any constant factors follow. Throws `InvalidInput`, naming the factor
 /// and the `purpose`, if a table spans too wide a range.
@@ -52,15 +49,15 @@ inline Model in_floats(const Model& model, std::string_view purpose) {
             continue;
         }
         auto& table = scaled[model.table_id(f)];
-        if (table.first == no_index) table = detail::add_scaled_table(builder, model, f, purpose);
+        if (table.first == no_index) table = add_scaled_table(builder, model, f, purpose);
         builder.add_factor(model.scope(f), table.first, model.given_scope(f));
         total += table.second;
     }
     constexpr double most_constants = 1e7;  // some 100 MB of factors that say nothing
     const double count = std::ceil(std::abs(total) / log_reach);
     if (count > most_constants) {
-        throw InvalidInput(detail::concat("the energies share an offset of ", -total, ", which ", purpose,
-                                          " cannot hold; subtract it"));
+        throw InvalidInput(
+            concat("the energies share an offset of ", -total, ", which ", purpose, " cannot hold; subtract it"));
     }
     if (count > 0) {
         const double each = std::exp(total / count);
@@ -70,4 +67,4 @@ inline Model in_floats(const Model& model, std::string_view purpose) {
     return std::move(builder).build().annotated(model.names(), model.is_network());
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -5,8 +5,7 @@
 
 #include <factorix/model/builder.hpp>
 
-namespace factorix {
-namespace detail {
+namespace factorix::detail {
 
 /// The state counts of the auxiliary variables for factor f; none if it is better expanded.
 inline std::vector<State> auxiliary_states(const Model& model, Index f, bool for_max) {
@@ -53,8 +52,6 @@ inline Index add_expansion(ModelBuilder& builder, const Model& model, Index f) {
     return builder.last_table();
 }
 
-}  // namespace detail
-
 /// A model whose tables are all `dense` or `log_dense`. Variables and factors keep their indices, and any auxiliary
 /// ones follow; a factor that was broken up leaves the constant 1 in its place. Pass `for_max` if it is to be maximised
 /// rather than summed. Throws `TooLarge`, before it expands any, if the new tables would exceed `limit`.
@@ -66,7 +63,7 @@ inline Model lowered(const Model& model, bool for_max = false, MemoryLimit limit
     double entries = 0;
     for (Index f = 0; f < model.num_factors(); ++f) {
         progress.check_at(f);
-        for (const State states : detail::auxiliary_states(model, f, for_max)) {
+        for (const State states : auxiliary_states(model, f, for_max)) {
             first_auxiliary[f] = std::min(first_auxiliary[f], static_cast<Index>(vars.size()));
             if (vars.back().label == ~Label{0}) throw TooLarge("no label is left for an auxiliary variable");
             vars.push_back({vars.back().label + 1, states});
@@ -75,9 +72,8 @@ inline Model lowered(const Model& model, bool for_max = false, MemoryLimit limit
         counted[model.table_id(f)] = true;
         entries += joint_states(model.vars_at(model.scope(f)));
         if (limit.allows(sizeof(double) * entries)) continue;
-        limit.require(sizeof(double) * entries,
-                      detail::concat("expanding the structured factors for this method, as far as ",
-                                     kind_name(model.kind(f)), " factor ", f, ","));
+        limit.require(sizeof(double) * entries, concat("expanding the structured factors for this method, as far as ",
+                                                       kind_name(model.kind(f)), " factor ", f, ","));
     }
     ModelBuilder builder{VarSet(std::move(vars))};
     builder.reserve(model.num_factors(), model.first_edge(model.num_factors()),
@@ -94,18 +90,17 @@ inline Model lowered(const Model& model, bool for_max = false, MemoryLimit limit
             builder.add_factor(model.scope(f), table, model.given_scope(f));
         } else {
             progress.check();
-            table = detail::add_expansion(builder, model, f);
+            table = add_expansion(builder, model, f);
         }
     }
-    detail::Pieces pieces{builder};
+    Pieces pieces{builder};
     for (Index f = 0; f < model.num_factors(); ++f) {
         if (first_auxiliary[f] == no_index) continue;
         const std::vector<Var> axes = model.vars_at(model.scope(f));
-        const detail::TableView table{model.kind(f), model.table(f), axes};
-        detail::with_kind(table.kind,
-                          [&](auto rules) { rules.break_up(table, model.scope(f), first_auxiliary[f], pieces); });
+        const TableView table{model.kind(f), model.table(f), axes};
+        with_kind(table.kind, [&](auto rules) { rules.break_up(table, model.scope(f), first_auxiliary[f], pieces); });
     }
     return std::move(builder).build();
 }
 
-}  // namespace factorix
+}  // namespace factorix::detail

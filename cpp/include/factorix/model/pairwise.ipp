@@ -1,0 +1,42 @@
+#pragma once
+#include <factorix/model/pairwise.hpp>
+
+namespace factorix {
+
+FACTORIX_API Model pairwise(State states, Span<const double> unary, Span<const std::int64_t> edges,
+                            Span<const double> tables, bool shared, TableKind kind, bool log_unary) {
+    const bool logs = detail::traits(kind).in_logs;
+    kind = detail::traits(kind).plain;
+    detail::check_states({0, states});
+    const std::size_t k = states, n = unary.size() / k, m = edges.size() / 2;
+    const std::size_t length = kind == TableKind::dense ? k * k : 2;
+    if (kind != TableKind::dense && !detail::traits(kind).by_gap)
+        throw InvalidInput("pairwise tables must be dense, Potts or truncated");
+    if (unary.size() != n * k || edges.size() != 2 * m || tables.size() != (shared ? 1 : m) * length) {
+        throw InvalidInput("the unary potentials, the edges and the tables do not fit one another");
+    }
+    if (n + 2 * m >= no_index) throw TooLarge("the scopes hold over 2^32 variables in all");
+    const std::size_t own = shared ? std::min<std::size_t>(m, 1) : m;
+    const auto data = detail::pairwise_topology(states, n, edges, own, length, kind);
+
+    Buffer<double> numbers(n * k + own * length);
+    std::copy(unary.begin(), unary.end(), numbers.begin());
+    for (std::size_t e = 0; e < own; ++e) {
+        const double* table = &tables[e * length];
+        double* out = &numbers[n * k + e * length];
+        if (kind != TableKind::dense || data->scope[n + 2 * e] != edges[2 * e]) {
+            for (std::size_t at = 0; at < length; ++at) out[at] = table[at];
+            continue;
+        }
+        for (std::size_t t = 0; t < k; ++t) {
+            for (std::size_t s = 0; s < k; ++s) *out++ = table[s * k + t];
+        }
+    }
+    for (auto t = static_cast<Index>(log_unary ? 0 : n); t < (logs ? n + own : n); ++t) {
+        const Span<double> table(&numbers[data->table_offset[t]], t < n ? k : length);
+        data->set_kind(t, detail::settle_logs(data->table_kind[t], table, 2));
+    }
+    return {Topology(data), std::move(numbers)};
+}
+
+}  // namespace factorix
