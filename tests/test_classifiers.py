@@ -104,6 +104,14 @@ def test_sample_weights_are_routed_through_a_pipeline_with_sparse_output():
         assert set(pipeline.fit(X, y, sample_weight=y != "a").predict(X)) == {"b", "c"}
 
 
+@pytest.mark.parametrize("make", [fx.NaiveBayes, fx.NetworkClassifier])
+def test_a_saved_classifier_predicts_as_before(make, tmp_path):
+    X, y = rows(60)
+    fx.save(fitted := make(bins={...: 2, 0: [1]}).fit(X, y == "a"), tmp_path / "a.factorix")
+    loaded = fx.load(tmp_path / "a.factorix")
+    assert (loaded.get_params(), loaded.predict(X).tolist()) == (fitted.get_params(), fitted.predict(X).tolist())
+
+
 def test_supervised_bins_take_the_class():
     x = np.arange(100.0)[:, None]
     assert fx.NaiveBayes(bins="mdl").fit(x, x[:, 0] >= 30).network_.states(0) == ["<30", ">=30"]

@@ -372,3 +372,26 @@ def test_case_states_are_not_sorted():
     for data, states in [({"size": ["large"]}, {"size": sizes}), ({"size": categories}, None)]:
         model = fx.fit([], data, states=states, prior={"size": [6, 2, 1]}).model
         assert (model.states("size"), model.cpd("size").values.tolist()) == (sizes, [0.6, 0.2, 0.2])
+
+
+def test_a_file_with_arcs_and_no_numbers_is_fitted_and_keeps_its_annotations(tmp_path):
+    (path := tmp_path / "a.net").write_text(
+        'net {}\nnode A { label = "Cause"; states = ("x" "y"); }\nnode B { states = ("u" "v"); }\n'
+        "potential (A) {}\npotential (B | A) {}\n"
+    )
+    model = fx.fit(path, {"A": ["x", "x", "y"], "B": ["u", "v", "v"]}).model
+    assert (model.cpd("B").values.tolist(), model.annotations["A"].title) == ([[0.5, 0.5], [0, 1]], "Cause")
+
+
+def test_a_noisy_node_whose_first_state_is_on_is_fitted_as_its_mirror_image():
+    rng = np.random.default_rng(0)
+    rows = {name: rng.choice(["off", "on"], 60) for name in "ABC"}
+
+    def fitted(states):
+        node = NoisyOr({"A": 0.6, "B": 0.4}, leak=0.1, on=dict.fromkeys("ABC", "on"))
+        model = fx.BayesianNetwork({"A": [0.5, 0.5], "B": [0.5, 0.5], "C": node}, states=dict.fromkeys("ABC", states))
+        return fx.fit(model, rows, max_iter=5, tol=0).model.cpd("C")
+
+    usual, mirrored = fitted(["off", "on"]), fitted(["on", "off"])
+    assert mirrored.highest_first
+    np.testing.assert_allclose(mirrored.values, np.flip(usual.values))

@@ -99,3 +99,20 @@ def test_a_dynamic_network_with_a_hidden_variable_is_baum_welch():
     fit = fx.fit(weather(*tables), [{"Wet": one} for one in sequences], **PLAIN)
     learnt = (fit.model.cpd(key).values for key in [("Rain", 0), ("Rain", 1), ("Wet", 0)])
     assert_same_hmm(fx.fit(fx.HiddenMarkovModel(*tables), sequences, **PLAIN).model, *learnt)
+
+
+def test_fit_passes_a_model_of_counts_to_its_own_method():
+    model, counts = fx.PoissonHMM([[0.9, 0.1], [0.2, 0.8]], [1, 5]), [0, 1, 0, 2, 7, 6, 9, 5, 0, 1]
+    assert (fx.fit(model, counts, tol=1e-4).model.rates == model.fit(counts, tol=1e-4).model.rates).all()
+    with pytest.raises(fx.InvalidInput, match="takes no prior"):
+        fx.fit(model, counts, prior=1)
+
+
+def test_a_static_variable_counts_once_for_each_sequence_and_may_not_change():
+    model = fx.DynamicBayesianNetwork({"S": [0.5, 0.5], ("X", 0): np.full((2, 2), 0.5)}, {("X", 0): ["S"]})
+    steps = {"S": [0, 0, None, 1], "X": [0, 0, 1, 1]}
+    fitted = fx.fit(model, steps, lengths=[3, 1]).model.unroll(2)
+    assert fitted.cpd("S").values.tolist() == [0.5, 0.5]
+    np.testing.assert_allclose(fitted.cpd(("X", 1)).values, [[2 / 3, 1 / 3], [0, 1]])
+    with pytest.raises(fx.InvalidInput, match="sequence 1: 'S' is static"):
+        fx.fit(model, steps, lengths=[1, 3])

@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
-from ..errors import Unsupported
+from ..errors import InvalidInput, Unsupported
 from ..formats import load, save
 from ..graph import FactorGraph
 from ..learning import fit
+from ..learning.sequences import SequenceModel
 from ._data import output_option, run_options, table_file, table_options
 from ._question import json_option, print_json, show_progress, variable
 from ._tables import print_table
@@ -20,6 +21,7 @@ from ._tables import print_table
 @click.argument("data")
 @output_option
 @table_options
+@click.option("--lengths", metavar="COLUMN", help="Says which sequence each row is of, for a model of sequences.")
 @click.option("--prior", type=float, metavar="COUNT", help="A pseudo-count for every entry.")
 @click.option(
     "--equivalent-sample-size",
@@ -44,7 +46,9 @@ def command(
     path: str, data: str, output: str | None, fixed: list[str], tied: list[str], as_json: bool, **options: Any
 ) -> None:
     """Fit the tables of MODEL to the rows of DATA, a text, ARFF, .tab or Parquet file of any size, or a workbook."""
-    model = load(path)
+    model = load(path, allow_incomplete=True)
+    if not isinstance(model, FactorGraph | SequenceModel):
+        raise InvalidInput(f"{path} holds a {type(model).__name__}, which this command cannot fit")
     file = table_file(data, options)
     groups = [_tables(model, group.split(",")) for group in tied]
     found = fit(model, file, fixed=_tables(model, fixed), tied=groups, progress=show_progress(), **options)
@@ -64,5 +68,5 @@ def command(
     click.echo(f"Saved to {output}" if output else "Not saved: give -o FILE to keep the model")
 
 
-def _tables(model: FactorGraph, texts: list[str]) -> list[Any]:
-    return [variable(model, text.strip()) for text in texts]
+def _tables(model: Any, texts: list[str]) -> list[Any]:
+    return [variable(model, text.strip()) if isinstance(model, FactorGraph) else text.strip() for text in texts]

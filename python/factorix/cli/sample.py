@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InvalidInput
-from ..formats import load
+from ..formats import load_graph
 from ..models.sampling import draw
 from ..names import Names
 from ..paths import suffix_of, write_bytes
@@ -55,7 +55,7 @@ def command(
     delimiter = _DELIMITERS.get(suffix_of(output or ""))
     if delimiter is None:
         raise InvalidInput(f"samples are written as .csv or .tsv, not as {output}")
-    model = load(path)
+    model = load_graph(path)
     numbers = draw(model, rows, evidence_from(model, observed, evidence_file), progress=show_progress(), **options)
     parts = _text(model._names, numbers, delimiter)
     if output:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -15,9 +16,11 @@ from ..data import Coding, Missing, TableFile
 from ..data.bins import Bins
 from ..data.states import StateRules, States
 from ..errors import InvalidInput, InvalidType, Unsupported
+from ..formats import load
 from ..graph import FactorGraph
 from ..labelled import is_frame, is_pandas
 from ..models import BayesianNetwork
+from ..models.baum_welch import EmissionFit, NumericHMM
 from ..progress import ProgressLike
 from .deadline import Deadline
 from .request import Request, limits_of
@@ -26,6 +29,7 @@ from .sequences import SequenceModel, Unrolled
 from .variables import network_over
 
 Model = TypeVar("Model")
+Numeric = TypeVar("Numeric", bound=NumericHMM)
 _Request = Request  # the name under which the first release stored it
 
 
@@ -116,6 +120,10 @@ class Fit(Generic[Model]):
 
 
 @overload
+def fit(model: Numeric, data: Any, **options: Any) -> EmissionFit[Numeric]: ...  # type: ignore[overload-overlap]
+@overload
+def fit(model: str | os.PathLike[str], data: Any, **options: Any) -> Fit[Any]: ...
+@overload
 def fit(model: Iterable[Any], data: Any, **options: Any) -> Fit[BayesianNetwork]: ...
 @overload
 def fit(model: Model, data: Any, **options: Any) -> Fit[Model]: ...
@@ -138,17 +146,18 @@ def fit(
     missing: Missing = None,
     progress: ProgressLike = False,
     **options: Any,
-) -> Fit[Any]:
+) -> Any:
     """Fit a model's tables to data: by counting where the rows are complete, and by EM where they are not.
 
     Ctrl-C ends the fit with a warning and returns the best model so far.
 
     Parameters
     ----------
-    model : model, or arcs
+    model : model, arcs or path
         A `BayesianNetwork`, `MarkovChain`, `HiddenMarkovModel` or `DynamicBayesianNetwork`; any other `FactorGraph`,
         which is fitted as a Markov network; or the arcs of a network over the columns of `data`, as (parent, child)
-        pairs, a networkx graph or a frame.
+        pairs, a networkx graph or a frame. A model with Gaussian or Poisson emissions is passed to its own `fit`.
+        A model's file may have arcs and no numbers.
     data : DataFrame, Arrow stream, array, mapping of columns, path or Dask DataFrame
         One case a row. A variable with no column is hidden. A file is read in chunks. For a chain or a hidden Markov
         model, sequences; for a dynamic network, a table for each sequence, with a row for each step.
@@ -219,11 +228,22 @@ def fit(
     array([[0.6 , 0.4 ],
            [0.33, 0.67]])
     """
+    if isinstance(model, str | os.PathLike):
+        model = load(model, allow_incomplete=True)
+    if isinstance(model, NumericHMM):
+        unused = {"prior": prior, "tied": tied or None, "features": features, "em": em, "states": states, "bins": bins}
+        unused |= {"max_states": max_states, "coding": coding, "missing": missing}
+        unused |= {"method": None if method == "auto" else method}
+        unused |= {key: value for key, value in options.items() if key not in inspect.signature(model.fit).parameters}
+        if refused := [key for key, value in unused.items() if value is not None]:
+            raise InvalidInput(f"the fit of a {type(model).__name__} takes no {', '.join(refused)}")
+        given = {key: value for key, value in options.items() if value is not None}
+        return model.fit(data, lengths, weights=weights, fixed=fixed, progress=progress, **given)
     deadline = Deadline(options.get("time_limit"))
     is_model = isinstance(model, FactorGraph | SequenceModel)
     if is_model and (states is not None or bins is not None or max_states is not None):
         raise InvalidInput("states, bins and max_states are for a list of arcs; a model has its states already")
-    if not is_model and (isinstance(model, str) or (not isinstance(model, Iterable) and not is_frame(model))):
+    if not is_model and not isinstance(model, Iterable) and not is_frame(model):
         raise InvalidType(f"expected a model or a list of arcs, not {type(model).__name__}")
     rows = _rows_for(model, data, method, lengths, weights, coding, missing)
     if isinstance(rows, Source) and not is_model:

@@ -52,7 +52,8 @@ class Unrolled:
             if has_columns(data, alphabets):
                 self._read(model_over(alphabets)._names, data, lengths)
             else:
-                read = Sequences(data, list(alphabets.values())[-1], lengths)
+                column, alphabet = list(alphabets.items())[-1]
+                read = Sequences(data, alphabet, lengths, column)
                 self._steps, self._offsets = {self._width - 1: read.codes}, read.offsets
             complete = [i for i, codes in self._steps.items() if codes.min(initial=0) >= 0]
             self._is_counted = len(complete) == self._width
