@@ -344,7 +344,7 @@ def dynamic_networks(f):
 
 QUESTIONS = [
     *(bayesian_network, network_from_arcs, noisy_nodes, intervention, markov_network, markov_network_from_energies),
-    *(markov_properties, pairwise_models, bare_factor, networkx_tables, conversions, single_questions),
+    *(markov_properties, pairwise_models, bare_factor, networkx_tables, conversions, single_questions, assignments),
     *(other_askers, batches, fitting, structures, classifiers, dynamic_networks, chains),
 ]
 

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from .arguments import Floats, Integers, floats, integers
-from .arguments import abridged as abridged
+from .arguments import Floats, Integers, abridged, floats, integers
 from .cells import MISSING, UNKNOWN, StateFinder
 from .errors import InvalidInput, InvalidType, UnknownName
 from .labelled import aligned, is_pandas, labels_of
