@@ -9,7 +9,8 @@ import pytest
 
 import factorix as fx
 
-METHODS = sorted(fx.methods())
+MAP_ONLY = ["anneal", "mincut", "trws"]
+METHODS = sorted(fx.methods().keys() - MAP_ONLY)
 pytestmark = pytest.mark.filterwarnings("ignore::factorix.ConvergenceWarning")
 
 
@@ -35,6 +36,18 @@ def test_a_write_changes_the_next_run_and_no_earlier_result(method):
     np.testing.assert_allclose(readings(unread), readings(fx.Engine(loop(), method).infer({1: 0})), atol=1e-7)
     np.testing.assert_allclose(readings(later), readings(fx.Engine(graph.copy(), method).infer({1: 0})), atol=1e-7)
     assert later.marginal(0)[1] > 0.95
+
+
+@pytest.mark.parametrize("method", MAP_ONLY)
+def test_a_search_sees_writes_and_impossible_evidence(method):
+    graph = loop()
+    engine = fx.Engine(graph, method)
+    for state in (0, 1):
+        graph.factors[0].values[:] = np.roll([100, 0.01], state)
+        assert engine.most_probable().assignment[0] == state
+    graph.factors[4].values[1, 0] = 0
+    with pytest.raises(fx.ImpossibleEvidence):
+        engine.most_probable({0: 1, 1: 0})
 
 
 @pytest.mark.parametrize("bad", [np.nan, -1.0, np.inf])

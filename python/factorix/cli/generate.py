@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import click
 
 from .. import generators
 from ..arguments import Integers
+from ..errors import FileWarning
 from ..formats import dumps, save
 from ..graph import FactorGraph
 from ._question import stacked
@@ -35,10 +37,12 @@ _grid_options = stacked(
 
 
 def _write(model: FactorGraph, output: str | None) -> None:
-    if output:
-        save(model, output)
-    else:
-        click.echo(dumps(model, "uai"), nl=False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FileWarning)  # a random model has no names or forms of the user's to lose
+        if output:
+            save(model, output)
+        else:
+            click.echo(dumps(model, "uai"), nl=False)
 
 
 def _write_pairwise(edges: Integers, n: int, states: int, potts: bool, output: str | None, **options: Any) -> None:
