@@ -135,8 +135,8 @@ def steep(scale):
 def test_energies_beyond_the_range_of_floats_are_fitted(scale, options):
     rows = np.array([[a, b, c] for a in (0, 1) for b in (0, 1) for c in (0, 1)])
     weights = np.where(rows[:, 0] == rows[:, 1], 3, 1) * np.where(rows[:, 1] == rows[:, 2], 1, 4)
-    fit = fx.fit(steep(scale), rows, weights=weights, method="jtree", **options)
-    joint = fx.infer(fit.model, method="jtree").marginal(0, 1, 2).values
+    fit = fx.fit(steep(scale), rows, weights=weights, **options)
+    joint = fx.infer(fit.model).marginal(0, 1, 2).values
     np.testing.assert_allclose(joint.ravel(), weights / weights.sum(), atol=1e-3)
     if options.get("fixed"):
         assert (fit.model.factors[0].log_values == steep(scale).factors[0].log_values).all()
@@ -147,7 +147,7 @@ def test_energies_beyond_the_range_of_floats_are_fitted(scale, options):
 def test_a_steep_potts_factor_keeps_its_form_and_a_steep_cost_rules_out_no_row():
     x = [fx.Var(k, 3) for k in range(3)]
     model = fx.FactorGraph([fx.Factor.potts(x[:2], 0, -5000, log=True), fx.Factor.truncated_linear(x[1:], 2000, 4000)])
-    fit = fx.fit(model, [[0, 0, 0], [1, 1, 1], [2, 2, 2], [0, 1, 2], [1, 0, -1]], method="jtree")
+    fit = fx.fit(model, [[0, 0, 0], [1, 1, 1], [2, 2, 2], [0, 1, 2], [1, 0, -1]])
     assert [factor.kind for factor in fit.model.factors] == ["potts", "truncated_linear"]
-    assert np.trace(fx.infer(fit.model, method="jtree").marginal(0, 1).values) == pytest.approx(0.6, abs=1e-3)
+    assert np.trace(fx.infer(fit.model).marginal(0, 1).values) == pytest.approx(0.6, abs=1e-3)
     assert fit.log_likelihood[-1] == pytest.approx(-2000 + 3 * np.log(0.2) + 2 * np.log(0.4 / 6), abs=1e-3)
