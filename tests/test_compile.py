@@ -125,11 +125,11 @@ def test_a_stopped_search_gives_bounds_and_a_possible_assignment():
     assert widths[-1] < widths[0]
 
 
-def test_samples_follow_the_marginals():
+def test_a_formula_too_wide_for_a_junction_tree_is_sampled():
     random = np.random.default_rng(1)
-    model = formula(random_clauses(random, 20, 50), random.uniform(0.5, 2, (20, 2)))
+    model = formula(random_clauses(random, 50, 190), random.uniform(0.5, 2, (50, 2)))
     engine = fx.Engine(model, "compile")
-    draws = np.asarray(engine.sample(4000, {3: 1}))
+    draws = np.asarray(fx.sample(model, 4000, {3: 1}, seed=0, memory_limit="2MB"))
     assert all(model.log_score(draw) > -np.inf for draw in draws[:50])
     np.testing.assert_allclose(draws.mean(axis=0), engine.infer({3: 1}).to_numpy()[:, 1], atol=0.04)
 
