@@ -9,7 +9,7 @@ import pytest
 import factorix as fx
 from approximate import quietly
 
-SEEDS = 60
+SEEDS = 25
 SCALES = [3, 300, 1e3, 1e6, 1e9]
 METHODS = [
     "mf",

@@ -1,5 +1,5 @@
-// From a formula to its count, and to a circuit if that is wanted: find one solution, fix the literals that all
-// solutions share, remove the gates that feed nothing, rank the variables by an elimination order, and search.
+// From a formula to its count, and to a circuit if that is wanted: find one solution, remove the gates that feed
+// nothing, fix the literals that all solutions share, rank the variables by an elimination order, and search.
 // Branching first on what such an order eliminates last splits the formula soonest: T. Korhonen and M. Jarvisalo,
 // "Integrating tree decompositions into decision heuristics of propositional model counters", CP 2021.
 #pragma once
@@ -30,12 +30,11 @@ public:
     /// solution, and `OutOfTime` if none was found.
     Compilation run(const WeightedFormula& given, std::vector<bool> removable, bool traced) {
         Compilation out;
-        WeightedFormula formula = simplified(given, out.solution);
         for (Index v = 0; v < removable.size(); ++v) {
-            const Wide low = formula.weights[literal_of(v, 0)], high = formula.weights[literal_of(v, 1)];
+            const Wide low = given.weights[literal_of(v, 0)], high = given.weights[literal_of(v, 1)];
             removable[v] = removable[v] && !(low < high) && !(high < low);
         }
-        formula.clauses = GateRemover(formula).run(std::move(removable));
+        const WeightedFormula formula = simplified(given, removable, out.solution);
 
         UnitPropagator state(formula);
         if (traced) out.trace.emplace(formula.num_vars());
@@ -70,22 +69,35 @@ private:
         return out_of_time_ || steps > most_steps_;
     }
 
-    /// The same solutions, with a clause of one literal for each variable that is known to be fixed, and no other
-    /// clause on those.
-    WeightedFormula simplified(const WeightedFormula& given, Assignment& solution) {
-        UnitPropagator state(given);
-        Satisfier satisfier(state, given.weights, limit_);
-        std::optional<Assignment> found = satisfier.solve(no_index, infinity);
-        if (state.refuted) throw ImpossibleEvidence();
+    /// Gates go first, because one that is found to be constant would then look like a constraint on its inputs.
+    WeightedFormula simplified(const WeightedFormula& given, const std::vector<bool>& removable, Assignment& solution) {
+        std::optional<UnitPropagator> state(given);
+        if (state->refuted) throw ImpossibleEvidence();
+        WeightedFormula formula = residual(given, *state);
+        std::optional<Assignment> found = Satisfier(*state, given.weights, limit_).solve(no_index, infinity);
+        if (state->refuted) throw ImpossibleEvidence();
         if (!found) throw OutOfTime("compile found no possible assignment in the time or the steps allowed");
         solution = std::move(*found);
+
         // The backbone may take as long as a few hundred searches that meet no conflict, or ten like the first.
         constexpr double steps_a_literal = 2000, searches = 10;
-        const double steps = steps_a_literal * static_cast<double>(given.clauses.total()) + searches * state.steps;
-        satisfier.fix_backbone(solution,
-                               std::min({steps, most_steps_ / 4, progress_.seconds_left() / 4 / step_seconds}));
-        spent_ += state.steps;
+        const double steps = steps_a_literal * static_cast<double>(given.clauses.total()) + searches * state->steps;
+        const std::size_t before = formula.clauses.total();
+        formula.clauses = GateRemover(formula).run(removable, progress_);
+        if (formula.clauses.total() < before) {
+            spent_ += state->steps;
+            state.emplace(formula);
+        }
+        Satisfier(*state, given.weights, limit_)
+            .fix_backbone(solution, std::min({steps, most_steps_ / 4, progress_.seconds_left() / 4 / step_seconds}));
+        spent_ += state->steps;
+        formula = residual(formula, *state);
+        formula.clauses = GateRemover(formula).run(removable, progress_);
+        return formula;
+    }
 
+    /// The same solutions, with a clause of one literal for each variable that `state` fixes, and no other on those.
+    static WeightedFormula residual(const WeightedFormula& given, const UnitPropagator& state) {
         WeightedFormula formula{{}, given.weights, given.constant};
         for (const Literal& literal : state.trail()) formula.clauses.add({&literal, 1});
         for (Index c = 0; c < given.clauses.size(); ++c) {

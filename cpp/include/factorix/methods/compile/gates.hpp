@@ -4,9 +4,12 @@
 // J.-M. Lagniez, E. Lonca and P. Marquis, "Improving model counting by leveraging definability", IJCAI 2016.
 #pragma once
 #include <algorithm>
+#include <iterator>
+#include <numeric>
 #include <vector>
 
 #include <factorix/methods/compile/formula.hpp>
+#include <factorix/support/progress.hpp>
 
 namespace factorix::detail {
 
@@ -19,11 +22,15 @@ public:
           holds_(formula.weights.size()) {}
 
     /// The formula without the gates among the `removable` variables. Each of those is left fixed at state 0.
-    IndexLists run(std::vector<bool> removable) {
+    /// At the deadline it leaves the rest.
+    IndexLists run(std::vector<bool> removable, const Progress& progress) {
         IndexLists kept;
         std::vector<Index> pending(formula_.num_vars());
         std::iota(pending.begin(), pending.end(), 0);
-        while (!pending.empty()) {
+        constexpr std::size_t tests_a_check = 256;
+        for (std::size_t tests = 1; !pending.empty(); ++tests) {
+            if (tests % tests_a_check == 0) progress.check();
+            if (tests % tests_a_check == 0 && progress.out_of_time()) break;
             const Index v = pending.back();
             pending.pop_back();
             if (!removable[v] || !is_gate(v)) continue;
