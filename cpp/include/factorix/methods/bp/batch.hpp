@@ -13,6 +13,7 @@ namespace factorix::detail::bp {
 struct Tile {
     const AnyRun& run;
     Span<const std::size_t> rows;
+    bool hurried;  ///< The batch is behind its deadline, so only what is essential should be done.
 };
 
 template <class T>
@@ -57,9 +58,16 @@ RunInfo each_tile(const Propagator& propagator, const Cases& cases, std::vector<
     const Progress quiet = request.progress.quiet();
     const double work = request.work / static_cast<double>(rows.size());
     std::vector<std::size_t> sweeps(threads, 0);
+    struct Overrun {
+        double seconds = 0, rows = 0;
+    };
+    std::vector<Overrun> overruns(threads);  // what tiles took beyond their shares, which later shares must allow for
     std::vector<std::uint8_t> converged(cases.rows, 1), late(cases.rows, 0);
     const auto solve = [&](const auto& layout, std::size_t lanes, Span<const std::size_t> tile, double seconds,
                            std::size_t worker) {
+        const double started = Progress::now(), count = static_cast<double>(tile.size());
+        Overrun& overrun = overruns[worker];
+        seconds = std::max(seconds - count * overrun.seconds / std::max(overrun.rows, 1.0), 0.0);
         Run run(layout, lanes, maximise);
         enter_cases(run, lanes, cases, tile);
         RunInfo info;
@@ -70,7 +78,8 @@ RunInfo each_tile(const Propagator& propagator, const Cases& cases, std::vector<
             converged[tile[lane]] = run.converged(lane) || run.refuted(lane) ? 1 : 0;
             late[tile[lane]] = converged[tile[lane]] == 0 && share.out_of_time() ? 1 : 0;
         }
-        finish(Tile{run, tile});
+        finish(Tile{run, tile, seconds == 0});
+overrun = {overrun.seconds + std::max(Progress::now() - started - seconds, 0.0), overrun.rows + count};
         sweeps[worker] = std::max(sweeps[worker], info.iterations);
         return true;
     };
@@ -150,7 +159,7 @@ inline BatchOptima batch_optima(const Propagator& propagator, const Cases& cases
             one.work = request.work / static_cast<double>(cases.rows);
             MapDecoder decoder(tile.run, lane, one);
             Optimum best;
-            if (from_maxima && !tile.run.refuted(lane)) best = decoder.from_maxima();
+            if (from_maxima && !tile.run.refuted(lane)) best = decoder.from_maxima(tile.hurried);
             try {
                 if (!from_maxima && !tile.run.refuted(lane)) {
                     best.log_score = out.log_score[row];

@@ -20,13 +20,14 @@ public:
     MapDecoder(const AnyRun& run, std::size_t lane, const Request& request)
         : run_(run), model_(run.plan().model), lane_(lane), request_(request) {}
 
-    /// Reads max-product beliefs. Unless `in_doubt`, the assignment is possible.
-    Optimum from_maxima() {
+    /// Reads max-product beliefs. Unless `in_doubt`, the assignment is possible. If `hurried`, a run that has not
+    /// converged gives its likeliest states wherever those are possible.
+    Optimum from_maxima(bool hurried = false) {
         const MessagePlan& plan = run_.plan();
         const bool converged = run_.converged(lane_), is_code = plan.has_parity && !plan.is_forest();
         const bool clear = take_likeliest() && converged;
         Optimum best;
-        if (clear || (is_code && !converged)) best.log_score = score();
+        if (clear || ((is_code || hurried) && !converged)) best.log_score = score();
         in_doubt_ = is_code && !(clear && best.log_score > -infinity);
         if (best.log_score == -infinity && (converged || !is_code)) {
             fix_in_turn();

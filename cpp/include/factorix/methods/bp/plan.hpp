@@ -126,7 +126,10 @@ inline Buffer<Wide> folded_priors(const Model& model, const Progress& progress) 
         if (scope.size() > 1) continue;
         Wide* prior = scope.empty() ? &priors.back() : &priors[model.state_offset(scope[0])];
         const bool dense = model.kind(f) == TableKind::dense;
-        if (!dense) wide_table(model, f, entries);
+        if (!dense) {
+require_time(progress);
+wide_table(model, f, entries);
+}
         const double* table = model.table(f).data();
         for (State s = 0; s < (scope.empty() ? 1 : model.states(scope[0])); ++s)
             prior[s] *= dense ? table[s] : entries[s];

@@ -45,7 +45,7 @@ public:
                       in_tree ? tree : core);
             if (in_tree) tree_messages = num_messages;
         }
-        if (plan->picks_factors() && !core.empty()) list_picks();
+        if (plan->picks_factors() && !core.empty()) list_picks(progress);
     }
 
     /// Whether the fields of each 2x2 table go into the priors, which leaves one number to store and to read. Uniform
@@ -201,7 +201,7 @@ private:
         scratch = std::max(scratch, 3 * std::size_t{shape.states} + shape.workspace());
     }
 
-    void list_picks() {
+    void list_picks(const Progress& progress) {
         const Classes& stages = plan->stages;
         std::vector<Index> variable_of_end, pick_of_end;
         for (std::size_t k = stages.starts[plan->tree_stages]; k < stages.items.size(); ++k) {
@@ -209,8 +209,10 @@ private:
                 variable_of_end.push_back(i);
                 pick_of_end.push_back(static_cast<Index>(picks.size()));
             }
+require_time(progress, k);
             picks.push_back(place(stages.items[k]));
         }
+require_time(progress);
         picks_of = group_by(variable_of_end);
         for (Index& item : picks_of.items) item = pick_of_end[item];
     }
