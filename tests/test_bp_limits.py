@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import factorix as fx
-from bp_reference import grid
+from bp_reference import assert_same_answer, grid
 from factorix import generators
 
 unconverged = pytest.mark.filterwarnings("ignore::factorix.ConvergenceWarning")
@@ -65,6 +65,26 @@ def test_a_noisy_min_keeps_its_structure(parents):
     result, expected = fx.BP(graph).infer(), fx.Enumeration(graph).infer()
     np.testing.assert_allclose(result.to_numpy(), expected.to_numpy(), atol=1e-12)
     assert result.log_z == pytest.approx(expected.log_z)
+
+
+@pytest.mark.parametrize("literals", [2, 3, 9])
+def test_clauses_send_the_messages_of_their_tables(literals):
+    random = np.random.default_rng(literals)
+    x = [fx.Var(label, 2) for label in range(40)]
+    scopes = [[x[i] for i in random.choice(40, literals, replace=False)] for _ in range(24)]
+    clauses = [fx.Factor.clause(scope, random.random(literals) < 0.5) for scope in scopes]
+    priors = [fx.Factor([var], random.uniform(0.2, 1, 2)) for var in x]
+    tables = [fx.Factor(clause.vars, clause.values) for clause in clauses]
+    ours, dense = (fx.BP(fx.FactorGraph(priors + factors), tol=0, max_iter=5) for factors in (clauses, tables))
+    assert_same_answer(ours.infer({3: 1}), dense.infer({3: 1}))
+    np.testing.assert_allclose(*(each.most_probable().max_marginals().to_numpy() for each in (ours, dense)))
+
+
+def test_a_clause_of_hundreds_of_literals_is_not_expanded():
+    x = [fx.Var(label, 2) for label in range(300)]
+    graph = fx.FactorGraph([fx.Factor.clause(x, [True] * 300), *(fx.Factor([var], [0.999, 0.001]) for var in x)])
+    assert fx.BP(graph).infer().log_z == pytest.approx(np.log1p(-(0.999**300)))
+    assert fx.BP(graph).most_probable().to_numpy().sum() == 1
 
 
 def formula(seed, variables, clauses):

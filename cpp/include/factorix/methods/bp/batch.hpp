@@ -79,7 +79,7 @@ RunInfo each_tile(const Propagator& propagator, const Cases& cases, std::vector<
             late[tile[lane]] = converged[tile[lane]] == 0 && share.out_of_time() ? 1 : 0;
         }
         finish(Tile{run, tile, seconds == 0});
-overrun = {overrun.seconds + std::max(Progress::now() - started - seconds, 0.0), overrun.rows + count};
+        overrun = {overrun.seconds + std::max(Progress::now() - started - seconds, 0.0), overrun.rows + count};
         sweeps[worker] = std::max(sweeps[worker], info.iterations);
         return true;
     };

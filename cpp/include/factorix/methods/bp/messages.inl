@@ -163,6 +163,31 @@ void parity_messages(std::size_t arity, const E* values, const V* n, V* out) {
     }
 }
 
+/// Turns the weights of no true literal and of some into those with one more, whose states have the weights `bit`.
+template <bool Max, class V, class E>
+FACTORIX_INLINE void add_literal(V& none, V& some, const E* satisfies, const V* bit) {
+    some = plus<Max>(some * plus<Max>(bit[0], bit[1]), none * (satisfies[0] * bit[0] + satisfies[1] * bit[1]));
+    none = none * (satisfies[1] * bit[0] + satisfies[0] * bit[1]);
+}
+
+template <bool Max, class V, class E>
+void clause_messages(std::size_t arity, const E* satisfies, const V* n, V* out) {
+    V none = one<V>(), some{};
+    for (std::size_t j = 0; j < 2 * arity; j += 2) {  // of the literals before j
+        out[j] = none;
+        out[j + 1] = some;
+        add_literal<Max>(none, some, satisfies + j, n + j);
+    }
+    none = one<V>();
+    some = V{};
+    for (std::size_t j = 2 * arity; j > 0;) {  // of those after j
+        j -= 2;
+        const V by_others = plus<Max>(out[j + 1] * plus<Max>(none, some), out[j] * some), by_none = out[j] * none;
+        for (std::size_t s = j; s < j + 2; ++s) out[s] = plus<Max>(by_others, satisfies[s] * by_none);
+        add_literal<Max>(none, some, satisfies + j, n + j);
+    }
+}
+
 /// Sets out(u) to the sum over z of weights(z) worth(max(u, z)).
 template <bool Max, class V>
 void pull_back_maximum(const V* weights, const V* worth, State count, V* out) {
@@ -245,6 +270,8 @@ void factor_messages(const Shape& shape, const E* table, const V* n, V* out, V* 
             return band_message<Max>(shape, table, n, sizes[0], out + sizes[0], sizes[1], work);
         case Form::parity:
             return parity_messages<Max>(shape.arity(), table, n, out);
+        case Form::clause:
+            return clause_messages<Max>(shape.arity(), table, n, out);
         case Form::noisy_max:
             return noisy_max_messages<Max>(shape, table, n, out, work);
         case Form::sparse:

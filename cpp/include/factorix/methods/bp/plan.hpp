@@ -127,9 +127,9 @@ inline Buffer<Wide> folded_priors(const Model& model, const Progress& progress) 
         Wide* prior = scope.empty() ? &priors.back() : &priors[model.state_offset(scope[0])];
         const bool dense = model.kind(f) == TableKind::dense;
         if (!dense) {
-require_time(progress);
-wide_table(model, f, entries);
-}
+            require_time(progress);
+            wide_table(model, f, entries);
+        }
         const double* table = model.table(f).data();
         for (State s = 0; s < (scope.empty() ? 1 : model.states(scope[0])); ++s)
             prior[s] *= dense ? table[s] : entries[s];

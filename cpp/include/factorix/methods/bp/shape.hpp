@@ -17,6 +17,7 @@ enum class Form : std::uint8_t {
     geometric,  ///< A band whose values are the powers of one number.
     parity,     ///< As in the model.
     noisy_max,  ///< As in the model; or a noisy-MIN, with the child's states mirrored.
+    clause,     ///< For each state of each axis, 1 if it satisfies the clause, and else 0.
     sparse,     ///< The value of each of `rows`.
 };
 
@@ -42,6 +43,8 @@ inline Form form_of(const Model& model, Index f, double weight, bool maximise) {
         case TableKind::noisy_min:
         case TableKind::noisy_max:  // its powers have no structure
             return weight != 1 || (maximise && !is_large_noisy_max(model, f)) ? Form::dense : Form::noisy_max;
+        case TableKind::clause:
+            return Form::clause;
         case TableKind::sparse:
             return Form::sparse;
         case TableKind::dense:
@@ -83,6 +86,8 @@ struct Shape {
                                                                                  : numbers[1];
             reach = static_cast<State>(std::clamp<double>(std::ceil(cap), 1, std::max(sizes[0], sizes[1])));
             entries = reach + 1;
+        } else if (form == Form::clause) {
+            entries = states;
         } else if (form == Form::sparse) {
             entries /= sizes.size() + 1;
             for (const double* row = numbers.begin(); row != numbers.end(); row += sizes.size() + 1) {
@@ -160,6 +165,8 @@ inline Wide scaled_numbers(const Model& model, Index f, const Shape& shape, doub
     if (shape.form == Form::sparse) {
         for (std::size_t row = 1; row <= shape.entries; ++row)
             numbers.push_back(model.wide(f, row * (shape.arity() + 1) - 1));
+    } else if (shape.form == Form::clause) {
+        for (const double sign : table) numbers.insert(numbers.end(), {1 - sign, sign});
     } else if (shape.reach > 0 && kind != TableKind::potts) {
         for (State gap = 0; gap <= shape.reach; ++gap) {
             const State x[] = {0, std::min(gap, std::max(shape.sizes[0], shape.sizes[1]) - 1)};

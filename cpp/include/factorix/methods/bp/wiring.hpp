@@ -209,10 +209,10 @@ private:
                 variable_of_end.push_back(i);
                 pick_of_end.push_back(static_cast<Index>(picks.size()));
             }
-require_time(progress, k);
+            require_time(progress, k);
             picks.push_back(place(stages.items[k]));
         }
-require_time(progress);
+        require_time(progress);
         picks_of = group_by(variable_of_end);
         for (Index& item : picks_of.items) item = pick_of_end[item];
     }
