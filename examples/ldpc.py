@@ -14,7 +14,7 @@ from factorix import generators
 
 
 def main(path=None, words=100):
-    decoder = fx.Decoder(path or np.eye(504)[generators.ldpc_checks(504, seed=0)].sum(axis=1), osd_order=10)
+    decoder = fx.Decoder(path or np.eye(504)[generators.ldpc_checks(504, seed=0)].sum(axis=1))
     random, rate, errors = np.random.default_rng(0), 1 - decoder.num_checks / decoder.num_bits, {}
     for decibels in (1, 2, 3):
         variance = 1 / (2 * rate * 10 ** (decibels / 10))

@@ -1,7 +1,6 @@
 """Decoding syndromes against ldpc, with pymatching beside it."""
 
 import functools
-import warnings
 from importlib.metadata import version
 
 import ldpc
@@ -61,16 +60,16 @@ def surface(distance, noise):
     )
 
 
-# A name, the code, the shots, and our options.
+# A name, the code and the shots.
 CASES = [
-    ("LDPC, 2,000 bits", functools.partial(classical, 2000, 0.065), 1000, {"osd_order": None}),
-    ("Bicycle, 144 qubits", functools.partial(bicycle, 12, 6, 0.04), 20_000, {}),
-    ("Surface, distance 5", functools.partial(surface, 5, 0.005), 2000, {"max_iter": 5}),
-    ("LDPC, 204 bits", functools.partial(classical, 204, 0.04), 10_000, {"osd_order": None}),
-    ("LDPC, 20,000 bits", functools.partial(classical, 20_000, 0.07), 100, {"osd_order": None}),
-    ("Bicycle, 72 qubits", functools.partial(bicycle, 6, 6, 0.02), 40_000, {}),
-    ("Surface, distance 3", functools.partial(surface, 3, 0.003), 20_000, {"max_iter": 5}),
-    ("Surface, distance 7", functools.partial(surface, 7, 0.005), 400, {"max_iter": 5}),
+    ("LDPC, 2,000 bits", functools.partial(classical, 2000, 0.065), 1000),
+    ("Bicycle, 144 qubits", functools.partial(bicycle, 12, 6, 0.04), 20_000),
+    ("Surface, distance 5", functools.partial(surface, 5, 0.005), 2000),
+    ("LDPC, 204 bits", functools.partial(classical, 204, 0.04), 10_000),
+    ("LDPC, 20,000 bits", functools.partial(classical, 20_000, 0.07), 100),
+    ("Bicycle, 72 qubits", functools.partial(bicycle, 6, 6, 0.02), 40_000),
+    ("Surface, distance 3", functools.partial(surface, 3, 0.003), 20_000),
+    ("Surface, distance 7", functools.partial(surface, 7, 0.005), 400),
 ]
 
 
@@ -96,12 +95,12 @@ def timed(decode, syndromes, truth, observables=None):
     return seconds, int((answers != truth).any(axis=1).sum())
 
 
-def compare(table, matching, name, code, shots, options):
+def compare(table, matching, name, code, shots):
     checks, priors, observables, graphlike = code()
     errors = (np.random.default_rng(0).random((shots, len(priors))) < priors).astype(np.uint8)
     syndromes, truth = parities(checks, errors), errors if observables is None else parities(observables, errors)
     (ours, failures), (shared, _) = (
-        timed(fx.Decoder(checks, priors, observables, threads=threads, **options).decode_batch, syndromes, truth)
+        timed(fx.Decoder(checks, priors, observables, threads=threads).decode_batch, syndromes, truth)
         for threads in (1, 2)
     )
     tried = {
@@ -124,9 +123,9 @@ def run(quick: bool) -> list[Table]:
     table = Table(
         "Decoding",
         "The time for a shot on one thread, and the shots that fail, with the same syndromes on both sides. LDPC codes "
-        "are (3, 6)-regular, with 30 sweeps and no OSD. The others have OSD-0, and the surface codes circuit noise. "
-        "The peer's time is its fastest among min-sum, serial min-sum and sum-product, with 5 or 30 sweeps before OSD; "
-        "the last column is the fewest failures of any of those settings.",
+        "are (3, 6)-regular, and the surface codes have circuit noise. Factorix has its default options. The peer's "
+        "time is its fastest among min-sum, serial min-sum and sum-product: 30 sweeps for LDPC codes, and otherwise 5 "
+        "or 30 and then OSD-0. The last column is the fewest failures of any of those settings.",
         ["Case", "Factorix", peer, "Ratio", "Gain on two threads", "Our failures", "Its failures", "Its fewest"],
         peer=peer,
     )
@@ -135,8 +134,6 @@ def run(quick: bool) -> list[Table]:
         "The same shots of the surface codes. Matching is faster, but needs errors that flip at most two detectors.",
         ["Case", "Factorix", f"pymatching {version('pymatching')}", "Our failures", "Its failures"],
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", fx.ConvergenceWarning)
-        for name, code, shots, options in CASES[: 3 if quick else None]:
-            compare(table, matching, name, code, shots // 10 if quick else shots, options)
+    for name, code, shots in CASES[: 3 if quick else None]:
+        compare(table, matching, name, code, shots // 10 if quick else shots)
     return [table, matching]

@@ -94,7 +94,7 @@ class Decoder:
         *,
         method: Literal["bp", "jtree"] = "bp",
         max_iter: int = 30,
-        osd_order: int | None = 0,
+        osd_order: int | None = 10,
         threads: int = 0,
         memory_limit: float | str | None = None,
     ) -> None:

@@ -34,7 +34,8 @@ struct BinaryMatrix {
 struct DecoderOptions {
     std::size_t max_iter = 30;  ///< Most sweeps over the checks for one shot.
     /// Empty for no OSD. Above 0, each bit outside the basis is tried too, and each pair of the first so many.
-    std::optional<std::size_t> osd_order = 0;
+    /// The pairs cost little beside the single bits, and more than ten seldom help.
+    std::optional<std::size_t> osd_order = 10;
     std::size_t threads = 0;
 };
 
