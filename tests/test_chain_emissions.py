@@ -53,6 +53,16 @@ def test_rows_of_any_range_answer_as_the_unrolled_graph_does(seed):
     assert (chain.transition[paths[:, :-1], paths[:, 1:]] > 0).all()
 
 
+@pytest.mark.parametrize("gap", [5, 25, 60])
+@pytest.mark.parametrize("visits", [[0, 1, 2, 3], [0, 3, 1, 1, 1, 2], [0, 2, 2, 0, 0, 0, 0], [3, 3]])
+def test_a_left_to_right_model_survives_surprises(gap, visits):
+    chain = fx.MarkovChain(np.diag([0.9, 0.9, 0.9, 1]) + 0.1 * np.eye(4, k=1), initial=0)
+    rows = -((gap * (np.repeat(visits, 3)[:, None] - np.arange(4)) + 0.01) ** 2) / 2
+    result = fx.infer(unrolled(chain, rows), method="jtree")
+    assert chain.log_likelihood(log_likelihood=rows) == pytest.approx(result.log_z, rel=1e-11)
+    np.testing.assert_allclose(chain.smooth(log_likelihood=rows), result.to_numpy(), atol=1e-9)
+
+
 def test_paths_are_drawn_as_often_as_their_posterior():
     hmm = fx.HiddenMarkovModel([[0.7, 0.3], [0.1, 0.9]], [[0.8, 0.2], [0.3, 0.7]])
     joint = fx.infer(hmm.unroll(3), {("symbol", t): y for t, y in enumerate([0, 1, 0])})
@@ -104,6 +114,7 @@ def test_a_column_or_a_frame_of_steps_is_one_sequence():
     for given in column, column.tolist(), pd.DataFrame({"seen": symbols}), pd.DataFrame(steps), steps:
         assert hmm.log_likelihood(given) == hmm.log_likelihood(symbols)
     assert hmm.chain.log_likelihood(pd.DataFrame(steps)) == hmm.chain.log_likelihood(steps["state"])
+    assert hmm.log_likelihood([column, pd.DataFrame(steps)]).tolist() == [hmm.log_likelihood(symbols)] * 2
     assert hmm.log_likelihood(column, [1] * 4).shape == (4,)
     with pytest.raises(fx.InvalidInput, match="one column 'symbol'"):
         hmm.smooth(pd.DataFrame({"day": symbols, "seen": symbols}))

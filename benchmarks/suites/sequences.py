@@ -24,6 +24,7 @@ GAUSSIAN = [
     (2, 1, "diag", 1, 100_000),
     (5, 13, "full", 100, 200),
     (40, 13, "diag", 20, 300),
+    (10, 1, "left to right", 50, 1500),
 ]
 # Sentences, tags, words and the peer's iterations.
 TAGGING = [(3000, 20, 2000, 15), (100, 5, 200, 30), (1000, 9, 20_000, 50), (1500, 45, 2000, 15)]
@@ -33,17 +34,21 @@ def gaussian_models(states, width, kind):
     random = np.random.default_rng(states)
     transition = 0.8 * np.eye(states) + 0.2 * random.dirichlet(np.ones(states), states)
     means = np.arange(states)[:, None] / width + random.normal(size=(states, width)) / 2
+    initial = np.full(states, 1 / states)
+    if kind == "left to right":  # and far apart, so that most emissions underflow
+        transition, initial = 0.99 * np.eye(states) + 0.01 * np.eye(states, k=1), np.eye(states)[0]
+        transition[-1, -1], means, kind = 1, 10.0 * np.arange(states)[:, None], "diag"
     covariances = np.ones((states, width)) if kind == "diag" else np.tile(0.7 * np.eye(width) + 0.3, (states, 1, 1))
 
     def peer(way):
         made = GaussianHMM(
             states, kind, covars_prior=0, n_iter=ITERATIONS, tol=-np.inf, init_params="", implementation=way
         )
-        made.startprob_, made.transmat_ = np.full(states, 1 / states), transition.copy()
+        made.startprob_, made.transmat_ = initial.copy(), transition.copy()
         made.means_, made.covars_ = means.copy(), covariances.copy()
         return made
 
-    return fx.GaussianHMM(transition, means, covariances), peer
+    return fx.GaussianHMM(transition, means, covariances, initial), peer
 
 
 def gaussian_questions(ours, points, lengths):

@@ -77,6 +77,7 @@ class Sequences(Layout):
             cells = data.ravel()
             super().__init__("rows", np.full(len(data), shape[1]), shape)
         else:
+            data = [_flat(one, column) for one in data]
             cells = _chained(data)
             super().__init__("list", [len(one) for one in data])
         self.codes = self._encode(cells, alphabet)
@@ -143,7 +144,7 @@ class NumberRows(Layout):
             self._width = rows.shape[1]
         if rows.ndim != 2 or (len(rows) and rows.shape[1] != self._width):
             raise InvalidInput(
-                f"{what} needs a row of {self._width or 'some'} numbers for each step, not shape {rows.shape}"
+                f"{what} must have a row of {self._width or 'some'} numbers for each step, not shape {rows.shape}"
             )
         return rows if len(rows) else np.zeros((0, self._width or 1))
 
@@ -175,10 +176,18 @@ def _cells_of(table: Any, column: str) -> Any:
     return frame.to_numpy()
 
 
+def _flat(sequence: Any, column: str) -> Any:
+    """Return one of many sequences, which may be a frame or a column, as a flat one."""
+    cells = _cells_of(sequence, column) if is_frame(sequence) else sequence
+    return cells[:, 0] if getattr(cells, "shape", ())[1:] == (1,) else cells
+
+
 def _is_column(rows: Any) -> bool:
     if getattr(rows, "ndim", 1) == 2:
         return bool(rows.shape[1] == 1)
-    return all(isinstance(row, Sized) and not isinstance(row, str) and len(row) == 1 for row in rows)
+    return all(
+        isinstance(row, Sized) and not isinstance(row, str) and getattr(row, "ndim", 1) == len(row) == 1 for row in rows
+    )
 
 
 def _are_sequences(data: Any, alphabet: Sequence[Hashable]) -> bool:

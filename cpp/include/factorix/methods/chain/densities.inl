@@ -5,7 +5,9 @@ namespace chain_kernels {
 using chain::Density;
 
 inline void scale_rows(double* rows, std::size_t count, std::size_t width, chain::RowScaling& scaling) {
-    constexpr double least_log = -700;  // its exponential is still a normal number
+    const bool raised = scaling.low == chain::LowEmissions::raised;
+    const double least_log = raised ? std::log(chain::emission_floor) : -700;  // e^-700 is still a normal number
+    const Vector stand_in = broadcast(raised ? chain::emission_floor : 0);
     const Vector never = broadcast(-infinity);
     double total = 0;
     for (double* row = rows; row < rows + count * width; row += width) {
@@ -16,13 +18,14 @@ inline void scale_rows(double* rows, std::size_t count, std::size_t width, chain
         for (std::size_t j = 0; j < width && top > -infinity; j += step) store(row + j, load(row + j) - top);
     }
     scaling.log_scale += total;
-    Vector dropped = never;
-    for (double* at = rows; at < rows + count * width && !scaling.keep_logs; at += step) {
-        const Vector logs = load(at);
-        dropped = larger(dropped, logs < least_log ? logs : never);
-        store(at, logs < least_log ? Vector{} : exp_lanes<double>(logs < least_log ? Vector{} : logs));
+    if (scaling.low == chain::LowEmissions::kept_in_logs) return;
+    Vector changed = never;
+    for (double* at = rows; at < rows + count * width; at += step) {
+        const Vector logs = load(at), plain = exp_lanes<double>(logs < least_log ? Vector{} : logs);
+        changed = larger(changed, logs < least_log ? logs : never);
+        store(at, logs < least_log ? (logs > never ? stand_in : Vector{}) : plain);
     }
-    scaling.dropped = scaling.dropped || largest_lane(dropped) > -infinity;
+    scaling.changed = scaling.changed || largest_lane(changed) > -infinity;
 }
 
 /// Returns false if an entry is NaN or infinity.

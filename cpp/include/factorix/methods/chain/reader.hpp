@@ -1,8 +1,8 @@
 // One thread's way from the observations of a sequence to a pass along it.
 //
 // `Emissions` become a table with a row for each step, which the runner reads as if each step had a symbol of its own.
-// For sums, each row is scaled so that its largest entry is 1, and an entry that would underflow is dropped. That is
-// harmless only if every state leads readily to every other; otherwise the sequence is run in Wide numbers.
+// For sums, each row is scaled so that its largest entry is 1. An entry that would underflow is dropped if every state
+// leads readily to every other, which makes that harmless. Otherwise it is raised to a floor; see runner.hpp.
 #pragma once
 #include <algorithm>
 #include <numeric>
@@ -107,7 +107,8 @@ private:
 
     double sum_emissions(std::size_t n, const Wanted& wanted) {
         const std::size_t k = tables_.states, width = tables_.width;
-        RowScaling scaling;
+        const bool ready = tables_.least_transition > least_ready_transition;
+        RowScaling scaling{ready ? LowEmissions::dropped : LowEmissions::raised};
         const auto scale = [&](double* rows, std::size_t first, std::size_t count) {
             // The initial distribution joins the first row, whose largest entry is then one that counts.
             for (std::size_t i = 0; first == 0 && i < k; ++i) rows[i] += tables_.log_initial[i];
@@ -116,12 +117,9 @@ private:
         Symbols steps = tabulate(n, scale);
         if (scaling.log_scale == -infinity) return -infinity;
         runner_.read_from(tables_.emission.data(), table_.data());  // a missing symbol's row favours no state
-        if (!scaling.dropped || tables_.least_transition > least_ready_transition) {
-            if (const std::optional<double> found = runner_.sum_in_doubles(steps, wanted))
-                return *found + scaling.log_scale;
-        }
-        scaling = {};
-        scaling.keep_logs = true;
+        const std::optional<double> found = runner_.sum_in_doubles(steps, wanted, scaling.changed && !ready);
+        if (found) return *found + scaling.log_scale;
+        scaling = {LowEmissions::kept_in_logs};
         steps = tabulate(n, scale);
         return runner_.sum_in_wide(steps, wanted, true) + scaling.log_scale;
     }

@@ -5,6 +5,7 @@
 //  - An underflow is harmless if every state was given, at every step, far more than was lost.
 //  - Where states can die away, they are held at a floor instead. Each step's sum is convex in the floor; so if a floor
 //    2^100 times higher changes no sum by a bit, the floor itself has changed none by more than 2^-100 of a bit.
+//    Emissions that were raised to a floor of their own are vouched for by the same trial.
 #pragma once
 #include <algorithm>
 #include <numeric>
@@ -55,13 +56,15 @@ public:
     }
 
     /// Returns the log-likelihood of a sequence that is not empty, unless it takes Wide numbers. If that is minus
-    /// infinity, the rest is undefined.
-    std::optional<double> sum_in_doubles(Symbols symbols, const Wanted& wanted) {
-        const std::optional<ChainPass> done = forward(symbols, wanted, tables_.mixing() ? 0 : state_floor);
+    /// infinity, the rest is undefined. `raised` is whether any emission was raised to `emission_floor`.
+    std::optional<double> sum_in_doubles(Symbols symbols, const Wanted& wanted, bool raised = false) {
+        constexpr double trial = 0x1p100;
+        const std::optional<ChainPass> done = forward(symbols, wanted, tables_.mixing() && !raised ? 0 : state_floor);
         if (!done) return std::nullopt;
         ChainPass pass = *done;
-        if (pass.lifted) {
-            const std::optional<ChainPass> higher = forward(symbols, {}, state_floor * 0x1p100);
+        if (pass.lifted || raised) {
+            const std::optional<ChainPass> higher =
+                forward(symbols, {}, state_floor * trial, raised ? emission_floor * trial : 0);
             if (!higher || higher->digest != pass.digest) return std::nullopt;
         }
         if (pass.sum == 0) return -infinity;
@@ -142,7 +145,7 @@ public:
     }
 
     /// The pass that sums. Nothing if a fault of range may have mattered.
-    std::optional<ChainPass> forward(Symbols symbols, const Wanted& wanted, double floor) {
+    std::optional<ChainPass> forward(Symbols symbols, const Wanted& wanted, double floor, double least_emitted = 0) {
         ChainPass pass = start(symbols);
         for (std::size_t i = 0; i < pass.states; ++i) pass.carried[i] *= high_sum;
         pass.rows = wanted.rows;
@@ -152,6 +155,7 @@ public:
             pass.rescaled = rescalings_.data();
         }
         pass.floor = floor;
+        pass.least_emitted = least_emitted;
         RangeFaults faults;
         for (std::size_t t = 0; t < symbols.size() && pass.sum > 0; t += stretch_) {
             faults |= run(tables_.kernels->forward, pass, t, symbols.size());

@@ -52,6 +52,7 @@ struct ChainPass {
     double log_scale = 0, largest_scale = 1, least_carried = infinity;
 
     double floor = 0;          ///< If set, what is carried forward is either zero or raised to at least this.
+    double least_emitted = 0;  ///< With a floor: the same for emissions.
     bool lifted = false;       ///< Whether anything has been.
     std::uint64_t digest = 0;  ///< With a floor: of the sums at all steps.
 
@@ -77,11 +78,17 @@ struct Density {
     bool full = false;                ///< Whether Gaussian weights are a triangle, and not a diagonal.
 };
 
-/// Rows of log-likelihoods lose their largest entry, and then become plain numbers unless `keep_logs`.
+/// What becomes of an emission that is too unlikely to compute with.
+enum class LowEmissions : std::uint8_t { dropped, raised, kept_in_logs };
+
+/// What they are raised to: under 1e-100, yet its product with `state_floor` and a transition of 2^-70 is in range.
+inline constexpr double emission_floor = 0x1p-350;
+
+/// Rows of log-likelihoods lose their largest entry, and then become plain numbers unless they are kept in logarithms.
 struct RowScaling {
-    bool keep_logs = false;
+    LowEmissions low = LowEmissions::dropped;
     double log_scale = 0;  ///< The sum of those largest entries.
-    bool dropped = false;  ///< Whether an entry was too low for a double, and became 0.
+    bool changed = false;  ///< Whether an entry was dropped or raised.
 };
 
 using LogKernel = void (*)(const Density&, std::size_t first, std::size_t count, double* rows);

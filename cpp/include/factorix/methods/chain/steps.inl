@@ -94,6 +94,9 @@ FACTORIX_INLINE void forward_steps(ChainPass& shared, std::size_t begin, std::si
             const Vector low = carried.at(j);
             carried.set(j, low > 0 ? larger(low, broadcast(pass.floor)) : low);
             lifted = carried.at(j) > low ? carried.at(j) : lifted;
+            if (pass.least_emitted == 0) continue;
+            const Vector emitted = load(pass.emitted(t) + j), possible = emitted > 0 ? emitted : broadcast(1.0);
+            carried.set(j, carried.at(j) * larger(pass.least_emitted / possible, broadcast(1.0)));
         }
         Vector total = carried.at(0) * load(pass.emitted(t));
         message.set(0, total);
