@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import factorix as fx
@@ -80,6 +80,7 @@ def test_a_submodular_model_is_solved_by_a_cut(method, seed):
 
 
 @given(seeds)
+@example(453)  # two factors on one pair forbid a state between them
 def test_the_search_proves_a_binary_optimum_after_roof_duality(seed):
     best = solve(binary_case(seed, submodular=False), "wmb", ibound=2)
     assert best is None or best.optimal

@@ -165,11 +165,21 @@ void each_doubled_pair(const ScoreModel& model, const Visit& visit) {
 
 inline double roof_duality_bytes(const ScoreModel& model) { return 2 * ExpansionStage::bytes(model); }
 
+/// Merging the factors on one pair may have left a row of zeros, which no cut can stand for.
+inline void fix_forced_variables(SearchState& state) {
+    Domains domains(state.model());
+    if (!domains.propagate(state.progress())) throw ImpossibleEvidence();
+    Assignment partial(state.model().num_vars());
+    for (Index i = 0; i < partial.size(); ++i) partial[i] = domains.count(i) == 1 ? domains.first(i) : unobserved;
+    state.fix(partial, "mincut");
+}
+
 /// Roof duality, for a binary pairwise model. Half the least energy of the doubled model bounds its energy; and where a
 /// variable and its negation do differ there, no assignment loses by taking that state.
 /// P. Hammer, P. Hansen and B. Simeone, Mathematical Programming 28, 1984; V. Kolmogorov and C. Rother, PAMI 29(7),
 /// 2007.
 inline void apply_roof_duality(SearchState& state, const Budget& budget) {
+    if (state.model().has_zeros()) fix_forced_variables(state);
     const ScoreModel& model = state.model();
     FlowNetwork network(2 * model.num_vars(), 2 * std::size_t{model.num_factors()});
     for (Index i = 0; i < model.num_vars(); ++i) {
