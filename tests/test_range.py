@@ -20,8 +20,8 @@ def energies(random, scale, shape=()):
 
 
 def dense(random, scale, variables):
-    logs = energies(random, scale, [var.states for var in variables])
-    logs[random.random(logs.shape) < 0.1] = -np.inf
+    shape = [var.states for var in variables]
+    logs = np.where(random.random(shape) < 0.1 * (len(shape) > 1), -np.inf, energies(random, scale, shape))
     return fx.Factor(variables, log_values=logs), logs
 
 
@@ -45,7 +45,8 @@ def parity(random, scale, variables):
 
 def sparse(random, scale, variables):
     logs = np.full([var.states for var in variables], -np.inf)
-    rows = np.unique(random.integers(0, logs.shape, (12, len(variables))), axis=0)
+    rows = random.integers(0, logs.shape, (12, len(variables)))
+    rows = np.unique([*rows, [0] * len(variables), [1] * len(variables)], axis=0)  # so that several can agree
     logs[tuple(rows.T)] = energies(random, scale, len(rows))
     return fx.Factor.sparse(variables, rows, logs[tuple(rows.T)], log=True), logs
 
