@@ -75,11 +75,12 @@ public:
     };
 
     /// The fills, whose upkeep is most of the cost of eliminating, are not valid until `count_fills`.
-    explicit EliminationGraph(const Hypergraph& graph, const Progress& progress = {})
-        : vertices_(graph.num_vars()), edges_(graph.num_vars()) {
+    explicit EliminationGraph(const Hypergraph& graph, const Progress& progress = {}) : edges_(graph.num_vars()) {
         lists_.reserve(4 * graph.scopes.total() + 64);
-        for (Index v = 0; v < size(); ++v) {
-            vertices_[v].states = graph.states[v];
+        vertices_.reserve(graph.num_vars());
+        for (Index v = 0; v < graph.num_vars(); ++v) {
+            progress.check_at(v);
+            vertices_.emplace_back().states = graph.states[v];
             vertices_[v].bits = graph.states[v] == 2 ? 1 : std::log2(graph.states[v]);
         }
         for (Index f = 0; f < graph.scopes.size(); ++f) {

@@ -71,7 +71,7 @@ public:
     /// Throws if the run is cancelled. Any thread may call it; it costs one reading of the clock.
     void check() const {
         if (cutoff_ < infinity && now() >= cutoff_) {
-            throw OutOfTime("the time limit passed before the exact answer was complete; raise it, or use method auto");
+            throw OutOfTime("the time limit passed before there was an answer; raise it, or use method auto");
         }
         if (shared_) poll();
     }

@@ -18,11 +18,23 @@ struct Clique {
     std::array<Index, 64> vars;
 };
 
+/// `count` zeros. Touching that much new memory can take longer than a time limit, so it is done a stretch at a time.
+inline std::vector<State> zero_states(std::size_t count, const Progress& progress) {
+    constexpr std::size_t stretch = 1 << 20;
+    std::vector<State> states;
+    states.reserve(count);
+    while (states.size() < count) {
+        if (!states.empty()) progress.check();
+        states.resize(std::min(count, states.size() + stretch));
+    }
+    return states;
+}
+
 /// Any number of assignments to the free variables, as positions in their domains.
 class Choices {
 public:
-    Choices(Index num_vars, std::size_t count, std::uint64_t seed)
-        : count_(count), states_(num_vars * count), seed_(seed) {}
+    Choices(Index num_vars, std::size_t count, std::uint64_t seed, const Progress& progress)
+        : count_(count), states_(zero_states(num_vars * count, progress)), seed_(seed) {}
 
     std::size_t count() const { return count_; }
     State state(Index v, std::size_t which) const { return states_[v * count_ + which]; }

@@ -103,7 +103,7 @@ public:
             const double part = run_.collect(slice);
             if (part <= score) continue;
             score = part;
-            Choices choices(plan_.problem.graph.num_vars(), 1, 0);
+            Choices choices(plan_.problem.graph.num_vars(), 1, 0, progress_);
             run_.distribute(&choices);
             write(choices, 0, assignment);
         }
@@ -127,11 +127,11 @@ public:
                 std::lower_bound(mass.begin(), mass.end(), (1 - random.uniform()) * total) - mass.begin();
             drawn[static_cast<std::size_t>(slice)].push_back(row);
         }
-        std::vector<State> rows(count * model_.num_vars());
+        std::vector<State> rows = zero_states(count * model_.num_vars(), progress_);
         for (std::size_t slice = 0; slice < mass.size(); ++slice) {
             if (drawn[slice].empty()) continue;
             if (mass.size() > 1) run_.collect(slice);
-            Choices choices(plan_.problem.graph.num_vars(), drawn[slice].size(), random.bits());
+            Choices choices(plan_.problem.graph.num_vars(), drawn[slice].size(), random.bits(), progress_);
             run_.distribute(&choices);
             for (std::size_t k = 0; k < choices.count(); ++k)
                 write(choices, k, rows.data() + drawn[slice][k] * model_.num_vars());

@@ -55,6 +55,7 @@ public:
         }
         if (!possible.propagate(progress)) throw ImpossibleEvidence();
         for (Index i = 0; i < model.num_vars(); ++i) {
+            progress.check_at(i);
             Range& range = ranges_[i] = {model.state_offset(i), 0, model.states(i)};
             for (State s = 0; s < range.all; ++s) {
                 if (possible.has(i, s)) states_[range.first + range.count++] = s;
