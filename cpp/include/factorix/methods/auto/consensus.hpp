@@ -4,8 +4,10 @@
 // sharpens it. The result has converged only if routes that fail in different ways bear it out, on ln Z too.
 #pragma once
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <memory>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -19,6 +21,7 @@ struct Opinion {
     BeliefsPtr beliefs;
     double log_z;  ///< NaN if it has none.
     double noise;  ///< The root-mean-square error of its samples alone; infinite if it has none.
+    bool tight;    ///< Its own bounds on ln Z are close.
 
     policy::Family family() const { return stage->family; }
     bool sampled() const { return noise < infinity; }
@@ -40,20 +43,16 @@ public:
 
     bool empty() const { return opinions_.empty(); }
 
-    /// Whether chains that started apart have come to agree.
-    bool has_mixed() const {
-        return std::any_of(opinions_.begin(), opinions_.end(), [](const Opinion& opinion) {
-            const bool chains =
-                opinion.family() == policy::Family::chains || opinion.family() == policy::Family::mobile;
-            return chains && opinion.noise <= SampledBeliefs::credible;
-        });
-    }
+    bool has_complete_opinion() const { return std::any_of(opinions_.begin(), opinions_.end(), is_complete); }
 
     /// A later run of a stage replaces the earlier, unless it is the noisier.
     void add(const policy::Stage& stage, BeliefsPtr beliefs, std::optional<double> log_z) {
         const auto* sampled = dynamic_cast<const SampledBeliefs*>(beliefs.get());
-        const double noise = sampled != nullptr ? sampled->noise : spread(*beliefs);
-        Opinion opinion{&stage, std::move(beliefs), log_z.value_or(std::nan("")), noise};
+        double noise = sampled != nullptr ? sampled->noise : spread(*beliefs);
+        // Chains that have frozen where they started are all wrong alike, so their errors do not average out.
+        if (stage.family == policy::Family::chains && noise > SampledBeliefs::credible) noise *= policy::frozen_chains;
+        const bool tight = beliefs->bounds.upper - beliefs->bounds.lower <= policy::tight_bounds;
+        Opinion opinion{&stage, std::move(beliefs), log_z.value_or(std::nan("")), noise, tight};
         for (Opinion& earlier : opinions_) {
             if (earlier.beliefs->info.method != opinion.beliefs->info.method || earlier.noise < noise) continue;
             earlier = std::move(opinion);
@@ -67,8 +66,7 @@ public:
         const Opinion* lead = &opinions_.front();
         for (const Opinion& other : opinions_) {
             const bool settled = other.beliefs->info.converged && other.family() == policy::Family::propagation;
-            if (other.sampled() ? spread(*other.beliefs) < spread(*lead->beliefs) : settled && !lead->sampled())
-                lead = &other;
+            if (other.sampled() ? other.noise < lead->noise : settled && !lead->sampled()) lead = &other;
         }
         for (const Opinion& other : opinions_) {
             if (contradiction(*lead, other) > 0 && outranks(other, *lead)) lead = &other;
@@ -87,10 +85,12 @@ public:
         const Opinion* closest = nearest(*lead.beliefs, [&](const Opinion& other) { return &other != &lead; });
         double error = closest != nullptr ? mean_distance(*lead.beliefs, *closest->beliefs) : infinity;
         if (lead.sampled()) error = sharpen(*out, lead, closest);
+        if (lead.noise > SampledBeliefs::credible && lead.sampled())
+            error = std::max(error, policy::unsupported_share * lead.noise);
         const Opinion* guide = nearest(*out, [](const Opinion& other) { return !other.stage->sampled; });
         out->guide = guide != nullptr && out->draws ? guide->beliefs : lead.beliefs;
 
-        const bool supported = witnesses(*out, lead, bounds) >= 2;
+        const bool supported = witnesses(*out, lead) >= 2;
         const Opinion* witness = nearest(*out, [&](const Opinion& other) { return other.family() != lead.family(); });
         if (!supported && witness != nullptr)
             error = std::max(error, policy::unsupported_share * mean_distance(*out, *witness->beliefs));
@@ -140,12 +140,25 @@ private:
         return gap > noise ? std::sqrt(gap * gap - noise * noise) : 0;
     }
 
-    /// A sampler that misses a mode falls short of Z, so the one that found more of it is right. Failing that, mobile
-    /// chains are: their runs are independent in earnest, whereas particles all follow one proposal.
-    static bool outranks(const Opinion& a, const Opinion& b) {
+    /// Of two samplers that contradict each other, one that misses a mode falls short of Z, so the one that found more
+    /// of it is right. Failing that, one that cannot miss a mode is, or else one that a third family sides with.
+    bool outranks(const Opinion& a, const Opinion& b) const {
+        if (is_complete(a) != is_complete(b) && (a.tight || b.tight)) return is_complete(a);
         const double margin = policy::significant * std::hypot(a.beliefs->log_z_error, b.beliefs->log_z_error);
         if (std::abs(a.log_z - b.log_z) > margin) return a.log_z > b.log_z;
-        return a.family() == policy::Family::mobile && b.family() != a.family() && a.noise <= SampledBeliefs::credible;
+        if (is_complete(a) || is_complete(b)) return !is_complete(b);
+        const auto sides_with_a = [&](const Opinion& third) {
+            return third.sampled() && third.family() != a.family() && third.family() != b.family() &&
+                   policy::significant * distance(*third.beliefs, *a.beliefs) < distance(*third.beliefs, *b.beliefs);
+        };
+        return b.family() == policy::Family::propagation &&
+               std::any_of(opinions_.begin(), opinions_.end(), sides_with_a);
+    }
+
+    /// Whether it cannot have missed a mode: its weights are bounded closely, or chains that started apart have mixed.
+    static bool is_complete(const Opinion& opinion) {
+        return (opinion.tight || opinion.family() == policy::Family::mobile) &&
+               opinion.noise <= SampledBeliefs::credible;
     }
 
     /// Returns the error: the noise that is left, or a contradiction that stands.
@@ -168,19 +181,16 @@ private:
     }
 
     /// How many families bear the answer out. One that cannot miss a mode counts twice.
-    int witnesses(const Beliefs& answer, const Opinion& lead, const Bounds& bounds) const {
-        int total = 0;
-        for (const policy::Family family :
-             {policy::Family::propagation, policy::Family::bound, policy::Family::chains, policy::Family::mobile}) {
-            const auto agrees = [&](const Opinion& other) {
-                const bool sound = other.sampled() ? other.noise <= policy::agreeing : other.beliefs->info.converged;
-                return other.family() == family && sound && distance(answer, *other.beliefs) <= policy::agreeing;
-            };
-            const bool tight = bounds.upper - bounds.lower <= policy::tight_bounds;
-            const bool complete = family == policy::Family::mobile || (family == policy::Family::bound && tight);
-            if (std::any_of(opinions_.begin(), opinions_.end(), agrees)) total += complete ? 2 : 1;
+    int witnesses(const Beliefs& answer, const Opinion& lead) const {
+        std::array<int, static_cast<std::size_t>(policy::Family::none)> votes{};
+        for (const Opinion& other : opinions_) {
+            const bool sound = other.sampled() ? other.noise <= policy::agreeing : other.beliefs->info.converged;
+            if (!sound || distance(answer, *other.beliefs) > policy::agreeing) continue;
+            int& vote = votes[static_cast<std::size_t>(other.family())];
+            vote = std::max(vote, is_complete(other) ? 2 : 1);
         }
-        return lead.sampled() ? total : 0;  // without a sample, not even the evidence is known to be possible
+        // Without a sample, not even the evidence is known to be possible.
+        return lead.sampled() ? std::accumulate(votes.begin(), votes.end(), 0) : 0;
     }
 
     /// Takes the estimate with the least error, of those that agree with the leader. For a deterministic one, that

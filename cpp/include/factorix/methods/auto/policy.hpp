@@ -75,7 +75,7 @@ inline constexpr Stage gibbs{"gibbs[max_iter=1000000000]", Family::chains, 0.04,
 inline constexpr Stage wmb{"wmb", Family::bound, 0.1, 2000, 20000, true, false};
 inline constexpr Stage ijgp{"ijgp", Family::propagation, 0.12, 2000, 20000, true, false};
 inline constexpr Stage tempering{"tempering", Family::mobile, 0.12, 1500, 50000, true, false};
-/// The dearest, so it runs only where no other chains have mixed.
+/// The dearest, so it runs only where zeros keep the other chains from mixing.
 inline constexpr Stage block_gibbs{"block_gibbs", Family::mobile, 0.15, 10000, 50000, true, false};
 /// If the best trial's error is above this, even the rest of the time would not make it accurate; so all of that goes
 /// to the last stage instead.
@@ -97,6 +97,8 @@ inline constexpr double wrapping_up = 0.03;
 inline constexpr double significant = 2.5;
 /// Answers this near, as a root-mean-square Hellinger distance, bear each other out.
 inline constexpr double agreeing = 0.03;
+/// The noise of Gibbs chains that have not mixed counts this many times: as that of one chain, not of their mean.
+inline constexpr double frozen_chains = 5;
 /// An answer whose error seems this small is not worth more time.
 inline constexpr double finished = 1e-3;
 /// ln Z has converged if it is within the first figure, or the second for each variable, since it grows with them.

@@ -78,8 +78,8 @@ private:
         attempt(policy::tempering);
         RunInfo so_far = consensus_.conclude(bounds_)->info;
         const bool hopeless = so_far.error.value_or(infinity) > policy::hopeless_error;
-        const bool checked = consensus_.has_mixed() || bounds_.upper - bounds_.lower <= policy::tight_bounds;
-        if ((hopeless || !checked) && least_seconds(policy::block_gibbs) <= budget_.seconds_left()) {
+        if (has_zeros_ && (hopeless || !consensus_.has_complete_opinion()) &&
+            least_seconds(policy::block_gibbs) <= budget_.seconds_left()) {
             ask(policy::block_gibbs, hopeless ? budget_ : trial(policy::block_gibbs));
             so_far = consensus_.conclude(bounds_)->info;
         }
