@@ -102,7 +102,9 @@ def test_enough_room_gives_the_exact_answer(method):
         assert_right(quietly(model, method, evidence), joint, case)
 
 
-@pytest.mark.parametrize("method", ["gbp[regions=bethe]", "treeep", "lc[cavity=uniform]", "lc[cavity=pair]", "cbp", "mr"])
+@pytest.mark.parametrize(
+    "method", ["gbp[regions=bethe]", "treeep", "lc[cavity=uniform]", "lc[cavity=pair]", "cbp", "mr"]
+)
 def test_a_tree_is_solved(method):
     for case, model, evidence, joint in possible_models(range(SEEDS), forest=True, binary_pairs=method == "mr"):
         assert_right(quietly(model, method, evidence), joint, case)
@@ -136,7 +138,9 @@ def test_hard_spins_follow_a_steep_table():
     np.testing.assert_allclose(result.marginal(1).values, [0.25, 0.75])
 
 
-@pytest.mark.parametrize("method", ["treeep[max_iter=300]", "gbp[max_iter=300]", "gbp[regions=bethe,loop=single,max_iter=300]"])
+@pytest.mark.parametrize(
+    "method", ["treeep[max_iter=300]", "gbp[max_iter=300]", "gbp[regions=bethe,loop=single,max_iter=300]"]
+)
 def test_a_count_of_solutions_far_below_one_has_not_converged(method):
     absurd = 0
     for seed in range(SEEDS):

@@ -22,7 +22,9 @@ def formula(clauses, weights=()):
 
 
 def random_clauses(random, variables, count):
-    return [((random.choice(variables, 3, replace=False) + 1) * random.choice([-1, 1], 3)).tolist() for _ in range(count)]
+    return [
+        ((random.choice(variables, 3, replace=False) + 1) * random.choice([-1, 1], 3)).tolist() for _ in range(count)
+    ]
 
 
 def gates(random, inputs, count):

@@ -24,7 +24,9 @@ def test_a_clause_is_zero_only_where_no_literal_holds():
         assert clause.values.sum() == 7
 
 
-@pytest.mark.parametrize(("states", "signs", "cause"), [(3, [1], "binary"), (2, [1, 0], "a sign for each"), (2, [np.nan], "finite")])
+@pytest.mark.parametrize(
+    ("states", "signs", "cause"), [(3, [1], "binary"), (2, [1, 0], "a sign for each"), (2, [np.nan], "finite")]
+)
 def test_a_wrong_clause_is_refused(states, signs, cause):
     with pytest.raises(fx.InvalidInput, match=cause):
         fx.Factor.clause([fx.Var(0, states)], signs)
@@ -45,7 +47,9 @@ def test_a_file_has_the_count_of_its_clauses(seed):
     clauses = [random.integers(1, 7, size) * random.choice([-1, 1], size) for size in random.integers(2, 6, 6)]
     text = "p cnf 7 6\n" + "".join(" ".join(map(str, clause)) + " 0\n" for clause in clauses)
     worlds = itertools.product([False, True], repeat=7)
-    assert count(text) == pytest.approx(sum(all(any(x[abs(v) - 1] == (v > 0) for v in c) for c in clauses) for x in worlds))
+    assert count(text) == pytest.approx(
+        sum(all(any(x[abs(v) - 1] == (v > 0) for v in c) for c in clauses) for x in worlds)
+    )
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ MEMORY = 20e6
 WORKING_BYTES = 100  # for each state, each variable of a scope and each stored number of the model
 OUTCOMES = {"TooLarge": "large", "OutOfTime": "time"}
 # Options that make a method's steps as large as they can be.
-VARIANTS = {"gbp": ["gbp[regions=join_graph,max_entries=4e6]"], "lc": ["lc[cavity=pair]"], "mr": ["mr[updates=linear]"]}
+VARIANTS = {"gbp": ["gbp[regions=join_graph,max_entries=2e7]"], "lc": ["lc[cavity=pair]"], "mr": ["mr[updates=linear]"]}
 
 
 def glass(edges: np.ndarray) -> fx.FactorGraph:
@@ -59,9 +59,10 @@ def network(side: int) -> fx.BayesianNetwork:
 
 MODELS = {
     "30²": cache(lambda: glass(generators.grid_edges(30))),
-    "150²": cache(lambda: glass(generators.grid_edges(150))),
+    "250²": cache(lambda: glass(generators.grid_edges(250))),
     "1000²": cache(lambda: glass(generators.grid_edges(1000))),
     "degree 16": cache(lambda: glass(generators.regular_edges(200, 16))),
+    "K24": cache(lambda: glass(generators.regular_edges(24, 23))),
     "image": cache(image),
     "3-SAT": cache(formula),
 }
@@ -148,8 +149,8 @@ def run(quick: bool, chosen: list[str] | None = None) -> list[Table]:
     )
     about = (
         f"Seconds of one call with `time_limit={SECONDS}`, which allows {ALLOWED_SECONDS:.2f}. The models are spin "
-        "glasses on grids and on a regular graph of 200 variables, a 100² image with 64 labels, and a formula of 3,000 "
-        f"variables. A batch is 2,000 rows on the smallest grid, with planning. {legend}"
+        "glasses on grids, on a regular graph of 200 variables and on a complete one, a 100² image with 64 labels, and a "
+        f"formula of 3,000 variables. A batch is 2,000 rows on the smallest grid, with planning. {legend}"
     )
     tables = []
     for title, verb, many in ("Marginals", fx.infer, "infer_batch"), ("MAP", fx.most_probable, "most_probable_batch"):
@@ -157,14 +158,15 @@ def run(quick: bool, chosen: list[str] | None = None) -> list[Table]:
         print(table.title, *table.header, sep="  ")
         for method in methods:
             small = models["30²"]
-            if (first := timed(partial(verb, small, method=method))) != "-":
-                rest = [timed(partial(verb, model, method=method)) for model in list(models.values())[1:]]
-                rows = with_gaps(small, 2000, 0.98)
-                table.add(f"`{method}`", first, *rest, timed(partial(batch, many, small, rows, method)))
+            if measure(partial(verb, glass(generators.grid_edges(2)), method=method))[2] != "Unsupported":
+                single = [timed(partial(verb, model, method=method)) for model in models.values()]
+                table.add(
+                    f"`{method}`", *single, timed(partial(batch, many, small, with_gaps(small, 2000, 0.98), method))
+                )
         tables.append(table)
         about = "The same for the most probable assignment."
 
-    smaller = {name: model for name, model in models.items() if name in ("30²", "degree 16", "image")}
+    smaller = {name: model for name, model in models.items() if name in ("30²", "degree 16", "K24", "image")}
     table = Table(
         "Memory under a limit",
         f"Megabytes that a call adds at its peak, for marginals or else the MAP, with a `memory_limit` of "

@@ -71,7 +71,12 @@ inline RegionGraph choose_regions(const Topology& model, const GbpOptions& optio
             OrderOptions quick;
             quick.most_work = 1e7;  // a small table bound splits the buckets of any order, so a good one gains little
             quick.seed = options.seed;
-            std::vector<Index> order = elimination_order(graph, quick, progress).order;
+            constexpr double steps_to_order_an_edge =
+                150;  // building the graph to eliminate from cannot be interrupted
+            const Progress ordering =
+                reserving(progress, steps_to_order_an_edge * static_cast<double>(graph.scopes.total()), "gbp");
+            std::vector<Index> order =
+                elimination_order(graph, quick, ordering.untimed().within(ordering.seconds_left())).order;
             return join_graph_regions(graph, {graph, std::move(order), options.max_entries, progress}, effort);
         }
         case Regions::automatic:  // most of the time is kept for the other regions, and for the run
