@@ -37,7 +37,7 @@ FactorGraph from_arrays(const py::dict& arrays) {
         const auto array = py::cast<Input<typename std::decay_t<decltype(values)>::value_type>>(arrays[name]);
         values.assign(array.data(), array.data() + array.size());
     });
-    return detail::unflatten(flat);
+    return detail::unflatten(std::move(flat));
 }
 
 template <class T, class Get>

@@ -38,7 +38,7 @@ inline FlatModel flatten(const Model& model) {
 }
 
 /// The inverse of `flatten`. Throws `InvalidInput` if the arrays do not describe a model.
-inline Model unflatten(const FlatModel& flat) {
+inline Model unflatten(FlatModel flat) {
     const auto require = [](bool holds, const char* what) {
         if (!holds) throw InvalidInput(concat("the model's arrays are inconsistent: ", what));
     };
@@ -49,37 +49,58 @@ inline Model unflatten(const FlatModel& flat) {
     require(flat.labels.size() == flat.states.size() && flat.scope.size() == flat.given.size(), "lengths differ");
     require(partitions(flat.scope_begin, flat.table_id.size(), flat.scope.size()), "the scopes' offsets");
     require(partitions(flat.table_offset, flat.table_kind.size(), flat.numbers.size()), "the tables' offsets");
-    std::vector<Var> vars;
-    for (std::size_t i = 0; i < flat.labels.size(); ++i) {
+    // The arrays are checked where they lie and then taken over, so that a large file loads as fast as it is read.
+    const auto data = std::make_shared<TopologyData>();
+    std::vector<Var> vars(flat.labels.size());
+    data->state_offset.reserve(vars.size() + 1);
+    for (std::size_t i = 0; i < vars.size(); ++i) {
         require(i == 0 || flat.labels[i - 1] < flat.labels[i], "labels must increase");
-        vars.push_back({flat.labels[i], flat.states[i]});
+        vars[i] = {flat.labels[i], flat.states[i]};
+        data->state_offset.push_back(data->state_offset.back() + flat.states[i]);
     }
-    ModelBuilder builder{VarSet(vars)};
-    builder.reserve(flat.table_id.size(), flat.scope.size(), flat.numbers.size());
-    const auto table = [&](std::size_t t) {
-        return Span<const double>(flat.numbers.data() + flat.table_offset[t],
-                                  flat.table_offset[t + 1] - flat.table_offset[t]);
-    };
-    for (std::size_t t = 0; t < flat.table_kind.size(); ++t) {
+    data->vars = VarSet(std::move(vars));
+    MemoryLimit{}.require(8 * static_cast<double>(data->state_offset.back()), "a number for each state");
+    const std::size_t tables = flat.table_kind.size();
+    data->table_kind.assign(tables, TableKind::dense);
+    data->table_users.assign(tables, 0);
+    for (Index t = 0; t < tables; ++t) {
         require(flat.table_kind[t] < num_kinds, "an unknown kind of table");
-        builder.add_table(table(t), static_cast<TableKind>(flat.table_kind[t]));
+        if (const auto kind = static_cast<TableKind>(flat.table_kind[t]); kind != TableKind::dense)
+            data->set_kind(t, kind);
     }
-    std::vector<Index> last_seen_in(vars.size(), no_index);
+    const bool one_order = flat.given == flat.scope;
+    std::vector<Index> last_seen_in(flat.labels.size(), no_index);
     std::vector<Var> axes;
     for (Index f = 0; f < flat.table_id.size(); ++f) {
-        const std::size_t first = flat.scope_begin[f], arity = flat.scope_begin[f + 1] - first;
-        const Span<const Index> scope(flat.scope.data() + first, arity), given(flat.given.data() + first, arity);
-        axes.clear();
+        const Index first = flat.scope_begin[f], arity = flat.scope_begin[f + 1] - first, t = flat.table_id[f];
+        const Span<const Index> scope(flat.scope.data() + first, arity);
+        double entries = 1;
         for (const Index i : scope) {
-            require(i < vars.size() && std::exchange(last_seen_in[i], f) != f, "a scope repeats or lacks a variable");
-            axes.push_back(vars[i]);
+            require(i < last_seen_in.size() && std::exchange(last_seen_in[i], f) != f,
+                    "a scope repeats or lacks a variable");
+            entries *= flat.states[i];
         }
-        require(std::is_permutation(scope.begin(), scope.end(), given.begin()), "a scope's two orders differ");
-        require(flat.table_id[f] < flat.table_kind.size(), "a factor's table is missing");
-        check_table(static_cast<TableKind>(flat.table_kind[flat.table_id[f]]), table(flat.table_id[f]), axes);
-        builder.add_factor(scope, flat.table_id[f], given);
+        for (Index at = first; !one_order && at < first + arity; ++at) {
+            const Index i = flat.given[at];
+            require(i < last_seen_in.size() && std::exchange(last_seen_in[i], no_index) == f,
+                    "a scope's two orders differ");
+        }
+        require(t < tables, "a factor's table is missing");
+        const Span<const double> table(flat.numbers.data() + flat.table_offset[t],
+                                       flat.table_offset[t + 1] - flat.table_offset[t]);
+        if (data->table_kind[t] != TableKind::dense || entries != static_cast<double>(table.size())) {
+            axes.clear();
+            for (const Index i : scope) axes.push_back(data->vars[i]);
+            check_table(data->table_kind[t], table, axes);
+        }
+        if (data->table_users[t] < 2) ++data->table_users[t];
     }
-    return std::move(builder).build();
+    data->table_offset.assign(flat.table_offset.begin(), flat.table_offset.end());
+    if (!one_order) data->given = std::move(flat.given);
+    data->scope = std::move(flat.scope);
+    data->scope_begin = std::move(flat.scope_begin);
+    data->table_id = std::move(flat.table_id);
+    return {Topology(data), std::move(flat.numbers)};
 }
 
 /// A model of this shape with other numbers, which are plain even where `shape` holds logarithms.
