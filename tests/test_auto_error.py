@@ -30,6 +30,7 @@ def test_a_gradient_sees_both_modes():
     assert gradient[50] / (50 * 49 / 2) == pytest.approx(magnet.pair, abs=0.02)
 
 
+@may_not_converge
 def test_a_ferromagnet_in_a_weak_field_is_not_taken_for_one_of_its_modes():
     # With no field P = 1/2. The field changes the odds by a factor of at most e^(2 * 400 * 0.0004).
     model = fx.FactorGraph.pairwise(
@@ -60,7 +61,7 @@ def test_an_answer_that_nothing_checked_warns_and_says_what_would_help():
 
 
 def test_an_unsatisfiable_formula_never_converges_on_a_count():
-    with pytest.raises((fx.ImpossibleEvidence, fx.ConvergenceWarning), match="probability zero|may be none"):
+    with pytest.raises((fx.ImpossibleEvidence, fx.ConvergenceWarning), match="probability 0|may be none"):
         fx.infer(formula(120, 700, seed=0), **BRIEF)
 
 

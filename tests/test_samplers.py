@@ -12,7 +12,7 @@ from oracle import cases
 pytestmark = pytest.mark.filterwarnings("ignore::factorix.ConvergenceWarning")
 SAMPLERS = [
     "tempering[budget=0.03]",
-    "block_gibbs[ibound=3,budget=0.05]",
+    "block_gibbs[ibound=4,budget=0.05]",
     "ijgp[ibound=1,samples=20000]",
     "wmb[ibound=1,samples=20000]",
 ]

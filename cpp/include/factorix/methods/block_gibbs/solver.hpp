@@ -54,6 +54,8 @@ public:
 private:
     /// Enough cutsets that any few dozen neighbours are free together in one of them.
     static constexpr std::size_t cutsets = 24;
+    /// The more turns there are, the fewer variables go first at once, and the less they widen the order.
+    static constexpr std::size_t most_turns = 6;
     /// The steps for each variable and factor that a move takes besides its tables, and for each step of those.
     static constexpr double overhead_a_term = 400, steps_a_step = 5;
     /// Blocks grow until the budget pays for only so many moves, which a noise of 0.005 takes.
@@ -114,6 +116,13 @@ private:
             ordering.give_up_bits = bits + order_slack;
             ordering.seed = Random(options_.seed, 2 * options_.chains + k).bits();
             ordering.noise = 1;
+            // The same variables would come last in every order, so those of the first cutset take turns to come first.
+            std::vector<Index> stages(k > 0 ? model_.num_vars() : 0, 1);
+            const std::size_t turns = std::min(moves_.size() - 1, most_turns);
+            for (std::size_t i = 0, fixed = 0; i < stages.size(); ++i) {
+                if (moves_[0]->block.fixed[i] && fixed++ % turns == k % turns) stages[i] = 0;
+            }
+            ordering.stages = stages;
             moves_[k] = largest_move(elimination_order(model_.graph, ordering, budget_.progress()).order, bits, work);
         };
         plan(0, first_bits);
@@ -149,17 +158,25 @@ private:
         buckets.forward(1, budget_.progress());
         const std::vector<double> marginals = counting ? buckets.backward(budget_.progress()) : std::vector<double>();
         Assignment own(part.model.num_vars());
-        std::vector<double> chances(part.model.most_states());
+        std::vector<double> chances(model_.most_states());
+        const auto draw = [&](State states) {
+            const double peak = chances[best_state({chances.data(), states})];
+            double total = 0;
+            for (State s = 0; s < states; ++s) total += chances[s] = std::exp(chances[s] - peak);
+            return static_cast<State>(chain.random.choose(chances.data(), states, total));
+        };
         for (std::size_t place = own.size(); place-- > 0;) {
             const Index i = move.block.order[place];
-            const Span<double> scores(chances.data(), part.model.states(i));
-            buckets.changes(place, own.data(), scores.data());
-            const double peak = scores[best_state(scores)];
-            double total = 0;
-            for (double& score : scores) total += score = std::exp(score - peak);
-            own[i] = static_cast<State>(chain.random.choose(scores.data(), scores.size(), total));
+            buckets.changes(place, own.data(), chances.data());
+            own[i] = draw(part.model.states(i));
         }
         part.lift(own, chain.x);
+        // A variable that no block frees must still move.
+        for (Index i = 0; i < model_.num_vars(); ++i) {
+            if (!move.block.fixed[i]) continue;
+            model_.local_scores(i, chain.x.data(), chances.data());
+            chain.x[i] = draw(model_.states(i));
+        }
         if (!counting) return;
         for (Index i = 0, k = 0; i < model_.num_vars(); ++i) {
             double* counts = &chain.tally.counts[model_.offset[i]];

@@ -23,7 +23,8 @@ public:
           budget_(std::move(budget)),
           program_(model, zero_penalty),
           clusters_(program_.model()),
-          sweeps_a_round_(static_cast<std::size_t>(std::ceil(round_work / program_.work()))) {
+          sweep_work_(2 * program_.work() + overhead),
+          sweeps_a_round_(static_cast<std::size_t>(std::ceil(round_work / sweep_work_))) {
         for (std::size_t r = 0; r < 2 * options.pairs; ++r)
             ladders_.emplace_back(model, program_, Random(options.seed, r), kept / (2 * options.pairs));
     }
@@ -62,6 +63,8 @@ private:
     static constexpr double zero_penalty = 12;
     /// Steps between meetings of the threads, a third of a millisecond.
     static constexpr double round_work = 1e5;
+    /// The steps that a sweep or a move takes on the smallest model.
+    static constexpr double overhead = 300;
     /// In a denser graph the variables on which two chains differ form one cluster, and exchanging it does nothing.
     static constexpr double most_exchanged_degree = 8;
     /// The hotter half of a ladder mixes without help.
@@ -92,26 +95,26 @@ private:
         const auto edges = static_cast<double>(model_.graph.scopes.total());
         const double exchange_work = edges > most_exchanged_degree * model_.num_vars()
                                          ? infinity
-                                         : exchanged_levels * 3 * (edges + model_.num_vars());
+                                         : exchanged_levels * (3 * (edges + model_.num_vars()) + overhead);
         while (!budget.exhausted()) {
             const auto due = [&](double work, std::size_t k) {
-                const double period = std::min(std::ceil(2 * work / program_.work()), 1e18);
+                const double period = std::min(std::ceil(2 * work / sweep_work_), 1e18);
                 return (sweeps_ + k + 1) % static_cast<std::size_t>(period) == 0;
             };
             each_pair([&](Ladder& a, Ladder& b) {
                 for (std::size_t k = 0; k < sweeps_a_round_ && !budget.progress().out_of_time(); ++k) {
                     for (Ladder* ladder : {&a, &b}) {
                         ladder->advance(counting);
-                        if (due(clusters_.work() + 1, k)) ladder->shift(clusters_, counting);
+                        if (due(clusters_.work() + overhead, k)) ladder->shift(clusters_, counting);
                     }
-                    if (due(exchange_work / 2 + 1, k)) a.exchange(b, exchanged_levels);
+                    if (due(exchange_work / 2, k)) a.exchange(b, exchanged_levels);
                 }
             });
             budget.spend(work_of_round());  // for the cluster moves
         }
     }
 
-    double work_of_round() const { return static_cast<double>(ladders_.size() * sweeps_a_round_) * program_.work(); }
+    double work_of_round() const { return static_cast<double>(ladders_.size() * sweeps_a_round_) * sweep_work_; }
 
     template <class Body>
     void each_pair(const Body& body) {
@@ -142,6 +145,7 @@ private:
     Budget budget_;
     ChainProgram program_;
     ClusterShift clusters_;
+    double sweep_work_;  // with its tallies
     std::size_t sweeps_a_round_, sweeps_ = 0;
     std::vector<Ladder> ladders_;
 };
