@@ -6,8 +6,11 @@ nav:
   - Models:
       - models.md
       - sequences.md
+      - dynamic.md
       - factor-graphs.md
+      - numerical-range.md
       - formats.md
+      - own-format.md
       - pictures.md
   - Inference:
       - methods.md
@@ -15,6 +18,9 @@ nav:
       - belief-propagation.md
       - loop-corrections.md
       - hard-models.md
+      - optimisation.md
+      - counting.md
+      - decoding.md
   - Learning:
       - learning.md
       - data.md

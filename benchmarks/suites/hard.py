@@ -17,8 +17,9 @@ from harness import SHARED, Table, comparison, duration, workloads
 
 from . import _toulbar2
 from ._grid_reference import solve_grid
+from ._truths import UAI, published_marginals
+from .accuracy import hellinger
 
-UAI = SHARED / "data" / "uai"
 QUICK = {"CSP/CSP_12", "Promedus/Promedus_11", "ObjectDetection/ObjectDetection_14", "wcsp-MAP/wcsp_15"}
 GLASSES = [(40, 0.5), (40, 1.0), (40, 2.0), (60, 1.0)]  # the side, and the deviation of the couplings
 
@@ -47,25 +48,13 @@ def published(stem, task):
     return path.read_text().split()[1:] if path.exists() else None
 
 
-def published_marginals(words, model):
-    marginals, at = np.zeros((len(model.vars), max(var.states for var in model.vars))), 1
-    for row, var in zip(marginals, model.vars):
-        row[: var.states] = words[at + 1 : at + 1 + var.states]
-        at += 1 + var.states
-    return marginals
-
-
-def hellinger(result, truth):
-    return np.sqrt(((np.sqrt(result.to_numpy()) - np.sqrt(truth)) ** 2).sum(axis=1) / 2).mean()
-
-
 def sum_cases(quick):
     """Yield the name, the model, the evidence, the marginals if known, log Z, and how far that may be rounded."""
     for name, stem, model, evidence in instances(quick):
         if log_z := published(stem, "PR"):
-            words = published(stem, "MAR")
+            answers = Path(f"{stem}.MAR")
             digit = 10.0 ** -len(log_z[0].partition(".")[2])
-            truth = published_marginals(words, model) if words else None
+            truth = published_marginals(answers, model) if answers.exists() else None
             yield name, model, evidence, truth, float(log_z[0]) * math.log(10), max(digit, 1e-5) * math.log(10)
     for side, coupling in GLASSES[1:2] if quick else GLASSES:
         spins = glass(side, coupling)
