@@ -14,7 +14,7 @@ SHARED = Path(os.environ.get("FACTORIX_DATA", Path(__file__).resolve().parents[2
 
 @dataclass
 class Table:
-    """One table of docs/performance.md."""
+    """One table of a file in results/."""
 
     title: str
     method: str  # a few sentences on what was measured, and how

@@ -1,4 +1,4 @@
-"""Run the benchmarks beside the peers, and rewrite their tables and the plot in docs/performance.md."""
+"""Run the benchmarks beside the peers, and rewrite their tables in results/ and the summary in docs/performance.md."""
 
 import argparse
 import datetime
@@ -15,6 +15,7 @@ import factorix as fx
 from harness import Table, figure
 
 HERE = Path(__file__).resolve().parent
+RESULTS = HERE / "results"
 PAGE = HERE.parent / "docs" / "performance.md"
 SUITES = sorted(path.stem for path in (HERE / "suites").glob("[!_]*.py"))
 
@@ -33,10 +34,10 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
 
 
 def section(suite: str, tables: list[Table]) -> str:
-    parts = [f"## {suite.replace('_', ' ').capitalize()}", f"`python benchmarks/run.py {suite}` on {machine()}."]
+    parts = [f"# {suite.replace('_', ' ').capitalize()}", f"`python benchmarks/run.py {suite}` on {machine()}."]
     for table in tables:
-        parts += [f"### {table.title}", table.method, markdown(table.header, table.rows)]
-    return "\n\n".join(parts)
+        parts += [f"## {table.title}", table.method, markdown(table.header, table.rows)]
+    return "\n\n".join(parts) + "\n"
 
 
 def with_part(page: str, name: str, text: str) -> str:
@@ -46,10 +47,11 @@ def with_part(page: str, name: str, text: str) -> str:
     return before.rstrip() + f"\n\n{start}\n{text}\n{end}" + (rest.partition(end)[2] or "\n")
 
 
-def comparisons(page: str) -> list[tuple[str, str, list[float]]]:
-    """Return the title, peer and ratios of each comparison on the page, which is the only record of them."""
+def comparisons() -> list[tuple[str, str, list[float]]]:
+    """Return the title, peer and ratios of each comparison in the results, which are the only record of them."""
     found = []
-    for part in page.split("\n### ")[1:]:
+    pages = [path.read_text(encoding="utf-8") for path in sorted(RESULTS.glob("*.md"))]
+    for part in (part for page in pages for part in page.split("\n## ")[1:]):
         if peer := re.search(r"^\| Case \| Factorix \| (.*) \| Ratio \|$", part, re.MULTILINE):
             ratios = re.findall(r"\| ([\d.,]+)x \|$", part, re.MULTILINE)
             found.append((part.partition("\n")[0], peer[1], [float(ratio.replace(",", "")) for ratio in ratios]))
@@ -74,13 +76,14 @@ def plot(compared: list[tuple[str, str, list[float]]]) -> None:
 
 
 def publish(suite: str, tables: list[Table]) -> None:
-    page = with_part(PAGE.read_text(), suite, section(suite, tables))
-    compared = comparisons(page)
+    (RESULTS / f"{suite}.md").write_text(section(suite, tables), encoding="utf-8")
+    compared = comparisons()
     rows = [
         [title, peer, str(len(ratios)), f"{figure(statistics.geometric_mean(ratios))}x", f"{figure(min(ratios))}x"]
         for title, peer, ratios in compared
     ]
-    PAGE.write_text(with_part(page, "summary", markdown(["Job", "Peer", "Cases", "Geometric mean", "Worst"], rows)))
+    summary = markdown(["Job", "Peer", "Cases", "Geometric mean", "Worst"], rows)
+    PAGE.write_text(with_part(PAGE.read_text(encoding="utf-8"), "summary", summary), encoding="utf-8")
     if compared:
         plot(compared)
 
