@@ -355,7 +355,7 @@ def test_a_file_with_arcs_and_no_numbers_can_be_fitted(tmp_path):
     path.write_text("bnet n { node A { states = (a, b); }; node B { states = (c, d); parents = (A); }; };")
     with pytest.raises(fx.FormatError, match="'A' has no table.*fit"):
         fx.load(path)
-    fitted = fx.fit(fx.load(path, allow_incomplete=True), {"A": ["a", "a", "b"], "B": ["c", "d", "d"]}).model
+    fitted = fx.fit(path, {"A": ["a", "a", "b"], "B": ["c", "d", "d"]}).model
     assert fitted.cpd("B").values.tolist() == [[0.5, 0.5], [0, 1]]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import stat
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from .errors import FileError, FormatError, InvalidType
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+_TO_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)  # Windows would otherwise change line ends
+_SMALL = 10**6  # bytes that need no look at the memory limit
 _IN_USE = 5, 32  # Windows's ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION
 
 
@@ -22,19 +25,26 @@ class MissingFile(FileError, FileNotFoundError):
 
 def name_of(path: PathLike) -> str:
     """Return the path as text."""
-    if not isinstance(path, str | os.PathLike):
+    if isinstance(path, str):
+        return path
+    if not hasattr(path, "__fspath__"):
         raise InvalidType(f"expected a path, not {type(path).__name__}")
     return os.fsdecode(path)
 
 
+def _expanded(name: str) -> str:
+    return os.path.expanduser(name) if name.startswith("~") else name
+
+
 def printable(name: str) -> str:
     """Return a path as messages show it, even if the file system's name for it is not UTF-8."""
-    return name.encode(errors="replace").decode()
+    return name if name.isascii() else name.encode(errors="replace").decode()
 
 
 def suffix_of(name: str) -> str:
     """Return the suffix before any ``.gz``, in lower case and without its dot."""
-    return os.path.splitext(name.lower().removesuffix(".gz"))[1][1:]
+    _, dot, suffix = name.lower().removesuffix(".gz").rpartition(".")
+    return suffix if dot and "/" not in suffix and os.sep not in suffix else ""
 
 
 def _failure(verb: str, name: str, error: OSError) -> FileError:
@@ -47,7 +57,6 @@ def _failure(verb: str, name: str, error: OSError) -> FileError:
 
 def _unzipped(data: bytes, name: str) -> bytes:
     import gzip
-    import io
     import zlib
 
     text = io.BytesIO()
@@ -64,7 +73,7 @@ def _unzipped(data: bytes, name: str) -> bytes:
 def opened(name: str) -> Iterator[BinaryIO]:
     """Open a file to be read, and word any failure to read it."""
     try:
-        with open(os.path.expanduser(name), "rb") as file:
+        with open(_expanded(name), "rb") as file:
             yield file
     except OSError as error:
         raise _failure("read", name, error) from None
@@ -72,12 +81,17 @@ def opened(name: str) -> Iterator[BinaryIO]:
 
 def read_bytes(name: str) -> bytes:
     """Return the content of a file, unpacked."""
-    try:  # without a buffer, since calls to the system take as long as parsing a small model does
-        with open(os.path.expanduser(name), "rb", buffering=0) as file:
-            size = os.fstat(file.fileno()).st_size
-            _core.require_memory(size, f"reading {printable(name)}")
-            data = file.read(size + 1)
-            data += b"" if len(data) == size else file.readall()  # a pipe has no size
+    try:  # with no file object, whose calls to the system take as long as parsing a small model does
+        file = os.open(_expanded(name), _TO_READ)
+        try:
+            size = os.fstat(file).st_size
+            if size > _SMALL:
+                _core.require_memory(size, f"reading {printable(name)}")
+            data = os.read(file, size + 1)
+            if len(data) != size:  # a pipe has no size, and one call reads at most 2 GB
+                data += io.FileIO(file, closefd=False).readall()
+        finally:
+            os.close(file)
     except OSError as error:
         raise _failure("read", name, error) from None
     return _unzipped(data, printable(name)) if name.lower().endswith(".gz") else data
@@ -106,11 +120,11 @@ def write_bytes(name: str, data: bytes) -> None:
         import gzip
 
         data = gzip.compress(data, compresslevel=6, mtime=0)
-    path = os.path.expanduser(name)
+    path = _expanded(name)
     try:
         mode = os.stat(path).st_mode if os.path.exists(path) else None
         if mode is None or (stat.S_ISREG(mode) and os.access(path, os.W_OK)):
-            _replace(os.path.realpath(path), data, mode)
+            _replace(os.path.realpath(path) if os.path.islink(path) else path, data, mode)
         else:  # a pipe or a device, which must not be replaced; or something for `open` to refuse
             with open(path, "wb") as file:
                 file.write(data)

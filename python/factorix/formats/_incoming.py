@@ -30,7 +30,7 @@ def table_digest(core: _core.Graph, i: int) -> str:
 
 
 def _own(properties: Properties) -> dict[str, str]:
-    return {key: unquoted(value) for key, value in properties if key.startswith("factorix_")}
+    return {key: unquoted(value) for key, value in properties if key.startswith("factorix_")} if properties else {}
 
 
 def foreign(properties: Properties) -> Properties:
@@ -49,7 +49,8 @@ class Incoming:
     def model(self, read_notes: Callable[[Incoming], Notes]) -> Any:
         """Return the model of the class that the file calls for."""
         draft = self.draft
-        unusual = {i: draft.node(i) for i in draft.unusual_nodes()}
+        listed = draft.unusual_nodes()
+        unusual = dict(zip(listed, map(draft.node, listed))) if listed else {}
         network = self._network(unusual)
         model: Any = network
         names = network._names
@@ -75,25 +76,28 @@ class Incoming:
     def _network(self, unusual: dict[int, _core.DraftNode]) -> BayesianNetwork:
         core = self.core.copy()  # `self.core` stays as it was read, whatever is written to the model
         states: list[Any] = core.state_names()
-        properties = self.draft.properties
-        common = _own(properties) if properties else {}
+        common = _own(self.draft.properties)
         if not common and not unusual:
             return BayesianNetwork._wrap(core, Names(core.labels(), core.states(), self.keys, states))
         # The network's types are those of every node that has none of its own. Many nodes have the same states.
-        ids, texts, types = self.keys, states, common.get("factorix_types", PLAIN)
-        states = [restored(tuple(each), (), False, None, types, None) for each in texts] if common else texts.copy()
-        self.keys = keys = list(typed(ids, types.split()[:1]))
+        texts, types = states.copy(), common.get("factorix_types", PLAIN)
+        ids, keys, respelt = self.keys.copy(), self.keys, False
+        if common:
+            states = [restored(tuple(each), (), False, None, types, None) for each in texts]
+            keys[:] = typed(ids, types.split()[:1])
         for i, node in unusual.items():
             if node.slice == 1:
                 states[i] = states[node.first_copy]
                 continue
             own, values = common | _own(node.properties), node.values
-            types = own.get("factorix_types", PLAIN)
+            types, unnamed = own.get("factorix_types", PLAIN), bool(values) and node.named_by_value
+            respelt = respelt or unnamed or "factorix_name" in own or "factorix_states" in own
             try:
-                keys[i] = typed(renamed([ids[i]], own.get("factorix_name")), types.split()[:1])[0]
+                if own:
+                    keys[i] = typed(renamed([ids[i]], own.get("factorix_name")), types.split()[:1])[0]
                 values = values[::-1] if values and node.mirrored else values
                 given = own.get("factorix_states"), types, own.get("factorix_levels")
-                states[i] = restored(tuple(texts[i]), tuple(values), bool(values) and node.named_by_value, *given)
+                states[i] = restored(tuple(texts[i]), tuple(values), unnamed, *given)
             except ValueError as error:
                 raise FormatError(f"{self.draft.where(node.declared)}in {node.name!r}, {error}") from None
         names = Names(core.labels(), core.states(), keys, states)
@@ -103,7 +107,7 @@ class Incoming:
             raise FormatError(
                 f"{self.draft.where(self.draft.node(twin).declared)}two variables are named {keys[twin]!r}"
             )
-        return BayesianNetwork._wrap(core.annotated(*names.as_text(), True) if unusual else core, names)
+        return BayesianNetwork._wrap(core.annotated(*names.as_text(), True) if respelt else core, names)
 
     def _dynamic(self, network: BayesianNetwork) -> DynamicBayesianNetwork:
         nodes = [self.draft.node(i) for i in range(len(self.draft))]

@@ -64,13 +64,13 @@ def _parse(data: bytes, name: str, suffix: str, encoding: str | None, allow_inco
     format = _NETWORKS.get(suffix)
     # BIF and XMLBIF go by each other's suffixes, and .xml may be GeNIe's too.
     may_be_xml = format is _bif.BIF or format is _bif.XMLBIF or format is _xdsl.XDSL
-    if encoding is None and may_be_xml and (declared := _XML_ENCODING.match(data)) and not data.isascii():
+    if encoding is None and may_be_xml and not data.isascii() and (declared := _XML_ENCODING.match(data)):
         encoding = (declared[1] or b"utf-16").decode()
     if encoding is not None:
         data = decoded(data, name, encoding).encode(errors="surrogatepass")
     if format is None:
         return wrapped(_TABLES[suffix][0](data, name))
-    if may_be_xml and _STARTS_AS_XML.match(data):
+    if may_be_xml and (data[:1] == b"<" or _STARTS_AS_XML.match(data)):
         if root := _XML_ROOT.search(data):
             format = _xdsl.XDSL if root[1].lower() == b"smile" else _bif.XMLBIF
         elif format is _bif.BIF:
@@ -135,7 +135,7 @@ def load(
         If it declares more than fits in memory.
     """
     name = name_of(path)
-    if format is None and name.lower().endswith(f".{OWN}"):  # its arrays are read one by one, with no copy of the whole
+    if format is None and name.endswith(".factorix"):  # its arrays are read one by one, with no copy of the whole
         from . import _archive
 
         with opened(name) as file:
