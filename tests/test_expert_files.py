@@ -205,7 +205,7 @@ def test_our_bins_reach_other_programs_as_intervals():
     for format, mark in [
         ("xdsl", "<intervals>-inf 51 59.5 inf</intervals>"),
         ("xdsl", '<state id="from_51_to_59_5" />'),
-        ("net", "state_values = (-infinity 51 59.5 infinity)"),
+        ("net", "state_values = (-1e+300 51 59.5 1e+300)"),
         ("dne", "levels = (-INFINITY, 51, 59.5, INFINITY)"),
     ]:
         assert mark in dumps(model, format)
@@ -329,8 +329,8 @@ def test_pyagrum_files_are_read_in_its_own_order_and_ours_in_other_libraries(tmp
         model = fx.load(tmp_path / f"theirs.{suffix}")
         assert fx.infer(model, {"T": 12.5, "R": 4}).marginal("K").values == pytest.approx(right, abs=1e-5)
     ours = fx.fit([("age", "ill")], {"age": [40, 55, 70], "ill": [0, 1, 1]}, bins={"age": [51, 59]}).model
-    ours.annotations["ill"] = fx.Annotation('Is "ill"; or not = 1', "Two\nlines", (3, 4))
-    for suffix in ("xdsl", "bifxml"):
+    ours.annotations["ill"] = fx.Annotation("Is ill; or not = 1", "Two\nlines", (3, 4))
+    for suffix in ("xdsl", "bifxml", "net"):
         fx.save(ours, tmp_path / f"ours.{suffix}")
         theirs = gum.loadBN(str(tmp_path / f"ours.{suffix}"))
         assert theirs.cpt(1).toarray()[0].tolist() == [1, 0]
@@ -364,6 +364,42 @@ def test_rows_that_look_like_probabilities_with_a_slip_are_reported():
         loads(TWO.format("0.2 0.08", ".9 .9 1 1 30 .5 1 0"), "net")
     rounded = loads(TWO.format("1.0000001 -1.2E-7", "1 1 1 1 1 1 1 1"), "net")
     assert rounded.cpd("A").values.tolist() == [1, 0]
+
+
+def test_every_reader_parses_decisions_and_utilities_before_they_are_refused():
+    states = '<state id="a"/><state id="b"/>'
+    outcomes = "<OUTCOME>a</OUTCOME><OUTCOME>b</OUTCOME>"
+    for format, draft, text in [
+        (
+            "net",
+            fx._core.hugin_draft,
+            "decision D { states = (a b); } utility U {} potential (U | D) { data = (-5 2); }",
+        ),
+        (
+            "dne",
+            fx._core.netica_draft,
+            "bnet n { node D { kind = DECISION; states = (a, b); functable = (a); };"
+            "node U { kind = UTILITY; discrete = FALSE; parents = (D); functable = (-5, 2); }; };",
+        ),
+        (
+            "xdsl",
+            fx._core.xdsl_draft,
+            f'<smile><nodes><decision id="D">{states}</decision>'
+            '<utility id="U"><parents>D</parents><utilities>-5 2</utilities></utility></nodes></smile>',
+        ),
+        (
+            "xml",
+            fx._core.xmlbif_draft,
+            f'<BIF><NETWORK><VARIABLE TYPE="decision"><NAME>D</NAME>{outcomes}</VARIABLE>'
+            '<VARIABLE TYPE="utility"><NAME>U</NAME><OUTCOME>0</OUTCOME></VARIABLE>'
+            "<DEFINITION><FOR>U</FOR><GIVEN>D</GIVEN><TABLE>-5 2</TABLE></DEFINITION></NETWORK></BIF>",
+        ),
+    ]:
+        decision, utility = map(draft(text.encode(), "").node, (0, 1))
+        assert (decision.kind, decision.states) == ("decision", ["a", "b"])
+        assert (utility.kind, utility.parents, utility.table.tolist()) == ("utility", [0], [-5, 2])
+        with pytest.raises(fx.FormatError, match="'D' is a decision node"):
+            loads(text, format)
 
 
 def test_the_levels_of_r_are_states():

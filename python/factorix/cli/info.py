@@ -22,7 +22,7 @@ def command(path: str, as_json: bool) -> None:
     model = load_graph(path)
     arrays = model._core.to_arrays()
     numbers = arrays["numbers"]
-    is_full = np.repeat(arrays["table_kind"] == 0, np.diff(arrays["table_offset"].astype(np.int64)))
+    is_full = np.repeat(arrays["table_kind"] == 0, np.diff(arrays["table_offset"]).astype(np.intp))
     components, _, acyclic = model._core.components()
     facts: dict[str, Any] = {
         "kind": "Bayesian network" if model._core.is_network else "factor graph",

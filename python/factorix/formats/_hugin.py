@@ -7,9 +7,11 @@ from typing import Any
 
 from .. import _core
 from ..annotation import Annotation, Notes
+from ..levels import are_levels
 from ._incoming import Incoming, foreign
 from ._outgoing import NetworkFormat, Outgoing, as_bytes
 from ._spelling import Properties, line_feeds, point_of, position_in, quoted, spelt, unquoted
+from ._states import STAND_IN_FOR_INFINITY
 
 _PROGRAM = "Hugin"
 
@@ -50,7 +52,9 @@ def _node(network: Outgoing, i: int) -> list[Any]:
     attributes = _attributes(network, network.note(i), network.own_properties(i, scale is not None))
     if scale:
         attributes["subtype"] = "interval" if scale.intervals else "number"
-        attributes["state_values"] = f"({spelt(scale.values, ' ', 'infinity')})"
+        # pyAgrum cannot read -infinity, so that is written only for states that came from a file or were given so.
+        infinity = "infinity" if are_levels(network.names.states(i)) else str(STAND_IN_FOR_INFINITY)
+        attributes["state_values"] = f"({spelt(scale.values, ' ', infinity)})"
     return as_bytes(attributes.items())
 
 

@@ -144,7 +144,7 @@ class Outgoing:
         if kinds == {int} and not any(lists):
             self.common["factorix_types"] = "int int"
             return
-        if kinds == {str} and all(states and states[0].replace("_", "").isalnum() for states in lists):
+        if kinds == {str} and all(states and str(states[0]).replace("_", "").isalnum() for states in lists):
             return  # words are no intervals
         known: dict[Any, tuple[str, Scale | None]] = {None: ("int", None)}
         types = []

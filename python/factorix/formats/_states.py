@@ -12,6 +12,7 @@ from __future__ import annotations
 import functools
 import itertools
 import json
+import math
 import numbers
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -29,6 +30,8 @@ _PARSERS: dict[str, Callable[[str], Hashable]] = {
     "bool": {"True": True, "False": False}.__getitem__,
 }
 PLAIN = "str str"
+STAND_IN_FOR_INFINITY = 1e300
+"""As the outer end of an interval. No measurement comes near it."""
 
 
 class Scale(NamedTuple):
@@ -123,7 +126,8 @@ def restored(
 
     The file gives `texts`, unless they are `unnamed`, and perhaps `values`. The rest are our own properties.
     """
-    scale = Scale(list(values), len(values) > len(texts)) if values else None
+    unbounded = [math.copysign(math.inf, x) if abs(x) == STAND_IN_FOR_INFINITY else x for x in values]
+    scale = Scale(unbounded, True) if len(values) > len(texts) else Scale(list(values), False) if values else None
     states = typed(renamed(scale.names() if scale and unnamed else texts, names), types.split()[1:])
     ends = scale.ends() if scale else []
     if levels is not None:
