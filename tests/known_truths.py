@@ -30,7 +30,7 @@ class Magnet:
         self.single = self.pair.sum(axis=1)
 
 
-def wide_network(side=24):
+def wide_network(side=42):
     """A directed grid, and beside it D = (B != C), where B and C are noisy copies of A. P(D = 1) is 0.0198."""
     random, tables, parents = np.random.default_rng(0), {}, {}
     for i, j in itertools.product(range(side), repeat=2):

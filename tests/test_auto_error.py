@@ -70,11 +70,14 @@ def test_a_count_of_models_is_never_under_one():
     assert fx.infer(formula(150, 600, seed=1), budget=0.01, memory_limit="1MB").log_z >= 0
 
 
+@may_not_converge
 def test_a_wide_network_has_the_log_z_of_its_evidence_alone():
-    network, evidence = wide_network(), {(1, 1): 0}
-    assert fx.infer(network, **BRIEF).log_z == pytest.approx(0, abs=1e-9)
-    expected = np.log(fx.infer(network, query=[(1, 1)]).marginal((1, 1))[0])
-    assert fx.infer(network, evidence, **BRIEF).log_z == pytest.approx(expected, abs=1e-7)
+    network = wide_network()
+    prior, expected = fx.infer(network, budget=0.5), fx.infer(network, query=[(1, 1)]).marginal((1, 1)).values
+    assert prior.log_z == pytest.approx(0, abs=1e-9)
+    assert prior.marginal((1, 1)).values == pytest.approx(expected, abs=0.02)
+    assert prior.to_numpy().sum(axis=1) == pytest.approx(1)
+    assert fx.infer(network, {(1, 1): 0}, budget=0.5).log_z == pytest.approx(np.log(expected[0]), abs=1e-7)
 
 
 @may_not_converge

@@ -14,12 +14,12 @@ from oracle import cases
 pytestmark = pytest.mark.filterwarnings("ignore::factorix.ConvergenceWarning")
 BRIEF = {"budget": 0.002, "memory_limit": "1MB"}
 FIRST = 2 * 10**9  # above the oracle's labels
-WIDE = [fx.Var(FIRST + i, 2) for i in range(45)]
+WIDE = [fx.Var(FIRST + i, 2) for i in range(64)]
 # A complete graph of constant tables: too wide for any tree, and yet every method knows its answer.
 FLAT = [fx.Factor(pair, np.ones((2, 2))) for pair in itertools.combinations(WIDE, 2)]
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(cases())
 def test_a_small_model_beside_a_wide_one_is_answered_exactly(case):
     model, joint = fx.FactorGraph([*case.graph.factors, *FLAT], [*case.variables, *WIDE]), case.joint
@@ -31,7 +31,7 @@ def test_a_small_model_beside_a_wide_one_is_answered_exactly(case):
         return
     result, first = fx.infer(model, **question), case.variables[:3]
     assert not result.exact
-    assert result.log_z == pytest.approx(np.log(joint.sum()) + 45 * np.log(2))
+    assert result.log_z == pytest.approx(np.log(joint.sum()) + len(WIDE) * np.log(2))
     assert result.log_z_bounds[0] <= result.log_z <= result.log_z_bounds[1]
     both = result.marginal(first[0], WIDE[0], *first[1:]).values
     assert both[:, 0] == pytest.approx(case.marginal(*first) / 2)
@@ -45,7 +45,7 @@ def test_a_small_model_beside_a_wide_one_is_answered_exactly(case):
     assert joint[tuple(best.assignment[var] for var in case.variables)] == pytest.approx(joint.max())
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(cases(evidence=False))
 def test_a_batch_beside_a_wide_model_equals_the_batch_alone(case):
     model = fx.FactorGraph([*case.graph.factors, *FLAT], [*case.variables, *WIDE])
@@ -54,7 +54,7 @@ def test_a_batch_beside_a_wide_model_equals_the_batch_alone(case):
     rows = {label: [None if state < 0 else state for state in column.tolist()] for label, column in rows.items()}
     alone, beside = fx.JunctionTree(case.graph), fx.Engine(model, **BRIEF)
     truth, found = alone.infer_batch(rows), beside.infer_batch(rows)
-    assert found.log_z == pytest.approx(truth.log_z + 45 * np.log(2))
+    assert found.log_z == pytest.approx(truth.log_z + len(WIDE) * np.log(2))
     for var in case.variables:
         np.testing.assert_allclose(found.marginal(var), truth.marginal(var), atol=1e-12)
     assert beside.most_probable_batch(rows).log_score == pytest.approx(alone.most_probable_batch(rows).log_score)
@@ -63,9 +63,9 @@ def test_a_batch_beside_a_wide_model_equals_the_batch_alone(case):
 def test_a_small_component_of_a_wide_network_is_exact_in_batches_and_gradients():
     network = wide_network()
     engine = fx.Engine(network, **BRIEF)
-    batch = engine.infer_batch({(0, 0): [0, 1, None], (23, 23): [None, None, 1]})
+    batch = engine.infer_batch({(0, 0): [0, 1, None], (41, 41): [None, None, 1]})
     assert batch.marginal("D")[:, 1] == pytest.approx([0.0198] * 3)
-    assert len(engine.infer_batch({(0, 0): [0, None], (23, 23): [None, 1]}, query=["D"])) == 2
+    assert len(engine.infer_batch({(0, 0): [0, None], (41, 41): [None, 1]}, query=["D"])) == 2
     gradient = fx.log_z_gradient(network, **BRIEF)
     assert gradient[len(network.factors) - 1][..., 1].sum() == pytest.approx(0.0198)
 

@@ -4,6 +4,7 @@
 #pragma once
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include <factorix/model/axis.hpp>
@@ -75,6 +76,9 @@ public:
                 const double total = log_sum_exp(scores);
                 for (State s = 0; s < scores.size(); ++s) own[s] += weight * std::exp(scores[s] - total);
             });
+            // Rounding would otherwise double with each generation.
+            const double total = std::accumulate(own, own + model.states(node.var), 0.0);
+            for (State s = 0; s < model.states(node.var); ++s) own[s] /= total;
         }
     }
 

@@ -9,6 +9,7 @@
 #include <memory>
 #include <numeric>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include <factorix/infer/sampled_beliefs.hpp>
@@ -61,15 +62,16 @@ public:
         opinions_.push_back(std::move(opinion));
     }
 
-    /// The best sampler or, without one, the last deterministic method that settled: they come in rising order.
+    /// The least noisy sampler that no other discredits. Without one, it is the last propagation that settled, for they
+    /// come in rising order.
     const Opinion& leader() const {
+        const auto rank = [&](const Opinion& opinion) {
+            return std::tuple(!opinion.sampled(), is_discredited(opinion), opinion.noise);
+        };
         const Opinion* lead = &opinions_.front();
         for (const Opinion& other : opinions_) {
             const bool settled = other.beliefs->info.converged && other.family() == policy::Family::propagation;
-            if (other.sampled() ? other.noise < lead->noise : settled && !lead->sampled()) lead = &other;
-        }
-        for (const Opinion& other : opinions_) {
-            if (contradiction(*lead, other) > 0 && outranks(other, *lead)) lead = &other;
+            if (other.sampled() ? rank(other) < rank(*lead) : settled && !lead->sampled()) lead = &other;
         }
         return *lead;
     }
@@ -136,23 +138,41 @@ private:
 
     /// The part of two samplers' distance that their noise does not explain.
     double contradiction(const Opinion& a, const Opinion& b) const {
+        if (!a.sampled() || !b.sampled()) return 0;
         const double noise = policy::significant * std::hypot(a.noise, b.noise), gap = distance(*a.beliefs, *b.beliefs);
         return gap > noise ? std::sqrt(gap * gap - noise * noise) : 0;
     }
 
-    /// Of two samplers that contradict each other, one that misses a mode falls short of Z, so the one that found more
-    /// of it is right. Failing that, one that cannot miss a mode is, or else one that a third family sides with.
+    /// Whether `a` found more of Z than `b` by more than their errors, and than samplers tend to fall short by.
+    bool found_more(const Opinion& a, const Opinion& b) const {
+        const double errors = policy::significant * std::hypot(a.beliefs->log_z_error, b.beliefs->log_z_error);
+        return a.log_z - b.log_z > errors + policy::shortfall_a_variable * model_.num_vars();
+    }
+
+    /// Of two samplers that contradict each other, the one that cannot have missed a mode is right, unless the other
+    /// found more of Z: a missed mode leaves Z short.
     bool outranks(const Opinion& a, const Opinion& b) const {
-        if (is_complete(a) != is_complete(b) && (a.tight || b.tight)) return is_complete(a);
-        const double margin = policy::significant * std::hypot(a.beliefs->log_z_error, b.beliefs->log_z_error);
-        if (std::abs(a.log_z - b.log_z) > margin) return a.log_z > b.log_z;
-        if (is_complete(a) || is_complete(b)) return !is_complete(b);
-        const auto sides_with_a = [&](const Opinion& third) {
-            return third.sampled() && third.family() != a.family() && third.family() != b.family() &&
-                   policy::significant * distance(*third.beliefs, *a.beliefs) < distance(*third.beliefs, *b.beliefs);
-        };
-        return b.family() == policy::Family::propagation &&
-               std::any_of(opinions_.begin(), opinions_.end(), sides_with_a);
+        if (is_complete(b) && b.tight) return false;
+        if (is_complete(a) && a.tight) return true;
+        return found_more(a, b) || (is_complete(a) && !is_complete(b) && !found_more(b, a));
+    }
+
+    /// Propagation is also discredited if two other families are far nearer to each other than to it, however noisy.
+    bool is_discredited(const Opinion& opinion) const {
+        for (const Opinion& a : opinions_) {
+            if (contradiction(opinion, a) > 0 && outranks(a, opinion)) return true;
+            const auto is_witness = [&](const Opinion& other) {
+                return other.sampled() && other.family() != opinion.family() && !found_more(opinion, other);
+            };
+            if (opinion.family() != policy::Family::propagation || !is_witness(a)) continue;
+            const double gap = distance(*a.beliefs, *opinion.beliefs);
+            for (const Opinion& b : opinions_) {
+                if (is_witness(b) && b.family() != a.family() && gap > policy::agreeing &&
+                    policy::significant * distance(*a.beliefs, *b.beliefs) < gap)
+                    return true;
+            }
+        }
+        return false;
     }
 
     /// Whether it cannot have missed a mode: its weights are bounded closely, or chains that started apart have mixed.
@@ -174,7 +194,7 @@ private:
         double error = mean([&](Index i) { return std::sqrt(out.variances[i]); });
         for (const Opinion& other : opinions_) {
             const double unexplained = contradiction(lead, other);
-            if (unexplained > 0 && !outranks(lead, other))
+            if (unexplained > 0 && !is_discredited(other))
                 error = std::max(error, std::min(unexplained, mean_distance(out, *other.beliefs)));
         }
         return error;
@@ -199,7 +219,8 @@ private:
         out.known_log_z = std::isnan(lead.log_z) ? out.bounds.upper : lead.log_z;
         out.log_z_error = infinity;
         for (const Opinion& candidate : opinions_) {
-            if (std::isnan(candidate.log_z) || contradiction(lead, candidate) > 0) continue;
+            if (std::isnan(candidate.log_z) || (&candidate != &lead && is_discredited(candidate))) continue;
+            if (contradiction(lead, candidate) > 0) continue;
             double error = candidate.beliefs->log_z_error;
             const bool sound = candidate.family() == policy::Family::propagation && candidate.beliefs->info.converged &&
                                distance(out, *candidate.beliefs) <= policy::agreeing;

@@ -103,6 +103,8 @@ inline constexpr double frozen_chains = 5;
 inline constexpr double finished = 1e-3;
 /// ln Z has converged if it is within the first figure, or the second for each variable, since it grows with them.
 inline constexpr double log_z_tolerance = 0.5, log_z_tolerance_a_variable = 1e-3;
+/// Annealed chains and particles in a hurry all fall short of ln Z, by up to about this much for each variable.
+inline constexpr double shortfall_a_variable = 0.005;
 /// With bounds on ln Z this close, weights cannot vary enough for particles to miss a mode.
 inline constexpr double tight_bounds = 1;
 /// An answer that nothing bears out is given this share of its distance from the nearest witness as its error: the
