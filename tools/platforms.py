@@ -44,7 +44,8 @@ class Platform:
     @property
     def link_flags(self) -> list[str]:
         linker = ["-fuse-ld=lld"] if self.compiler.startswith("clang") else []
-        return ["-pthread", *linker, *(["-static"] if self.system == "Windows" else [])]
+        static = ["-static", "-Wl,--allow-multiple-definition"]  # Clang inlines a function that libstdc++.a holds too
+        return ["-pthread", *linker, *(static if self.system == "Windows" else [])]
 
 
 def mingw_clang() -> str:
