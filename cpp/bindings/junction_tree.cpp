@@ -1,8 +1,5 @@
 // The cliques of a junction tree, for people to look at, and its slices, for other processes to solve.
-#include <factorix/graph/cliques.hpp>
-#include <factorix/infer/engine.hpp>
-#include <factorix/methods/jtree/plan.hpp>
-#include <factorix/model/transforms/lowering.hpp>
+#include <factorix/methods/jtree/outline.hpp>
 
 #include "common.hpp"
 
@@ -14,16 +11,9 @@ using Over = std::optional<std::vector<Index>>;
 std::vector<Index> sliced_vars(const Engine& engine, const Observed& observed, const Likelihoods& likelihoods, bool max,
                                const Over& over, double max_slowdown) {
     return released(py::none(), [&](const Progress& progress) {
-        using detail::jtree::QuestionKind;
         Request request = detail::request_for({observed, likelihoods}, progress);
         request.query = over;
-        const SolverPtr solver = engine.prepare(request);
-        const detail::jtree::JunctionPlan plan(
-            detail::lowered(solver->model(), max && !over),
-            {max ? QuestionKind::assignment : QuestionKind::marginals, max, request.findings, request.query},
-            {solver->common(), Heuristic::search, 1, max_slowdown}, request.progress);
-        plan.require_fit();
-        return plan.sliced;
+        return detail::jtree::sliced_vars(engine, std::move(request), max, max_slowdown);
     });
 }
 
@@ -37,11 +27,7 @@ detail::Asked asked_of(const Engine& engine, const Observed& observed, const Lik
 
 void bind_junction_tree(py::module_& module) {
     module.def("clique_tree", [](const FactorGraph& graph) {
-        const detail::OrderOptions options{Heuristic::search, 10, 2e7, 256};
-        const detail::CliqueTree tree = released(py::none(), [&](const Progress& progress) {
-            return detail::clique_tree(detail::hypergraph_of(graph), options, progress);
-        });
-        return std::pair(tree.cliques, tree.edges);
+        return released(py::none(), [&](const Progress& progress) { return detail::jtree::outline(graph, progress); });
     });
     module.def("sliced_vars", sliced_vars);
     module.def("exact_result", [](const Engine& engine, const Observed& observed, const Likelihoods& likelihoods,

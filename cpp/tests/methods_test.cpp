@@ -52,7 +52,7 @@ TEST(every_method_is_near_enumeration) {
                 const fx::MapResult found = engine->most_probable(evidence);
                 CHECK(found.log_score <= best + 1e-9 && best <= found.upper_bound + 1e-9);
             }
-            if (method.name == "decmap") continue;
+            if (method.name == "decmap" || !can(method, fx::gives_marginals)) continue;
             const fx::Result result = engine->infer(evidence);
             const double tolerance = result.exact() ? 1e-9 : 0.3;
             const std::vector<fx::Var> pair{graph.var(2), graph.var(0)};
