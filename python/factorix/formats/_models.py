@@ -21,7 +21,7 @@ OWN = "factorix"
 _TABLES: dict[str, tuple[Callable[[bytes, str], _core.Graph], Callable[[_core.Graph], bytes] | None]] = {
     "uai": (_core.read_uai, _core.write_uai),
     "fg": (_core.read_fg, _core.write_fg),
-    "cnf": (lambda data, name: _core.read_cnf(data, name), None),
+    "cnf": (_core.read_cnf, None),
 }
 """The reader and the writer of each format that has only factors."""
 _NETWORKS: dict[str, NetworkFormat] = {
