@@ -21,12 +21,13 @@ inline Assignment start_within(const Reduction& part, const Assignment& x) {
 /// Runs `Run(model, options, draws to keep, budget).run(start)`. With no limit on time or work, the budget is
 /// the options', or by default up to two seconds: less on a small model, whose noise is soon negligible.
 template <class Run, class Options>
-std::shared_ptr<SampledBeliefs> run_chains(const std::string& method, const Model& model, const Request& request,
+std::shared_ptr<SampledBeliefs> run_chains(const std::string& method, const Model& model, const Request& asked,
                                            const Options& options) {
     constexpr double default_seconds = 2, seconds_a_state = 2e-3;
     constexpr double wrapping_up = 0.04;  // of the time, for pooling the runs
     constexpr double search_steps = 1e6;  // a millisecond's try at proving that no assignment is possible
-    const Reduction part = simplified(narrowed(model), request.findings, request.progress);
+    const Request request = leaving_time_to_pool(asked, model, method);
+    const Reduction part = simplified(narrowed(model), request.findings, set_up_progress(request.progress, model));
     const auto states = static_cast<double>(part.model.unary.size() + 1);
     const Budget budget(request, options.budget.value_or(std::min(default_seconds, seconds_a_state * states)));
     Run run(part.model, options, SampledBeliefs::draws_to_keep(options.memory_limit, model.num_vars()),

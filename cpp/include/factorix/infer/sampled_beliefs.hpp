@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <factorix/infer/answers.hpp>
+#include <factorix/infer/iteration.hpp>
 #include <factorix/scores/estimate.hpp>
 #include <factorix/scores/submodel.hpp>
 
@@ -24,6 +25,15 @@ inline void mix_roots(double* sampled, const double* other, std::size_t count, d
         total += sampled[s] = root * root;
     }
     for (std::size_t s = 0; s < count; ++s) sampled[s] /= total;
+}
+
+/// `request`, with a deadline that leaves time to pool a sampler's runs and lift them to the whole model.
+inline Request leaving_time_to_pool(Request request, const Topology& model, std::string_view method) {
+    constexpr double steps_an_edge = 60, steps_a_state = 60;
+    const double steps = steps_an_edge * model.first_edge(model.num_factors()) +
+                         steps_a_state * static_cast<double>(model.total_states());
+    request.progress = reserving(request.progress, steps, method);
+    return request;
 }
 
 class SampledBeliefs : public Beliefs {

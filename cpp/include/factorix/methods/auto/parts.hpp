@@ -44,7 +44,12 @@ public:
                 pruned = true;
             }
         }
-        const std::vector<bool> has_free = assign(model);
+        std::vector<Index> on_cycles;
+        DisjointSets components = connect(model, on_cycles);
+        Index roots = 0;
+        for (Index i = 0; i < model.num_vars(); ++i) roots += !cut_[i] && components.find(i) == i ? 1 : 0;
+        if (roots <= 1 && !pruned) return;
+        const std::vector<bool> has_free = assign(model, components, on_cycles);
         if (pruned || std::count(has_free.begin(), has_free.end(), true) > 1) build(model, has_free.size());
     }
 
@@ -83,10 +88,9 @@ private:
         return found == scope.end() ? no_index : *found;
     }
 
-    /// Fills in `var_part` and `factor_part`, and returns which parts have an unobserved variable.
-    std::vector<bool> assign(const Model& model) {
+    /// `on_cycles` gets a variable of each component that has a cycle.
+    DisjointSets connect(const Model& model, std::vector<Index>& on_cycles) const {
         DisjointSets components(model.num_vars());
-        std::vector<Index> on_cycles;
         for (Index f = 0; f < model.num_factors(); ++f) {
             const Index first = factor_part[f] == no_index ? no_index : first_free(model, f);
             for (const Index i : first == no_index ? Span<const Index>() : model.scope(f)) {
@@ -95,6 +99,11 @@ private:
                     on_cycles.push_back(first);
             }
         }
+        return components;
+    }
+
+    /// Fills in `var_part` and `factor_part`, and returns which parts have an unobserved variable.
+    std::vector<bool> assign(const Model& model, DisjointSets& components, const std::vector<Index>& on_cycles) {
         std::vector<float> bits(model.num_vars(), 0);  // at each component's root
         std::vector<bool> cyclic(model.num_vars());
         for (const Index i : on_cycles) cyclic[components.find(i)] = true;

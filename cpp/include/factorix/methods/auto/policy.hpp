@@ -88,8 +88,8 @@ inline constexpr double plain_bounds_work = 40;
 /// A row of a batch gets the stages only if there is time for so many steps for each unit of `size`, which pays for
 /// planning twice. Otherwise all rows share one plan of BP.
 inline constexpr double row_work = 3000;
-/// The share of the time that is kept for putting the answer together.
-inline constexpr double wrapping_up = 0.03;
+/// The share of the time that is kept for putting the answer together, and further steps for each unit of `size`.
+inline constexpr double wrapping_up = 0.03, wrapping_up_work = 12;
 
 // Agreement
 

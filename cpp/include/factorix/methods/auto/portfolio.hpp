@@ -21,9 +21,10 @@ public:
           registry_(caller.methods()),
           request_(request_for(request.findings, request.progress)),
           deterministic_(request.deterministic),
-          budget_(budget.share(1 - policy::wrapping_up)),
-          seconds_(budget_.seconds_left()),
           size_(policy::size(model_)),
+          budget_(budget.within((1 - policy::wrapping_up) * budget.seconds_left() -
+                                (budget.timed() ? policy::wrapping_up_work * size_ * step_seconds : 0))),
+          seconds_(budget_.seconds_left()),
           consensus_(model_, request) {
         request_.start = request.start;
         request_.query = request.query;
@@ -163,8 +164,9 @@ private:
     const Registry& registry_;
     Request request_;  // for the next stage
     bool deterministic_, has_zeros_ = true;
+    double size_;
     Budget budget_;
-    double seconds_, size_;
+    double seconds_;
     Bounds bounds_;
     double least_ = -infinity;  // that ln Z can be, unless Z is 0
     Consensus consensus_;

@@ -26,6 +26,8 @@ public:
           options_(options),
           budget_(std::move(budget)),
           overhead_(overhead_a_term * (model.num_vars() + model.num_factors() + 1.0)) {
+        // Two plans, and two moves of each chain, are the least that gives an answer.
+        reserving(budget_.progress(), (6 + 2 * static_cast<double>(options.chains)) * overhead_, "block_gibbs");
         for (std::size_t c = 0; c < options.chains; ++c) {
             chains_.push_back({Random(options.seed, 2 * c),
                                {kept / options.chains, Random(options.seed, 2 * c + 1)},

@@ -25,6 +25,10 @@ public:
           clusters_(program_.model()),
           sweep_work_(2 * program_.work() + overhead),
           sweeps_a_round_(static_cast<std::size_t>(std::ceil(round_work / sweep_work_))) {
+        // Starting every chain takes about as long as two rounds, and the last round cannot be interrupted.
+        constexpr double least_rounds = 5;
+        reserving(budget_.progress(), least_rounds * work_of_round(), "tempering");
+        if (budget_.timed()) budget_ = budget_.within(budget_.seconds_left() - work_of_round() * step_seconds);
         for (std::size_t r = 0; r < 2 * options.pairs; ++r)
             ladders_.emplace_back(model, program_, Random(options.seed, r), kept / (2 * options.pairs));
     }
@@ -114,7 +118,7 @@ private:
         }
     }
 
-    double work_of_round() const { return static_cast<double>(ladders_.size() * sweeps_a_round_) * sweep_work_; }
+    double work_of_round() const { return static_cast<double>(2 * options_.pairs * sweeps_a_round_) * sweep_work_; }
 
     template <class Body>
     void each_pair(const Body& body) {

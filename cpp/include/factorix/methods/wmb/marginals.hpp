@@ -22,16 +22,21 @@ public:
           options_(options),
           goal_(goal),
           open_ended_(request.progress.seconds_left() == infinity && request.work == infinity),
-          budget_(Budget(request, open_ended_ ? infinity : 0).share(1 - wrapping_up)),
+          budget_(Budget(leaving_time_to_pool(request, model, "mini-bucket elimination"), open_ended_ ? infinity : 0)
+                      .share(1 - wrapping_up)),
           samples_(options.samples ? static_cast<double>(*options.samples)
                    : open_ended_   ? default_samples
                                    : infinity),
-          part_(simplified(narrowed(model), request.findings, request.progress)),
+          part_(simplified(narrowed(model), request.findings, set_up_progress(budget_.progress(), model))),
           out_(std::make_shared<SampledBeliefs>(model)) {
         if (request.deterministic) samples_ = 0;
     }
 
     BeliefsPtr run() {
+        // Orders and plans for a pass take about so many steps for each variable and factor, mostly uninterrupted.
+        constexpr double planning_steps = 700;
+        reserving(budget_.progress(), planning_steps * (part_.model.num_vars() + part_.model.num_factors()),
+                  "mini-bucket elimination");
         const Budget passes = open_ended_ && !options_.ibound ? budget_.within(default_seconds)
                                                               : budget_.share(samples_ > 0 ? passing : 1 - bounding);
         BucketLimits limits{options_, most_bucket_bits, options_.max_iter, options_.tol};
