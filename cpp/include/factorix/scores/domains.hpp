@@ -24,8 +24,10 @@ public:
           count_(model.num_vars()),
           queued_(model.num_factors(), 0) {
         for (Index i = 0; i < model.num_vars(); ++i) count_[i] = model.states(i);
+        queue_.reserve(model.num_factors());
         for (Index f = 0; f < model.num_factors(); ++f) enqueue(f);
         constraints_ = queue_.size();
+        trail_.reserve(model.num_vars());
     }
 
     bool has(Index i, State s) const { return alive_[model_->first_state(i) + s] != 0; }
@@ -43,11 +45,8 @@ public:
 
     void remove(Index i, State s) {
         if (!has(i, s)) return;
-        alive_[model_->first_state(i) + s] = 0;
-        trail_.emplace_back(i, s);
-        if (--count_[i] == 0) emptied_ = true;
-        if (queue_.size() == constraints_) return;  // all are waiting already
-        for (const Index f : model_->factors_around(i)) enqueue(f);
+        strike(i, s);
+        wake(i);
     }
 
     void restore(std::size_t mark) {
@@ -56,16 +55,15 @@ public:
             alive_[model_->first_state(i) + s] = 1;
             ++count_[i];
         }
-        for (; !queue_.empty(); queue_.pop_back()) queued_[queue_.back()] = 0;
+        for (; next_ < queue_.size(); ++next_) queued_[queue_[next_]] = 0;
         emptied_ = false;
     }
 
     /// Returns false if some variable has no state left.
     bool propagate(const Progress& progress) {
-        for (std::size_t step = 1; !queue_.empty() && !emptied_; ++step) {
-            progress.check_at(step);
-            last_factor_ = queue_.back();
-            queue_.pop_back();
+        for (std::size_t step = 0; next_ < queue_.size() && !emptied_;) {
+            progress.check_at(step++);
+            last_factor_ = queue_[next_++];
             revise(last_factor_);
             queued_[last_factor_] = 0;
         }
@@ -81,9 +79,24 @@ private:
         std::uint8_t* alive;
     };
 
+    void strike(Index i, State s) {
+        alive_[model_->first_state(i) + s] = 0;
+        trail_.emplace_back(i, s);
+        if (--count_[i] == 0) emptied_ = true;
+    }
+
+    void wake(Index i) {
+        if (queue_.size() - next_ == constraints_) return;  // all are waiting already
+        for (const Index f : model_->factors_around(i)) enqueue(f);
+    }
+
     void enqueue(Index f) {
         if (queued_[f] != 0 || !model_->may_have_zeros(f)) return;
         queued_[f] = 1;
+        if (next_ == queue_.size()) {
+            queue_.clear();
+            next_ = 0;
+        }
         queue_.push_back(f);
     }
 
@@ -107,24 +120,33 @@ private:
         }
         if (axes_.empty() ? *slice == zero_ : !find_supports(axes_.size() - 1, slice)) emptied_ = true;
         for (const Axis& axis : axes_) {
-            for (State s = 0; axis.unsupported > 0 && s < axis.states; ++s) {
-                if (axis.alive[s] == in_doubt) remove(axis.var, s);
+            if (axis.unsupported == 0) continue;
+            for (State s = 0; s < axis.states; ++s) {
+                if (axis.alive[s] == in_doubt) strike(axis.var, s);
             }
+            wake(axis.var);
         }
     }
 
     /// Whether the slice over the axes up to a has a possible entry. It skips what can tell nothing new, so that a
     /// table with few zeros costs about the sum of its extents rather than their product.
     bool find_supports(std::size_t a, const double* slice) {
-        Axis& axis = axes_[a];
+        const State states = axes_[a].states;
+        const std::size_t stride = axes_[a].stride;
+        std::uint8_t* const alive = axes_[a].alive;
+        const double zero = zero_;
         bool any = false;
-        work_ += axis.states;
-        for (State s = 0; s < axis.states && !(any && settled_ > a); ++s, slice += axis.stride) {
-            if (axis.alive[s] == 0 || (any && settled_ == a && axis.alive[s] != in_doubt)) continue;
-            if (a == 0 ? *slice == zero_ : !find_supports(a - 1, slice)) continue;
+        work_ += states;
+        for (State s = 0; s < states; ++s, slice += stride) {
+            if (alive[s] == 0 || (any && settled_ == a && alive[s] != in_doubt)) continue;
+            if (a == 0 ? *slice == zero : !find_supports(a - 1, slice)) continue;
             any = true;
-            if (std::exchange(axis.alive[s], std::uint8_t{1}) == in_doubt) --axis.unsupported;
-            while (settled_ < axes_.size() && axes_[settled_].unsupported == 0) ++settled_;
+            if (alive[s] == in_doubt) {
+                alive[s] = 1;
+                --axes_[a].unsupported;
+                while (settled_ < axes_.size() && axes_[settled_].unsupported == 0) ++settled_;
+            }
+            if (settled_ > a) break;
         }
         return any;
     }
@@ -135,7 +157,8 @@ private:
     std::vector<std::uint8_t> alive_;
     std::vector<State> count_;
     std::vector<std::uint8_t> queued_;
-    std::vector<Index> queue_;
+    std::vector<Index> queue_;  ///< First in, first out, so that a factor gathers changes before its turn.
+    std::size_t next_ = 0;
     std::vector<std::pair<Index, State>> trail_;
     Index last_factor_ = 0;
     bool emptied_ = false;
