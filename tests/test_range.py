@@ -151,7 +151,7 @@ def answered(ask, kind, seed, forest):
 EXACT = {"auto", "enumeration", "jtree", "compile"}
 EXACT_ON_FORESTS = EXACT | {"bp", "fbp", "trwbp", "gbp", "treeep", "lc", "cbp"}
 BRIEFLY = {"gibbs": {"max_iter": 50}} | {name: {"max_iter": 100} for name in ("bp", "fbp", "trwbp", "gbp", "treeep")}
-BRIEFLY |= {name: {"budget": seconds} for name, seconds in [("tempering", 0.05), ("block_gibbs", 0.003)]}
+BRIEFLY |= {name: {"budget": seconds} for name, seconds in [("tempering", 0.02), ("block_gibbs", 0.003)]}
 BRIEFLY |= {"cbp": {"max_levels": 2}, "lc": {"max_iter": 100, "max_states": 4096, "cavity": "uniform"}}
 
 

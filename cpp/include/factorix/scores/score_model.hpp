@@ -153,11 +153,38 @@ struct ScoreModel {
     }
 };
 
-/// The same model with each zero scoring `penalty` less than anything else in its table.
+inline double least_finite(Span<const double> values) {
+    double least = values[best_state(values)];
+    for (const double value : values) least = value > -infinity ? std::min(least, value) : least;
+    return least;
+}
+
+/// What breaking a constraint might gain, if some term spans more than floats do; otherwise 0.
+inline double steep_gain(const ScoreModel& model) {
+    constexpr double most_terms =
+        64;  // that one broken constraint is taken to free; more would cost a float its digits
+    double widest = 0, total = 0, span = 0;
+    const auto span_of = [](Span<const double> values) {
+        const double least = least_finite(values);
+        return least > -infinity ? values[best_state(values)] - least : 0;
+    };
+    for (Index f = 0; f < model.num_factors(); ++f) {
+        if (f == 0 || model.tables[f].offset != model.tables[f - 1].offset) span = span_of(model.entries(f));
+        total += span;
+        widest = std::max(widest, span);
+    }
+    for (Index i = 0; i < model.num_vars(); ++i) {
+        total += span = span_of(model.unary_of(i));
+        widest = std::max(widest, span);
+    }
+    return widest > log_reach ? std::min(total, most_terms * widest) : 0;
+}
+
+/// The same model with each zero scoring `penalty`, and the `steep_gain`, less than anything else in its table.
 inline ScoreModel softened(ScoreModel model, double penalty) {
+    penalty += steep_gain(model);
     const auto soften = [&](Span<double> values) {
-        double least = values[best_state(values)];
-        for (const double value : values) least = value > -infinity ? std::min(least, value) : least;
+        const double least = least_finite(values);
         for (double& value : values) value = std::max(value, least - penalty);
     };
     for (Index f = 0; f < model.num_factors(); ++f) {
