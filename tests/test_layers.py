@@ -18,10 +18,10 @@ LAYERS = [
     "names annotation options progress frames markup embedding",
     "structured factor graph",
     "data distributed",
-    "results batches engines slices inference gradients backprop comparison",
+    "results batches clash engines slices inference gradients backprop comparison",
     "models generators",
     "formats learning classifiers converters",
-    "decoding",
+    "analysis decoding",
     "pictures",
     "cli __main__",
 ]

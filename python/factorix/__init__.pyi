@@ -2,6 +2,9 @@
 from . import generators as generators
 from ._core import __version__ as __version__
 from ._core import available_instruction_sets as available_instruction_sets, instruction_set as instruction_set
+from .analysis import Explanation as Explanation, Moments as Moments, Ranking as Ranking, Sensitivity as Sensitivity
+from .analysis import arc_information as arc_information, value_of_information as value_of_information
+from .analysis import explain as explain, moments as moments, sensitivity as sensitivity
 from .annotation import Annotation as Annotation, Annotations as Annotations
 from .backprop import back_propagate as back_propagate
 from .batches import BatchResult as BatchResult, MapBatchResult as MapBatchResult
@@ -16,6 +19,7 @@ from .engines import Cost as Cost, Engine as Engine
 from .engines import BP as BP, CBP as CBP, FBP as FBP, GBP as GBP, LC as LC, MR as MR, TRWBP as TRWBP
 from .engines import DecMAP as DecMAP, Enumeration as Enumeration, Gibbs as Gibbs, JunctionTree as JunctionTree
 from .engines import IJGP as IJGP, TRWS as TRWS, Anneal as Anneal, MinCut as MinCut, Tempering as Tempering
+from .engines import BlockGibbs as BlockGibbs, Compile as Compile
 from .engines import MeanField as MeanField, MiniBucket as MiniBucket, TreeEP as TreeEP
 from .errors import ConvergenceWarning as ConvergenceWarning, FileWarning as FileWarning
 from .errors import FactorixError as FactorixError, FileError as FileError, FormatError as FormatError

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
+from time import monotonic
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from .arguments import whole_number
 from .batches import Batch, BatchResult, MapBatchResult, batch_columns, column_types
-from .errors import InvalidType, Unsupported
+from .errors import ImpossibleEvidence, InvalidType, Unsupported
 from .graph import FactorGraph
 from .names import Evidence, Likelihood, VarLike
 from .options import Aliases, describe_options, expand, settings
@@ -154,7 +155,17 @@ class Engine:
         elif start is not None:
             start = self._initial(start, observed, indices)
         asked = observed, () if likelihood is None else names.likelihoods(likelihood), indices, start
-        return watched(self._progress, question, *asked) if self._progress else question(*asked, None)
+        began = monotonic()
+        try:
+            return watched(self._progress, question, *asked) if self._progress else question(*asked, None)
+        except ImpossibleEvidence as error:
+            self._name_clash(error, asked[:2], began)
+            raise
+
+    def _name_clash(self, error: ImpossibleEvidence, findings: Any, began: float) -> None:
+        from .clash import name_clash
+
+        name_clash(error, self._model, findings, self._recipe, monotonic() - began)
 
     def _initial(self, start: Any, observed: list[tuple[int, int]], over: list[int] | None) -> list[int]:
         """Return an assignment to start from. It may leave out what is observed, or is to be summed out."""
@@ -171,7 +182,12 @@ class Engine:
     ) -> list[MapResult]:
         """Return the `k` most probable assignments, best first; fewer if no more are possible."""
         asked = whole_number(k, "k", low=1), self._names.observed(evidence), self._names.likelihoods(likelihood)
-        ranked = watched(self._progress, self._core.top, *asked)
+        began = monotonic()
+        try:
+            ranked = watched(self._progress, self._core.top, *asked)
+        except ImpossibleEvidence as error:
+            self._name_clash(error, asked[1:], began)
+            raise
         results = [MapResult(core, self._model) for core in ranked]
         if not results[-1].converged:
             results[-1]._warn(2 + self._once)
@@ -334,6 +350,14 @@ class LC(_NamedEngine, name="lc"):
 
 class Gibbs(_NamedEngine, name="gibbs"):
     """Gibbs sampling with many chains."""
+
+
+class BlockGibbs(_NamedEngine, name="block_gibbs"):
+    """Gibbs sampling of large blocks by elimination, for zeros and strong couplings."""
+
+
+class Compile(_NamedEngine, name="compile"):
+    """Exact search with propagation and caching, for formulas and other models with many zeros."""
 
 
 class CBP(_NamedEngine, name="cbp"):

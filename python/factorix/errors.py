@@ -29,6 +29,10 @@ __all__ = [
     "Unsupported",
 ]
 
+# Where inference has found findings that clash, it sets these on the error.
+for _attribute in ("evidence", "likelihood", "minimal"):
+    setattr(ImpossibleEvidence, _attribute, None)
+
 
 class InvalidType(InvalidInput, TypeError):
     """An argument of the wrong type."""

@@ -6,6 +6,7 @@ The derivative by the logarithm of an entry is the probability of that entry's s
 from __future__ import annotations
 
 from collections.abc import Iterator
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -131,10 +132,14 @@ def log_z_gradient(
         if data is None
         else Batch(data, likelihood, names, coding=coding, missing=missing).cases
     )
+    began = monotonic()
     core = watched(engine._progress, _core.expected_counts, engine._core, cases)
     if (impossible := np.flatnonzero(np.isneginf(core.log_z()))).size:
         culprit = "the evidence" if data is None else f"row {impossible[0]} of the data"
-        raise ImpossibleEvidence(f"{culprit} has probability 0, so log Z has no gradient")
+        error = ImpossibleEvidence(f"{culprit} has probability 0, so log Z has no gradient")
+        if data is None:
+            engine._name_clash(error, (names.observed(evidence), names.likelihoods(likelihood)), began)
+        raise error
     gradient = Gradient(core, engine)
     if not gradient.converged:
         gradient._warn(2)

@@ -50,7 +50,8 @@ def infer(
     Raises
     ------
     ImpossibleEvidence
-        If the evidence has probability zero.
+        If the evidence has probability zero. It names findings that clash, and holds them in its attributes
+        `evidence` and `likelihood`; `minimal` says whether each of them is proved to be needed.
 
     Examples
     --------

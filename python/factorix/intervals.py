@@ -48,6 +48,11 @@ def interval_edges(states: Sequence[Any]) -> list[float]:
     return [found[0].low, *(each.high for each in found)]
 
 
+def interval_ends(states: Sequence[Any]) -> list[tuple[float, float]]:
+    """Return the two ends of each state, if all are intervals; else nothing."""
+    return [(each.low, each.high) for each in _intervals(states)]
+
+
 class Intervals:
     """Finds the state that holds a number. It is false unless all the states are intervals, and none overlap."""
 

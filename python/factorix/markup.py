@@ -46,6 +46,12 @@ def _table(caption: str, head: Iterable[str], rows: Iterable[str], hidden: int, 
     return f"<div><p>{caption}</p><table><thead>{_row(head)}</thead><tbody>{''.join(rows)}</tbody></table>{more}</div>"
 
 
+def table_html(caption: str, header: Sequence[str], rows: Iterable[Sequence[str]], hidden: int) -> str:
+    """Return rows of text as a table, which says that `hidden` more are left out."""
+    body = (_row([as_text(row[0])], map(as_text, row[1:])) for row in rows)
+    return _table(as_text(caption, len(caption)), map(as_text, header), body, hidden, "rows")
+
+
 def _some(names: Sequence[object], most: int = 8) -> str:
     return ", ".join(map(as_text, names[:most])) + (", …" if len(names) > most else "")
 

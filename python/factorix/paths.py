@@ -6,7 +6,7 @@ import contextlib
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO, TypeAlias
 
 from . import _core
@@ -116,27 +116,34 @@ def read_text(name: str, encoding: str | None = None) -> str:
 
 def write_bytes(name: str, data: bytes) -> None:
     """Write beside the target and rename, so that it is either whole or as it was."""
+    write_parts(name, [data])
+
+
+def write_parts(name: str, parts: Iterable[bytes]) -> None:
+    """Write as `write_bytes` does, holding only one part at a time."""
     if name.lower().endswith(".gz"):
         import gzip
 
-        data = gzip.compress(data, compresslevel=6, mtime=0)
+        parts = (gzip.compress(part, compresslevel=6, mtime=0) for part in parts)  # a gzip file may have many members
     path = _expanded(name)
     try:
         mode = os.stat(path).st_mode if os.path.exists(path) else None
         if mode is None or (stat.S_ISREG(mode) and os.access(path, os.W_OK)):
-            _replace(os.path.realpath(path) if os.path.islink(path) else path, data, mode)
+            _replace(os.path.realpath(path) if os.path.islink(path) else path, parts, mode)
         else:  # a pipe or a device, which must not be replaced; or something for `open` to refuse
             with open(path, "wb") as file:
-                file.write(data)
+                file.writelines(parts)
+    except FileError:  # from reading whatever the parts are made of
+        raise
     except OSError as error:
         raise _failure("write", name, error) from None
 
 
-def _replace(target: str, data: bytes, mode: int | None) -> None:
+def _replace(target: str, parts: Iterable[bytes], mode: int | None) -> None:
     scratch = os.path.join(os.path.dirname(target), f".factorix-{os.urandom(8).hex()}.part")
     try:
         with open(scratch, "xb") as file:
-            file.write(data)
+            file.writelines(parts)
         if mode is not None:
             os.chmod(scratch, stat.S_IMODE(mode))
         os.replace(scratch, target)

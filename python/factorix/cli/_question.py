@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import sys
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
@@ -32,6 +33,17 @@ evidence_options = stacked(
     click.option("-e", "observed", multiple=True, metavar="NAME=STATE", help="Observe a variable; may be repeated."),
     click.option("--evidence", "evidence_file", metavar="FILE", help="Read evidence from a file, such as a UAI .evid."),
 )
+what_if_options = stacked(
+    click.option(
+        "-l",
+        "--likelihood",
+        "soft",
+        multiple=True,
+        metavar="NAME=W1,W2,...",
+        help="Soft evidence: a weight for each state, in order or as STATE:W; may be repeated.",
+    ),
+    click.option("--do", multiple=True, metavar="NAME=STATE", help="Set a variable from outside; may be repeated."),
+)
 run_options = stacked(
     click.option("--aliases", metavar="FILE", help="One of libDAI's alias files."),
     click.option("--time-limit", type=float, metavar="SECONDS", help="Stop with the best answer so far."),
@@ -51,17 +63,59 @@ def variable(model: FactorGraph, text: str) -> Hashable:
     return int(text) if text not in model and text.isdecimal() and text.isascii() else text
 
 
+def setting(model: FactorGraph, item: str, usage: str) -> tuple[int, str]:
+    """Return the index of the variable in ``NAME=TEXT``, and the text."""
+    splits = [(item[:at].strip(), item[at + 1 :].strip()) for at, sign in enumerate(item) if sign == "="]
+    if not splits:
+        raise InvalidInput(f"{usage}, not {item!r}")
+    # A name or a state may itself hold an equals sign, as in >=7.5.
+    name, text = next((split for split in splits if variable(model, split[0]) in model), splits[0])
+    return model._names.index(variable(model, name)), text
+
+
+def settings_from(model: FactorGraph, items: Iterable[str], usage: str) -> dict[Hashable, str]:
+    """Return the text that a repeated option gave for each variable."""
+    found: dict[Hashable, str] = {}
+    for item in items:
+        i, text = setting(model, item, usage)
+        if found.setdefault(key := model._names.key(i), text) != text:
+            raise InvalidInput(f"{usage} only once for {key!r}")
+    return found
+
+
+def likelihood_from(model: FactorGraph, items: Iterable[str]) -> dict[Hashable, Any]:
+    """Return the soft evidence that `--likelihood` gave: weights in the states' order, or each after its state."""
+    usage = "--likelihood needs NAME=W1,W2,... or NAME=STATE:W,..."
+    found: dict[Hashable, Any] = {}
+    for key, text in settings_from(model, items, usage).items():
+        by_state = re.findall(r"\s*(.+?)\s*:([^:,]*)(?:,|$)", text)  # a state may itself hold a comma or a colon
+        try:
+            weights = [float(weight) for _, weight in by_state] or [float(weight) for weight in text.split(",")]
+            if by_state and not re.search(r":[^:,]*$", text):
+                raise ValueError
+        except ValueError:
+            raise InvalidInput(f"{usage}, not {text!r} for {key!r}") from None
+        found[key] = dict(zip((state for state, _ in by_state), weights)) or weights
+        if len(found[key]) < len(weights):
+            raise InvalidInput(f"--likelihood lists a state of {key!r} twice")
+    return found
+
+
+def intervened(model: FactorGraph, items: Iterable[str]) -> FactorGraph:
+    """Return the model after the interventions that `--do` gave."""
+    interventions = settings_from(model, items, "--do needs NAME=STATE")
+    if interventions and not hasattr(model, "do"):
+        raise InvalidInput("--do needs a Bayesian network; this model has no arcs to say what causes what")
+    return getattr(model, "do")(interventions) if interventions else model  # noqa: B009
+
+
 def evidence_from(model: FactorGraph, observed: Iterable[str], evidence_file: str | None) -> dict[Any, Any]:
     """Return the evidence that `evidence_options` gave."""
     names = model._names
     pairs = names.observed(load_evidence(evidence_file, model)) if evidence_file else []
     for item in observed:
-        splits = [(item[:at].strip(), item[at + 1 :].strip()) for at, sign in enumerate(item) if sign == "="]
-        if not splits:
-            raise InvalidInput(f"-e needs NAME=STATE, not {item!r}")
-        # A name or a state may itself hold an equals sign, as in >=7.5.
-        name, state = next((split for split in splits if variable(model, split[0]) in model), splits[0])
-        pairs.append((i := names.index(variable(model, name)), names.state(i, state)))
+        i, state = setting(model, item, "-e needs NAME=STATE")
+        pairs.append((i, names.state(i, state)))
     states: dict[int, int] = {}
     for i, number in pairs:
         if states.setdefault(i, number) != number:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import click
 from rich.cells import cell_len
 
+from ..cells import is_numeral
+
 
 def bar(probability: float, width: int = 24) -> str:
     """Return a bar in proportion to `probability`: of blocks, or of # where the output's encoding may have none."""
@@ -27,3 +29,10 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         for row, used in zip(cells, sizes)
     ]
     click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+
+
+def spreadsheet_text(cell: object) -> str:
+    """Return a cell as text, after an apostrophe if a spreadsheet would otherwise run it as a formula."""
+    text = str(cell)
+    runs = text.lstrip()[:1] in ("=", "+", "-", "@") or text[:1] in ("\t", "\r")
+    return f"'{text}" if runs and not (is_numeral(text) and text[-1] != "f") else text  # -inf would be a name

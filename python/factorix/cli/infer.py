@@ -9,25 +9,45 @@ import click
 from ..errors import OutOfTime, TooLarge, Unsupported
 from ..formats import load_graph
 from ..inference import infer
-from ._question import evidence_from, evidence_options, json_option, method_options, print_json, show_progress, variable
+from ._question import (
+    evidence_from,
+    evidence_options,
+    intervened,
+    json_option,
+    likelihood_from,
+    method_options,
+    print_json,
+    show_progress,
+    variable,
+    what_if_options,
+)
 from ._tables import bar, print_table
 
 
 @click.command("infer")
 @click.argument("path", metavar="MODEL")
 @evidence_options
+@what_if_options
 @click.option("-q", "--query", multiple=True, metavar="NAME", help="Report only this variable; may be repeated.")
 @method_options
 @json_option
 def command(
-    path: str, observed: list[str], evidence_file: str | None, query: list[str], as_json: bool, **options: Any
+    path: str,
+    observed: list[str],
+    evidence_file: str | None,
+    soft: list[str],
+    do: list[str],
+    query: list[str],
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Print the marginals of MODEL and its log Z."""
-    model = load_graph(path)
+    model = intervened(load_graph(path), do)
     names = model._names
     wanted = [names.key(names.index(variable(model, text))) for text in query]
     evidence = evidence_from(model, observed, evidence_file)
-    result = infer(model, evidence, query=wanted or None, progress=show_progress(), **options)
+    likelihood = likelihood_from(model, soft)
+    result = infer(model, evidence, likelihood=likelihood, query=wanted or None, progress=show_progress(), **options)
     marginals = {key: result.marginal(key).values for key in wanted} if wanted else result.marginals()
     try:
         log_z = result.log_z

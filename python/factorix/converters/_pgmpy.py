@@ -11,6 +11,7 @@ from ..arguments import Floats
 from ..errors import InvalidInput, InvalidType
 from ..extras import require
 from ..graph import FactorGraph
+from ..labelled import positions
 from ._tables import field_tables, model_from, tables_of
 
 
@@ -18,14 +19,13 @@ def _aligned(factor: Any, states: dict[Hashable, list[Hashable]]) -> Floats:
     """Return a factor's values with each axis in the order of `states`. Each factor of pgmpy has its own order."""
     values: Floats = np.asarray(factor.values, dtype=np.float64)
     for axis, name in enumerate(factor.variables):
-        own = list(factor.state_names[name])
-        known = states.setdefault(name, own)
-        if own == known:
-            continue
-        if len(own) == len(known) and set(own) == set(known):
-            values = values.take([own.index(state) for state in known], axis)
-        elif own != list(range(len(known))):  # numbers are what pgmpy fills in where no names were given
+        own, known = list(factor.state_names[name]), states[name]
+        # Numbers from 0 are what pgmpy fills in where no names were given.
+        numbered = all(state == s and type(state) is not bool for s, state in enumerate(own))
+        places = positions(range(len(own)) if numbered else own, known, f"the table over {factor.variables}", name)
+        if sorted(places.tolist()) != list(range(len(known))):
             raise InvalidInput(f"{name!r} has the states {known} in one table and {own} in another")
+        values = values if own == known else values.take(places.argsort(), axis)
     return values
 
 
