@@ -66,12 +66,16 @@ void bind_draft_reader(py::module_& module, const char* function, Read* read) {
 
 template <class Write>
 void bind_network_writer(py::module_& module, const char* function, Write* write) {
-    module.def(function, [write](const FactorGraph& graph, Properties network, std::vector<Properties> nodes,
-                                 std::vector<Properties> tables) {
-        const Model model = graph.snapshot();
-        const detail::FileProperties properties{std::move(network), std::move(nodes), std::move(tables)};
-        return py::bytes(released(py::none(), [&](const Progress& p) { return write(model, properties, p); }));
-    });
+    module.def(
+        function,
+        [write](const FactorGraph& graph, Properties network, std::vector<Properties> nodes,
+                std::vector<Properties> tables, decltype(detail::FileProperties::diagram_nodes) diagram_nodes) {
+            const Model model = graph.snapshot();
+            const detail::FileProperties properties{std::move(network), std::move(nodes), std::move(tables),
+                                                    std::move(diagram_nodes)};
+            return py::bytes(released(py::none(), [&](const Progress& p) { return write(model, properties, p); }));
+        },
+        "graph"_a, "network"_a, "nodes"_a, "tables"_a, "diagram_nodes"_a = py::dict());
 }
 
 void bind_evidence(py::module_& module) {

@@ -51,6 +51,9 @@ class Incoming:
         draft = self.draft
         listed = draft.unusual_nodes()
         unusual = dict(zip(listed, map(draft.node, listed))) if listed else {}
+        for node in unusual.values():
+            if node.kind != "chance":
+                raise FormatError(f"{draft.where(node.declared)}{node.name!r} is a {node.kind} node, not supported")
         network = self._network(unusual)
         model: Any = network
         names = network._names

@@ -1,5 +1,6 @@
 // One node as a file declares it, in terms that are the same for every format.
 #pragma once
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,6 +16,8 @@ using Properties = std::vector<std::pair<std::string, std::string>>;
 struct FileProperties {
     Properties network;
     std::vector<Properties> nodes, tables;
+    /// The keyword and the parents of each decision and utility. A utility's numbers are a property of its table.
+    std::map<Index, std::pair<std::string, std::vector<Index>>> diagram_nodes;
 
     static const Properties& of(const std::vector<Properties>& each, Index i) {
         static const Properties none;

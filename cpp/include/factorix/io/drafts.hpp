@@ -19,7 +19,8 @@ FACTORIX_API std::string bif_text(const Model& model, const FileProperties& prop
 FACTORIX_API std::string hugin_text(const Model& model, const FileProperties& properties, const Progress& progress);
 
 /// The network, with variables labelled from 0 in the order of the draft. Rows of zeros are made uniform, and so are
-/// rows that the file lacks if `allow_incomplete` is set. The draft keeps everything but its tables.
+/// rows that the file lacks if `allow_incomplete` is set. The draft keeps everything but its probabilities.
+/// A decision becomes a uniform root and a utility a root of one state; their parents and numbers stay in the draft.
 FACTORIX_API Model build_network(NetworkDraft& draft, bool allow_incomplete);
 
 /// The nodes of which the built network does not tell all that bears on answers.

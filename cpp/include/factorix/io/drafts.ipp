@@ -50,12 +50,11 @@ FACTORIX_API std::string hugin_text(const Model& model, const FileProperties& pr
     return std::move(write).text();
 }
 
-/// The one place where influence diagrams are refused. The readers have put all that one needs into the draft.
 inline void require_chance_nodes(const NetworkDraft& draft) {
     for (const DraftNode& node : draft.nodes) {
         if (node.kind == NodeKind::chance) continue;
         draft.fail(node.declared, excerpt(node.name), " is a ", node.has_states() ? "decision" : "utility",
-                   " node; only networks of chance nodes are supported");
+                   " node; Python reads influence diagrams");
     }
 }
 
@@ -65,7 +64,8 @@ inline constexpr std::string_view how_to_fit =
 /// Makes the rows that the file lacks uniform, or refuses them.
 inline void complete_tables(NetworkDraft& draft, bool allow_incomplete) {
     for (const DraftNode& node : draft.nodes) {
-        if (node.has_family) continue;
+        if (node.has_family || node.kind == NodeKind::decision) continue;
+        if (!node.has_states()) draft.fail(node.declared, "the utility ", excerpt(node.name), " has no table");
         draft.note_gap(node.declared, "variable ", excerpt(node.name), " has no table");
         draft.begin_table({node.id}, node.declared);
         draft.end_table();
@@ -81,7 +81,6 @@ inline void complete_tables(NetworkDraft& draft, bool allow_incomplete) {
 }
 
 FACTORIX_API Model build_network(NetworkDraft& draft, bool allow_incomplete) {
-    require_chance_nodes(draft);
     complete_tables(draft, allow_incomplete);
     std::vector<Var> vars;
     Names names;
@@ -90,9 +89,9 @@ FACTORIX_API Model build_network(NetworkDraft& draft, bool allow_incomplete) {
     std::size_t edges = 0, numbers = 0;
     for (const DraftNode& node : draft.nodes) {
         if (!taken.insert(node.name).second) draft.fail(node.declared, "two variables are named ", excerpt(node.name));
-        vars.push_back({vars.size(), static_cast<State>(node.states.size())});
         names.variables.push_back(node.name);
-        names.states.push_back(node.states);
+        names.states.push_back(node.has_states() ? node.states : std::vector<std::string>{"utility"});
+        vars.push_back({vars.size(), static_cast<State>(names.states.back().size())});
         mirrored.push_back(node.mirrored);
         edges += node.parents.size() + 1;
         numbers += node.table.size();
@@ -102,6 +101,13 @@ FACTORIX_API Model build_network(NetworkDraft& draft, bool allow_incomplete) {
     std::vector<Index> family;
     for (Index i = 0; i < draft.nodes.size(); ++i) {
         DraftNode& node = draft.nodes[i];
+        if (node.kind != NodeKind::chance) {
+            const std::size_t count = names.states[i].size();
+            family.assign(1, i);
+            builder.add_dense(family, Buffer<double>(count, 1 / static_cast<double>(count)),
+                              ModelBuilder::Fastest::last);
+            continue;
+        }
         family = node.parents;
         family.push_back(i);
         if (node.table_kind == TableKind::dense) {
@@ -129,7 +135,7 @@ std::vector<Index> nodes_where(const NetworkDraft& draft, const Test& test) {
 
 FACTORIX_API std::vector<Index> unusual_nodes(const NetworkDraft& draft) {
     return nodes_where(draft, [](const DraftNode& node) {
-        return !node.values.empty() || !node.zero_rows.empty() || node.slice ||
+        return !node.values.empty() || !node.zero_rows.empty() || node.slice || node.kind != NodeKind::chance ||
                std::any_of(node.properties.begin(), node.properties.end(), [](auto& p) { return is_own(p.first); });
     });
 }
@@ -147,6 +153,7 @@ FACTORIX_API std::string zero_row_complaint(const NetworkDraft& draft, Index i, 
 }
 
 FACTORIX_API Model complete_network(NetworkDraft draft) {
+    require_chance_nodes(draft);
     Model network = build_network(draft, false);
     for (Index i = 0; i < draft.nodes.size(); ++i) {
         const DraftNode& node = draft.nodes[i];

@@ -224,8 +224,10 @@ inline void write_hugin_file(Writer& write, const Model& network, const FileProp
     if (class_name == nullptr) write("}\n");
     for (Index i = 0; i < network.num_vars(); ++i) {
         const Properties& own = FileProperties::of(properties.nodes, i);
-        write("\nnode ", ids[i], "\n{\n");
-        if (find_property(own, "states") == nullptr) {
+        const auto special = properties.diagram_nodes.find(i);
+        const std::string kind = special == properties.diagram_nodes.end() ? "node" : special->second.first;
+        write('\n', kind, ' ', ids[i], "\n{\n");
+        if (kind != "utility" && find_property(own, "states") == nullptr) {
             for (std::string& state : names.states[i]) state = in_quotes(state);
             write("  states = (");
             write.join(names.states[i], " ");
@@ -237,11 +239,14 @@ inline void write_hugin_file(Writer& write, const Model& network, const FileProp
         write("}\n");
     }
     for (Index i = 0; i < network.num_vars(); ++i) {
-        write("\npotential (", ids[i], network.parents(i).empty() ? "" : " |");
-        for (const Index parent : network.parents(i)) write(' ', ids[parent]);
+        const auto special = properties.diagram_nodes.find(i);
+        const bool is_chance = special == properties.diagram_nodes.end();
+        const std::vector<Index> parents = is_chance ? network.parents(i).to_vector() : special->second.second;
+        write("\npotential (", ids[i], parents.empty() ? "" : " |");
+        for (const Index parent : parents) write(' ', ids[parent]);
         write(")\n{\n");
         write_hugin_attributes(write, FileProperties::of(properties.tables, i));
-        write_hugin_data(write, network, i);
+        if (is_chance) write_hugin_data(write, network, i);
         write("}\n");
     }
     if (class_name != nullptr) write("}\n");
