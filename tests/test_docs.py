@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import shutil
@@ -51,4 +52,8 @@ def test_docstring_examples_give_what_they_show(tmp_path, monkeypatch):
 def test_everything_public_has_a_docstring():
     public = [getattr(fx, name) for name in fx.__all__ if name != "__version__"]
     members = [m for cls in public if isinstance(cls, type) for name, m in vars(cls).items() if name[0] != "_"]
+    # A slot cannot have a docstring, so its class's must describe it.
+    slots = [m for m in members if inspect.ismemberdescriptor(m)]
+    assert not [slot for slot in slots if slot.__name__ not in slot.__objclass__.__doc__]
+    members = [m for m in members if not inspect.ismemberdescriptor(m)]
     assert not [each for each in public + members if each is not None and not each.__doc__]

@@ -76,6 +76,15 @@ def test_importing_loads_only_numpy_and_the_extension():
     assert set(loaded) <= {b"factorix", b"numpy"}
 
 
+def test_a_plain_question_loads_nothing_that_serves_tables_or_notebooks():
+    loaded = run(
+        "import sys, factorix as fx; a = fx.Var(0, 2); fx.infer(fx.FactorGraph([], [a]), {a: 1}).marginal(a)\n"
+        "print(*[name.partition('.')[2] for name in sys.modules if name.startswith('factorix.')])"
+    )
+    assert b"inference" in loaded
+    assert not set(loaded) & {b"batches", b"clash", b"data", b"paths"}
+
+
 def test_every_name_can_be_imported_without_the_extras():
     absent = dict.fromkeys(["sklearn", "pandas", "pyarrow", "scipy", "matplotlib", "dask", "networkx", "xarray"])
     assert run(f"import sys; sys.modules.update({absent}); from factorix import *; print(infer.__name__)") == [b"infer"]

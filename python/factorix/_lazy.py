@@ -2,7 +2,6 @@
 
 import os
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 
@@ -18,6 +17,8 @@ _HOMES = _read_homes()
 
 def public_names() -> list[str]:
     """Return what can be imported, which the classifiers cannot without scikit-learn."""
+    from importlib.util import find_spec
+
     absent = None if find_spec("sklearn") else ".classifiers"
     return [name for name, home in _HOMES.items() if home != absent]
 
@@ -30,6 +31,8 @@ def attribute(name: str) -> Any:
         found = getattr(import_module(_HOMES[name], "factorix"), name)
         setattr(import_module("factorix"), name, found)
         return found
+    from importlib.util import find_spec
+
     if name.isidentifier() and not name.startswith("_") and find_spec(f"factorix.{name}"):
         return import_module(f"factorix.{name}")
     raise AttributeError(f"module 'factorix' has no attribute {name!r}")

@@ -17,6 +17,7 @@ Finding = tuple[int, Any]
 _LEAST_SECONDS, _RUNS = 1.0, 10  # the search may take a second, or as long as ten runs like the one that failed
 _SHARE = 0.1  # of that time for one test, so that a hard one leaves time for the others
 _MOST_NAMED = 20  # in the message; the attribute has all
+_NO_START: tuple[Any, None] = None, None  # and no listener
 _LIMIT_IN_METHOD = r"(?:time_limit|maxtime)\s*=\s*([^,\]]+)"
 
 
@@ -37,9 +38,9 @@ class _Search:
             settings = [*self._common, ("time_limit", str(min(left, self._each)))]
             try:
                 if self._narrow:
-                    _core.Engine(self._graph, "jtree", settings, True, None).infer(hard, soft, [], None, None)
+                    _core.Engine(self._graph, "jtree", settings, True, None).infer(hard, soft, [], *_NO_START)
                 else:  # with fewer findings a model is wider, but one possible assignment is proof enough
-                    _core.Engine(self._graph, "auto", settings, True, None).most_probable(hard, soft, None, None, None)
+                    _core.Engine(self._graph, "auto", settings, True, None).most_probable(hard, soft, None, *_NO_START)
             except ImpossibleEvidence:
                 return True
             except FactorixError:

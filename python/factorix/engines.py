@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from .arguments import whole_number
-from .batches import Batch, BatchResult, MapBatchResult, batch_columns, column_types
 from .errors import ImpossibleEvidence, InvalidType, Unsupported
 from .graph import FactorGraph
 from .names import Evidence, Likelihood, VarLike
@@ -21,6 +20,7 @@ from .progress import ProgressLike, watched
 from .results import MapResult, Result
 
 if TYPE_CHECKING:
+    from .batches import BatchResult, MapBatchResult
     from .data import Coding, Missing
 
 Variables = VarLike | Iterable[VarLike]
@@ -228,6 +228,7 @@ class Engine:
         missing : list or mapping, optional
             The cells that mean unobserved, in all columns or in each.
         """
+        from .batches import Batch, BatchResult
         from .data.sources import is_dask
 
         wanted, reading = None if query is None else self._names.indices(query), {"coding": coding, "missing": missing}
@@ -253,6 +254,8 @@ class Engine:
         missing: Missing = None,
     ) -> MapBatchResult:
         """Return `most_probable` for each of many cases, which are given as for `infer_batch`."""
+        from .batches import Batch, MapBatchResult
+
         batch = Batch(data, likelihood, self._names, coding=coding, missing=missing)
         wanted = None if over is None else self._names.indices(over)
         core = watched(self._progress, self._core.most_probable_batch, batch.cases, wanted)
@@ -262,6 +265,7 @@ class Engine:
         return result
 
     def _infer_partitions(self, frame: Any, wanted: list[int] | None, reading: dict[str, Any]) -> Any:
+        from .batches import column_types
         from .distributed import map_rows
 
         indices = range(len(self._names)) if wanted is None else list(dict.fromkeys(wanted))
@@ -280,6 +284,8 @@ class Engine:
 
 
 def _answer_rows(engine: Engine, columns: list[str], options: dict[str, Any], table: Any) -> list[Any]:
+    from .batches import batch_columns
+
     return batch_columns(engine.infer_batch(table, **options), columns)
 
 

@@ -1,4 +1,7 @@
-"""The layer of names over labels: from what users call variables and states to indices, and back."""
+"""The layer of names over labels: from what users call variables and states to indices, and back.
+
+Here and in the other modules that every program loads, what only some programs need is imported where it is used.
+"""
 
 from __future__ import annotations
 
@@ -11,9 +14,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from .arguments import Floats, Integers, abridged, floats, integers
-from .cells import MISSING, UNKNOWN, StateFinder
 from .errors import InvalidInput, InvalidType, UnknownName
-from .labelled import aligned, is_pandas, labels_of
 from .variables import Var, trusted_vars
 
 VarLike: TypeAlias = Hashable
@@ -172,6 +173,8 @@ class Names:
         states = self.states(i)
         if type(state) in (int, str) and state in states:
             return states.index(state)
+        from .cells import MISSING, UNKNOWN, StateFinder
+
         cell = state.item() if isinstance(state, np.floating) else state
         found = StateFinder(states)(cell) if isinstance(cell, Hashable) else UNKNOWN
         if found >= 0 or (found == MISSING and may_be_missing):
@@ -192,7 +195,7 @@ class Names:
         pairs, repeated, self._asked = [], self._asked, True  # lookups pay only from the second question on
         for key, state in evidence.items():
             i = self.index(key)
-            if (number := self.state(i, state, True)) != MISSING:
+            if (number := self.state(i, state, True)) >= 0:
                 pairs.append((i, number))
             if repeated and key not in lookups and len(lookups) < _MOST_LOOKUPS and self.counts[i] <= _LONGEST_LOOKUP:
                 lookups[key] = i, {name: s for s, name in enumerate(self.states(i))}
@@ -204,6 +207,8 @@ class Names:
             return []
         if isinstance(likelihood, np.ndarray):
             return [(i, weights.tolist()) for i, weights in self.unpadded(likelihood)]
+        from .labelled import aligned, is_pandas
+
         given: Any = likelihood
         if is_pandas(given) and given.ndim == 1 and given.index.nlevels == 2:  # such as a row of a batch's frame
             level = int(given.index.names[0] == "state")
@@ -234,6 +239,8 @@ class Names:
 
         `coding` says whether an array holds the states themselves or their positions, where both readings fit.
         """
+        from .labelled import is_pandas, labels_of
+
         if isinstance(given, Mapping) or (is_pandas(given) and not isinstance(labels_of(given.index), range)):
             found = dict(known) | dict(self.observed(given))
             if missing := [key for i, key in enumerate(self.keys) if i not in found]:

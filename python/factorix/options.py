@@ -11,7 +11,6 @@ import numpy as np
 from . import _core
 from .errors import InvalidType
 from .names import Names
-from .paths import name_of, printable, read_text
 
 Aliases: TypeAlias = "Mapping[str, str] | str | os.PathLike[str]"
 
@@ -33,6 +32,8 @@ def describe_options(method: str) -> str:
 
 def read_aliases(path: str | os.PathLike[str]) -> dict[str, str]:
     """Return the method string that each alias in one of libDAI's alias files stands for, fully expanded."""
+    from .paths import name_of, printable, read_text
+
     name = name_of(path)
     return dict(_core.read_aliases(read_text(name), printable(name)))
 

@@ -16,9 +16,7 @@ from .arguments import Floats, Integers, position
 from .errors import ConvergenceWarning, Unsupported
 from .extras import require
 from .factor import Factor
-from .frames import index_of, pandas, state_index
 from .graph import FactorGraph
-from .markup import assignment_html, marginals_html
 from .names import Names, VarLike
 
 Core = TypeVar("Core", _core.Result, _core.MapResult, _core.BatchBeliefs, _core.BatchOptima, _core.ExpectedCounts)
@@ -69,6 +67,8 @@ class Answer(Generic[Core]):
         return require("xarray", "xarray").Dataset(arrays, coords, how)
 
     def _marginal_dataset(self, marginals: Mapping[Hashable, Floats], rows: list[str], coords: Any) -> Any:
+        from .frames import index_of
+
         states = {f"{key}_state": index_of(self._model.states(key)) for key in marginals}
         return self._dataset(
             {key: ([*rows, f"{key}_state"], p.copy()) for key, p in marginals.items()}, coords | states
@@ -207,6 +207,8 @@ class Result(Answer[_core.Result]):
 
     def to_pandas(self) -> Any:
         """Return a DataFrame with the columns ``variable``, ``state`` and ``probability``."""
+        from .frames import state_index
+
         frame = state_index(self._names, range(len(self._names))).to_frame(index=False)
         return frame.assign(probability=self._core.marginals())
 
@@ -221,6 +223,8 @@ class Result(Answer[_core.Result]):
         return f"<Result of {len(self._names)} variables: {self._summary()}>"
 
     def _repr_html_(self) -> str:
+        from .markup import marginals_html
+
         names, caption, known = self._names, self._summary(), self._core.known()
         with contextlib.suppress(Unsupported):  # showing a query must not solve the whole model
             caption += "" if known else f"; log Z = {self.log_z:.6g}"
@@ -294,6 +298,8 @@ class MapResult(Answer[_core.MapResult]):
 
     def to_pandas(self) -> Any:
         """Return the assignment as a Series of states."""
+        from .frames import index_of, pandas
+
         return pandas().Series(index_of(self.assignment.values()), index_of(self.assignment, "variable"), name="state")
 
     def to_xarray(self) -> Any:
@@ -316,4 +322,6 @@ class MapResult(Answer[_core.MapResult]):
         return f"<MapResult of {len(self._names)} variables: {self._summary()}>"
 
     def _repr_html_(self) -> str:
+        from .markup import assignment_html
+
         return assignment_html(self._summary(), self._names, self.to_numpy())

@@ -102,7 +102,7 @@ class Explanation(Report):
         """Draw the largest `top` shares as bars, on `ax` or else in a new figure, and return the axes."""
         columns = self._columns(whole_number(top, "top", low=1))
         labels = [f"{key} = {state}" for key, state in zip(columns["variable"], columns["state"])]
-        whiskers = {"xerr": columns["error"]} if self.samples else {}
+        whiskers: dict[str, Any] = {"xerr": columns["error"]} if self.samples else {}
         return self._bars(ax, labels, [columns["share"]], f"Share of the {self.scale} of {self._event()}", **whiskers)
 
 
