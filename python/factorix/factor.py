@@ -14,9 +14,6 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _core
 from .arguments import Floats, floats
 from .errors import InvalidInput, InvalidType, TooLarge
-from .frames import as_series, as_xarray
-from .labelled import aligned, is_labelled
-from .markup import factor_html
 from .names import Evidence, Names, VarLike
 from .structured import StructuredMakers
 from .variables import Var, VarSet, trusted_vars, var_list
@@ -31,8 +28,10 @@ def _read_only(array: Floats) -> Floats:
 
 def _dense(variables: list[Var], values: ArrayLike, what: str) -> _core.Factor:
     shape = tuple([var[1] for var in variables])
-    if not isinstance(values, np.ndarray) and is_labelled(values):
-        values = _by_label(values, variables, what)
+    if not isinstance(values, np.ndarray):
+        from .labelled import is_labelled
+
+        values = _by_label(values, variables, what) if is_labelled(values) else values
     table = floats(values, f"a factor's {what}")
     if table.shape == shape:
         return _core.dense_factor(variables, variables, table)
@@ -49,6 +48,8 @@ def _by_label(values: Any, variables: list[Var], what: str) -> Floats:
         if sorted(values.vars) == sorted(variables):
             return values.values.transpose([values.vars.index(var) for var in variables])
     labels, states = [var.label for var in variables], [range(var.states) for var in variables]
+    from .labelled import aligned
+
     return aligned(values, labels, states, f"a factor's {what}")
 
 
@@ -273,10 +274,14 @@ class Factor(StructuredMakers):
 
     def to_pandas(self) -> Any:
         """Return the table as a pandas object, labelled by names and states."""
+        from .frames import as_series
+
         return as_series(self.values, self.names, self.states)
 
     def to_xarray(self) -> Any:
         """Return the table as an xarray object, labelled by names and states."""
+        from .frames import as_xarray
+
         return as_xarray(self.values, self.names, self.states)
 
     def _combine(self, operation: str, other: Factor | float, reflected: bool = False) -> Factor:
@@ -371,6 +376,8 @@ class Factor(StructuredMakers):
         return text + (f"\n... and {hidden} more" if hidden > 0 else "")
 
     def _repr_html_(self) -> str:
+        from .markup import factor_html
+
         return factor_html(self._core, self.names, self.states)
 
 

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from numpy.typing import ArrayLike
 
 from . import _core
 from ._core import Graph as CoreGraph
-from .annotation import Annotations, carried
-from .arcs import edge_array
 from .arguments import Floats, abridged, position
 from .errors import InvalidInput, InvalidType
 from .extras import offered
 from .factor import Factor
-from .markup import model_html
 from .names import Evidence, Likelihood, Names, VarLike
-from .numbered import numbered
 from .variables import Var, VarSet, trusted_vars, var_list
+
+if TYPE_CHECKING:
+    from .annotation import Annotations
 
 Graph = TypeVar("Graph", bound="FactorGraph")
 _PAIR_KINDS = ("potts", "log_potts", "truncated_linear", "truncated_quadratic")
@@ -85,6 +83,8 @@ class FactorGraph:
 
     def _with_core(self: Graph, core: CoreGraph) -> Graph:
         """Return a model of the same class and names around another core graph, such as one with other numbers."""
+        from .annotation import carried
+
         twin = self._wrap(core, self._names)
         twin.__dict__ = self.__dict__ | twin.__dict__
         return carried(self, twin)
@@ -96,6 +96,8 @@ class FactorGraph:
     @cached_property
     def annotations(self) -> Annotations:
         """Titles, comments and layout, by variable. They are read from files and written back."""
+        from .annotation import Annotations
+
         return Annotations(self._names)
 
     @staticmethod
@@ -112,6 +114,9 @@ class FactorGraph:
             Potentials of shape (m, k, k), indexed by the states of an edge's first and second variable; or one table
             that all edges share, as an array (k, k) or as a factor over two variables, which may be structured.
         """
+        from .arcs import edge_array
+        from .numbered import numbered
+
         potentials, pairs = numbered(unary, 2, "unary"), edge_array(edges)
         if potentials.ndim != 2:
             raise InvalidInput(f"unary needs shape (variables, states), not {potentials.shape}")
@@ -185,6 +190,8 @@ class FactorGraph:
 
     def clamp(self, evidence: Evidence | None = None, likelihood: Likelihood | None = None) -> FactorGraph:
         """Return a graph over the same variables with the evidence built in, so that its Z is Z times P(evidence)."""
+        from .annotation import carried
+
         core = self._core.absorb(self._names.observed(evidence), self._names.likelihoods(likelihood))
         return carried(self, FactorGraph._wrap(core.annotated(*self._names.as_text(), False), self._names))
 
@@ -218,6 +225,8 @@ class FactorGraph:
         return self.copy()
 
     def __deepcopy__(self: Graph, memo: dict[int, Any]) -> Graph:
+        import copy
+
         twin = self.copy()
         twin.__dict__.update(copy.deepcopy(self._own_attributes(), memo))
         return twin
@@ -248,6 +257,8 @@ class FactorGraph:
         return f"<{type(self).__name__}: {len(self._names)} variables ({first}), {self._core.num_factors} factors>"
 
     def _repr_html_(self) -> str | None:
+        from .markup import model_html
+
         return model_html(type(self).__name__, self._core, self._names, lambda: offered("draw")(self).svg)
 
 

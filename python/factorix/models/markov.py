@@ -322,7 +322,7 @@ def _split(lengths: NDArray[Any], items: NDArray[Any]) -> list[list[int]]:
 
 def _count_nodes(edges: Any, pairs: Integers) -> int:
     """Return one more than the highest label, counting the nodes of a networkx graph that are in no edge."""
-    return int(max(pairs.max(initial=-1), integers(nodes_of(edges), "the nodes").max(initial=-1))) + 1
+    return int(max(pairs.max(initial=-1), integers(np.array(nodes_of(edges)), "the nodes").max(initial=-1))) + 1
 
 
 def _spread(values: ArrayLike, shape: tuple[int, ...], what: str) -> Floats:
