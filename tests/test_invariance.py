@@ -14,6 +14,7 @@ import pytest
 import xarray as xr
 
 import factorix as fx
+from factorix.labelled import is_labelled
 
 STATES = {"A": ["no", "yes"], "B": [2, 0, 1], "C": ["lo", "mid", "hi"], "D": [1, 2], "E": ["u", "v"]}
 PARENTS = {"A": [], "B": [], "C": ["A", "B"], "D": ["C"], "E": ["B", "D"]}
@@ -330,6 +331,21 @@ def chains(f):
     ]
 
 
+def emitting_chains(f):
+    hidden = STATES["C"]
+    moves, means = f.table(MOVES, ["from", "to"], [hidden] * 2, named=False), f.table(EMISSION, ["C", "E"], named=False)
+    points = pd.DataFrame({"u": [0, 2, 1], "v": [3, 1, 1]})[f.shuffled(["u", "v"])]
+    options = {"states": f.shuffled(hidden), "columns": f.shuffled(STATES["E"])} if is_labelled(means) else {}
+    options = {"states": hidden, "columns": STATES["E"]} | (options if is_labelled(moves) else {})
+    rows = pd.DataFrame(np.log(MOVES), columns=hidden)[f.shuffled(hidden)]
+    crf = fx.ChainCRF().fit(points, ["x", "y", "y"])
+    return [
+        fx.GaussianHMM(moves, means, means, **options).log_likelihood(points),
+        fx.PoissonHMM(moves, means, **options).log_likelihood(log_likelihood=rows),
+        *crf.predict_proba(points[f.shuffled(["u", "v"])])[:, 0],
+    ]
+
+
 def dynamic_networks(f):
     now, then = ("C", 0), ("C", 1)
     tables = {
@@ -339,13 +355,16 @@ def dynamic_networks(f):
     arcs = f.choice(lambda: [(now, then)], lambda: nx.DiGraph([(now, then)]), lambda: nx.DiGraph([(now, then)]).edges)
     model = fx.DynamicBayesianNetwork(tables, arcs, {"C": f.shuffled(STATES["C"])})
     last = fx.infer(model.unroll(3)).marginal(("C", 2))
-    return [last[state] for state in STATES["C"]]
+    tracker = model.online()
+    tracker.update(likelihood={"C": f.soft("C", [0.7, 0.1, 0.2])})
+    ahead = tracker.forecast(2).to_pandas()["C"]
+    return [each for state in STATES["C"] for each in (last[state], *ahead[state])]
 
 
 QUESTIONS = [
     *(bayesian_network, network_from_arcs, noisy_nodes, intervention, markov_network, markov_network_from_energies),
     *(markov_properties, pairwise_models, bare_factor, networkx_tables, conversions, single_questions, assignments),
-    *(other_askers, batches, fitting, structures, classifiers, dynamic_networks, chains),
+    *(other_askers, batches, fitting, structures, classifiers, dynamic_networks, chains, emitting_chains),
 ]
 
 

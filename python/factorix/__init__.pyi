@@ -40,7 +40,7 @@ from .levels import Level as Level
 from .models import BayesianNetwork as BayesianNetwork, MarkovNetwork as MarkovNetwork, sample as sample
 from .models import ChainCRF as ChainCRF, GaussianHMM as GaussianHMM, PoissonHMM as PoissonHMM
 from .models import Deterministic as Deterministic, NoisyMax as NoisyMax, NoisyOr as NoisyOr
-from .models import DynamicBayesianNetwork as DynamicBayesianNetwork
+from .models import DynamicBayesianNetwork as DynamicBayesianNetwork, Forecast as Forecast, Tracker as Tracker
 from .models import HiddenMarkovModel as HiddenMarkovModel, MarkovChain as MarkovChain
 from .options import methods as methods, read_aliases as read_aliases
 from .pictures import Picture as Picture, draw as draw

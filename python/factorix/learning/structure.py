@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable
 from typing import Any
 
@@ -11,7 +12,7 @@ from ..data.bins import Bins
 from ..data.encoding import Encoder
 from ..data.sources import as_file, as_table
 from ..data.states import StateRules, States
-from ..errors import UnknownName
+from ..errors import InvalidInput, UnknownName
 from ..graph import FactorGraph
 from ..models import BayesianNetwork
 from ..progress import ProgressLike, watched
@@ -20,6 +21,7 @@ from .deadline import Deadline
 from .fitting import fit
 from .request import texts_of
 from .rows import Source, split_cases
+from .series import learn_dynamic
 from .variables import arc_indices, model_over, network_with, variables_in
 
 LEARNT_TOL = 1e-6
@@ -43,9 +45,11 @@ def learn_structure(
     coding: Coding = None,
     missing: Missing = None,
     prior: float | None = None,
+    lags: int | None = None,
+    lengths: Any = None,
     progress: ProgressLike = False,
     **options: Any,
-) -> BayesianNetwork:
+) -> Any:
     """Return a Bayesian network over the columns of a table, with its arcs and tables learnt.
 
     Its variables are in the order of the columns, on which its arcs and tables do not depend. Where cells are
@@ -72,6 +76,12 @@ def learn_structure(
         As for `fit`.
     prior : float, optional
         A pseudo-count for each entry of the tables. By default they get BDeu's prior, so that no row is impossible.
+    lags : int, optional
+        The rows are the steps of series, and a variable may have parents up to so many steps back. The result is then
+        a `DynamicBayesianNetwork`, arcs are between pairs such as ("Rain", 0) and ("Rain", 1), and `weights` are for
+        whole sequences.
+    lengths : array_like or column, optional
+        With `lags`: those of the sequences, or the column that names them. `data` may also be a list of tables.
     progress : bool or callable
 
     Other Parameters
@@ -96,6 +106,18 @@ def learn_structure(
     >>> fx.learn_structure(rows, forbidden=[("wet", "rain")]).edges
     [('rain', 'wet')]
     """
+    size = options.get("equivalent_sample_size") or 1
+    smoothing = {"equivalent_sample_size": size} if prior is None else {"prior": prior}
+    if lags is not None:
+        options |= {"score": score, "max_parents": max_parents, "target": target, "root": root, "prior": prior}
+        search = functools.partial(learn_structure, method=method, progress=progress, **options)
+        read, rules = (
+            functools.partial(as_table, coding=coding, missing=missing),
+            StateRules(states, bins, max_states, None),
+        )
+        return learn_dynamic(search, read, data, lags, lengths, weights, rules, required, forbidden, smoothing)
+    if lengths is not None:
+        raise InvalidInput("lengths are for series; give lags too")
     deadline = Deadline(options.get("time_limit"))
     source = Source(*split_cases(as_table(data, coding=coding, missing=missing), weights))
     target, root = (None if key is None else source.data.key(key) for key in (target, root))
@@ -120,8 +142,6 @@ def learn_structure(
     parents = watched(progress, lambda listener: _core.learn_arcs(*asked, deadline.listener(listener)))
     network = network_with([(names.key(i), key) for key, each in zip(names.keys, parents) for i in each], variables)
     network._arcs_by_name = True
-    size = options.get("equivalent_sample_size") or 1
-    smoothing = {"equivalent_sample_size": size} if prior is None else {"prior": prior}
     common = {key: options.get(key) for key in ("threads", "memory_limit", "seed")} | {"time_limit": deadline.left}
     return fit(network, table, weights=source.weights, tol=LEARNT_TOL, progress=progress, **smoothing, **common).model
 

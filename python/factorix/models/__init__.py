@@ -8,6 +8,7 @@ from .emissions import GaussianHMM, PoissonHMM
 from .hidden import HiddenMarkovModel
 from .markov import MarkovNetwork
 from .nodes import Deterministic, NoisyMax, NoisyOr
+from .online import Forecast, Tracker
 from .questions import Viterbi
 from .sampling import sample
 from .separation import Independence
@@ -17,6 +18,7 @@ __all__ = [
     "ChainCRF",
     "Deterministic",
     "DynamicBayesianNetwork",
+    "Forecast",
     "GaussianHMM",
     "HiddenMarkovModel",
     "Independence",
@@ -25,6 +27,7 @@ __all__ = [
     "NoisyMax",
     "NoisyOr",
     "PoissonHMM",
+    "Tracker",
     "Viterbi",
     "sample",
 ]

@@ -21,7 +21,7 @@ from .sampling import draw, named
 from .sequences import Layout, Sequences
 
 
-def _indexed(table: Any) -> Any:
+def indexed(table: Any) -> Any:
     """Return a frame with its columns of labels as its index. A chain's axes have no names to find them by."""
     if not is_frame(table):
         return table
@@ -34,7 +34,7 @@ def _indexed(table: Any) -> Any:
 def checked_table(what: str, table: Any, given: Sequence[Hashable] | None, states: Any) -> tuple[Floats, Any]:
     """Return a read-only distribution over `states`, or one for each state in `given`, and the states as found."""
     axes = [states] if given is None else [given, states]
-    table, (*_, states) = with_states(_indexed(table), [None] * len(axes), axes, f"the table of {what}", fill=0.0)
+    table, (*_, states) = with_states(indexed(table), [None] * len(axes), axes, f"the table of {what}", fill=0.0)
     cpds: dict[str, Any] = {what: table}
     declared = {} if states is None else {what: states}
     if given is not None:
@@ -46,7 +46,7 @@ def checked_table(what: str, table: Any, given: Sequence[Hashable] | None, state
 
 
 def _states_of(transition: Any) -> Any:
-    transition = _indexed(transition)
+    transition = indexed(transition)
     if is_pandas(transition) and transition.ndim == 2 and transition.index.nlevels == 1:
         return transition.index
     if isinstance(transition, Mapping) and all(hasattr(row, "__len__") for row in transition.values()):

@@ -23,6 +23,7 @@ from .arrays import select
 from .bayesian import BayesianNetwork, Parents, network_of, parent_lists
 from .family import Family, States
 from .nodes import Deterministic, Node
+from .online import Tracker
 from .tables import read_table
 
 MOST_UNROLLED = 10**8
@@ -232,6 +233,10 @@ class DynamicBayesianNetwork:
         for order in arrays["scope"], arrays["given"]:
             order += shift * (order >= static) if static else shift
         return BayesianNetwork._wrap(_core.Graph.from_arrays(arrays).annotated([], [], True), names)
+
+    def online(self) -> Tracker:
+        """Return a tracker, which filters a stream one row at a time and forecasts from where it stands."""
+        return Tracker(self)
 
     def _own_keys(self) -> list[Hashable]:
         """Return the variables of `_slices` but those of slice 1 that only repeat slice 0."""

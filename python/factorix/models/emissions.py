@@ -14,6 +14,7 @@ from ..arguments import Floats, floats
 from ..errors import InvalidInput
 from ..labelled import aligned, is_frame, is_labelled, positions, with_states
 from .baum_welch import NumericHMM
+from .chain import indexed
 from .sequences import NONE, NumberRows
 
 _LEAST_VARIANCE = 1e-6
@@ -24,10 +25,11 @@ _LEAST_RATE = 1e-3
 
 def _by_state(given: Any, states: Sequence[Hashable], columns: Any, what: str) -> tuple[Floats, Any]:
     """Return a number, a row or a matrix for each state in turn, and the names of the columns if there are any."""
+    given = indexed(given)
     first: Any = next(iter(given.values()), 0) if isinstance(given, Mapping) else None
     if not is_labelled(given):
         values = floats(given, what)
-    elif getattr(given, "ndim", 0) == 1 or (first is not None and not hasattr(first, "__len__")):
+    elif _has_one_axis(given, states):
         values = aligned(given, [None], [states], what)
     elif is_frame(first) or np.ndim(first) == 2:
         found = dict(zip(positions(list(given), states, what).tolist(), given.values()))
@@ -42,6 +44,15 @@ def _by_state(given: Any, states: Sequence[Hashable], columns: Any, what: str) -
     _require(np.isfinite(values), states, f"{what} must be finite")
     values.flags.writeable = False
     return values, columns
+
+
+def _has_one_axis(given: Any, states: Sequence[Hashable]) -> bool:
+    if isinstance(given, Mapping):
+        return all(
+            not hasattr(value, "__len__") and (key in states or not isinstance(key, tuple))
+            for key, value in given.items()
+        )
+    return getattr(given, "ndim", 0) == 1 and getattr(getattr(given, "index", None), "nlevels", 1) == 1
 
 
 def _square(matrix: Any, columns: Any, what: str) -> Floats:
