@@ -140,14 +140,17 @@ private:
             }
         }
         std::atomic<bool> fits{true};
-        const auto store = [&](std::size_t g, std::size_t /*worker*/) {
+        const auto store = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
             require_time(progress);
-            if (fits && !store_group(groups[g], scales[g])) fits = false;
-            groups[g].bounded_below = fits && is_bounded_below(groups[g]);
-            if (groups[g].shared) scales[g] = shared_scales.at(groups[g].shape).pow(groups[g].count);
+            for (std::size_t g = begin; g < end; ++g) {
+                if (fits && !store_group(groups[g], scales[g])) fits = false;
+                groups[g].bounded_below = fits && is_bounded_below(groups[g]);
+                if (groups[g].shared) scales[g] = shared_scales.at(groups[g].shape).pow(groups[g].count);
+            }
         };
-        parallel_for(groups.size(), num_numbers + num_ends > least_shared_work ? plan->options.threads : 1, store,
-                     progress);
+        // A task has about as many values as are worth sharing, however small its groups are.
+        const std::size_t tasks = (num_numbers + num_ends) / least_shared_work + 1;
+        parallel_ranges(groups.size(), groups.size() / tasks + 1, plan->options.threads, store, progress);
         for (const Wide part : scales) table_scale *= part;
         return fits;
     }

@@ -25,9 +25,10 @@ public:
     Optimum from_maxima(bool hurried = false) {
         const MessagePlan& plan = run_.plan();
         const bool converged = run_.converged(lane_), is_code = plan.has_parity && !plan.is_forest();
-        const bool clear = take_likeliest() && converged;
+        const bool reads_likeliest = converged || is_code || hurried;
+        const bool clear = reads_likeliest && take_likeliest() && converged;
         Optimum best;
-        if (clear || ((is_code || hurried) && !converged)) best.log_score = score();
+        if (clear || (reads_likeliest && !converged)) best.log_score = score();
         in_doubt_ = is_code && !(clear && best.log_score > -infinity);
         if (best.log_score == -infinity && (converged || !is_code)) {
             fix_in_turn();
@@ -88,10 +89,10 @@ private:
         return clear;
     }
 
-    /// Starts from the likeliest states, which stay if the time runs out.
+    /// If the time runs out, the rest take their likeliest states.
     void fix_in_turn() {
         constexpr std::size_t variables_a_poll = 16;  // some microseconds
-        const Assignment likeliest = std::exchange(x_, Assignment(model_.num_vars(), unobserved));
+        x_.assign(model_.num_vars(), unobserved);
         std::vector<bool> queued(model_.num_vars()), touched(model_.num_factors());
         std::vector<Index> queue;
         for (Index root = 0; root < model_.num_vars(); ++root) {
@@ -105,7 +106,8 @@ private:
                     cut_short_ = overdue(request_.progress);
                 }
                 if (cut_short_) {
-                    for (Index j = 0; j < x_.size(); ++j) x_[j] = x_[j] == unobserved ? likeliest[j] : x_[j];
+                    for (Index j = 0; j < x_.size(); ++j)
+                        x_[j] = x_[j] == unobserved ? run_.likeliest(lane_, j).first : x_[j];
                     return;
                 }
                 read_belief(i);
@@ -120,7 +122,7 @@ private:
                         queued[j] = true;
                     }
                 }
-                x_[i] = belief_[best_state()].is_zero() ? likeliest[i] : best_state();
+                x_[i] = belief_[best_state()].is_zero() ? run_.likeliest(lane_, i).first : best_state();
             }
         }
     }

@@ -168,7 +168,9 @@ private:
             while (count < most && k + count < end && family_of[k + count] == family_of[k]) ++count;
             // A pack that is mostly spare lanes is slower than its factors one by one, and larger.
             constexpr std::size_t large_table = 256;  // spare copies of more entries crowd the cache
-            const bool fills_enough = count * (family.shape.entries > large_table ? 2 : 3) > lanes && count > 1;
+            constexpr std::size_t tiny_table = 16;    // two such, as a chain has in each stage, are not worth a group
+            const bool fills_enough = count * (family.shape.entries > large_table ? 2 : 3) > lanes &&
+                                      count > (family.shape.entries > tiny_table ? 1 : 2);
             add_factors(family, k, static_cast<Index>(count), fills_enough ? lanes : 1, phases.back());
             k += count;
         }
