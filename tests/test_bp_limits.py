@@ -67,6 +67,7 @@ def test_a_noisy_min_keeps_its_structure(parents):
     assert result.log_z == pytest.approx(expected.log_z)
 
 
+@unconverged
 @pytest.mark.parametrize("literals", [2, 3, 9])
 def test_clauses_send_the_messages_of_their_tables(literals):
     random = np.random.default_rng(literals)

@@ -167,7 +167,8 @@ def test_an_error_model_is_read_as_stim_samples_it(tmp_path):
     pytest.importorskip("stim")
     path = tmp_path / "model.dem"
     path.write_text(
-        "error(0.1) D0 L0\nerror(0.1) D0 D1 ^ D1 L0\nrepeat 2 {\nerror(0.3) D0 D1\nshift_detectors 1\n}\nerror(0.2) D0\n"
+        "error(0.1) D0 L0\nerror(0.1) D0 D1 ^ D1 L0\n"
+        "repeat 2 {\nerror(0.3) D0 D1\nshift_detectors 1\n}\nerror(0.2) D0\n"
     )
     found = fx.Decoder(path, method="jtree").solve([[1, 0, 0]])
     flipped, unflipped = 0.18 * 0.7 * 0.7 * 0.8, 0.82 * 0.3 * 0.3 * 0.2

@@ -17,7 +17,7 @@ def random_network(random):
             choices = [*static, *((other, t) for other in list(sizes)[:k]), *((other, 0) for other in sizes if t)]
             parents[name, t] = [each for each in choices if random.random() < 0.4]
     sizes |= dict.fromkeys(static, 2)
-    parents |= dict.fromkeys(static, [])
+    parents |= dict.fromkeys(static, ())
     cpds = {
         key: random.dirichlet([1] * sizes[key[0]], [sizes[each[0]] for each in listed])
         for key, listed in parents.items()

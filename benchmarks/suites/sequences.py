@@ -76,8 +76,8 @@ def gaussian(quick):
     table = comparison(
         "Gaussian hidden Markov models",
         f"hmmlearn {version('hmmlearn')}",
-        f"Sequences drawn from the model, on one thread. Fitting is {ITERATIONS} iterations of Baum-Welch from the same "
-        "start. The answers are checked to agree. hmmlearn uses `scaling`, its faster implementation.",
+        f"Sequences are drawn from the model. Fitting is {ITERATIONS} iterations of Baum-Welch from the same "
+        "start. Both have one thread, and are checked to agree. hmmlearn uses `scaling`, its faster implementation.",
     )
     for states, width, kind, count, length in GAUSSIAN[: 1 if quick else None]:
         ours, peer = gaussian_models(states, width, kind)

@@ -162,7 +162,7 @@ class Decoder:
         found = self._solve(syndromes, llr, self._observables is None, False, progress)
         if self._osd_order is None and not found.satisfied.all():
             failed = np.flatnonzero(~found.satisfied)
-            message = f"{len(failed)} of {len(found.satisfied)} shots fail their checks, first row {failed[0]}; `solve` lists them"
+            message = f"{len(failed)} shots fail their checks, first row {failed[0]}; `solve` lists them"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         answer = found.bits if self._observables is None else found.observables
         assert answer is not None

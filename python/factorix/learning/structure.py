@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, overload
 
 from .. import _core
 from ..data import Coding, Missing
@@ -14,7 +14,7 @@ from ..data.sources import as_file, as_table
 from ..data.states import StateRules, States
 from ..errors import InvalidInput, UnknownName
 from ..graph import FactorGraph
-from ..models import BayesianNetwork
+from ..models import BayesianNetwork, DynamicBayesianNetwork
 from ..progress import ProgressLike, watched
 from .comparing import by_name, require_network
 from .deadline import Deadline
@@ -28,6 +28,10 @@ LEARNT_TOL = 1e-6
 """Where EM stops on arcs that were learnt, which are far less sure than its last digits."""
 
 
+@overload
+def learn_structure(data: Any, method: str = ..., *, lags: int, **options: Any) -> DynamicBayesianNetwork: ...
+@overload
+def learn_structure(data: Any, method: str = ..., *, lags: None = ..., **options: Any) -> BayesianNetwork: ...
 def learn_structure(
     data: Any,
     method: str = "tabu",
@@ -49,7 +53,7 @@ def learn_structure(
     lengths: Any = None,
     progress: ProgressLike = False,
     **options: Any,
-) -> Any:
+) -> BayesianNetwork | DynamicBayesianNetwork:
     """Return a Bayesian network over the columns of a table, with its arcs and tables learnt.
 
     Its variables are in the order of the columns, on which its arcs and tables do not depend. Where cells are

@@ -12,7 +12,7 @@ from .bayesian import BayesianNetwork
 from .chain import MarkovChain, checked_table, sample_steps
 from .dynamic import DynamicBayesianNetwork
 from .questions import ChainQuestions
-from .questions import Viterbi as Viterbi  # noqa: PLC0414 (pickles name it here)
+from .questions import Viterbi as Viterbi  # pickles name it here
 from .sampling import named
 from .sequences import Layout, Sequences
 

@@ -27,7 +27,7 @@ class Viterbi(NamedTuple):
 
 def require_possible(logs: Floats) -> None:
     """Raise for the first sequence whose log probability is minus infinity."""
-    if logs.min(initial=0) == -np.inf:
+    if (logs[0] if len(logs) == 1 else logs.min(initial=0)) == -np.inf:
         raise ImpossibleEvidence(f"sequence {logs.argmin()} has probability zero; `log_likelihood` finds all such")
 
 

@@ -24,7 +24,8 @@ class Layout:
     """How sequences that now lie end to end were given, so that they can be answered in kind."""
 
     def __init__(self, kind: Literal["one", "flat", "rows", "list"], counts: Any, shape: tuple[int, ...] = ()) -> None:
-        self._kind, self._shape, self.offsets = kind, shape, offsets_of(counts)
+        self._kind, self._shape = kind, shape
+        self.offsets = np.array([0, *counts], np.int64) if kind == "one" else offsets_of(counts)
 
     def per_sequence(self, values: Floats) -> Any:
         """Return a number for one sequence, or the array of them for many."""
@@ -58,6 +59,10 @@ class Sequences(Layout):
     def __init__(
         self, data: Any, alphabet: Sequence[Hashable], lengths: ArrayLike | None = None, column: str = "symbol"
     ) -> None:
+        if type(data) is np.ndarray and data.ndim == 1:  # the usual case, where small calls count
+            super().__init__(*flat_layout(len(data), lengths))
+            self.codes = self._encode(data, alphabet)
+            return
         if is_frame(data) or (isinstance(data, Mapping) and column in data):
             data = _cells_of(data, column)
         if isinstance(data, Set | Mapping) or not hasattr(data, "__iter__") or getattr(data, "ndim", 1) not in (1, 2):
@@ -171,7 +176,8 @@ def _cells_of(table: Any, column: str) -> Any:
         return frame.iloc[:, names.index(column) if column in names else 0]
     if not all(isinstance(name, int) for name in names):
         raise InvalidInput(
-            f"a table of steps needs one column {column!r}, not {abridged(names)}; if each row is a sequence, pass an array"
+            f"a table of steps needs one column {column!r}, not {abridged(names)}; "
+            "if each row is a sequence, pass an array"
         )
     return frame.to_numpy()
 
