@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from ..arguments import Floats, abridged, floats, integers
-from ..data import encode_cells
 from ..errors import InvalidInput, InvalidType, UnknownName
 from ..labelled import aligned, is_frame, is_labelled, is_pandas, labels_of, positions
 from .arrays import offsets_of
@@ -88,6 +87,8 @@ class Sequences(Layout):
         self.codes = self._encode(cells, alphabet)
 
     def _encode(self, cells: Any, alphabet: Sequence[Hashable]) -> NDArray[np.int32]:
+        from ..data import encode_cells  # which is slow to load, and few programs need
+
         try:
             return encode_cells(cells, alphabet, "sequence")
         except UnknownName:
