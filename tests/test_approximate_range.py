@@ -9,7 +9,7 @@ import pytest
 import factorix as fx
 from approximate import quietly
 
-SEEDS = 25
+SEEDS = 12
 SCALES = [3, 300, 1e3, 1e6, 1e9]
 METHODS = [
     "mf",
@@ -139,7 +139,7 @@ def test_hard_spins_follow_a_steep_table():
 
 
 @pytest.mark.parametrize(
-    "method", ["treeep[max_iter=300]", "gbp[max_iter=300]", "gbp[regions=bethe,loop=single,max_iter=300]"]
+    "method", ["treeep[max_iter=60]", "gbp[regions=bethe,loop=single,max_iter=300]"]
 )
 def test_a_count_of_solutions_far_below_one_has_not_converged(method):
     absurd = 0

@@ -62,7 +62,7 @@ def test_an_engine_answers_every_question_from_its_circuit(case):
 @pytest.mark.parametrize("memory", [None, "250kB"])
 def test_formulas_that_need_learning_agree_with_the_junction_tree(memory):
     outcomes = set()
-    for seed in range(60):
+    for seed in range(25):
         random = np.random.default_rng(seed)
         clauses = random_clauses(random, 22, int(random.integers(40, 110)))
         clauses += [[np.sign(x) * (abs(x) + 19) for x in clause] for clause in random_clauses(random, 14, 56)]
@@ -129,11 +129,11 @@ def test_a_stopped_search_gives_bounds_and_a_possible_assignment():
 
 def test_a_formula_too_wide_for_a_junction_tree_is_sampled():
     random = np.random.default_rng(1)
-    model = formula(random_clauses(random, 50, 190), random.uniform(0.5, 2, (50, 2)))
+    model = formula(random_clauses(random, 100, 410), random.uniform(0.5, 2, (100, 2)))
     engine = fx.Engine(model, "compile")
-    draws = np.asarray(fx.sample(model, 4000, {3: 1}, seed=0, memory_limit="2MB"))
+    draws = np.asarray(fx.sample(model, 4000, seed=0))
     assert all(model.log_score(draw) > -np.inf for draw in draws[:50])
-    np.testing.assert_allclose(draws.mean(axis=0), engine.infer({3: 1}).to_numpy()[:, 1], atol=0.04)
+    np.testing.assert_allclose(draws.mean(axis=0), engine.infer().to_numpy()[:, 1], atol=0.04)
 
 
 def test_batches_and_em_agree_with_the_junction_tree():

@@ -149,8 +149,8 @@ def run(quick: bool, chosen: list[str] | None = None) -> list[Table]:
     )
     about = (
         f"Seconds of one call with `time_limit={SECONDS}`, which allows {ALLOWED_SECONDS:.2f}. The models are spin "
-        "glasses on grids, on a regular graph of 200 variables and on a complete one, a 100² image with 64 labels, and a "
-        f"formula of 3,000 variables. A batch is 2,000 rows on the smallest grid, with planning. {legend}"
+        "glasses on grids, on a regular graph of 200 variables and on a complete one, a 100² image with 64 labels, "
+        f"and a formula of 3,000 variables. A batch is 2,000 rows on the smallest grid, with planning. {legend}"
     )
     tables = []
     for title, verb, many in ("Marginals", fx.infer, "infer_batch"), ("MAP", fx.most_probable, "most_probable_batch"):
@@ -170,7 +170,7 @@ def run(quick: bool, chosen: list[str] | None = None) -> list[Table]:
     table = Table(
         "Memory under a limit",
         f"Megabytes that a call adds at its peak, for marginals or else the MAP, with a `memory_limit` of "
-        f"{MEMORY / 1e6:.0f} MB. Beyond it, {WORKING_BYTES} bytes are allowed for each number that describes the model.",
+        f"{MEMORY / 1e6:.0f} MB. Beyond it, {WORKING_BYTES} bytes are allowed for each number in the model.",
         ["Method", *smaller],
     )
     print(table.title, *table.header, sep="  ")
