@@ -76,6 +76,8 @@ void bind_statistics(py::module_& module) {
         .def(py::init(&statistics_of), "counts"_a, "log_mass"_a = 0.0, "weight"_a = 0.0, "observed"_a = py::list(),
              "impossible_row"_a = py::none(), "complete"_a = true, "exact"_a = true, "has_log_z"_a = true)
         .def_readwrite("impossible_row", &Statistics::impossible_row)
+        .def_property_readonly("counts", [](const Statistics& s) { return array_of(s.counts); })
+        .def_readonly("observed", &Statistics::observed)
         .def_readonly("complete", &Statistics::complete)
         .def_readonly("weight", &Statistics::weight)
         .def_readonly("exact", &Statistics::exact)
@@ -104,7 +106,14 @@ void bind_rows(py::module_& module) {
         .def(py::init<const FactorGraph&, const std::string&, const Texts&>(), "graph"_a, "method"_a, "common"_a)
         .def(
             "graph", [](const Learner& l, const FitResult& fit) { return FactorGraph(l.unfolded.folded(fit.model)); },
-            "fit"_a);
+            "fit"_a)
+        .def(
+            "first_count",
+            [](const Learner& l, Index f) {
+                const Model& model = l.unfolded.model();
+                return model.table_offset(model.table_id(detail::learn::checked_factor(model, f)));
+            },
+            "factor"_a);
     py::class_<HeldRows>(module, "TrainingSet")
         .def(py::init([](Learner& learner, bool pseudo) {
                  return HeldRows{learner, detail::learn::TrainingSet(learner.unfolded.model(), pseudo)};

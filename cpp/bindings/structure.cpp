@@ -17,17 +17,33 @@ StructureOptions structure_options(const Texts& texts) {
     return detail::read_options<StructureOptions>(std::move(settings), "learn_structure");
 }
 
-Parents learnt_parents(const FactorGraph& variables, const HeldCases& held, const Texts& texts,
-                       std::vector<Arc> required, std::vector<Arc> forbidden, std::optional<Index> target,
-                       std::optional<Index> root, const py::object& listener) {
+StructureOptions search_options(const Texts& texts, std::vector<Arc> required, std::vector<Arc> forbidden,
+                                std::vector<Arc> start, Interventions interventions, std::optional<Index> target,
+                                std::optional<Index> root) {
     StructureOptions options = structure_options(texts);
     options.required = std::move(required);
     options.forbidden = std::move(forbidden);
+    options.start = std::move(start);
+    options.interventions = std::move(interventions);
     options.target = target;
     options.root = root;
-    return released(listener, [&](const Progress& progress) {
+    return options;
+}
+
+/// Each variable's parents, and the reversible arcs.
+std::pair<Parents, std::vector<Arc>> learnt_arcs(const FactorGraph& variables, const HeldCases& held,
+                                                 const StructureOptions& options, const py::object& listener) {
+    auto found = released(listener, [&](const Progress& progress) {
         return detail::learn::learn_arcs(variables, held.cases, options, progress);
     });
+    return {std::move(found.parents), std::move(found.reversible)};
+}
+
+py::array_t<double> resampled_arcs(const FactorGraph& variables, const HeldCases& held, const StructureOptions& options,
+                                   std::size_t first, std::size_t last, const py::object& listener) {
+    return to_array(released(listener, [&](const Progress& progress) {
+        return detail::learn::resampled_arcs(variables, held.cases, options, first, last, progress);
+    }));
 }
 
 /// The directed edges, and the undirected ones.
@@ -48,15 +64,17 @@ std::pair<std::vector<Arc>, std::vector<Arc>> class_of(const FactorGraph& networ
 }  // namespace
 
 void bind_structure(py::module_& module) {
-    module.def("learn_arcs", learnt_parents, "variables"_a, "cases"_a, "options"_a, "required"_a, "forbidden"_a,
-               "target"_a, "root"_a, "listener"_a);
+    py::class_<StructureOptions>(module, "StructureOptions")
+        .def(py::init(&search_options), "options"_a, "required"_a, "forbidden"_a, "start"_a, "interventions"_a,
+             "target"_a, "root"_a);
+    module.def("learn_arcs", learnt_arcs, "variables"_a, "cases"_a, "options"_a, "listener"_a);
+    module.def("resampled_arcs", resampled_arcs, "variables"_a, "cases"_a, "options"_a, "first"_a, "last"_a,
+               "listener"_a);
     module.def("equivalence_class", class_of, "network"_a);
     module.def(
         "structure_score",
-        [](const FactorGraph& network, const HeldCases& held, const Texts& texts) {
-            return released(py::none(), [&](const Progress&) {
-                return structure_score(network, held.cases, structure_options(texts));
-            });
+        [](const FactorGraph& network, const HeldCases& held, const StructureOptions& options) {
+            return released(py::none(), [&](const Progress&) { return structure_score(network, held.cases, options); });
         },
         "network"_a, "cases"_a, "options"_a);
     module.def(

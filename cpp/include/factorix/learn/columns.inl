@@ -34,9 +34,9 @@ inline bool mark_gaps(std::int32_t* gaps, const std::int32_t* cells, std::int32_
     return valid;
 }
 
-/// Adds to `sums` the listed rows of a matrix of zeros and ones, whose `width` is a multiple of 64.
+/// Adds to `sums`, so many `times`, the listed rows of a matrix of zeros and ones, whose `width` is a multiple of 64.
 inline void sum_rows(const std::uint8_t* matrix, std::size_t width, const std::uint32_t* rows, std::size_t count,
-                     std::int32_t* sums) {
+                     std::int32_t times, std::int32_t* sums) {
     constexpr std::size_t step = lanes<std::uint8_t>, packs = 64 / step;
     for (std::size_t first = 0; first < count; first += 255) {  // so many fit in a byte
         const std::size_t last = smaller(count, first + 255);
@@ -51,9 +51,14 @@ inline void sum_rows(const std::uint8_t* matrix, std::size_t width, const std::u
             std::uint8_t bytes[64];
 #pragma GCC unroll 4
             for (std::size_t p = 0; p < packs; ++p) store(bytes + p * step, partial[p]);
-            for (std::size_t k = 0; k < 64; ++k) sums[column + k] += bytes[k];
+            for (std::size_t k = 0; k < 64; ++k) sums[column + k] += times * bytes[k];
         }
     }
+}
+
+/// from[k] -= counts[k], for a `count` that is a multiple of 64.
+inline void subtract(std::int32_t* from, const std::int32_t* counts, std::size_t count) {
+    for (std::size_t k = 0; k < count; k += lanes<std::int32_t>) store(from + k, load(from + k) - load(counts + k));
 }
 
 }  // namespace learn

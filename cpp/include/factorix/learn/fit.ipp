@@ -66,9 +66,11 @@ FACTORIX_API Fit fit(const FactorGraph& graph, const Dataset& rows, const Markov
 
 FACTORIX_API FactorGraph learn_structure(const Topology& variables, const Dataset& rows,
                                          const StructureOptions& options, const Progress& progress) {
+    if (!options.interventions.empty())
+        throw Unsupported("learn_structure fits its tables to every row, so it takes no interventions");
     const Progress clock = Progress().within(options.time_limit);
     const auto parents = detail::learn::stopped_after(options.time_limit, progress, [&](const Progress& inner) {
-        return detail::learn::learn_arcs(variables, rows, options, inner);
+        return detail::learn::learn_arcs(variables, rows, options, inner).parents;
     });
     EmOptions tables;
     static_cast<CommonOptions&>(tables) = options;

@@ -108,6 +108,9 @@ struct Coverage {
 /// From a parent to a child.
 using Arc = std::pair<Index, Index>;
 
+/// For each variable, the rows in which an experiment set it, in order. It may be empty.
+using Interventions = std::vector<std::vector<std::size_t>>;
+
 enum class Score : std::uint8_t { bic, aic, bdeu, k2, likelihood };
 
 struct StructureOptions : CommonOptions {
@@ -124,6 +127,10 @@ struct StructureOptions : CommonOptions {
     std::size_t rounds = 10;
 
     std::vector<Arc> required, forbidden;
+    /// The arcs that a search starts from, beside the required ones. It may drop or reverse them.
+    std::vector<Arc> start;
+    /// A row in which a variable was set is left out of the score of that variable's family.
+    Interventions interventions;
     /// The class, for `tan`.
     std::optional<Index> target;
     /// Where a tree starts, if the constraints allow.

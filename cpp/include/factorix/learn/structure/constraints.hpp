@@ -25,20 +25,26 @@ public:
             forbidden_[arc.second * size_ + arc.first] = true;
         }
         Pattern arcs(size_);
-        for (const auto& [parent, child] : options.required) {
-            const std::string name = "the required arc " + spelt({parent, child});
-            if (is_required(parent, child)) continue;
+        const auto add = [&](Parents& parents, Arc arc, const char* kind) {
+            const std::string name = kind + spelt(arc);
+            const auto [parent, child] = arc;
+            if (arcs.directed(parent, child)) return;
             arcs.join(parent, child);
             if (parent == child || !arcs.can_direct(parent, child)) throw InvalidInput(name + " closes a cycle");
             if (!allows(parent, child)) throw InvalidInput(name + " is also forbidden");
-            if (required_[child].size() == max_parents_) throw InvalidInput(name + " is one more than max_parents");
+            if (parents[child].size() == max_parents_) throw InvalidInput(name + " is one more than max_parents");
             arcs.direct(parent, child);
-            required_[child].insert(std::upper_bound(required_[child].begin(), required_[child].end(), parent), parent);
-        }
+            parents[child].insert(std::upper_bound(parents[child].begin(), parents[child].end(), parent), parent);
+        };
+        for (const Arc& arc : options.required) add(required_, arc, "the required arc ");
+        start_ = required_;
+        for (const Arc& arc : options.start) add(start_, arc, "the starting arc ");
     }
 
     std::size_t max_parents() const { return max_parents_; }
     const Parents& required() const { return required_; }
+    /// The required arcs, and those that a search starts from.
+    const Parents& start() const { return start_; }
     bool is_required(Index parent, Index child) const {
         return std::binary_search(required_[child].begin(), required_[child].end(), parent);
     }
@@ -48,7 +54,7 @@ public:
 
 private:
     std::size_t size_, max_parents_;
-    Parents required_;
+    Parents required_, start_;
     std::vector<bool> forbidden_;
 };
 

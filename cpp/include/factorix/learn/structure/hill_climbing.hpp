@@ -6,6 +6,7 @@
 #pragma once
 #include <algorithm>
 #include <deque>
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -24,7 +25,13 @@ public:
           scorer_(data, options.score, options.equivalent_sample_size),
           cache_(scorer_, rules, options.memory_limit),
           counter_(data),
-          noise_(1e-11 * (data.total() + 1) * data.num_vars()) {}
+          noise_(1e-11 * (data.total() + 1) * data.num_vars()),
+          children_(data.num_vars()) {
+        std::iota(children_.begin(), children_.end(), Index{0});
+    }
+
+    /// Breaks ties in a random order. An arc and its reverse often gain alike, and where the climb ends depends on it.
+    void shuffle(Random& random) { random.shuffle(children_); }
 
     /// `start` respects the constraints.
     Parents run(const Parents& start) {
@@ -91,7 +98,7 @@ private:
             best = move;
             least = move.gain + noise_;
         };
-        for (Index child = 0; child < graph.size(); ++child) {
+        for (const Index child : children_) {
             const ScoredFamily& family = graph.family(child);
             for (std::size_t k = 0; k < family.parents.size(); ++k) {
                 const Index parent = family.parents[k];
@@ -170,6 +177,8 @@ private:
     FamilyCounter counter_;
     /// Gains this close are equal but for rounding.
     double noise_;
+    /// The order in which moves are tried.
+    std::vector<Index> children_;
     std::vector<Arc> barred_;
 };
 

@@ -1,67 +1,96 @@
-// Rows laid out for the one question that structure learning asks: for each joint state of a family, how often is each
-// other variable in each of its states? The rows are sorted by the family's state, and each row is also kept as a
-// vector of indicators, a byte for each state of each variable. Adding those up counts all the variables at once.
+// The rows that a structure is learnt from, with their weights.
 #pragma once
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <limits>
+#include <memory>
 #include <numeric>
 #include <vector>
 
-#include <factorix/learn/columns.hpp>
-#include <factorix/model/cases.hpp>
+#include <factorix/learn/options.hpp>
+#include <factorix/learn/structure/count_cache.hpp>
 
 namespace factorix::detail::learn {
 
+/// Copies share the cells.
 class Observations {
 public:
     static constexpr std::uint16_t gap = 0xffff;
 
-    /// `cases` is checked, and has a column for each variable. Each row counts `unit` times its weight. Rows of weight
-    /// 0, and those in which nothing is observed, say nothing and are left out.
-    Observations(const Topology& variables, const Cases& cases, MemoryLimit limit, double unit = 1)
-        : variables_(variables), unit_(unit) {
+    /// `cases` and `interventions` are checked, and there is a column for each variable. Each row counts `unit` times
+    /// its weight. Rows of weight 0, and those in which nothing is observed, say nothing and are left out.
+    Observations(const Topology& variables, const Cases& cases, const Interventions& interventions, MemoryLimit limit,
+                 double unit = 1)
+        : variables_(variables), limit_(limit), unit_(unit), has_gaps_(num_vars()), interventions_(num_vars()) {
         if (cases.rows >= no_index / 2) throw TooLarge("structure is learnt from at most 2^31 rows");
-        std::vector<std::int32_t> all_gaps(cases.rows, -1);
+        std::vector<std::uint8_t> has_cell(cases.rows, 0);
         for (const Cases::Column& column : cases.columns) {
             if (states(column.var) >= gap)
                 throw TooLarge(concat(variables.name(column.var), " has over 65,534 states"));
-            for (std::size_t r = 0; r < cases.rows; ++r) all_gaps[r] &= column[r];
+            if (std::find(has_cell.begin(), has_cell.end(), 0) == has_cell.end()) continue;
+            for (std::size_t r = 0; r < cases.rows; ++r) has_cell[r] |= column[r] >= 0 ? 1 : 0;
         }
-        std::vector<std::uint32_t> kept;
-        for (std::uint32_t r = 0; r < cases.rows; ++r) {
-            if (all_gaps[r] < 0 || cases.weight(r) == 0) continue;
+        std::vector<std::size_t> kept;
+        std::vector<double> weights;
+        for (std::size_t r = 0; r < cases.rows; ++r) {
+            if (has_cell[r] == 0 || cases.weight(r) == 0) continue;
             kept.push_back(r);
-            total_ += unit * cases.weight(r);
-            if (cases.weights != nullptr) weights_.push_back(cases.weight(r));
+            if (cases.weights != nullptr) weights.push_back(cases.weight(r));
         }
         rows_ = kept.size();
-        cells_.resize(rows_ * num_vars());
-        has_gaps_.resize(num_vars());
-        for (const Cases::Column& column : cases.columns) {
-            std::uint16_t* cells = cells_.data() + column.var * rows_;
-            for (std::size_t r = 0; r < rows_; ++r) cells[r] = static_cast<std::uint16_t>(column[kept[r]]);
-            has_gaps_[column.var] = std::find(cells, cells + rows_, gap) != cells + rows_;
+        auto cells = std::make_shared<Buffer<std::uint16_t>>(rows_ * num_vars());
+        for (const Cases::Column column : cases.columns) {
+            std::uint16_t* own = cells->data() + column.var * rows_;
+            std::int32_t any = 0;
+            for (std::size_t r = 0; r < kept.size(); ++r) {
+                any |= column[kept[r]];
+                own[r] = static_cast<std::uint16_t>(column[kept[r]]);
+            }
+            has_gaps_[column.var] = any < 0;
         }
-        const bool narrow = width() <= 64 * (num_vars() + std::size_t{1});
-        if (weights_.empty() && narrow && limit.allows(2.0 * static_cast<double>(rows_ * width()))) indicate();
+        cells_ = std::move(cells);
+        for (std::size_t i = 0; i < interventions.size(); ++i) {
+            for (const std::size_t r : interventions[i]) {
+                const auto place = std::lower_bound(kept.begin(), kept.end(), r);
+                if (place != kept.end() && *place == r)
+                    interventions_[i].push_back(static_cast<std::size_t>(place - kept.begin()));
+            }
+        }
+        const bool narrow = width() <= 64 * (num_vars() + std::size_t{1});  // else most of each sum would be zeros
+        if (narrow && limit.allows(2.0 * static_cast<double>(rows_ * width())))
+            index_ = std::make_shared<const RowIndex>(variables, cells_->data(), rows_, has_gaps_);
+        weigh(std::move(weights));
+    }
+
+    /// The same rows with other weights, which may be 0.
+    Observations reweighted(std::vector<double> weights) const {
+        Observations other = *this;
+        other.weigh(std::move(weights));
+        return other;
     }
 
     const Topology& variables() const { return variables_; }
     Index num_vars() const { return variables_.num_vars(); }
     State states(Index i) const { return variables_.states(i); }
     std::size_t rows() const { return rows_; }
-    const std::uint16_t* column(Index i) const { return cells_.data() + i * rows_; }
+    const std::uint16_t* column(Index i) const { return cells_->data() + i * rows_; }
     bool has_gaps(Index i) const { return has_gaps_[i]; }
     bool has_gaps() const { return std::find(has_gaps_.begin(), has_gaps_.end(), true) != has_gaps_.end(); }
-    /// Empty if all are 1, and then every count is a whole number.
+    /// The rows, in order, that say nothing of how variable i depends on its parents.
+    const std::vector<std::size_t>& set_by_experiment(Index i) const { return interventions_[i]; }
+    /// Empty if all are 1.
     const std::vector<double>& weights() const { return weights_; }
+    /// Whether every count is a whole number that fits in 32 bits.
+    bool whole() const { return whole_; }
     double unit() const { return unit_; }
     /// The sample size.
     double total() const { return total_; }
-    /// The number of states of all variables, padded.
-    std::size_t width() const { return (variables_.total_states() + 63) / 64 * 64; }
-    /// Empty where they would not pay.
-    const Buffer<std::uint8_t>& indicators() const { return indicators_; }
+    std::size_t width() const { return RowIndex::width_of(variables_); }
+    /// Null where it would not pay.
+    const RowIndex* index() const { return index_.get(); }
+    /// The counts for the families of a child. Null without an index, or if subtracting counts would round them.
+    CountCache* cache(Index child) const { return caches_[child].get(); }
 
     /// A family with more joint states than this has far too few rows for each, and is not tried.
     double most_entries() const { return std::clamp(20 * static_cast<double>(rows_), 4096.0, 4194304.0); }
@@ -71,131 +100,40 @@ public:
     }
 
 private:
-    void indicate() {
-        const std::size_t step = width();
-        indicators_.assign(rows_ * step, 0);
-        for (std::size_t first = 0; first < rows_; first += 128) {
-            for (Index i = 0; i < num_vars(); ++i) {
-                const std::uint16_t* cells = column(i);
-                std::uint8_t* own = indicators_.data() + variables_.state_offset(i);
-                for (std::size_t r = first, last = std::min(rows_, first + 128); r < last; ++r) {
-                    if (cells[r] != gap) own[r * step + cells[r]] = 1;
-                }
-            }
+    void weigh(std::vector<double> weights) {
+        weights_ = std::move(weights);
+        const double sum =
+            weights_.empty() ? static_cast<double>(rows_) : std::accumulate(weights_.begin(), weights_.end(), 0.0);
+        total_ = unit_ * sum;
+        whole_ =
+            sum <= std::numeric_limits<std::int32_t>::max() &&
+            std::all_of(weights_.begin(), weights_.end(), [](double w) { return w == static_cast<std::int32_t>(w); });
+        caches_.assign(num_vars(), nullptr);
+        if (!index_ || !whole_) return;
+        constexpr double usual_bytes = 128e6;  // a search seldom comes back to a set that is older than this holds
+        double bytes = limit_.bytes > 0 ? std::min(usual_bytes, limit_.bytes / 8) : usual_bytes;
+        const auto is_set = [](const std::vector<std::size_t>& rows) { return !rows.empty(); };
+        bytes /= 1 + static_cast<double>(std::count_if(interventions_.begin(), interventions_.end(), is_set));
+        const auto cache_without = [&](Span<const std::size_t> left_out) {
+            return std::make_shared<CountCache>(index_, rows_, weights_, left_out, bytes);
+        };
+        caches_.assign(num_vars(), cache_without({}));
+        for (Index i = 0; i < num_vars(); ++i) {
+            if (is_set(interventions_[i])) caches_[i] = cache_without(interventions_[i]);
         }
     }
 
     Topology variables_;
+    MemoryLimit limit_;
     double unit_, total_ = 0;
     std::size_t rows_ = 0;
-    Buffer<std::uint16_t> cells_;
+    bool whole_ = true;
+    std::shared_ptr<const Buffer<std::uint16_t>> cells_;
     std::vector<bool> has_gaps_;
+    Interventions interventions_;
     std::vector<double> weights_;
-    Buffer<std::uint8_t> indicators_;
-};
-
-/// One thread's workspace for counting. Counts are not yet multiplied by the rows' `unit`.
-class FamilyCounter {
-public:
-    explicit FamilyCounter(const Observations& data) : data_(data), ways_(1024) {
-        for (std::uint32_t r = 0; r < ways_.size(); ++r) ways_[r] = r % 4;
-    }
-
-    /// Sorts the rows by the joint state of the child, which is fastest, and the parents. It leaves out those with a
-    /// gap.
-    void sort(Index child, Span<const Index> parents) {
-        const std::size_t rows = data_.rows();
-        states_ = data_.states(child);
-        shift_ = 16 * data_.joint_states(parents) * states_ < static_cast<double>(rows) ? 2 : 0;
-        keys_.resize(rows);
-        for (std::size_t r = 0; r < rows; r += ways_.size()) {
-            std::copy_n(ways_.begin(), std::min(ways_.size(), rows - r), &keys_[r]);
-        }
-        if (shift_ == 0) std::fill(keys_.begin(), keys_.end(), 0);
-        std::uint32_t size = 1;
-        for (std::size_t k = 0; k <= parents.size(); ++k) {
-            const Index i = k == 0 ? child : parents[k - 1];
-            FACTORIX_DISPATCH(learn::add_scaled<std::uint16_t>)(keys_.data(), data_.column(i), size << shift_, rows);
-            size *= data_.states(i);
-        }
-        set_aside_gaps(child, size << shift_);
-        for (const Index i : parents) set_aside_gaps(i, size << shift_);
-        sort_by_key(size);
-    }
-
-    /// The count of each joint state.
-    const std::vector<double>& family() const { return family_; }
-
-    /// Calls `visit(counts)` for each joint state of the parents that occurs. `counts[x * width + state_offset(z) + s]`
-    /// is that of the child at x and the variable z, one of `others`, at s.
-    template <class Visit>
-    void each_stratum(Span<const Index> others, const Visit& visit) {
-        const std::size_t width = data_.width();
-        joint_.resize(states_ * width);
-        for (std::size_t first = 0; first < family_.size(); first += states_) {
-            if (begin_[first] == begin_[first + states_]) continue;
-            for (State x = 0; x < states_; ++x) count_others(first + x, others, &joint_[x * width]);
-            visit(joint_.data());
-        }
-    }
-
-private:
-    void set_aside_gaps(Index i, std::uint32_t key) {
-        if (!data_.has_gaps(i)) return;
-        for (std::size_t r = 0; r < keys_.size(); ++r)
-            keys_[r] = data_.column(i)[r] == Observations::gap ? key : keys_[r];
-    }
-
-    /// A counting sort. Neighbouring rows often have the same key, so each of four takes its own cursor.
-    void sort_by_key(std::size_t size) {
-        const std::size_t rows = keys_.size();
-        cursors_.assign((size + 1) << shift_, 0);
-        order_.resize(rows);
-        std::uint32_t *cursors = cursors_.data(), *keys = keys_.data(), *order = order_.data();
-#pragma GCC unroll 4
-        for (std::size_t r = 0; r < rows; ++r) ++cursors[keys[r]];
-        std::exclusive_scan(cursors_.begin(), cursors_.end(), cursors_.begin(), 0U);
-        begin_.resize(size + 1);
-        for (std::size_t key = 0; key <= size; ++key) begin_[key] = cursors[key << shift_];
-#pragma GCC unroll 4
-        for (std::uint32_t r = 0; r < rows; ++r) order[cursors[keys[r]]++] = r;
-        family_.resize(size);
-        const std::vector<double>& weights = data_.weights();
-        for (std::size_t key = 0; key < size; ++key) {
-            family_[key] = weights.empty() ? begin_[key + 1] - begin_[key] : 0;
-            for (std::size_t k = begin_[key]; !weights.empty() && k < begin_[key + 1]; ++k)
-                family_[key] += weights[order[k]];
-        }
-    }
-
-    void count_others(std::size_t key, Span<const Index> others, double* counts) {
-        const std::size_t width = data_.width();
-        const Span<const std::uint32_t> rows(order_.data() + begin_[key], begin_[key + 1] - begin_[key]);
-        if (!data_.indicators().empty() && 64 * others.size() >= width) {
-            sums_.assign(width, 0);
-            FACTORIX_DISPATCH(learn::sum_rows)(data_.indicators().data(), width, rows.data(), rows.size(),
-                                               sums_.data());
-            return void(std::copy(sums_.begin(), sums_.end(), counts));
-        }
-        const double* weights = data_.weights().empty() ? nullptr : data_.weights().data();
-        for (const Index z : others) {
-            double* own = counts + data_.variables().state_offset(z);
-            std::fill_n(own, data_.states(z), 0.0);
-            const std::uint16_t* cells = data_.column(z);
-            for (const std::uint32_t r : rows) {
-                if (cells[r] != Observations::gap) own[cells[r]] += weights != nullptr ? weights[r] : 1;
-            }
-        }
-    }
-
-    const Observations& data_;
-    State states_ = 1;
-    /// A key is the joint state, shifted left by this to make room for one of `ways_`: 0, 1, 2, 3, 0, ...
-    unsigned shift_ = 0;
-    std::vector<std::uint32_t> ways_;
-    Buffer<std::uint32_t> keys_, cursors_, begin_, order_;
-    std::vector<std::int32_t> sums_;
-    std::vector<double> family_, joint_;
+    std::shared_ptr<const RowIndex> index_;
+    std::vector<std::shared_ptr<CountCache>> caches_;
 };
 
 }  // namespace factorix::detail::learn

@@ -115,7 +115,9 @@ private:
     std::vector<std::set<Index>> neighbours_, parents_;
 };
 
-inline Pattern equivalence_class(const Parents& parents) {
+/// `known(parent, child)` says whether something other than the independences settles the direction of an arc.
+template <class Known>
+Pattern equivalence_class(const Parents& parents, const Known& known) {
     Pattern pattern(parents.size());
     for (Index child = 0; child < parents.size(); ++child) {
         for (const Index parent : parents[child]) pattern.join(parent, child);
@@ -123,11 +125,16 @@ inline Pattern equivalence_class(const Parents& parents) {
     for (Index child = 0; child < parents.size(); ++child) {
         for (const Index a : parents[child]) {
             const auto apart = [&](Index b) { return a != b && !pattern.adjacent(a, b); };
-            if (std::any_of(parents[child].begin(), parents[child].end(), apart)) pattern.direct(a, child);
+            if (known(a, child) || std::any_of(parents[child].begin(), parents[child].end(), apart))
+                pattern.direct(a, child);
         }
     }
     pattern.propagate();
     return pattern;
+}
+
+inline Pattern equivalence_class(const Parents& parents) {
+    return equivalence_class(parents, [](Index /*parent*/, Index /*child*/) { return false; });
 }
 
 }  // namespace factorix::detail::learn

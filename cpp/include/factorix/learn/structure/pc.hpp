@@ -16,45 +16,54 @@
 
 namespace factorix::detail::learn {
 
-/// ln p for the independence of x and each of `others`, given `given`.
-inline std::vector<double> independence_tests(const Observations& data, StructureOptions::Test test, Index x,
-                                              Span<const Index> given, Span<const Index> others,
-                                              FamilyCounter& counter) {
-    std::vector<double> statistics(others.size(), 0.0), degrees(others.size(), 0.0), rows, columns;
-    const std::size_t width = data.width();
-    const auto occupied = [](const std::vector<double>& sums) {
-        return static_cast<double>(sums.size()) - static_cast<double>(std::count(sums.begin(), sums.end(), 0.0));
-    };
-    counter.sort(x, given);
-    counter.each_stratum(others, [&](const double* all) {
-        for (std::size_t k = 0; k < others.size(); ++k) {
-            const double* counts = all + data.variables().state_offset(others[k]);
-            rows.assign(data.states(x), 0.0);
-            columns.assign(data.states(others[k]), 0.0);
-            for (std::size_t a = 0; a < rows.size(); ++a) {
-                for (std::size_t b = 0; b < columns.size(); ++b) {
-                    rows[a] += counts[a * width + b];
-                    columns[b] += counts[a * width + b];
-                }
+/// The statistic of a test of independence and its degrees of freedom, summed over the strata.
+struct TestStatistic {
+    double value = 0, degrees = 0;
+
+    /// Adds a table whose rows are `stride` apart. `sums` is scratch space.
+    template <class Count>
+    void add(const Count* counts, std::size_t stride, State rows, State columns, StructureOptions::Test test,
+             const CountTerm& n_log_n, std::vector<double>& sums) {
+        sums.resize(std::max<std::size_t>(sums.size(), std::size_t{rows} + columns));
+        double *row_sums = sums.data(), *column_sums = row_sums + rows, g = 0;
+        Count total = 0;
+        int rows_seen = 0, columns_seen = 0;
+        for (State a = 0; a < rows; ++a) {
+            Count sum = 0;
+            for (State b = 0; b < columns; ++b) sum += counts[a * stride + b];
+            row_sums[a] = sum;
+            rows_seen += sum > 0 ? 1 : 0;
+            total += sum;
+            g -= n_log_n(sum);
+        }
+        if (rows_seen < 2) return;
+        for (State b = 0; b < columns; ++b) {
+            Count sum = 0;
+            for (State a = 0; a < rows; ++a) {
+                sum += counts[a * stride + b];
+                g += n_log_n(counts[a * stride + b]);
             }
-            if (occupied(rows) < 2 || occupied(columns) < 2) continue;
-            degrees[k] += (occupied(rows) - 1) * (occupied(columns) - 1);
-            const double total = std::accumulate(rows.begin(), rows.end(), 0.0);
-            for (std::size_t a = 0; a < rows.size(); ++a) {
-                for (std::size_t b = 0; b < columns.size(); ++b) {
-                    const double seen = counts[a * width + b], expected = rows[a] / total * columns[b];
-                    if (test == StructureOptions::Test::g2) {
-                        statistics[k] += seen > 0 ? 2 * seen * std::log(seen / expected) : 0;
-                    } else if (expected > 0) {
-                        statistics[k] += (seen - expected) * (seen - expected) / expected;
-                    }
-                }
+            column_sums[b] = sum;
+            columns_seen += sum > 0 ? 1 : 0;
+            g -= n_log_n(sum);
+        }
+        if (columns_seen < 2) return;
+        degrees += (rows_seen - 1.0) * (columns_seen - 1.0);
+        if (test == StructureOptions::Test::g2) {
+            constexpr double rounding = 1e-13;  // relative to the largest term; an exactly independent table gives 0
+            g += n_log_n(total);
+            value += g > rounding * std::abs(n_log_n(total)) ? 2 * g : 0;
+            return;
+        }
+        for (State a = 0; a < rows; ++a) {
+            for (State b = 0; b < columns; ++b) {
+                const double expected = row_sums[a] / total * column_sums[b],
+                             excess = counts[a * stride + b] - expected;
+                if (expected > 0) value += excess * excess / expected;
             }
         }
-    });
-    for (std::size_t k = 0; k < others.size(); ++k) statistics[k] = log_chi_squared_tail(statistics[k], degrees[k]);
-    return statistics;
-}
+    }
+};
 
 class Pc {
 public:
@@ -63,6 +72,7 @@ public:
           options_(options),
           rules_(rules),
           progress_(progress),
+          n_log_n_(n_log_n(data)),
           neighbours_(data.num_vars()),
           weakest_(data.num_vars(), std::vector<Separation>(data.num_vars())) {
         for (Index a = 0; a < data.num_vars(); ++a) {
@@ -117,6 +127,23 @@ private:
         }
     }
 
+    /// ln p for the independence of x and each of `others`, given `given`.
+    std::vector<double> independence_tests(Index x, Span<const Index> given, Span<const Index> others,
+                                           FamilyCounter& counter) const {
+        std::vector<TestStatistic> statistics(others.size());
+        std::vector<double> sums, log_p;
+        counter.count(x, given);
+        counter.each_stratum(others, [&](const auto* counts) {
+            for (std::size_t k = 0; k < others.size(); ++k) {
+                statistics[k].add(counts + data_.variables().state_offset(others[k]), data_.width(), data_.states(x),
+                                  data_.states(others[k]), options_.test, n_log_n_, sums);
+            }
+        });
+        log_p.reserve(others.size());
+        for (const TestStatistic& each : statistics) log_p.push_back(log_chi_squared_tail(each.value, each.degrees));
+        return log_p;
+    }
+
     /// Tests x against each of its neighbours, given each set of `level` others.
     void test_around(Index x, std::size_t level, FamilyCounter& counter) {
         const std::vector<Index>& around = neighbours_[x];
@@ -131,7 +158,7 @@ private:
             others.clear();
             for (std::size_t k = 0; k < around.size(); ++k) (chosen[k] != 0 ? given : others).push_back(around[k]);
             if (data_.joint_states(given) * data_.states(x) > data_.most_entries()) continue;
-            const std::vector<double> log_p = independence_tests(data_, options_.test, x, given, others, counter);
+            const std::vector<double> log_p = independence_tests(x, given, others, counter);
             for (std::size_t k = 0; k < others.size(); ++k) {
                 if (log_p[k] > weakest_[x][others[k]].log_p + 1e-9) weakest_[x][others[k]] = {log_p[k], given};
             }
@@ -179,6 +206,7 @@ private:
     const StructureOptions& options_;
     const ArcConstraints& rules_;
     Progress progress_;
+    CountTerm n_log_n_;
     Parents neighbours_;
     /// [x][y] is written only by the thread that tests around x.
     std::vector<std::vector<Separation>> weakest_;

@@ -7,10 +7,12 @@
 #pragma once
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <mutex>
 #include <vector>
 
 #include <factorix/learn/options.hpp>
-#include <factorix/learn/structure/observations.hpp>
+#include <factorix/learn/structure/family_counter.hpp>
 #include <factorix/learn/structure/special.hpp>
 
 namespace factorix::detail::learn {
@@ -24,13 +26,18 @@ struct ScoredFamily {
     double best_adding = -infinity;
 };
 
+/// The term n ln n for the counts of these rows.
+inline CountTerm n_log_n(const Observations& data) {
+    constexpr double most_tabled = 1 << 16;  // larger counts are too few to repay a table
+    return {0, data.unit(),
+            data.whole() ? static_cast<std::size_t>(std::min(data.total() / data.unit(), most_tabled)) + 1 : 0};
+}
+
 class FamilyScorer {
 public:
     FamilyScorer(const Observations& data, Score kind, double equivalent_size)
         : data_(data), kind_(kind), equivalent_size_(equivalent_size) {
-        if (is_bayesian() || !data.weights().empty()) return;
-        n_log_n_.resize(std::min<std::size_t>(data.rows(), 1 << 16) + 1);
-        for (std::size_t n = 1; n < n_log_n_.size(); ++n) n_log_n_[n] = n_log_n(static_cast<double>(n));
+        if (!is_bayesian()) terms_.emplace(0, n_log_n(data));
     }
 
     const Observations& data() const { return data_; }
@@ -44,7 +51,7 @@ public:
             throw TooLarge(concat("the table of ", data_.variables().name(child), " given its ", parents.size(),
                                   " parents would have ", q * r, " entries; structure learning allows 2^26"));
         }
-        counter.sort(child, parents);
+        counter.count(child, parents);
         ScoredFamily found{
             std::move(parents), table_score(counter.family(), r), std::vector<double>(data_.num_vars(), -infinity), {}};
         std::size_t stride = r;
@@ -60,17 +67,34 @@ public:
     }
 
 private:
-    /// The pseudo-count of an entry and of a row, each with its ln Gamma.
-    struct Prior {
-        double entry = 0, row = 0, log_entry = 0, log_row = 0;
+    /// A row of a table scores the terms of its entries, less the term of their sum.
+    struct Terms {
+        const CountTerm *entry, *row;
+
+        /// The r counts are `stride` apart.
+        template <class Count>
+        double of(const Count* counts, std::size_t stride, State r) const {
+            Count total = 0;
+            double score = 0;
+            for (State x = 0; x < r; ++x) {
+                total += counts[x * stride];
+                score += (*entry)(counts[x * stride]);
+            }
+            return score - (*row)(total);
+        }
     };
 
     bool is_bayesian() const { return kind_ == Score::bdeu || kind_ == Score::k2; }
 
-    Prior prior(double q, State r) const {
-        if (!is_bayesian()) return {};
-        const double a = kind_ == Score::k2 ? 1 : equivalent_size_ / (q * r);
-        return {a, a * r, log_gamma(a), log_gamma(a * r)};
+    Terms terms(double q, State r) const {
+        if (!is_bayesian()) return {&terms_.begin()->second, &terms_.begin()->second};
+        constexpr std::size_t tabled = 512;  // each size of table has its own pseudo-count, and most counts are small
+        const auto term = [&](double a) {
+            return &terms_.try_emplace(a, a, data_.unit(), data_.whole() ? tabled : 0).first->second;
+        };
+        const std::scoped_lock lock(mutex_);
+        if (kind_ == Score::k2) return {term(1), term(r)};
+        return {term(equivalent_size_ / (q * r)), term(equivalent_size_ / q)};
     }
 
     double penalty(double q, State r) const {
@@ -80,33 +104,11 @@ private:
                                       : 0);
     }
 
-    double n_log_n(double count) const { return count > 0 ? count * data_.unit() * std::log(count * data_.unit()) : 0; }
-
-    /// The terms of one joint state of the parents, whose r counts are `stride` apart.
-    double row_score(const double* counts, std::size_t stride, State r, const Prior& prior) const {
-        double total = 0, score = 0;
-        if (is_bayesian()) {
-            for (State x = 0; x < r; ++x) {
-                const double count = counts[x * stride] * data_.unit();
-                total += count;
-                if (count > 0) score += log_gamma(prior.entry + count) - prior.log_entry;
-            }
-            return total > 0 ? score - log_gamma(prior.row + total) + prior.log_row : 0;
-        }
-        const auto tabled = static_cast<double>(n_log_n_.size());
-        const auto term = [&](double n) { return n < tabled ? n_log_n_[static_cast<std::uint32_t>(n)] : n_log_n(n); };
-        for (State x = 0; x < r; ++x) {
-            total += counts[x * stride];
-            score += term(counts[x * stride]);
-        }
-        return score - term(total);
-    }
-
     double table_score(const std::vector<double>& counts, State r) const {
         const double q = static_cast<double>(counts.size()) / r;
-        const Prior pseudo = prior(q, r);
+        const Terms each = terms(q, r);
         double score = -penalty(q, r);
-        for (std::size_t row = 0; row < counts.size(); row += r) score += row_score(&counts[row], 1, r, pseudo);
+        for (std::size_t row = 0; row < counts.size(); row += r) score += each.of(&counts[row], 1, r);
         return score;
     }
 
@@ -123,29 +125,36 @@ private:
 
     void score_additions(ScoredFamily& family, State r, double q, const std::vector<Index>& candidates,
                          FamilyCounter& counter) const {
-        std::vector<Prior> priors;
-        const double penalty_each = penalty(q, r);
+        struct Column {  // one state of a candidate
+            std::size_t offset;
+            Terms terms;
+            double score;
+        };
+        std::vector<Column> columns;
+        columns.reserve(data_.width());
         for (const Index z : candidates) {
-            priors.push_back(prior(q * data_.states(z), r));
-            family.adding[z] = -penalty_each * data_.states(z) - family.score;
+            const Terms each = terms(q * data_.states(z), r);
+            for (State s = 0; s < data_.states(z); ++s)
+                columns.push_back({data_.variables().state_offset(z) + s, each, 0});
         }
-        const std::size_t width = data_.width();
-        counter.each_stratum(candidates, [&](const double* counts) {
-            for (std::size_t c = 0; c < candidates.size(); ++c) {
-                const double* own = counts + data_.variables().state_offset(candidates[c]);
-                double score = 0;
-                for (State s = 0, k = data_.states(candidates[c]); s < k; ++s)
-                    score += row_score(own + s, width, r, priors[c]);
-                family.adding[candidates[c]] += score;
-            }
+        counter.each_stratum(candidates, [&columns, r, width = data_.width()](const auto* counts) {
+            for (Column& column : columns) column.score += column.terms.of(counts + column.offset, width, r);
         });
+        const double penalty_each = penalty(q, r);
+        auto column = columns.begin();
+        for (const Index z : candidates) {
+            family.adding[z] = -penalty_each * data_.states(z) - family.score;
+            for (State s = 0; s < data_.states(z); ++s, ++column) family.adding[z] += column->score;
+        }
         family.best_adding = *std::max_element(family.adding.begin(), family.adding.end());
     }
 
     const Observations& data_;
     Score kind_;
     double equivalent_size_;
-    std::vector<double> n_log_n_;
+    /// By pseudo-count.
+    mutable std::map<double, CountTerm> terms_;
+    mutable std::mutex mutex_;
 };
 
 }  // namespace factorix::detail::learn
