@@ -269,7 +269,7 @@ class NaiveBayes(_Classifier):
     Examples
     --------
     >>> X = {"sky": ["clear", "clear", "grey", None], "wind": ["low", "high", "high", "high"]}
-    >>> fx.NaiveBayes().fit(X, ["dry", "dry", "rain", "rain"]).predict({"sky": ["grey"]}).tolist()
+    >>> fx.NaiveBayes().fit(X, ["dry", "dry", "rain", "rain"]).predict({"sky": ["grey"], "wind": [None]}).tolist()
     ['rain']
     """
 

@@ -2,7 +2,8 @@
 
 from .comparing import EquivalenceClass, equivalence_class, structural_hamming_distance
 from .fitting import Fit, fit
-from .structure import learn_structure, structure_score
+from .scoring import structure_score
+from .structure import learn_structure
 
 __all__ = [
     "EquivalenceClass",

@@ -3,29 +3,20 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, overload
 
 from .. import _core
 from ..data import Coding, Missing
 from ..data.bins import Bins
-from ..data.encoding import Encoder
-from ..data.sources import as_file, as_table
+from ..data.sources import as_table
 from ..data.states import StateRules, States
-from ..errors import InvalidInput, UnknownName
-from ..graph import FactorGraph
+from ..errors import InvalidInput, Unsupported
 from ..models import BayesianNetwork, DynamicBayesianNetwork
 from ..progress import ProgressLike, watched
-from .comparing import by_name, require_network
 from .deadline import Deadline
-from .fitting import fit
-from .request import texts_of
-from .rows import Source, split_cases
+from .search import Search, smoothing_of
 from .series import learn_dynamic
-from .variables import arc_indices, model_over, network_with, variables_in
-
-LEARNT_TOL = 1e-6
-"""Where EM stops on arcs that were learnt, which are far less sure than its last digits."""
 
 
 @overload
@@ -40,6 +31,9 @@ def learn_structure(
     max_parents: int | None = None,
     required: Any = (),
     forbidden: Any = (),
+    tiers: Iterable[Any] = (),
+    start: Any = (),
+    interventions: Any = None,
     target: Hashable | None = None,
     root: Hashable | None = None,
     weights: Any = None,
@@ -59,6 +53,9 @@ def learn_structure(
     Its variables are in the order of the columns, on which its arcs and tables do not depend. Where cells are
     missing, PC tests on the rows that have the cells it needs, and the other methods run inside structural EM.
 
+    Data cannot tell the direction of every arc. The network's `undirected_edges` lists those that point one way only
+    because a network needs them to.
+
     Parameters
     ----------
     data : DataFrame, Arrow table, array, mapping of columns or path
@@ -70,6 +67,13 @@ def learn_structure(
     max_parents : int, optional
     required, forbidden : arcs
         (parent, child) pairs, a networkx graph or a frame.
+    tiers : list of lists of columns
+        The earliest first. No arc goes from a later tier to an earlier one; a column in no tier is free.
+    start : BayesianNetwork or arcs
+        The graph that hill climbing starts from, such as an expert's. It may drop or reverse any of these arcs.
+    interventions : column or mapping, optional
+        For rows from experiments: the column that names the variables that were set in each row, or a mapping from
+        each such variable to whether it was set in each row.
     target : column, optional
         The class, for "tan" and for MDL bins.
     root : column, optional
@@ -110,64 +114,23 @@ def learn_structure(
     >>> fx.learn_structure(rows, forbidden=[("wet", "rain")]).edges
     [('rain', 'wet')]
     """
-    size = options.get("equivalent_sample_size") or 1
-    smoothing = {"equivalent_sample_size": size} if prior is None else {"prior": prior}
+    options |= {"score": score, "max_parents": max_parents, "target": target, "root": root, "prior": prior}
+    options |= {"tiers": tiers, "start": start}
     if lags is not None:
-        options |= {"score": score, "max_parents": max_parents, "target": target, "root": root, "prior": prior}
-        search = functools.partial(learn_structure, method=method, progress=progress, **options)
-        read, rules = (
-            functools.partial(as_table, coding=coding, missing=missing),
-            StateRules(states, bins, max_states, None),
-        )
-        return learn_dynamic(search, read, data, lags, lengths, weights, rules, required, forbidden, smoothing)
+        if interventions is not None:
+            raise Unsupported("interventions cannot be combined with lags")
+        again = functools.partial(learn_structure, method=method, progress=progress, **options)
+        read = functools.partial(as_table, coding=coding, missing=missing)
+        rules = StateRules(states, bins, max_states, None)
+        smoothing = smoothing_of(prior, options.get("equivalent_sample_size"))
+        return learn_dynamic(again, read, data, lags, lengths, weights, rules, required, forbidden, smoothing)
     if lengths is not None:
         raise InvalidInput("lengths are for series; give lags too")
     deadline = Deadline(options.get("time_limit"))
-    source = Source(*split_cases(as_table(data, coding=coding, missing=missing), weights))
-    target, root = (None if key is None else source.data.key(key) for key in (target, root))
-    variables = variables_in(source, StateRules(states, bins, max_states, target))
-    table, keys = source.data, variables._names.keys
-    if len(keys) > len(table.columns):
-        raise UnknownName(f"states are given for {keys[len(table.columns)]!r}, which is not a column")
-    # Ties go to the lower index, so the search takes the variables in the order of their names.
-    ordered = model_over({key: variables.states(key) for key in sorted(keys, key=by_name)})
-    names = ordered._names
-    cases = Encoder(table, names).all().cases(source.weights)
-    method = str(method).replace("_", "-")
-    texts = texts_of(
-        options | {"method": method, "score": score, "max_parents": max_parents, "time_limit": deadline.left}
-    )
-    arcs = arc_indices(required, names, "required"), arc_indices(forbidden, names, "forbidden")
-    only_for_bins = bins is not None and method.lower() != "tan"
-    target_at, root_at = (
-        None if key is None else names.index(key) for key in (None if only_for_bins else target, root)
-    )
-    asked = ordered._core, cases, texts, *arcs, target_at, root_at
-    parents = watched(progress, lambda listener: _core.learn_arcs(*asked, deadline.listener(listener)))
-    network = network_with([(names.key(i), key) for key, each in zip(names.keys, parents) for i in each], variables)
-    network._arcs_by_name = True
-    common = {key: options.get(key) for key in ("threads", "memory_limit", "seed")} | {"time_limit": deadline.left}
-    return fit(network, table, weights=source.weights, tol=LEARNT_TOL, progress=progress, **smoothing, **common).model
-
-
-def structure_score(
-    network: FactorGraph,
-    data: Any,
-    score: str = "bic",
-    *,
-    equivalent_sample_size: float = 1,
-    weights: Any = None,
-    coding: Coding = None,
-    missing: Missing = None,
-) -> float:
-    """Return the score of a network's arcs on rows without missing cells, in nats. Higher is better.
-
-    The parameters are those of `learn_structure`. The network's tables play no part.
-    """
-    require_network(network)
-    if file := as_file(data):
-        data = file.expecting(network._names)
-    table, row_weights = split_cases(as_table(data, coding=coding, missing=missing), weights)
-    cases = Encoder(table, network._names, ignore_others=True).all().cases(row_weights)
-    options = texts_of({"score": score, "equivalent_sample_size": equivalent_sample_size})
-    return _core.structure_score(network._core, cases, options)
+    options |= {"required": required, "forbidden": forbidden, "interventions": interventions, "weights": weights}
+    options |= {"states": states, "bins": bins, "max_states": max_states, "coding": coding, "missing": missing}
+    search = Search.of(data, method, **options)
+    asked = search.for_core(time_limit=deadline.left)
+    parents, reversible = watched(progress, lambda listener: _core.learn_arcs(*asked, deadline.listener(listener)))
+    arcs = [(parent, child) for child, each in enumerate(parents) for parent in each]
+    return search.network(arcs, reversible, deadline.left, progress)
