@@ -4,6 +4,7 @@
 // J. Yedidia, W. Freeman and Y. Weiss, IEEE Trans. Inf. Theory 51(7), 2005.
 #pragma once
 #include <algorithm>
+#include <cassert>
 #include <iterator>
 #include <vector>
 
@@ -19,6 +20,7 @@ struct RegionGraph {
     std::vector<Index> home;  ///< The outer region of each factor; `no_index` for a constant.
 
     void add_inner(Span<const Index> vars, Span<const Index> linked, double count) {
+        assert(std::is_sorted(vars.begin(), vars.end()) && linked.size() > 1);
         inner.add(vars);
         parents.add(linked);
         counting.push_back(count);

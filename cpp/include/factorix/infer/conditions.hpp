@@ -1,6 +1,7 @@
 // What a search over conditions asks of a belief, and how it adds a condition.
 #pragma once
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 #include <vector>
 
@@ -23,6 +24,7 @@ inline State likeliest_state(Span<const double> belief) {
 /// Adds x_i != s for an unobserved variable: an observation if one state is left, and otherwise a likelihood.
 /// Returns false, and adds nothing, if no state is left.
 inline bool rule_out(Findings& findings, const Topology& model, Index i, State s) {
+    assert(s < model.states(i));
     std::vector<double> allowed(model.states(i), 1.0);
     allowed[s] = 0;
     for (const auto& [j, weights] : findings.likelihoods) {

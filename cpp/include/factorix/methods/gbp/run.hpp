@@ -9,8 +9,10 @@
 // That moves a message by a few hundred in a sweep at most, so a model with larger energies keeps Q_a in logarithms.
 #pragma once
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 #include <deque>
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -82,7 +84,10 @@ public:
     }
 
     /// From now on sweeps work in logarithms, and hold the log beliefs above `floor`.
-    void use_logs(double floor) { floor_in_logs_ = floor; }
+    void use_logs(double floor) {
+        floor_in_logs_ = floor;
+        log_sums_.resize(plan_.graph.outer.size());
+    }
 
     /// Makes the outer beliefs from the messages.
     void rebuild() {
@@ -94,9 +99,13 @@ public:
                 const double most = *std::max_element(&tables[starts[a]], tables.data() + starts[a + 1]);
                 if (most == -infinity) throw ImpossibleEvidence();
                 for (std::size_t k = starts[a]; k < starts[a + 1]; ++k) tables[k] -= most;
+                if (floor_in_logs_) log_sums_[a] = most;
             }
             exp_entries(&tables[starts[begin]], &tables[starts[begin]], starts[end] - starts[begin]);
-            for (std::size_t a = begin; a < end; ++a) scale_to_one(&tables[starts[a]], starts[a + 1] - starts[a]);
+            for (std::size_t a = begin; a < end; ++a) {
+                const double sum = scale_to_one(&tables[starts[a]], starts[a + 1] - starts[a]);
+                if (floor_in_logs_) log_sums_[a] += std::log(sum);
+            }
         };
         parallel_ranges(count, 1 + steps_a_task * count / (tables.size() + 1), threads_, exponentiate, progress_);
         sweeps_since_rebuild_ = 0;
@@ -114,6 +123,7 @@ public:
                                 state.messages.data(),
                                 state.log_beliefs.data(),
                                 damping};
+        assert(!floor_in_logs_ || *floor_in_logs_ < log_floor);
         const auto kernel = FACTORIX_DISPATCH(update_tile);
         if (floor_in_logs_) gather_logs();
         std::fill(changes_.begin(), changes_.end(), SweepChange{});
@@ -139,12 +149,15 @@ public:
     /// Whether the outer beliefs were rebuilt after the last sweep.
     bool is_fresh() const { return sweeps_since_rebuild_ == 0; }
 
-    /// The region estimate of ln Z, without the model's constant factors.
-    double log_z() const {
-        double total = 0;
+    /// The region estimate of ln Z, without the model's constant factors. Large energies magnify any gap that is left
+    /// between the beliefs. So at a `fixed_point` in logarithms it takes the Lagrangian, which has the same value there
+    /// but is stationary:  sum_a ln sum psi_a exp(sum_b m_ba)  +  sum_b ( c_b H(Q_b) - <sum_a m_ba> ).
+    double log_z(bool fixed_point = false) const {
+        const bool dual = fixed_point && floor_in_logs_;
+        double total = dual ? std::accumulate(log_sums_.begin(), log_sums_.end(), 0.0) : 0;
         constexpr std::size_t block = 1024;  // stays in cache, and short sums lose few digits
         std::vector<double> logs(block), beliefs(plan_.scratch_entries);
-        for (std::size_t first = 0; first < tables.size(); first += block) {
+        for (std::size_t first = 0; !dual && first < tables.size(); first += block) {
             const std::size_t count = std::min(block, tables.size() - first);
             log_entries(&tables[first], logs.data(), count);
             double part = 0;
@@ -157,12 +170,15 @@ public:
             const double* log_beliefs = &state.log_beliefs[tile.first_entry];
             exp_entries(log_beliefs, beliefs.data(), tile.slab);
             for (std::size_t r = 0; r < tile.regions; ++r) {
-                double mass = 0, mean = 0;
+                double mass = 0, mean = 0, sent = 0;
                 for (std::size_t e = r; e < tile.regions * tile.states; e += tile.regions) {
                     mass += beliefs[e];
                     if (beliefs[e] > 0) mean += beliefs[e] * log_beliefs[e];
+                    for (std::size_t j = 0; dual && j < tile.links; ++j)
+                        sent += beliefs[e] * state.messages[tile.first_message + j * tile.slab + e];
                 }
                 total += plan_.graph.counting[plan_.order[tile.first_region + r]] * (std::log(mass) - mean / mass);
+                total -= sent / mass;
             }
         }
         return total;
@@ -283,6 +299,7 @@ private:
     Buffer<double> scratch_;
     std::vector<SweepChange> changes_;
     std::optional<double> floor_in_logs_;
+    std::vector<double> log_sums_;  // of the outer tables at the last rebuild, once in logarithms
     std::size_t sweeps_ = 0, sweeps_since_rebuild_ = 0;
 };
 

@@ -170,7 +170,7 @@ public:
         Options rule = options_;
         rule.tol = tables_.attainable(rule.tol);
         out->info = RegionLoop(*plan_, run, rule, sweeps, tables_.log_floor(), progress).iterate();
-        out->known_log_z = constant + run.log_z();
+        out->known_log_z = constant + run.log_z(out->info.converged);
         tables_.doubt_if_absurd(*out->known_log_z, request.findings, out->info);
         out->marginals.resize(model().total_states());
         for (Index i = 0; i < model().num_vars(); ++i) {

@@ -3,6 +3,7 @@
 // The numbers are doubles, or `Wide` ones for a run that leaves the range of those.
 #pragma once
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -127,6 +128,7 @@ public:
     double correct(std::size_t k, const std::vector<T>& current, const std::vector<T>& target, double damping,
                    T least) {
         Link& link = links_[k];
+        assert(target.size() == link.correction.size() && current.size() == target.size());
         double change = 0;
         for (std::size_t at = 0; at < target.size(); ++at) {
             const T old = std::exchange(link.target[at], target[at]);

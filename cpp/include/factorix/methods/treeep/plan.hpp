@@ -4,6 +4,7 @@
 // state d of the factor's variables that lie behind it.
 #pragma once
 #include <algorithm>
+#include <cassert>
 #include <vector>
 
 #include <factorix/graph/spanning_tree.hpp>
@@ -222,6 +223,7 @@ private:
             for (Index node = branch->first; node != branch->second;) node = carry(node, branch->second);
         }
         const Pending result = std::exchange(pending_[factor.anchor], Pending{});
+        assert(result.message.width > 0);  // every other variable's branch has reached the anchor
         factor.end_operation = operations.size();
         factor.result = result.message;
         factor.anchor_term = terms;
