@@ -38,26 +38,20 @@ struct PairCut {
     }
 };
 
-/// Kahan's summation, so that a million finite terms lose no digits.
-struct CompensatedSum {
-    double total = 0, lost = 0;
-
-    void add(double term) {
-        const double corrected = term - lost, sum = total + corrected;
-        lost = (sum - total) - corrected;
-        total = sum;
-    }
-};
-
 class FlowNetwork {
 public:
-    FlowNetwork(Index nodes, std::size_t most_edges) : arcs_(2 * most_edges) { reset(nodes); }
+    /// The nodes must be cleared before use.
+    FlowNetwork(Index nodes, std::size_t most_edges) : nodes_(nodes), arcs_(2 * most_edges) {}
 
     static double bytes(double nodes, double edges) { return nodes * sizeof(Node) + 2 * edges * sizeof(Arc); }
 
+    void clear(Index begin, Index end) {
+        std::fill(nodes_.data() + begin, nodes_.data() + end,
+                  Node{0, no_index, no_index, no_index, 0, 0, Side::neither});
+    }
     void reset(Index nodes) {
         nodes_.resize(nodes);
-        std::fill(nodes_.begin(), nodes_.end(), Node{0, no_index, no_index, no_index, 0, 0, Side::neither});
+        clear(0, nodes);
         arcs_used_ = 0;
     }
 
@@ -65,15 +59,15 @@ public:
     void add_energy(Index i, double energy) { nodes_[i].excess += energy; }
 
     void add_pair(Index i, Index j, const PairCut& cut) {
-        assert(i != j && arcs_used_ < arcs_.size());
-        Node &from = nodes_[i], &to = nodes_[j];
-        from.excess += cut.first;
-        to.excess += cut.second;
-        arcs_[arcs_used_] = {cut.forward, j, from.first};
-        arcs_[arcs_used_ + 1] = {cut.backward, i, to.first};
-        from.first = arcs_used_;
-        to.first = arcs_used_ + 1;
-        arcs_used_ += 2;
+        add_arc(arcs_used_++, i, j, cut.first, cut.forward);
+        add_arc(arcs_used_++, j, i, cut.second, cut.backward);
+    }
+
+    /// Node i's half of a pair, whose other half is arc `a ^ 1`. Threads may add those of different nodes at once.
+    void add_arc(Index a, Index i, Index j, double energy, double capacity) {
+        assert(i != j && a < arcs_.size());
+        nodes_[i].excess += energy;
+        arcs_[a] = {capacity, j, std::exchange(nodes_[i].first, a)};
     }
 
     /// Returns false if the deadline came first. Throws `ImpossibleEvidence` if every cut is infinite.

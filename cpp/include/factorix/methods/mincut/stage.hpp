@@ -165,6 +165,17 @@ void each_doubled_pair(const ScoreModel& model, const Visit& visit) {
 
 inline double roof_duality_bytes(const ScoreModel& model) { return 2 * ExpansionStage::bytes(model); }
 
+/// Kahan's summation, so that a million finite terms lose no digits.
+struct CompensatedSum {
+    double total = 0, lost = 0;
+
+    void add(double term) {
+        const double corrected = term - lost, sum = total + corrected;
+        lost = (sum - total) - corrected;
+        total = sum;
+    }
+};
+
 /// Merging the factors on one pair may have left a row of zeros, which no cut can stand for.
 inline void fix_forced_variables(SearchState& state) {
     Domains domains(state.model());
@@ -182,6 +193,7 @@ inline void apply_roof_duality(SearchState& state, const Budget& budget) {
     if (state.model().has_zeros()) fix_forced_variables(state);
     const ScoreModel& model = state.model();
     FlowNetwork network(2 * model.num_vars(), 2 * std::size_t{model.num_factors()});
+    network.reset(2 * model.num_vars());
     for (Index i = 0; i < model.num_vars(); ++i) {
         const double rise = model.unary_of(i)[0] - model.unary_of(i)[1];
         network.add_energy(2 * i, rise);

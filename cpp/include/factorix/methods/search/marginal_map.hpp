@@ -2,7 +2,8 @@
 // are summed out. Weighted mini-buckets bound it, with weight 1 for a sum and 0 for a maximum. In a constrained order,
 // sums first, they also guide branch and bound (R. Marinescu, R. Dechter and A. Ihler, UAI 2014). Any other order still
 // bounds, since a maximum moved inside a sum only grows (J. Park and A. Darwiche, UAI 2003), and may split far less.
-// The joint MAP is the first candidate, and local search improves each (partial_sum.hpp).
+// The joint MAP is the first candidate, and local search improves each (partial_sum.hpp). Where the sums are small,
+// they are simply done first.
 #pragma once
 #include <algorithm>
 #include <optional>
@@ -33,6 +34,13 @@ public:
 
     Optimum run() {
         const ScoreModel& model = base_.model;
+        std::optional<Model> rest;
+        const Budget trial = budget_.share(joint_share);
+        until_deadline([&] {
+            rest = summed_out(model, maximised_, std::min(summed_bits, limits_.bits), trial.steps_left(), entries_,
+                              trial.progress());
+        });
+        if (rest) return optimum_of(*rest);
         x_ = joint_optimum();
         score_ = model.score(x_.data());
         bound_ = model.ideal_score();
@@ -58,6 +66,8 @@ private:
     /// Shares of a round's steps, and about what they come to.
     static constexpr double sum_share = 0.25, explore_share = 0.5, order_share = 0.05, plan_share = 0.06,
                             branch_share = 0.5, round_cost = 3;
+    /// Sums that leave tables of up to 2^this entries are done first. Larger ones would slow every sweep of the search.
+    static constexpr double summed_bits = 14;
     /// Two eliminations side by side, each forwards and back, in half of the memory.
     static constexpr double entry_bytes = 8 * sizeof(double);
     /// Shifting costs gets stuck at the corners of a true maximum, so it is softened, ever less, in nats.
@@ -66,6 +76,21 @@ private:
     static constexpr double later_step = 0.7;
 
     bool proved() const { return bound_ <= score_ + rounding_of(score_); }
+
+    /// With the sums done, it is an ordinary MAP, for which the search is far stronger.
+    Optimum optimum_of(const Model& rest) {
+        x_.assign(base_.model.num_vars(), 0);
+        Request plain = budget_.grant(Request());
+        if (!request_.initial.empty()) x_ = initial();
+        for (const Var var : rest.vars()) {
+            if (!request_.initial.empty()) plain.initial.push_back(x_[var.label]);
+        }
+        Optimum best = std::move(search_optima(rest, 1, plain, common_, limits_).front());
+        for (Index k = 0; k < rest.num_vars(); ++k) x_[rest.var(k).label] = best.assignment[k];
+        best.info.method = "wmb";  // the one that can be asked this question
+        best.assignment = answer();
+        return best;
+    }
 
     Assignment joint_optimum() const {
         const Request joint = request_for(request_.findings, {});
@@ -85,7 +110,7 @@ private:
         constexpr double sweeps = 30;
         const ScoreModel& model = base_.model;
         const double steps = sweeps * TrwsStage::sweep_steps(model);
-        if (sweeps < 1 || steps > joint_share * budget_.steps_left() || model.expanded_size() > entries_) return;
+        if (steps > joint_share * budget_.steps_left() || model.expanded_size() > entries_) return;
         Dual dual(model, common_.threads);
         for (double sweep = 0; sweep < sweeps; ++sweep) dual.iterate(budget_.progress().untimed());
         budget_.spend(steps);
@@ -117,11 +142,25 @@ private:
         const Progress& progress = budget_.progress();
         progress.report("rounds of search", static_cast<double>(++rounds_));
         budget_.spend(round_cost * steps);
-        if (!sum_ || !sum_->exact()) {
+        if (!sum_ || (!sum_->exact() && steps > last_steps_)) {
             sum_.emplace(base_.model, maximised_, sum_share * steps, entries_, progress);
             consider(x_);
             if (!request_.initial.empty()) consider(initial());
         }
+        // What is left for the last round may be too little for a better bound, and then local search has it all.
+        const bool bounds = steps > last_steps_;
+        last_steps_ = std::max(last_steps_, steps);
+        if (bounds) tighten(steps);
+        if (proved() || progress.out_of_time()) return;
+        Assignment x = x_;
+        Random random(common_.seed, rounds_);
+        sum_->explore(x, (bounds ? explore_share : round_cost) * steps, random,
+                      progress.within(progress.seconds_left() / 2));
+        consider(x);
+    }
+
+    void tighten(double steps) {
+        const Progress& progress = budget_.progress();
         std::optional<BucketElimination> buckets[2];  // in a constrained order, and in a free one
         double bounds[] = {infinity, infinity};
         const auto task = [&](std::size_t k, std::size_t /*worker*/) {
@@ -133,11 +172,6 @@ private:
         for (const std::optional<BucketElimination>& each : buckets) consider(each->decode());
         buckets[1].reset();
         if (sum_->exact() && !proved()) branch(*buckets[0], steps);
-        if (proved()) return;
-        Assignment x = x_;
-        Random random(common_.seed, rounds_);
-        sum_->explore(x, explore_share * steps, random, progress.within(progress.seconds_left() / 2));
-        consider(x);
     }
 
     /// Lowers `bound` pass by pass, and leaves the messages of true maxima.
@@ -185,11 +219,16 @@ private:
         if (!exact_score_ && !best.optimal) best.info.diagnostics.emplace_back("score_is_lower_bound", 1);
         best.log_score = score_;
         best.upper_bound = best.optimal ? score_ : bound_ + rounding_of(bound_);
-        best.assignment = request_.findings.states(whole_);
-        best.assignment.resize(count_);
-        const Assignment x = base_.lifted(x_);
-        for (const Index i : *request_.query) best.assignment[i] = x[i];
+        best.assignment = answer();
         return best;
+    }
+
+    Assignment answer() const {
+        Assignment states = request_.findings.states(whole_);
+        states.resize(count_);
+        const Assignment x = base_.lifted(x_);
+        for (const Index i : *request_.query) states[i] = x[i];
+        return states;
     }
 
     Model whole_;
@@ -205,6 +244,7 @@ private:
     std::optional<PartialSum> sum_;
     Assignment x_;
     double score_ = -infinity, bound_ = infinity, root_bound_ = infinity;
+    double last_steps_ = 0;
     bool exact_score_ = false;
     std::size_t rounds_ = 0;
 };

@@ -2,11 +2,13 @@
 // wide, a cutset of the summed variables is held too, and the score is then a lower bound.
 #pragma once
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include <factorix/methods/wmb/cutset.hpp>
 #include <factorix/methods/wmb/elimination.hpp>
+#include <factorix/model/builder.hpp>
 
 namespace factorix::detail {
 
@@ -18,6 +20,45 @@ inline void weigh_maxima(BucketElimination& buckets, const Maximised& maximised,
     for (std::size_t place = 0; place < maximised.size(); ++place) {
         if (maximised[buckets.plan().order()[place]] != 0) buckets.set_weight(place, weight);
     }
+}
+
+/// The model over the maximised variables alone, with the others summed out, if that takes tables of at most 2^`bits`
+/// entries, and at most about `steps` steps and `entries` entries in all.
+inline std::optional<Model> summed_out(const ScoreModel& model, const Maximised& maximised, double bits, double steps,
+                                       double entries, const Progress& progress) {
+    constexpr double order_share = 0.02;  // a wider order costs little at this size
+    const auto sums = static_cast<Index>(std::count(maximised.begin(), maximised.end(), 0));
+    BucketPlan plan(model, BucketOrders(model, order_share * steps, 0, progress, maximised).narrowest(), bits,
+                    progress);
+    if (plan.first(sums) != sums || plan.work() > steps ||
+        static_cast<double>(plan.message_entries()) + model.expanded_size() > entries)
+        return std::nullopt;
+    BucketElimination buckets(model, std::move(plan), BucketElimination::Goal::bound, 1);
+    buckets.forward(1, progress);
+
+    std::vector<Var> vars;
+    std::vector<Index> local(model.num_vars()), own;
+    for (Index i = 0; i < model.num_vars(); ++i) {
+        local[i] = static_cast<Index>(vars.size());
+        if (maximised[i] != 0) vars.push_back({i, model.states(i)});
+    }
+    ModelBuilder builder{VarSet(std::move(vars))};
+    const auto add = [&](Span<const Index> scope, const auto& entry) {
+        if (std::any_of(scope.begin(), scope.end(), [&](Index i) { return maximised[i] == 0; })) return;
+        own.clear();
+        for (const Index i : scope) own.push_back(local[i]);
+        const auto size = static_cast<std::size_t>(model.graph.table_size(scope));
+        double* table = builder.add_blank(own, size);
+        for (std::size_t at = 0; at < size; ++at) table[at] = entry(at);
+        builder.last_table_holds_logs();
+    };
+    add({}, [&](std::size_t /*at*/) { return model.constant; });
+    for (Index i = 0; i < model.num_vars(); ++i) add({&i, 1}, [&](std::size_t s) { return model.unary_of(i)[s]; });
+    for (Index f = 0; f < model.num_factors(); ++f)
+        add(model.scope(f), [&](std::size_t at) { return model.entry(f, at); });
+    for (Index k = 0; k < sums; ++k)
+        add(buckets.plan().minis()[k].separator, [&](std::size_t at) { return buckets.message(k)[at]; });
+    return std::move(builder).build();
 }
 
 class PartialSum {
