@@ -25,14 +25,16 @@ public:
 
     std::optional<Optimum> most_probable(const Request& request) const override {
         refuse_marginal_map("anneal", request);
+        if (std::optional<Optimum> hurried = hurried_optimum("anneal", model(), request)) return hurried;
         SearchState state("anneal", model(), request, common());
         const auto count = static_cast<double>(options_.reads.value_or(1));
         common().memory_limit.require(
             Annealing::bytes(state.model()) + 2 * count * (sizeof(State) * model().num_vars() + sizeof(Read)),
             "annealing");
-        std::vector<Read> reads = anneal(state);
+        const bool runs = state.can_begin() || (options_.reads && state.proved());
+        std::vector<Read> reads = runs ? anneal(state) : std::vector<Read>();
         state.require_possible();
-        Optimum best = std::move(state.results(!options_.reads || reads.size() == *options_.reads).front());
+        Optimum best = std::move(state.results(reads.size() == options_.reads.value_or(1)).front());
         if (!options_.reads) return best;
         std::sort(reads.begin(), reads.end(), std::greater<>());
         for (const auto& [score, x] : reads) {

@@ -32,14 +32,15 @@ public:
 
 private:
     std::optional<Optimum> search(const Request& request) const {
+        if (std::optional<Optimum> hurried = hurried_optimum("mincut", model(), request)) return hurried;
         SearchState state("mincut", model(), request, common());
-        if (!state.finished() && is_binary_pairwise(state.model()) && state.wants_one_optimum()) {
+        if (state.can_begin() && is_binary_pairwise(state.model()) && state.wants_one_optimum()) {
             common().memory_limit.require(roof_duality_bytes(state.model()), "the flow network");
             apply_roof_duality(state, state.budget);
         }
         state.require_possible();
         bool gained = true;
-        if (!state.finished() && state.score() > -infinity) {
+        if (state.can_begin() && state.score() > -infinity) {
             common().memory_limit.require(ExpansionStage::bytes(state.model()), "the flow network");
             ExpansionStage stage(state);
             stage.offer_states({});

@@ -205,7 +205,8 @@ private:
         OrderOptions quick;
         quick.most_work = 0;
         quick.give_up_bits = 2 * bits;
-        BucketPlan plan(part.model, elimination_order(part.model.graph, quick, progress).order, bits, progress);
+        BucketPlan plan(part.model, elimination_order(part.model.graph, quick, progress).order, bits,
+                        progress.strict());
         BucketElimination buckets(part.model, std::move(plan), BucketElimination::Goal::maximise, 1);
         buckets.forward(1, progress);
         const Assignment found = buckets.decode();

@@ -38,7 +38,7 @@ public:
         const Budget trial = budget_.share(joint_share);
         until_deadline([&] {
             rest = summed_out(model, maximised_, std::min(summed_bits, limits_.bits), trial.steps_left(), entries_,
-                              trial.progress());
+                              trial.progress().strict());
         });
         if (rest) return optimum_of(*rest);
         x_ = joint_optimum();
@@ -143,7 +143,7 @@ private:
         progress.report("rounds of search", static_cast<double>(++rounds_));
         budget_.spend(round_cost * steps);
         if (!sum_ || (!sum_->exact() && steps > last_steps_)) {
-            sum_.emplace(base_.model, maximised_, sum_share * steps, entries_, progress);
+            sum_.emplace(base_.model, maximised_, sum_share * steps, entries_, progress.strict());
             consider(x_);
             if (!request_.initial.empty()) consider(initial());
         }
@@ -154,8 +154,10 @@ private:
         if (proved() || progress.out_of_time()) return;
         Assignment x = x_;
         Random random(common_.seed, rounds_);
-        sum_->explore(x, (bounds ? explore_share : round_cost) * steps, random,
-                      progress.within(progress.seconds_left() / 2));
+        until_deadline([&] {
+            sum_->explore(x, (bounds ? explore_share : round_cost) * steps, random,
+                          progress.within(progress.seconds_left() / 2));
+        });
         consider(x);
     }
 
@@ -176,7 +178,7 @@ private:
 
     /// Lowers `bound` pass by pass, and leaves the messages of true maxima.
     void bound_by(std::optional<BucketElimination>& buckets, bool constrained, double steps, double& bound) {
-        const Progress& progress = budget_.progress();
+        const Progress progress = budget_.progress().strict();
         const BucketOrders orders(base_.model, order_share * steps, common_.seed + rounds_, progress,
                                   constrained ? Span<const Index>(maximised_) : Span<const Index>());
         // Exact elimination takes a single pass, so it may be as large as all the passes together.

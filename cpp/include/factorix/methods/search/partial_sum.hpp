@@ -122,7 +122,7 @@ public:
             quick.stages = stages;
             quick.give_up_bits = most_bucket_bits;
             BucketPlan plan(part.model, elimination_order(part.model.graph, quick, progress).order, most_bucket_bits,
-                            progress);
+                            progress.strict());
             steps -= term_steps * (part.model.num_vars() + part.model.num_factors());
             const bool fits =
                 plan.exact() && plan.work() <= most && static_cast<double>(plan.message_entries()) <= entries_;

@@ -46,8 +46,9 @@ public:
         state_.progress().report("rounds of search", static_cast<double>(++count_));
         ++state_.iterations;
         if (state_.score() == -infinity) state_.find_possible(shifted_ ? shifted_->unary : state_.model().unary, steps);
+        moves_steps_ = 0;
         shifted_ ? improve_and_prove(steps) : improve_alone(steps);
-        state_.budget.spend(cost * steps);
+        state_.budget.spend(std::max(cost * steps, moves_steps_));
     }
 
 private:
@@ -90,7 +91,7 @@ private:
         Candidate candidate{state_.score() > -infinity ? core.project(state_.best())
                                                        : Assignment(core.model.num_vars())};
         std::optional<BucketPlan> plan;
-        // Planning cannot be cut short, so it is not begun unless there is time for it twice over.
+        // A plan is of no use unless there is as long again to run it.
         if (state_.budget.seconds_left() > 2 * planning_seconds_) {
             plan = plan_for(core.model, steps);
             planning_seconds_ = state_.budget.now() - start;
@@ -110,7 +111,7 @@ private:
     }
 
     BucketPlan plan_for(const ScoreModel& model, double steps) const {
-        const Progress& progress = state_.progress();
+        const Progress progress = state_.progress().strict();
         const BucketOrders orders(model, order_share * steps, state_.common.seed + count_, progress);
         BucketPlan plan(model, orders.narrowest(), std::min(bits_, std::log2(steps)), progress);
         const bool fits = plan.work() <= exact_share * steps && static_cast<double>(plan.message_entries()) <= entries_;
@@ -128,7 +129,7 @@ private:
         return found;
     }
 
-    void improve(const ScoreModel& model, Candidate& candidate, const std::vector<bool>& anchors, double steps) const {
+    void improve(const ScoreModel& model, Candidate& candidate, const std::vector<bool>& anchors, double steps) {
         const Progress& progress = state_.progress();
         Random random(state_.common.seed, count_);
         LocalSearch search(model, Random(random.bits()), entries_);
@@ -141,6 +142,7 @@ private:
                 if (model.score(end.data()) > model.score(x.data())) candidate.method = "anneal";
                 search.fuse(x, end, progress);
                 if (progress.out_of_time()) return;
+                if (!state_.budget.timed() && search.steps() > state_.budget.steps_left()) break;
             }
             const double score = model.score(x.data());
             if (score == -infinity) return;
@@ -148,6 +150,7 @@ private:
             if (!anchors.empty()) search.scatter(x, anchors, scatter_share * steps, progress);
             if (model.score(x.data()) > score + rounding_of(score)) candidate.method = "wmb";
         });
+        moves_steps_ = search.steps();
     }
 
     /// The best replica comes first, in case the deadline leaves time for no other.
@@ -210,6 +213,7 @@ private:
     std::optional<Domains> domains_;  // the states that might yet beat the incumbents
     double bits_, entries_;
     double planning_seconds_ = 0;  // in the last round; never counted without a deadline
+    double moves_steps_ = 0;       // in the last round; fusions may take more than their share
     std::size_t count_ = 0;
 };
 

@@ -53,7 +53,8 @@ private:
 
     /// Returns whether it ended by the rule on the gap.
     bool search() {
-        if (!state_.finished() && is_binary_pairwise(state_.model()) && state_.wants_one_optimum()) cut_or_anneal();
+        if (state_.can_begin() && is_binary_pairwise(state_.model()) && state_.wants_one_optimum()) cut_or_anneal();
+        if (!state_.can_begin() && state_.score() > -infinity) return false;
         if (state_.finished()) return false;
         setup_steps_ = Rounds::setup_steps(state_.model());
         std::optional<ScoreModel> shifted = pass_messages();
@@ -67,6 +68,7 @@ private:
         const ScoreModel& model = state_.model();
         double steps = least_round_steps + round_steps_a_term * (model.num_vars() + model.num_factors());
         for (std::size_t done = 0; !state_.finished() && done != limits_.rounds; ++done, steps *= round_growth) {
+            if (!state_.can_begin() && state_.score() > -infinity) break;
             // A deadline cuts the last round short by itself. Without one, it is made to fit.
             const double most = state_.budget.timed() ? infinity : state_.budget.steps_left() / Rounds::cost;
             rounds.run(std::min(steps, most + least_round_steps));
@@ -91,7 +93,7 @@ private:
         if (allows(roof_duality_bytes(state_.model()))) apply_roof_duality(state_, state_.budget.share(bound_share));
         // Where most variables were fixed, the rest tend to fall into small parts, which the first round solves.
         const Index spins = state_.model().num_vars();
-        if (state_.finished() || 2 * spins < before || limits_.rounds == std::size_t{0}) return;
+        if (!state_.can_begin() || 2 * spins < before || limits_.rounds == std::size_t{0}) return;
         Random random(state_.common.seed);
         const Annealing annealing(state_.model(), random);
         const Budget budget = state_.budget.share(state_.budget.timed() ? lone_share : bound_share);
@@ -102,10 +104,12 @@ private:
         Assignment x = outcome.ends[outcome.best];
         state_.consider(x, "anneal");
         LocalSearch search(state_.model(), random, state_.common.memory_limit.budget() / (2 * sizeof(double)));
-        if (!search.can_fuse()) return;
+        if (!search.can_fuse() || !state_.can_begin()) return;
+        const double fusing = bound_share * state_.budget.steps_left();
         until_deadline([&] {
             for (const Assignment& end : outcome.ends) {
-                if (!state_.finished()) search.fuse(x, end, state_.progress());
+                if (state_.can_begin() && (budget.timed() || search.steps() < fusing))
+                    search.fuse(x, end, state_.progress());
             }
         });
         budget.spend(search.steps());
@@ -182,6 +186,7 @@ inline std::vector<Optimum> search_optima(const Model& model, std::size_t count,
     const double length = std::min(static_cast<double>(count), joint_states(model.vars().list()));
     common.memory_limit.require(length * (2.0 * sizeof(State) * model.num_vars() + entry_bytes),
                                 "the list of assignments");
+    if (std::optional<Optimum> hurried = hurried_optimum("wmb", model, request)) return {std::move(*hurried)};
     SearchState state("wmb", model, request, common, count);
     if (needs_relaxing(model)) {
         // The likeliest way for things to have come about, noisy proposals and all, is a good start.

@@ -8,6 +8,7 @@
 
 #include <factorix/infer/budget.hpp>
 #include <factorix/infer/method.hpp>
+#include <factorix/methods/search/hurried.hpp>
 #include <factorix/methods/search/incumbents.hpp>
 #include <factorix/scores/climb.hpp>
 #include <factorix/scores/submodel.hpp>
@@ -87,6 +88,13 @@ public:
     bool within(double fraction) const { return gap() < infinity && gap() <= fraction * (ideal_ - score_); }
     bool proved() const { return bound_ <= incumbents_.cutoff(); }
     bool finished() const { return proved() || budget.exhausted(); }
+
+    /// Whether the deadline allows a stage to be set up, which takes a few passes over the scopes, and to give a
+    /// result.
+    bool can_begin() const {
+        constexpr double edge_steps = 50;
+        return !finished() && has_time_for(edge_steps * static_cast<double>(model().factors_of.total()), progress());
+    }
 
     /// The state of variable i that has this number in the caller's model, or `unobserved` if it has none.
     State state_called(Index i, State number) const {
@@ -177,10 +185,11 @@ public:
         if (!proved() && (relaxed_ || base_.fixed.size() > whole_.num_vars())) {
             // One change of the caller's variables takes several of the auxiliary ones.
             climb_whole(incumbents_.best(), incumbents_.best_method(), closing_);
-        } else if (!proved()) {
+        } else if (!proved() && !closing_.out_of_time()) {
             Assignment x = base_.project(incumbents_.best());
+            const Assignment before = x;
             climb(model(), x, closing_);
-            offer(x, incumbents_.best_method());
+            if (x != before) offer(x, incumbents_.best_method());
         }
         RunInfo info;
         info.converged = converged;

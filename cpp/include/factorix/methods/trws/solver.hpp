@@ -20,9 +20,10 @@ public:
 
     std::optional<Optimum> most_probable(const Request& request) const override {
         refuse_marginal_map("trws", request);
+        if (std::optional<Optimum> hurried = hurried_optimum("trws", model(), request)) return hurried;
         SearchState state("trws", model(), request, common());
         bool stalled = false;
-        if (!state.finished()) {
+        if (state.can_begin()) {
             common().memory_limit.require(Dual::bytes(state.model()), "the messages of TRW-S");
             TrwsStage stage(state, options_);
             const Budget sweeps = state.budget.share(sweeps_share);
