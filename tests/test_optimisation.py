@@ -1,14 +1,18 @@
 """Graph cuts, annealing, TRW-S and the search that joins them, against enumeration and the junction tree."""
 
 import itertools
+import json
+import signal
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 import factorix as fx
 from approximate import grid_pairs
+from factorix.cli import main
 from oracle import Case, cases
 from test_mini_bucket import tangled_case
 
@@ -194,6 +198,45 @@ def test_the_default_is_no_worse_than_bp_on_parity_checks(seed):
 def test_memory_that_is_not_allowed_is_not_taken(method):
     with pytest.raises(fx.TooLarge, match="memory"):
         fx.most_probable(image(60, 3), method=method, memory_limit="10kB")
+
+
+@pytest.mark.parametrize("method", [*STAGES, "wmb"])
+def test_a_limit_too_short_to_set_up_gets_an_answer_without_a_bound(method):
+    model = fx.MarkovNetwork.ising(fx.generators.grid_edges(250), -1.0, np.random.default_rng(0).normal(size=62500))
+    best = fx.most_probable(model, {0: 1}, method=method, time_limit=1e-6)
+    assert (best.assignment[0], best.converged, best.upper_bound) == (1, False, np.inf)
+    assert best.log_score == pytest.approx(model.log_score(best.assignment))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "trws[tol=0,max_iter=1e9]"},
+        {"method": "mincut"},
+        {"method": "anneal[sweeps=1e9]"},
+        {"method": "wmb"},
+        {"method": "wmb", "over": range(0, 3600, 2)},
+    ],
+)
+def test_ctrl_c_stops_a_search(options):
+    labels = 3 if "over" in options else 300
+    unary = np.random.default_rng(0).random((60, 60, labels))
+    model = fx.MarkovNetwork.grid(unary, "linear", pairwise_weight=0.02, cap=30)
+    with pytest.raises(KeyboardInterrupt):
+        fx.most_probable(model, progress=lambda *_: signal.raise_signal(signal.SIGINT), **options)
+
+
+def test_the_shell_prints_reads_and_starts_from_an_earlier_answer(tmp_path):
+    def ask(*arguments):
+        return CliRunner().invoke(main, ["map", str(tmp_path / "glass.factorix"), "--json", *map(str, arguments)])
+
+    fx.save(glass(22, 120), tmp_path / "glass.factorix")
+    (tmp_path / "best.json").write_text(ask().stdout, encoding="utf-8")
+    answer = json.loads(ask("--method", "anneal[reads=2,sweeps=1]", "--start", tmp_path / "best.json").stdout)
+    assert answer["log_score"] == pytest.approx(json.loads(ask().stdout)["log_score"])
+    assert (np.shape(answer["reads"]), len(answer["read_scores"])) == ((2, 22), 2)
+    (tmp_path / "best.json").write_text("[1]", encoding="utf-8")
+    assert "best.json must be JSON" in ask("--start", tmp_path / "best.json").stderr
 
 
 @given(cases() | seeds.map(tangled_case), st.sampled_from([1, 3, 20]), st.sampled_from([0, 1, 9]), seeds)

@@ -100,7 +100,9 @@ def labelling_case(table, name, costs, weight, cap):
     for cycles in 2, -1:
         found, seconds = timed(gco.cut_grid_graph_simple, costs.astype(np.int32), smoothing, n_iter=cycles, connect=4)
         excess = energy / model.energy(found.astype(np.int64)) - 1
-        table.compare(f"{name}, {'two cycles' if cycles > 0 else 'to the end'} ({excess:+.3%})", best_time(ours), seconds)
+        table.compare(
+            f"{name}, {'two cycles' if cycles > 0 else 'to the end'} ({excess:+.3%})", best_time(ours), seconds
+        )
 
 
 def labelling_table(quick):
@@ -143,8 +145,8 @@ def annealing_table(quick):
     seeds = range(1 if quick else 3)
     table = Table(
         "Ground states",
-        "The peer anneals for about a second. `fx.most_probable(model, time_limit=t, threads=1)` gets a quarter of that "
-        f"in all, building the model included. Energies and times are means of {len(seeds)} seeds; lower is better.",
+        "The peer anneals for about a second. `fx.most_probable(model, time_limit=t, threads=1)` gets a quarter of "
+        f"that, building the model included. Energies and times are means of {len(seeds)} seeds; lower is better.",
         ["Instance", "Time", "Energy", f"dwave-samplers {version('dwave-samplers')}", "Its energy", "Ours is lower by"],
     )
     anneal = SimulatedAnnealingSampler().sample

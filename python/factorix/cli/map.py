@@ -60,9 +60,14 @@ def command(
     if as_json:
         how = {name: getattr(best, name) for name in ("method", "optimal", "log_score", "upper_bound")}
         if len(best._core.read_scores()):
-            how |= {"reads": best.reads.tolist(), "read_scores": [x if x > -math.inf else None for x in best.read_scores.tolist()]}
+            how |= {
+                "reads": best.reads.tolist(),
+                "read_scores": [x if x > -math.inf else None for x in best.read_scores.tolist()],
+            }
         print_json(how | {"assignment": states})
         return
     print_table(["variable", "state"], [[key, str(state)] for key, state in states.items()])
-    proof = "optimal" if best.optimal else f"not proved optimal (upper bound {best.upper_bound:.10g}, gap {best.gap:.3g})"
+    proof = (
+        "optimal" if best.optimal else f"not proved optimal (upper bound {best.upper_bound:.10g}, gap {best.gap:.3g})"
+    )
     click.echo(f"\n{best.method}, {proof}; log score = {best.log_score:.10g}")
