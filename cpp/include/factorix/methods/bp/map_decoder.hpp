@@ -92,6 +92,8 @@ private:
     /// If the time runs out, the rest take their likeliest states.
     void fix_in_turn() {
         constexpr std::size_t variables_a_poll = 16;  // some microseconds
+        constexpr double scoring_steps = 20;          // for each factor, whose logarithm must still be taken afterwards
+        const double scoring_seconds = scoring_steps * step_seconds * model_.num_factors();
         x_.assign(model_.num_vars(), unobserved);
         std::vector<bool> queued(model_.num_vars()), touched(model_.num_factors());
         std::vector<Index> queue;
@@ -103,7 +105,7 @@ private:
                 const Index i = queue[next];
                 if (next % variables_a_poll == 0) {
                     request_.progress.check();
-                    cut_short_ = overdue(request_.progress);
+                    cut_short_ = request_.progress.seconds_left() < scoring_seconds - grace_seconds;
                 }
                 if (cut_short_) {
                     for (Index j = 0; j < x_.size(); ++j)
