@@ -161,8 +161,11 @@ def test_range(name: str) -> None:
     run_tests(name, program)
 
 
-def test_python(name: str) -> None:
-    """Links the bindings by hand, since CMake's search for Python would have to run the foreign interpreter."""
+def build_extension(name: str) -> tuple[Path, Path]:
+    """Return the folders of a Python and of its packages, Factorix among them.
+
+    It links the bindings by hand, since CMake's search for Python would have to run the foreign interpreter.
+    """
     import pybind11
 
     platform, windows = PLATFORMS[name], PLATFORMS[name].system == "Windows"
@@ -193,7 +196,13 @@ def test_python(name: str) -> None:
     module = site / "factorix" / ("_core.pyd" if windows else "_core.so")
     library = folder / "cpp/src/libfactorix.a"
     run(*platform.compiler.split(), *FLAGS, unit, library, *flags, *platform.link_flags, "-o", module)
+    return prefix, site
 
+
+def test_python(name: str) -> None:
+    platform, windows = PLATFORMS[name], PLATFORMS[name].system == "Windows"
+    prefix, site = build_extension(name)
+    version = platform.python.split("=")[1]
     python = [*platform.emulator.split(), prefix / ("python.exe" if windows else f"bin/python{version}")]
     tests = [f"tests/test_{each}.py" for each in PYTHON_TESTS]
     print(f"{name}, {platform.python}: ", end="")
