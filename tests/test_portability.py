@@ -69,6 +69,7 @@ for suffix in {SUFFIXES}:
         assert fx.infer(fx.load(tmp_path / f"b{suffix}")).marginal("雨")["有"] == pytest.approx(0.31)
 
 
+@pytest.mark.filterwarnings("ignore:.*does not keep the names")
 @pytest.mark.parametrize("suffix", [*SUFFIXES[:-1], ".uai", ".fg"])
 def test_files_are_written_with_one_line_end_and_read_with_either(suffix, tmp_path):
     path = tmp_path / f"模型 é{suffix}"

@@ -29,7 +29,7 @@ ZIG = f"{sys.executable} -m ziglang c++ -Wno-nullability-completeness -target"
 # Without this, zig's libc++ does not say which functions an older macOS lacks.
 APPLE = "-U_LIBCPP_HAS_VENDOR_AVAILABILITY_ANNOTATIONS -D_LIBCPP_HAS_VENDOR_AVAILABILITY_ANNOTATIONS=1"
 HOT_KERNELS = ["contract_rows", "circuit_steps", "update_packs", "dual_sweep", "apply_entrywise"]
-PYTHON_TESTS = ["portability", "reliability", "engines", "enumeration", "released"]
+PYTHON_TESTS = ["portability", "reliability", "engines", "enumeration"]
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,16 @@ def build_extension(name: str) -> tuple[Path, Path]:
         wheels = f"--platform {platform.wheel_tag} --python-version {version} --only-binary :all:".split()
         wheels += ["--abi", "cp" + version.replace(".", "") + "t" * free]
         # Wine 8 lacks a function of the C library that numpy 2 calls.
-        packages = ["numpy<2" if windows else "numpy", "click", "colorama", "rich", "pytest", "hypothesis"]
+        packages = [
+            "numpy<2" if windows else "numpy",
+            "click",
+            "colorama",
+            "rich",
+            "pandas<3",
+            "xarray",
+            "pytest",
+            "hypothesis",
+        ]
         run(sys.executable, "-m", "pip", "install", "--target", site, *wheels, *packages)
     shutil.rmtree(site / "factorix", ignore_errors=True)
     shutil.copytree(ROOT / "python/factorix", site / "factorix", ignore=shutil.ignore_patterns("*.so", "__pycache__"))

@@ -47,7 +47,7 @@ jobs:
       - uses: actions/setup-python@a26af69be951a213d495a4c3e4e4022e16d87065 # v5.6.0
         with:
           python-version: 3.14t
-      - run: pip install . pytest hypothesis
+      - run: pip install . pandas xarray pytest hypothesis
       - run: pytest tests/test_reliability.py tests/test_portability.py tests/test_engines.py
 
   lint:
