@@ -40,7 +40,7 @@ class IndexLists {
 public:
     Index size() const { return static_cast<Index>(ends_.size()); }
     std::size_t total() const { return items_.size(); }
-    Span<const Index> operator[](Index k) const {
+    FACTORIX_INLINE Span<const Index> operator[](Index k) const {
         const std::size_t begin = k == 0 ? 0 : ends_[k - 1];
         return {items_.data() + begin, ends_[k] - begin};
     }

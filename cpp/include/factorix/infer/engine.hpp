@@ -93,6 +93,8 @@ private:
 FACTORIX_API const Registry& registry();
 
 namespace detail {
+inline constexpr bool runs_others = true;
+
 #ifdef FACTORIX_COMPILED
 /// The engine of the library's method whose options have this type.
 Engine compiled_engine(const FactorGraph& graph, const std::type_info& type,
@@ -100,9 +102,9 @@ Engine compiled_engine(const FactorGraph& graph, const std::type_info& type,
 #endif
 }  // namespace detail
 
-/// The engine of solver S, with typed options. Only a method that runs others names its `inner` methods, so that a
+/// The engine of solver S, with typed options. Only a method that runs others asks for the registry, so that a
 /// header-only program compiles just those that it uses. With factorix::compiled, S need only be declared.
-template <class S, class Options = typename S::Options, const Registry& (*inner)() = nullptr>
+template <class S, class Options = typename S::Options, bool with_registry = false>
 class EngineOf : public Engine {
 public:
     explicit EngineOf(const FactorGraph& graph, Options options = {}, Progress progress = {})
@@ -111,7 +113,7 @@ public:
 private:
     static Engine planned(const FactorGraph& graph, Options options, Progress progress) {
         Setup setup{nullptr, std::move(progress)};
-        if constexpr (!std::is_same_v<EngineOf, EngineOf<S, Options>>) setup.registry = &inner();
+        if constexpr (with_registry) setup.registry = &registry();
 #ifdef FACTORIX_COMPILED
         return detail::compiled_engine(graph, typeid(Options), std::make_shared<Options>(std::move(options)), setup);
 #else

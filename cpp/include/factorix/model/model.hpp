@@ -36,7 +36,7 @@ public:
     /// All tables end to end; see `table_offset`.
     const Buffer<double>& numbers() const { return *numbers_; }
     /// The numbers of factor f, as `kind(f)` says: if that is `dense`, its entries along `scope(f)`.
-    Span<const double> table(Index f) const {
+    FACTORIX_INLINE Span<const double> table(Index f) const {
         return {numbers_->data() + table_offset(table_id(f)), table_length(table_id(f))};
     }
     bool same_numbers(const Model& other) const { return numbers_ == other.numbers_; }

@@ -70,7 +70,7 @@ public:
     std::size_t total_states() const { return data_->state_offset.back(); }
 
     /// The variables of factor f in its table's storage order, the first fastest. They need not be sorted.
-    Span<const Index> scope(Index f) const { return slice(data_->scope, data_->scope_begin, f); }
+    FACTORIX_INLINE Span<const Index> scope(Index f) const { return slice(data_->scope, data_->scope_begin, f); }
     /// The same variables in the order that the caller gave.
     Span<const Index> given_scope(Index f) const {
         return slice(data_->given.empty() ? data_->scope : data_->given, data_->scope_begin, f);
@@ -151,7 +151,7 @@ protected:
     }
 
 private:
-    static Span<const Index> slice(const Buffer<Index>& items, const Buffer<Index>& begin, Index k) {
+    FACTORIX_INLINE static Span<const Index> slice(const Buffer<Index>& items, const Buffer<Index>& begin, Index k) {
         return {items.data() + begin[k], begin[k + 1] - begin[k]};
     }
 

@@ -18,7 +18,7 @@
 #define FACTORIX_BASELINE_ONLY
 #endif
 
-/// For the small functions of a kernel, which take or return vectors.
+/// For the small functions of hot loops, and above all those of a kernel, which take or return vectors.
 #define FACTORIX_INLINE inline __attribute__((always_inline))
 
 /// For work that is rare, such as wording an error: it is compiled once and for size, not again in each caller.

@@ -70,10 +70,7 @@ public:
 
     /// Throws if the run is cancelled. Any thread may call it; it costs one reading of the clock.
     void check() const {
-        if (cutoff_ < infinity && now() >= cutoff_) {
-            throw OutOfTime("the time limit passed before there was an answer; raise it, or use method auto");
-        }
-        if (shared_) poll();
+        if (shared_ || cutoff_ < infinity) poll();
     }
 
     /// Does `check` now and then, in a loop whose steps take up to a microsecond.
@@ -100,6 +97,10 @@ private:
     };
 
     [[gnu::noinline]] void poll() const {
+        if (cutoff_ < infinity && now() >= cutoff_) {
+            throw OutOfTime("the time limit passed before there was an answer; raise it, or use method auto");
+        }
+        if (!shared_) return;
         if (shared_->cancelled.load(std::memory_order_relaxed)) throw Cancelled();
         if (!on_owner() || now() < shared_->next_call) return;
         try {

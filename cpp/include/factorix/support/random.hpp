@@ -15,13 +15,15 @@ class Random {
 public:
     explicit Random(std::uint64_t seed, std::uint64_t stream = 0) : state_(mix(mix(seed + step) + stream)) {}
 
-    std::uint64_t bits() { return mix(state_ += step); }
+    FACTORIX_INLINE std::uint64_t bits() { return mix(state_ += step); }
 
     /// Uniform on [0, 1).
-    double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
+    FACTORIX_INLINE double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
 
     /// Uniform on 0, ..., count - 1.
-    std::size_t below(std::size_t count) { return static_cast<std::size_t>(uniform() * static_cast<double>(count)); }
+    FACTORIX_INLINE std::size_t below(std::size_t count) {
+        return static_cast<std::size_t>(uniform() * static_cast<double>(count));
+    }
 
     /// An index drawn in proportion to `weights`, whose sum is `total` > 0. A zero weight is never drawn.
     std::size_t choose(const double* weights, std::size_t count, double total) {
@@ -42,7 +44,7 @@ public:
 private:
     static constexpr std::uint64_t step = 0x9e3779b97f4a7c15;
 
-    static std::uint64_t mix(std::uint64_t x) {
+    FACTORIX_INLINE static std::uint64_t mix(std::uint64_t x) {
         x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
         x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
         return x ^ (x >> 31);

@@ -18,6 +18,6 @@ struct AutoOptions : CommonOptions {
 namespace detail {
 class AutoSolver;
 }  // namespace detail
-using Auto = EngineOf<detail::AutoSolver, AutoOptions, registry>;
+using Auto = EngineOf<detail::AutoSolver, AutoOptions, detail::runs_others>;
 
 }  // namespace factorix

@@ -73,6 +73,6 @@ struct CbpOptions : CommonOptions {
 namespace detail {
 class CbpSolver;
 }
-using Cbp = EngineOf<detail::CbpSolver, CbpOptions, registry>;
+using Cbp = EngineOf<detail::CbpSolver, CbpOptions, detail::runs_others>;
 
 }  // namespace factorix

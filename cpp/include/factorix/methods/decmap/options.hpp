@@ -32,6 +32,6 @@ struct DecMapOptions : CommonOptions {
 namespace detail {
 class DecMapSolver;
 }
-using DecMap = EngineOf<detail::DecMapSolver, DecMapOptions, registry>;
+using DecMap = EngineOf<detail::DecMapSolver, DecMapOptions, detail::runs_others>;
 
 }  // namespace factorix

@@ -29,6 +29,6 @@ struct LcOptions : IterationOptions {
 namespace detail {
 class LcSolver;
 }
-using Lc = EngineOf<detail::LcSolver, LcOptions, registry>;
+using Lc = EngineOf<detail::LcSolver, LcOptions, detail::runs_others>;
 
 }  // namespace factorix

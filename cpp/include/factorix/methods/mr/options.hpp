@@ -33,6 +33,6 @@ struct MrOptions : IterationOptions {
 namespace detail {
 class MrSolver;
 }
-using Mr = EngineOf<detail::MrSolver, MrOptions, registry>;
+using Mr = EngineOf<detail::MrSolver, MrOptions, detail::runs_others>;
 
 }  // namespace factorix
