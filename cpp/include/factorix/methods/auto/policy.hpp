@@ -35,7 +35,7 @@ inline constexpr double small_bits = 20;
 /// The best order may be this many bits narrower than the greedy one of a probe.
 inline constexpr double order_slack_bits = 8;
 /// A search often ends long before a slow tree would, so it gets this share of that tree's time first.
-inline constexpr double slow_tree_seconds = 0.5, early_search_share = 0.2;
+inline constexpr double slow_tree_seconds = 0.05, early_search_share = 0.3;
 
 /// Where no tree fits, exact search gets this share of the budget. Most searches that end at all end early.
 inline constexpr double search_share = 0.25;
