@@ -21,6 +21,7 @@ nav:
       - optimisation.md
       - counting.md
       - decoding.md
+      - analysis.md
   - Learning:
       - learning.md
       - data.md

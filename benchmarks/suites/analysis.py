@@ -45,15 +45,18 @@ def on_best_threads(work):
     times, answers = [], []
     for threads in (1, 2):
         gum.setNumberOfThreads(threads)
-        times.append(best_time(lambda: answers.append(work()), budget=0.05, least=2))
+        times.append(best_time(lambda: answers.append(work()), budget=0.05))
     return min(times), answers[-1]
 
 
 def by_information_theory(network, target, seen):
-    engine = gum.LazyPropagation(network)
-    engine.setEvidence(seen)
-    others = network.names() - {target, *seen}
-    return {key: gum.InformationTheory(engine, target, key).mutualInformationXY() * np.log(2) for key in others}
+    """An engine serves only one pair, and `jointMutualInformation` does not give the value under evidence."""
+    found = {}
+    for key in network.names() - {target, *seen}:
+        engine = gum.LazyPropagation(network)
+        engine.setEvidence(seen)
+        found[key] = gum.InformationTheory(engine, target, key).mutualInformationXY() * np.log(2)
+    return found
 
 
 def by_states(network, target, seen):

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from ..arguments import Floats
 from ..batches import BatchResult
 from ..data import Encoded
 from ..engines import Engine
 from ..errors import ImpossibleEvidence, OutOfTime, TooLarge, Unsupported
-from ..factor import Factor
 from ..graph import FactorGraph
 from ..inference import infer
-from ..variables import Var
+from ..models.arrays import joined, offsets_of
 from .inquiry import Inquiry
 
 _TINY = 1e-280  # a smaller probability may have lost digits to underflow
@@ -29,6 +28,23 @@ class Finding(NamedTuple):
     i: int
     state: int
     weights: Floats
+
+
+def _with_switches(model: FactorGraph, tables: list[tuple[int, Floats, Floats]]) -> FactorGraph:
+    """Return a model labelled by index, with a new binary variable for each (variable, weights if off, if on)."""
+    old, count = len(model._names), len(tables)
+    scope = np.array([member for k, table in enumerate(tables) for member in (table[0], old + k)], np.uint32)
+    added = {
+        "scope_begin": np.arange(0, 2 * count + 1, 2),
+        "scope": scope,
+        "given": scope,
+        "table_id": np.arange(count),
+        "table_offset": offsets_of([2 * len(table[1]) for table in tables]),
+        "table_kind": np.zeros(count, np.uint8),  # dense
+        "numbers": np.concatenate([row for table in tables for row in table[1:]]),
+    }
+    variables = {"labels": np.arange(old + count), "states": np.append(model._names.counts, [2] * count)}
+    return FactorGraph._wrap(_core.Graph.from_arrays(joined(model._core.to_arrays(), added) | variables))
 
 
 class Coalitions:
@@ -54,16 +70,13 @@ class Coalitions:
         joint marginal of the switches then holds every subset, and the junction tree shares the work among them. The
         shape is (2, 2**n), and finding 0 is the highest bit of a subset's number.
         """
-        model, names = self._inquiry.model, self._inquiry.names
-        used = set(names.labels.tolist())
-        unused = (Var(label, 2) for label in itertools.count() if label not in used)
         tables = [(self._target, 1 - self._event, self._event)]
-        tables += [(each.i, np.ones_like(each.weights), each.weights) for each in self.findings]
-        switches = list(itertools.islice(unused, len(tables)))
-        added = [Factor([switch, names.var(i)], np.array([off, on])) for switch, (i, off, on) in zip(switches, tables)]
+        tables += [(each.i, np.ones(len(each.weights)), each.weights) for each in self.findings]
+        model = _with_switches(self._inquiry.model, tables)
+        switches = list(range(len(self._inquiry.names), len(model._names)))
         options = {key: value for key, value in self._inquiry.options(0.5).items() if key in _COMMON_OPTIONS}
         try:
-            result = infer(FactorGraph([*model.factors, *added]), query=switches[:1], method="jtree", **options)
+            result = infer(model, query=switches[:1], method="jtree", **options)
             table = result.marginal(switches).values.reshape(2, -1)
         except (TooLarge, OutOfTime):
             return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -12,6 +13,7 @@ from ..frames import index_of, pandas
 from ..markup import BAR, MOST_ROWS, OBSERVED_BAR, table_html
 
 _PRINTED_ROWS = 20  # about what a terminal shows
+_AXIS_WIDTH = 45  # characters that fit under the bars beside the longest labels
 _LONGEST_LABEL = 60  # characters, beyond which labels squeeze the bars out of a plot
 
 
@@ -101,7 +103,8 @@ class Report:
         ax.set_yticks(range(len(labels)), shown, parse_math=False)  # a name stays text
         ax.set_ylim(max(len(labels), 1) - 0.5, -0.5)
         ax.axvline(base, color="black", linewidth=0.8)
-        ax.set_xlabel(axis + ("" if self.exact else f" ({self._quality()})"), parse_math=False)
+        lines = textwrap.wrap(axis, _AXIS_WIDTH) + [f"({self._quality()})"] * (not self.exact)
+        ax.set_xlabel("\n".join(lines), parse_math=False)
         ax.grid(axis="x", alpha=0.3)
         ax.set_axisbelow(True)
         return ax
