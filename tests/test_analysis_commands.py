@@ -105,3 +105,8 @@ def test_explain_prints_the_librarys_analyses():
     assert all(words in text for words in ("Shares of the log odds", "per_cost", "up to 10%"))
     assert "along each arc" in run("explain", GARDEN).stdout
     assert "NAME=NUMBER" in run("explain", GARDEN, *options, "--cost", "street=dear", status=2).stderr
+
+
+def test_info_calls_a_network_acyclic_even_if_it_is_no_polytree():
+    facts = json.loads(run("info", GARDEN, "--json").stdout)
+    assert (facts["acyclic"], facts["polytree"]) == (True, False)

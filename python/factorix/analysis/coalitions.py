@@ -80,6 +80,7 @@ class Coalitions:
             table = result.marginal(switches).values.reshape(2, -1)
         except (TooLarge, OutOfTime):
             return None
+        self._inquiry.method = result.method
         least = table[:, -1]  # each finding can only lower an entry
         if least.min() > _TINY:
             return table

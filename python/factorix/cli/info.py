@@ -23,7 +23,7 @@ def command(path: str, as_json: bool) -> None:
     arrays = model._core.to_arrays()
     numbers = arrays["numbers"]
     is_full = np.repeat(arrays["table_kind"] == 0, np.diff(arrays["table_offset"]).astype(np.intp))
-    components, _, acyclic = model._core.components()
+    components, _, forest = model._core.components()
     facts: dict[str, Any] = {
         "kind": "Bayesian network" if model._core.is_network else "factor graph",
         "variables": len(arrays["states"]),
@@ -33,8 +33,9 @@ def command(path: str, as_json: bool) -> None:
         "table_entries": len(numbers),
         "zero_entries": int((numbers[is_full] == 0).sum() + np.isneginf(numbers).sum()),  # the second are in logarithms
         "components": components,
-        "acyclic": acyclic,
     }
+    # A network's arcs never form a cycle. It is a polytree if they form none whichever way they are followed.
+    facts |= {"acyclic": True, "polytree": forest} if model._core.is_network else {"acyclic": forest}
     try:
         cost = JunctionTree(model)._core.cost([])
         if cost is not None:
