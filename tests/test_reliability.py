@@ -1,5 +1,6 @@
 """Threads, forks, Ctrl-C, leaks and instruction sets."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -120,8 +121,8 @@ def test_ctrl_c_stops_a_long_run(name):
 @pytest.mark.parametrize(("method", "side"), [("jtree", 22), ("gibbs[max_iter=30000]", 30)])
 def test_ctrl_c_stops_what_a_result_computes_when_read(method, side):
     """A handler runs twice within one call only if the core polls for signals."""
-    result, heard = fx.infer(grid(side), method=method), []
-    previous = signal.signal(signal.SIGALRM, lambda *_: heard.append(1) if not heard else 1 / 0)
+    result, calls = fx.infer(grid(side), method=method), itertools.count()
+    previous = signal.signal(signal.SIGALRM, lambda *_: 1 / (1 - next(calls)))
     signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
     try:
         with pytest.raises(ZeroDivisionError):

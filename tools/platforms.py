@@ -180,16 +180,8 @@ def build_extension(name: str) -> tuple[Path, Path]:
         wheels = f"--platform {platform.wheel_tag} --python-version {version} --only-binary :all:".split()
         wheels += ["--abi", "cp" + version.replace(".", "") + "t" * free]
         # Wine 8 lacks a function of the C library that numpy 2 calls.
-        packages = [
-            "numpy<2" if windows else "numpy",
-            "click",
-            "colorama",
-            "rich",
-            "pandas<3",
-            "xarray",
-            "pytest",
-            "hypothesis",
-        ]
+        packages = ["numpy<2", "pandas<3", "colorama"] if windows else ["numpy", "pandas"]
+        packages += ["click", "rich", "xarray", "pytest", "hypothesis"]
         run(sys.executable, "-m", "pip", "install", "--target", site, *wheels, *packages)
     shutil.rmtree(site / "factorix", ignore_errors=True)
     shutil.copytree(ROOT / "python/factorix", site / "factorix", ignore=shutil.ignore_patterns("*.so", "__pycache__"))
