@@ -1,4 +1,4 @@
-// The cliques of a junction tree, for people to look at, and its slices, for other processes to solve.
+// The cliques of a junction tree, for people to look at, and its slices and circuit, for other programs to evaluate.
 #include <factorix/methods/jtree/outline.hpp>
 
 #include "common.hpp"
@@ -29,6 +29,15 @@ void bind_junction_tree(py::module_& module) {
     module.def("clique_tree", [](const FactorGraph& graph) {
         return released(py::none(), [&](const Progress& progress) { return detail::jtree::outline(graph, progress); });
     });
+    module.def("flat_circuit", [](const FactorGraph& graph, std::size_t most_terms) {
+        const auto model = graph.snapshot();
+        auto flat = released(py::none(), [&](const Progress& progress) {
+            return detail::jtree::flat_circuit(model, most_terms, progress);
+        });
+        return std::tuple(flat.weights, to_array(std::move(flat.log_parameters)), to_array(std::move(flat.lengths)),
+                          to_array(std::move(flat.operands)));
+    });
+    module.def("likelihoods_of", [](const Result& result) { return result.findings().likelihoods; });
     module.def("sliced_vars", sliced_vars);
     module.def("exact_result", [](const Engine& engine, const Observed& observed, const Likelihoods& likelihoods,
                                   const Input<double>& marginals, double log_z) {
