@@ -15,7 +15,7 @@ from ..engines import Engine
 from ..errors import ImpossibleEvidence, OutOfTime, TooLarge, Unsupported
 from ..graph import FactorGraph
 from ..inference import infer
-from ..models.arrays import joined, offsets_of
+from ..models.arrays import Arrays, joined, offsets_of
 from .inquiry import Inquiry
 
 _TINY = 1e-280  # a smaller probability may have lost digits to underflow
@@ -34,7 +34,7 @@ def _with_switches(model: FactorGraph, tables: list[tuple[int, Floats, Floats]])
     """Return a model labelled by index, with a new binary variable for each (variable, weights if off, if on)."""
     old, count = len(model._names), len(tables)
     scope = np.array([member for k, table in enumerate(tables) for member in (table[0], old + k)], np.uint32)
-    added = {
+    added: Arrays = {
         "scope_begin": np.arange(0, 2 * count + 1, 2),
         "scope": scope,
         "given": scope,
