@@ -125,7 +125,7 @@ def with_gaps(model: fx.FactorGraph, count: int, share: float) -> np.ndarray:
 def fits() -> Table:
     table = Table("Fits under a time limit", f"Seconds under the same limit of {SECONDS} s.", ["Fit", "Seconds"])
     random, narrow, wide, grid = np.random.default_rng(0), network(8), network(30), MODELS["30²"]()
-    chain = fx.HiddenMarkovModel(*(random.dirichlet(np.ones(32), shape) for shape in ((), 32, 32)))
+    chain = fx.HiddenMarkovModel(*(random.dirichlet(np.ones(32), shape) for shape in (32, 32)))
     cases = {
         "EM, exact, 20,000 rows": partial(fx.fit, narrow, with_gaps(narrow, 20000, 0.5)),
         "EM, too wide to be exact, 500 rows": partial(fx.fit, wide, with_gaps(wide, 500, 0.9)),
