@@ -20,6 +20,7 @@ LAYERS = [
     "data distributed",
     "results batches clash engines slices inference gradients backprop comparison",
     "models generators",
+    "decisions causes",
     "formats learning classifiers converters",
     "analysis decoding",
     "pictures",

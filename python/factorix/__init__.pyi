@@ -14,6 +14,7 @@ from .converters import from_networkx as from_networkx, from_pgmpy as from_pgmpy
 from .converters import to_networkx as to_networkx, to_pgmpy as to_pgmpy, to_pyagrum as to_pyagrum
 from .data import TableFile as TableFile, read_table as read_table
 from .embedding import get_include as get_include
+from .decisions import InfluenceDiagram as InfluenceDiagram, Plan as Plan, decide as decide
 from .decoding import Decoder as Decoder, Decoding as Decoding
 from .engines import Cost as Cost, Engine as Engine
 from .engines import BP as BP, CBP as CBP, FBP as FBP, GBP as GBP, LC as LC, MR as MR, TRWBP as TRWBP

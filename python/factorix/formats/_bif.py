@@ -8,6 +8,7 @@ from typing import Any
 from .. import _core
 from ..annotation import Annotation, Notes
 from ..errors import InvalidInput
+from ..graph import FactorGraph
 from ._incoming import Incoming
 from ._outgoing import NetworkFormat, Outgoing, as_bytes
 from ._spelling import NOT_IN_XML, XML_DECLARATION, Properties, line_feeds, position_in, spelt, unquoted, xml_escaped
@@ -97,18 +98,20 @@ def _write_xmlbif(network: Outgoing) -> bytes:
     for i, (name, states) in enumerate(zip(names, text.states, strict=True)):
         outcomes = "".join([f"  <OUTCOME>{_spelt(state)}</OUTCOME>\n" for state in states])
         own = elements(properties[i]) if i in properties else ""
-        parts.append(f'<VARIABLE TYPE="nature">\n  <NAME>{name}</NAME>\n{outcomes}{own}</VARIABLE>\n')
+        kind = network.kind(i).replace("chance", "nature")
+        parts.append(f'<VARIABLE TYPE="{kind}">\n  <NAME>{name}</NAME>\n{outcomes}{own}</VARIABLE>\n')
     for i, name in enumerate(names):
-        given = "".join([f"  <GIVEN>{names[parent]}</GIVEN>\n" for parent in text.parents(i)])
+        given = "".join([f"  <GIVEN>{names[parent]}</GIVEN>\n" for parent in network.parents(text, i)])
         own = elements(network.extras(network.noted[i]).get("table", [])) if i in network.noted else ""
-        table = f"  <TABLE>\n{text.rows(i, '    ')}  </TABLE>\n"
+        rows = f"    {spelt(network.utilities[i].ravel().tolist(), ' ')}\n" if i in network.utilities else text.rows(i, "    ")
+        table = "" if network.kind(i) == "decision" else f"  <TABLE>\n{rows}  </TABLE>\n"
         parts.append(f"<DEFINITION>\n  <FOR>{name}</FOR>\n{given}{table}{own}</DEFINITION>\n")
     parts.append("</NETWORK>\n</BIF>\n")
     return "".join(parts).encode()
 
 
 _KEEPS = "title", "comment", "position", "colour"
-BIF = NetworkFormat(("bif",), _core.bif_draft, lambda file: _notes(file, "BIF"), _write_bif, "BIF", _KEEPS)
+BIF = NetworkFormat(("bif",), _core.bif_draft, lambda file: _notes(file, "BIF"), _write_bif, "BIF", _KEEPS, (FactorGraph,))
 XMLBIF = NetworkFormat(
     ("xmlbif", "bifxml", "xml"),
     _core.xmlbif_draft,

@@ -58,6 +58,11 @@ def _node(network: Outgoing, i: int) -> list[Any]:
     return as_bytes(attributes.items())
 
 
+def _nested(numbers: list[Any]) -> str:
+    inner = "\n    ".join(map(_nested, numbers)) if isinstance(numbers[0], list) else spelt(numbers, " ")
+    return f"({inner})"
+
+
 def _write(network: Outgoing, as_class: bool = False) -> bytes:
     head = _attributes(network, network.notes.model, network.common)
     if as_class:
@@ -73,7 +78,9 @@ def _write(network: Outgoing, as_class: bool = False) -> bytes:
             tables[i] = as_bytes(table)
         elif table:
             network.lost.append("the expressions and experience counts of tables that have changed")
-    return _core.hugin_text(network.core, as_bytes(head.items()), nodes, tables)
+    for i, values in network.utilities.items():
+        tables[i] = [*tables[i], ("data", _nested(values.tolist()) if values.ndim else _nested([values.item()]))]
+    return _core.hugin_text(network.core, as_bytes(head.items()), nodes, tables, network.diagram_nodes)
 
 
 NET = NetworkFormat(("net", "hugin"), _core.hugin_draft, _notes, _write, _PROGRAM, ("title", "comment", "position"))

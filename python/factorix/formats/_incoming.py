@@ -17,6 +17,7 @@ from ..inference import infer
 from ..models import BayesianNetwork, DynamicBayesianNetwork
 from ..models.dynamic import ByPosition, Step
 from ..names import Names
+from ._diagrams import diagram_of
 from ._spelling import Properties, unquoted
 from ._states import PLAIN, renamed, restored, typed
 
@@ -38,6 +39,13 @@ def foreign(properties: Properties) -> Properties:
     return [(key, value) for key, value in properties if not key.startswith("factorix_")]
 
 
+def _notes_within(names: Names, read_notes: Callable[[Incoming], Notes], file: Incoming) -> Notes:
+    """Return a file's notes, but for those on GeNIe's MAU nodes, which have become weights."""
+    notes = read_notes(file)
+    notes.variables = {key: note for key, note in notes.variables.items() if key in names._by_name}
+    return notes
+
+
 class Incoming:
     """A file that has been parsed. Variable i of `core` is node i of `draft`, and is called `keys[i]`."""
 
@@ -51,13 +59,15 @@ class Incoming:
         draft = self.draft
         listed = draft.unusual_nodes()
         unusual = dict(zip(listed, map(draft.node, listed))) if listed else {}
-        for node in unusual.values():
-            if node.kind != "chance":
-                raise FormatError(f"{draft.where(node.declared)}{node.name!r} is a {node.kind} node, not supported")
         network = self._network(unusual)
         model: Any = network
         names = network._names
-        if unusual and any(node.slice is not None for node in unusual.values()):
+        if unusual and any(node.kind != "chance" for node in unusual.values()):
+            model = diagram_of(draft, network)
+            names = model._names
+            if len(names) < len(self.keys):
+                read_notes = partial(_notes_within, names, read_notes)
+        elif unusual and any(node.slice is not None for node in unusual.values()):
             model = self._dynamic(network)
             names = model._slice
         if unusual and not self._allow_incomplete:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, Literal, overload
 
 from .. import _core
+from ..decisions import InfluenceDiagram
 from ..errors import FileWarning, InvalidInput, InvalidType
 from ..graph import FactorGraph
 from ..models import BayesianNetwork
@@ -123,7 +124,8 @@ def load(
     -------
     model
         What was saved, from ``.factorix``. A `BayesianNetwork` from the network formats, or a
-        `DynamicBayesianNetwork` if it has a temporal plate. A `FactorGraph` from the rest.
+        `DynamicBayesianNetwork` if it has a temporal plate, or an `InfluenceDiagram` if it has a decision or a
+        utility. A `FactorGraph` from the rest.
 
     Raises
     ------
@@ -149,6 +151,8 @@ def load_graph(path: PathLike, **options: Any) -> FactorGraph:
     model = load(path, **options)
     if not isinstance(model, FactorGraph):
         hint = "; in Python, save its unroll(length)" if hasattr(model, "unroll") else ""
+        if isinstance(model, InfluenceDiagram):
+            raise InvalidInput(f"{printable(name_of(path))} has decision or utility nodes; `factorix decide` solves it")
         raise InvalidInput(f"{printable(name_of(path))} holds a {type(model).__name__}, not a graph or network{hint}")
     return model
 

@@ -100,7 +100,7 @@ class _Writer:
         self.ids = _core.identifiers(self.names, _LONGEST_NAME)
 
     def file(self) -> bytes:
-        network, note, order = self.network, self.network.notes.model, self.text.order()
+        network, note, order = self.network, self.network.notes.model, self.network.order(self.text)
         kept = dict(network.extras(note).get("statements", {}))
         name = kept.pop("bnet", None) or _core.identifiers([note.title or "unknown"], _LONGEST_NAME)[0]
         visual = _first(kept, "visual") or "visual V1"
@@ -109,7 +109,7 @@ class _Writer:
         statements = _described(note, note.title, kept, network.common)
         # These name nodes, and so must follow them.
         last = {key: statements.pop(key) for key in list(statements) if key.startswith(("NodeSet ", "ElimOrder"))}
-        positions = network.positions(order, self.text.parents)
+        positions = network.positions(order, lambda i: network.parents(self.text, i))
         parts = [f"// ~->[DNET-1]->~\n\nbnet {name} {{\n", _lines(statements, "")]
         parts += [f"\nnode {self.ids[i]} {{\n{self._node(i, visual, positions[i])}\t}};\n" for i in order]
         return "".join([*parts, _lines(last, ""), "};\n"]).encode(errors="surrogateescape")
@@ -131,9 +131,11 @@ class _Writer:
         unnamed = scale is not None and list(map(str, scale.names())) == names
         state_ids = names if unnamed else _core.identifiers(names, _LONGEST_NAME)
         results = network.results(self.text, i, note)
-        head = {"kind": "NATURE", "discrete": "FALSE" if scale and scale.intervals else "TRUE"}
-        head["chance"] = "CHANCE" if results is None else "DETERMIN"
-        if not unnamed:
+        kind = network.kind(i)
+        head = {"kind": "NATURE" if kind == "chance" else kind.upper()}
+        head["discrete"] = "FALSE" if kind == "utility" or (scale and scale.intervals) else "TRUE"
+        head["chance"] = "CHANCE" if results is None and kind == "chance" else "DETERMIN"
+        if not unnamed and kind != "utility":
             head["states"] = _listed(state_ids)
         if titles := note.state_titles or (names if state_ids != names else []):
             head["statetitles"] = _listed(map(quoted, titles))
@@ -141,8 +143,11 @@ class _Writer:
             head["levels"] = f"({spelt(scale.values, ', ', 'INFINITY')})"
         kept = self._kept(i, note)
         head |= {key: kept.pop(key) for key in ("inputs",) if key in kept}
-        head["parents"] = _listed(self.ids[parent] for parent in self.text.parents(i))
-        head |= self._table(i, results, [f"#{s}" for s in range(len(names))] if unnamed else state_ids)
+        head["parents"] = _listed(self.ids[parent] for parent in network.parents(self.text, i))
+        if kind == "chance":
+            head |= self._table(i, results, [f"#{s}" for s in range(len(names))] if unnamed else state_ids)
+        elif kind == "utility":
+            head["functable"] = f"\n\t\t({spelt(network.utilities[i].ravel().tolist(), ', ')})"
         _put(kept, _first(kept, "visual") or visual, [f"center = ({spelt(point_of(position), ', ')})"], first=True)
         own = network.own_properties(i, scale is not None)
         own |= {

@@ -14,6 +14,8 @@ import numpy as np
 
 from .. import _core
 from ..annotation import Annotation, Notes
+from ..arguments import Floats
+from ..decisions import InfluenceDiagram
 from ..errors import InvalidInput
 from ..graph import FactorGraph
 from ..levels import are_levels
@@ -49,8 +51,8 @@ class NetworkFormat:
     program: str
     """Its key in `Annotation.extras`."""
     keeps: tuple[str, ...]
-    """The fields of `Annotation` that it has a place for, and "noisy_max" if it has one for those factors."""
-    classes: tuple[type, ...] = (FactorGraph,)
+    """The fields of `Annotation` that it has a place for, and "noisy_max" and "weights" if it has one for those."""
+    classes: tuple[type, ...] = (FactorGraph, InfluenceDiagram)
 
 
 def _notes_of(model: Any) -> Notes:
@@ -112,10 +114,17 @@ class Outgoing:
     """The variables of a network by index, with all that a writer needs to know of them besides their tables."""
 
     def __init__(self, model: Any, format: NetworkFormat) -> None:
-        self.model, self._program = model, format.program
-        self.names: Names = model._names if isinstance(model, FactorGraph) else model._slice
         self.notes = _notes_of(model)
         self.lost = _lost_notes(self.notes, format.keeps, format.program)
+        self.diagram_nodes: dict[int, tuple[str, list[int]]] = {}
+        """The kind and the parents of each decision and utility. In `core` these are roots."""
+        self.utilities: dict[int, Floats] = {}
+        self.weights: dict[int, float] = {}
+        if isinstance(model, InfluenceDiagram):
+            self._take_diagram(model, "weights" in format.keeps)
+            model = model._network
+        self.model, self._program = model, format.program
+        self.names: Names = model._names if isinstance(model, FactorGraph) else model._slice
         self.noted = {self.names.index(key): note for key, note in self.notes.variables.items() if note}
         for i, note in self.noted.items():
             _checked(note, self.names.key(i), self.names.counts.item(i))
@@ -134,6 +143,28 @@ class Outgoing:
                 variables, states = self.names.as_text()
                 core = core.annotated(variables, states, core.is_network)
             self.core = core
+
+    def _take_diagram(self, diagram: InfluenceDiagram, keeps_weights: bool) -> None:
+        nodes = diagram._nodes
+        self._order = nodes.dag.order
+        self.diagram_nodes = {i: ("decision", list(parents)) for i, parents in nodes.decisions.items()}
+        for i, table in nodes.utilities.items():
+            self.diagram_nodes[i] = "utility", list(table.scope)
+            self.utilities[i] = (table if keeps_weights else nodes.weighted(i)).values
+        if keeps_weights:
+            self.weights = nodes.weights
+        elif nodes.weights:
+            self.lost.append("the weights of the utilities apart from their tables, which are multiplied by them")
+
+    def kind(self, i: int) -> str:
+        return self.diagram_nodes[i][0] if i in self.diagram_nodes else "chance"
+
+    def parents(self, text: _core.NetworkText, i: int) -> list[int]:
+        return self.diagram_nodes[i][1] if i in self.diagram_nodes else text.parents(i)
+
+    def order(self, text: _core.NetworkText) -> list[int]:
+        """Return the nodes, each after its parents."""
+        return self._order if self.diagram_nodes else text.order()
 
     def _find_types(self) -> None:
         """Fill in `scales`, and our own properties for the network (`common`) and for each node (`own`)."""
@@ -176,7 +207,10 @@ class Outgoing:
 
     def has_same_parents(self, i: int) -> bool:
         """Return whether variable i has the parents that it had in its file."""
-        parents = [str(self.names.key(j)) for j in self.core.given_scope(i)[:-1]] if self.core.is_network else None
+        if not self.core.is_network:
+            return "parents" not in self.extras(self.note(i))
+        listed = self.diagram_nodes[i][1] if i in self.diagram_nodes else self.core.given_scope(i)[:-1]
+        parents = [str(self.names.key(j)) for j in listed]
         return bool(self.extras(self.note(i)).get("parents") == parents)
 
     def has_same_table(self, i: int) -> bool:
@@ -188,7 +222,7 @@ class Outgoing:
 
     def results(self, text: _core.NetworkText, i: int, note: Annotation) -> list[int] | None:
         """Return the state for each row, if the variable is marked as deterministic and still is."""
-        if not note.deterministic or text.graph.kind(i) != "dense":
+        if not note.deterministic or i in self.diagram_nodes or text.graph.kind(i) != "dense":
             return None
         rows = text.entries(i).reshape(-1, text.graph.values(i).shape[-1])
         return rows.argmax(axis=1).tolist() if np.count_nonzero(rows) == len(rows) else None

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from ..decisions import InfluenceDiagram
 from ..errors import InvalidInput
 from ..factor import Factor
 from ..graph import FactorGraph
@@ -133,12 +134,21 @@ class _Writer:
 
     def file(self) -> bytes:
         network, layout, extras = self.network, self.layout, self.network.extras(self.network.notes.model)
-        order = [i for i in self.text.order() if i < self.count]  # GeNIe needs parents first
-        parents = {i: self.text.parents(i) for i in [*order, *self.later]}
+        order = [i for i in network.order(self.text) if i < self.count]  # GeNIe needs parents first
+        parents = {i: network.parents(self.text, i) for i in [*order, *self.later]}
         parts = [XML_DECLARATION, layout.root()]
         if properties := layout.sources(extras.get("properties", ()), "    ") + _properties(network.common):
             parts.append(f"  <properties>\n{properties}  </properties>\n")
-        parts += ["  <nodes>\n", *(self._node(i, parents[i]) for i in order), "  </nodes>\n"]
+        parts += ["  <nodes>\n", *(self._node(i, parents[i]) for i in order)]
+        nodes = {i: (self.ids[i], self.names[i] if self.names[i].isprintable() else self.ids[i]) for i in order}
+        if network.weights:  # one more node, which sums the utilities
+            total, parents[self.count] = _core.identifiers([*self.ids, "total utility"])[-1], list(network.utilities)
+            weights = spelt([network.weights.get(i, 1.0) for i in network.utilities], " ")
+            parts.append(f'    <mau id="{total}">\n{self._parents(parents[self.count])}')
+            parts.append(f"      <weights>{weights}</weights>\n    </mau>\n")
+            nodes[self.count] = total, "Total utility"
+            self.ids.append(total)
+        parts.append("  </nodes>\n")
         if self.width:
             parts.append(f"  <dynamic{layout.attributes({'numslices': _SLICES} | extras.get('dynamic', {}))}>\n")
             for i in self.later:
@@ -151,9 +161,8 @@ class _Writer:
             if "arcs" in extras
             else set()
         )
-        nodes = {i: (self.ids[i], self.names[i] if self.names[i].isprintable() else self.ids[i]) for i in order}
         parts.append(layout.sources(extras.get("elements", ()), "  "))
-        parts.append(layout.extensions(nodes, network.positions(order, parents.__getitem__), arcs, self.width > 0))
+        parts.append(layout.extensions(nodes, network.positions(nodes, parents.__getitem__), arcs, self.width > 0))
         return "".join([*parts, "</smile>\n"]).encode(errors="replace")
 
     def _node(self, i: int, parents: list[int]) -> str:
@@ -164,6 +173,8 @@ class _Writer:
         self.state_ids[i] = ids[::step]
         settings = map(self.layout.attributes, extras["states"]) if "states" in extras else [""] * len(ids)
         body = "".join([f'      <state id="{id_}"{own} />\n' for id_, own in zip(ids[::step], settings)])
+        if i in network.utilities:
+            body = ""
         if scale:
             body += f"      <intervals>{spelt(scale.values, ' ')}</intervals>\n"
         tag, definition = self._definition(i, parents)
@@ -178,9 +189,17 @@ class _Writer:
             body += _properties(own | network.own_properties(i, scale is not None))
         return f'    <{tag} id="{self.ids[i]}"{attributes}>\n{body}    </{tag}>\n'
 
+    def _parents(self, parents: Sequence[int]) -> str:
+        return f"      <parents>{' '.join([self.ids[j] for j in parents])}</parents>\n" if parents else ""
+
     def _definition(self, i: int, parents: Sequence[int]) -> tuple[str, str]:
         """Return the kind of a node, and the elements for the parents that it lists and for its numbers."""
-        head = f"      <parents>{' '.join([self.ids[j] for j in parents])}</parents>\n" if parents else ""
+        head = self._parents(parents)
+        if self.network.kind(i) == "decision":
+            return "decision", head
+        if i in self.network.utilities:
+            values = np.flip(self.network.utilities[i], tuple(a for a, j in enumerate(parents) if self.mirrored[j]))
+            return "utility", f"{head}      <utilities>{spelt(np.ravel(values).tolist(), ' ')}</utilities>\n"
         if i in self.structured:
             factor = Factor._wrap(self.core.factor(i))
             if (off := _off_states(factor)) is not None and factor.highest_first:
@@ -215,6 +234,6 @@ XDSL = NetworkFormat(
     read_notes,
     lambda network: _Writer(network).file(),
     PROGRAM,
-    ("title", "comment", "position", "colour", "submodel", "deterministic", "noisy_max"),
-    (FactorGraph, DynamicBayesianNetwork),
+    ("title", "comment", "position", "colour", "submodel", "deterministic", "noisy_max", "weights"),
+    (FactorGraph, DynamicBayesianNetwork, InfluenceDiagram),
 )
