@@ -73,6 +73,13 @@ MAKERS = {
     "factor": lambda rng: fx.infer(network(rng)).marginal("effect", "cause 3"),
     "graph": graph,
     "network": network,
+    "diagram": lambda rng: fx.InfluenceDiagram(
+        {"A": rows_of(rng, 3)},
+        {"D": ["A"], "U": ["D", "A"]},
+        decisions={"D": picked(rng, 2)},
+        utilities={"U": rng.normal(size=(2, 3)), "V": 4},
+        weights={"U": 0.5},
+    ),
     "field": lambda rng: fx.MarkovNetwork({("A", "B"): rng.random((2, 3))}, {"B": picked(rng, 3)}),
     "energies": lambda rng: fx.MarkovNetwork.grid(rng.random((2, 2, 3)) * 1e4, "quadratic", pairwise_weight=900),
     "dynamic": dynamic,

@@ -83,7 +83,6 @@ BROKEN = [
     ("xdsl", SMILE.format("cpt", "<probabilities>1 &x;</probabilities>"), 3, "entities"),
     ("xdsl", SMILE.format("cpt", "<a b=c/>"), 3, "in quotes"),
     ("xdsl", SMILE.format("noisymax", "<parameters>.5 .6</parameters>"), 3, "sums to 1.1"),
-    ("xdsl", SMILE.format("decision", ""), 2, "'A' is a decision"),
     ("xdsl", SMILE.format("cpt", "").replace('"A"', '"A" dynamic="terminal"'), 2, "'A'.*terminal"),
     (
         "xdsl",
@@ -91,7 +90,6 @@ BROKEN = [
         3,
         "order '2'",
     ),
-    ("net", NODE + "utility U { } potential (U | A) { data = (-5 5); }", 3, "'U' is a utility"),
     ("net", "class K {\ninstance I : Other (); }", 2, "'I' is declared as 'instance'"),
     ("net", 'node A { states = ("" ""); subtype = interval; state_values = (0 1); }', 1, "need 3 values"),
     ("net", NODE + "potential (A) { data = (1 -0.001); }", 3, "not negative"),
@@ -104,7 +102,6 @@ BROKEN = [
     ("dne", DNE.format("parents = (Z);"), 2, "'Z' is not declared"),
     ("dne", DNE.format('equation = "A = 1";'), 2, "'A' has an equation but no table"),
     ("dne", DNE.format("discrete = FALSE;"), 2, "'A' is continuous"),
-    ("dne", DNE.format("kind = DECISION;"), 2, "'A' is a decision"),
     ("dne", DNE.format("parents = (A); delays = ((1));"), 2, "time delay"),
     ("dne", DNE.format("user U " + "{" * 200_000), 3, "expected"),
 ]

@@ -366,7 +366,7 @@ def test_rows_that_look_like_probabilities_with_a_slip_are_reported():
     assert rounded.cpd("A").values.tolist() == [1, 0]
 
 
-def test_every_reader_parses_decisions_and_utilities_before_they_are_refused():
+def test_every_reader_parses_decisions_and_utilities():
     states = '<state id="a"/><state id="b"/>'
     outcomes = "<OUTCOME>a</OUTCOME><OUTCOME>b</OUTCOME>"
     for format, draft, text in [
@@ -398,8 +398,7 @@ def test_every_reader_parses_decisions_and_utilities_before_they_are_refused():
         decision, utility = map(draft(text.encode(), "").node, (0, 1))
         assert (decision.kind, decision.states) == ("decision", ["a", "b"])
         assert (utility.kind, utility.parents, utility.table.tolist()) == ("utility", [0], [-5, 2])
-        with pytest.raises(fx.FormatError, match="'D' is a decision node"):
-            loads(text, format)
+        assert fx.decide(loads(text, format)).utilities("D") == {"a": -5, "b": 2}
 
 
 def test_the_levels_of_r_are_states():
@@ -434,9 +433,11 @@ def test_every_field_file_gives_its_answers_before_and_after_each_trip(shared):
     assert sum(bool(entry["marginals"]) for entry in entries) >= 17
     for entry in entries:
         path = shared / "field" / entry["file"]
+        if entry["meu"] is not None or entry["file"] == "genie-vehicle-unrolled.xdsl":
+            continue  # test_diagram_files.py has these
         if not entry["marginals"]:
             with pytest.raises(
-                fx.FormatError, match=r"line \d+: .*'\w+'.*(decision|utility|DISCONNECTED|sums to 0|missing)"
+                fx.FormatError, match=r"line \d+: .*'\w+'.*(utilit|DISCONNECTED|sums to 0|missing)"
             ):
                 fx.load(path)
             continue

@@ -285,10 +285,7 @@ REFUSED = {
     "agrum-reader3.bif": "'n6' needs 12 numbers",
     "carpo.bif": "incomplete: the row of 'N5'",
     "continuous-hugin-class.oobn": "'continuous'",
-    "decision-umbrella.net": "'Umbrella' is a decision",
     "continuous-smile-tutorial8.xdsl": "equation",
-    "decision-pinball.xdsl": "'BusinessDecision'.*decision",
-    "decision-oil-wildcatter.xml": "'Testing' is a decision",
 }
 
 
@@ -303,6 +300,8 @@ def test_every_public_model_loads_and_survives_every_format_or_is_refused_by_nam
     assert len(paths) > 100
     paths = [path for path in paths if path.stat().st_size < 100_000]  # the benchmarks read the large ones
     for path in paths:
+        if path.name.startswith("decision-"):
+            continue  # test_diagram_files.py has these
         if path.name in REFUSED:
             with pytest.raises(fx.FormatError, match=REFUSED[path.name]):
                 fx.load(path)

@@ -72,7 +72,10 @@ def command(
         raise InvalidInput(f"{path} has no decision or utility node; `factorix infer` gives posteriors")
     evidence = question.evidence_from(diagram._network, observed, evidence_file)
     options = {name: value for name, value in options.items() if value is not None}
-    options |= {"order": [question.variable(diagram._network, d) for d in order] or None, "no_forgetting": not limited_memory}
+    options |= {
+        "order": [question.variable(diagram._network, d) for d in order] or None,
+        "no_forgetting": not limited_memory,
+    }
     plan = decide(diagram, evidence, **options)
     gains = value_of_information(diagram, None, evidence, **options) if information else None
     if as_json:

@@ -78,7 +78,9 @@ class InfluenceDiagram:
         for what, mapping in given.items():
             if not isinstance(mapping, Mapping):
                 raise InvalidType(f"{what} must be a mapping from the nodes' names, not {type(mapping).__name__}")
-        if twice := [key for key in (*decisions, *utilities) if (key in cpds) + (key in decisions) + (key in utilities) > 1]:
+        if twice := [
+            key for key in (*decisions, *utilities) if (key in cpds) + (key in decisions) + (key in utilities) > 1
+        ]:
             raise InvalidInput(f"{twice[0]!r} names two nodes; each is a chance node, a decision or a utility")
         options = {key: declared_states(each, f"options of {key!r}") for key, each in decisions.items()}
         options |= dict.fromkeys(utilities, ("utility",))
@@ -229,7 +231,11 @@ class InfluenceDiagram:
         return cls._wrap(Nodes(network, decisions, tables, _weights(names, weights, tables)))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": 1, **self._saved_fields(), "attributes": {k: v for k, v in vars(self).items() if k != "_nodes"}}
+        return {
+            "version": 1,
+            **self._saved_fields(),
+            "attributes": {k: v for k, v in vars(self).items() if k != "_nodes"},
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] != 1:
@@ -238,7 +244,8 @@ class InfluenceDiagram:
 
     def __repr__(self) -> str:
         kinds = {"chance nodes": self.chance_nodes, "decisions": self.decisions, "utilities": self.utilities}
-        return f"<InfluenceDiagram: {'; '.join(f'{len(keys)} {kind} ({abridged(keys, 4)})' for kind, keys in kinds.items())}>"
+        parts = [f"{kind} ({abridged(keys, 4)})" for kind, keys in kinds.items()]
+        return f"<InfluenceDiagram: {', '.join(parts)}>"
 
     def _repr_html_(self) -> str | None:
         if 0 < len(self._names) <= MOST_DRAWN:

@@ -115,9 +115,9 @@ class Problem:
             if i in self.nodes.utilities:
                 raise InvalidInput(f"{keys[i]!r} is a utility, which cannot be observed")
             if above := ancestry[i] & still_open:
+                listed = abridged([keys[d] for d in members(above)])
                 raise InvalidInput(
-                    f"{keys[i]!r} cannot be known yet, since it depends on {abridged([keys[d] for d in members(above)])}"
-                    "; add to the evidence what was decided"
+                    f"{keys[i]!r} cannot be known yet, since it depends on {listed}; add to the evidence what was decided"
                 )
 
     def dag(self) -> Dag:

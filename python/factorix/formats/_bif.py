@@ -103,7 +103,11 @@ def _write_xmlbif(network: Outgoing) -> bytes:
     for i, name in enumerate(names):
         given = "".join([f"  <GIVEN>{names[parent]}</GIVEN>\n" for parent in network.parents(text, i)])
         own = elements(network.extras(network.noted[i]).get("table", [])) if i in network.noted else ""
-        rows = f"    {spelt(network.utilities[i].ravel().tolist(), ' ')}\n" if i in network.utilities else text.rows(i, "    ")
+        rows = (
+            f"    {spelt(network.utilities[i].ravel().tolist(), ' ')}\n"
+            if i in network.utilities
+            else text.rows(i, "    ")
+        )
         table = "" if network.kind(i) == "decision" else f"  <TABLE>\n{rows}  </TABLE>\n"
         parts.append(f"<DEFINITION>\n  <FOR>{name}</FOR>\n{given}{table}{own}</DEFINITION>\n")
     parts.append("</NETWORK>\n</BIF>\n")
@@ -111,7 +115,9 @@ def _write_xmlbif(network: Outgoing) -> bytes:
 
 
 _KEEPS = "title", "comment", "position", "colour"
-BIF = NetworkFormat(("bif",), _core.bif_draft, lambda file: _notes(file, "BIF"), _write_bif, "BIF", _KEEPS, (FactorGraph,))
+BIF = NetworkFormat(
+    ("bif",), _core.bif_draft, lambda file: _notes(file, "BIF"), _write_bif, "BIF", _KEEPS, (FactorGraph,)
+)
 XMLBIF = NetworkFormat(
     ("xmlbif", "bifxml", "xml"),
     _core.xmlbif_draft,

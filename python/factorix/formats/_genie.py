@@ -14,7 +14,16 @@ from ._outgoing import BOX, Outgoing
 from ._spelling import line_feeds, position_in, spelt
 
 PROGRAM = "GeNIe"
-_DEFINITION = {"state", "intervals", "parents", "probabilities", "resultingstates", "strengths", "parameters", "utilities"}
+_DEFINITION = {
+    "state",
+    "intervals",
+    "parents",
+    "probabilities",
+    "resultingstates",
+    "strengths",
+    "parameters",
+    "utilities",
+}
 _FILL = '<interior color="e5f6f7" />'
 _STYLE = {"outline": '<outline color="000080" />', "font": '<font color="000000" name="Arial" size="8" />'}
 _ROOT = {"version": "1.0", "id": "unknown", "numsamples": "10000"}

@@ -61,7 +61,7 @@ def _notes(file: Incoming) -> Notes:
         note, given = _note(node.properties)
         note.colour, note.deterministic = colours.get(node.id, ""), node.deterministic
         titles = [unquoted(title) for title in re.findall(STRING, given.get("statetitles", ""))]
-        if len(titles) == len(node.states):
+        if titles and len(titles) == len(node.states):
             note.state_titles = titles
             del given["statetitles"]
         if centre := _CENTRE.search(given.get(visual := _first(given, "visual"), "")):

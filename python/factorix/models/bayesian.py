@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -65,6 +65,8 @@ class BayesianNetwork(FactorGraph):
     """
 
     _arcs_by_name = False  # a learnt network lists its arcs in an order that the order of the columns does not affect
+    _reversible: Sequence[Sequence[int]] = ()  # learnt arcs whose direction is arbitrary, by index
+    _unseen: Sequence[int] = ()
 
     def __init__(self, cpds: Mapping[Any, Any], parents: Parents = (), states: States | None = None) -> None:
         if not isinstance(cpds, Mapping):
@@ -82,6 +84,17 @@ class BayesianNetwork(FactorGraph):
         if self._arcs_by_name:
             pairs.sort(key=lambda arc: (0, arc[1]) if isinstance(arc[1], int) else (1, str(arc[1])))
         return pairs
+
+    @property
+    def undirected_edges(self) -> list[tuple[Hashable, Hashable]]:
+        """Those of the `edges` that were learnt, and whose direction the data could not tell."""
+        marked = {(self._names.key(a), self._names.key(b)) for a, b in self._reversible}
+        return [arc for arc in self.edges if arc in marked] if marked else []
+
+    @property
+    def unseen_variables(self) -> list[Hashable]:
+        """The variables that `fit` saw in no row, so that the data need not determine their tables."""
+        return keys_at(self._names, self._unseen)
 
     def parents(self, key: VarLike) -> list[Hashable]:
         """Return a variable's parents, in the order of its table's axes."""
@@ -147,7 +160,9 @@ class BayesianNetwork(FactorGraph):
             [names.index(key) for key, _ in interventions.items()], dtype=np.uint32
         )
         core = _core.Graph.from_arrays(select(joined(self._core.to_arrays(), roots), order))
-        return carried(self, BayesianNetwork._wrap(self._titled(core, True), names))
+        cut = carried(self, BayesianNetwork._wrap(self._titled(core, True), names))
+        vars(cut).update({key: value for key, value in vars(self).items() if key in ("_reversible", "_unseen")})
+        return cut
 
     def _titled(self, core: _core.Graph, network: bool) -> _core.Graph:
         """Return a core graph over the same variables, with whatever names this one's holds."""
