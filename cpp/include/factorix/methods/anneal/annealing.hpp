@@ -137,9 +137,9 @@ private:
 
     /// Spins freeze at about the spread of their local fields, sqrt(sum_j J_ij^2): exactly there in the model of
     /// Sherrington and Kirkpatrick, and lower on lattices. They still mix quickly at half of it, and little changes
-    /// below a sixth of it, so a short last part settles the weakest couplings.
+    /// below an eighth of it, so a short last part settles the weakest couplings.
     Outcome run_spins(double sweeps, Random random, const Progress& progress) const {
-        constexpr double first = 0.55, last = 1.0 / 6, main_part = 0.93;
+        constexpr double first = 0.47, last = 1.0 / 8, main_part = 0.93;
         const double hot = first * ranges_.high, cold = last * ranges_.low, frozen = last * std::min(cold, weakest_);
         SpinRun run(*spins_, random);
         const std::size_t made = cool(sweeps, progress, [&](double done) {

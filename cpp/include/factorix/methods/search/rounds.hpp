@@ -137,7 +137,9 @@ private:
         until_deadline([&] {
             if (progress.out_of_time()) return;
             if (shifted_) search.satisfy(x, table_ranges(model).high, satisfy_share * steps, progress);
-            for (Assignment& end : annealed(model, random, anneal_share * steps)) {
+            // Spins are cheap to anneal, so they take over the share of scatters where there are none.
+            const double share = anneal_share + (anchors.empty() && is_binary_pairwise(model) ? scatter_share : 0);
+            for (Assignment& end : annealed(model, random, share * steps)) {
                 climb(model, end, progress);
                 if (model.score(end.data()) > model.score(x.data())) candidate.method = "anneal";
                 search.fuse(x, end, progress);
