@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import factorix as fx
 from factorix.cli import main
-from factorix.pictures import _picture, plot_convergence, plot_learning_curve
+from factorix.pictures import _layout, _picture, plot_convergence, plot_learning_curve
 from factorix.pictures._picture import graphviz_command
 from networks import BIF, JOINT, example, random_network
 
@@ -57,7 +57,7 @@ def test_names_stay_text_in_a_notebook(monkeypatch):
     monkeypatch.setattr(_picture, "graphviz_command", lambda: None)
     for page in (*pages, model._repr_html_()):
         assert "<b>" not in page
-        assert any(name in "".join(texts(page)) for name in MARKUP)
+        assert "<iframe" in page or any(name in "".join(texts(page)) for name in MARKUP)
 
 
 def test_a_notebook_shows_values_and_cuts_large_things_short():
@@ -78,6 +78,101 @@ def test_the_command_draws_to_a_file_or_to_its_output(tmp_path):
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
     assert "C = c0" in run(main, ["draw", str(model), "-e", "C=c0", "--no-posteriors"]).output
     assert run(main, ["draw", str(model), "-o", str(tmp_path / "a.jpg")]).exit_code == 2
+
+
+def boxes(picture):
+    """The left, top, right and bottom of each variable's node, by index, and the points along each arc."""
+    nodes, arcs = {}, {}
+    for group in ElementTree.fromstring(picture.svg).findall(".//{*}g[@class]"):
+        if group.get("class") in ("node", "edge"):
+            points = np.array(re.findall(r"(-?[\d.]+),(-?[\d.]+)", group.find("{*}path").get("d")), dtype=float)
+            ends = tuple(map(int, re.findall(r"\d+", group.find("{*}title").text)))
+            if len(ends) == 1:
+                nodes[ends[0]] = (*points.min(axis=0), *points.max(axis=0))
+            else:
+                curves = np.lib.stride_tricks.sliding_window_view(points, 4, axis=0)[::3]
+                arcs[ends] = curves @ np.array([1, 3, 3, 1]) / 8
+    return nodes, arcs
+
+
+def star(leaves):
+    names = [f"a long name for sign {k}" for k in range(leaves)]
+    return fx.BayesianNetwork({"cause": [0.5, 0.5]} | dict.fromkeys(names, np.eye(2)), {n: ["cause"] for n in names})
+
+
+@needs_graphviz
+@pytest.mark.parametrize("direction", [None, "down"])
+def test_a_wide_network_fits_a_page_with_no_arc_behind_a_node(direction):
+    nodes, arcs = boxes(fx.draw(star(45), direction=direction))
+    corners = np.array(list(nodes.values()))
+    width, height = corners[:, 2:].max(axis=0) - corners[:, :2].min(axis=0)
+    assert 1 / 3 < width / height < 3
+    for ends, points in arcs.items():
+        others = np.array([box for i, box in nodes.items() if i not in ends])[:, None]
+        assert not ((others[..., :2] < points) & (points < others[..., 2:])).all(axis=-1).any()
+
+
+@needs_graphviz
+def test_a_files_positions_and_slices_of_time_place_the_nodes():
+    model = example()
+    for name, position in {"A": (60, 0), "B": (0, 0), "C": (30, -40)}.items():
+        model.annotations[name].position = position
+    (a, b, c) = map(boxes(fx.draw(model, posteriors=True))[0].get, range(3))
+    assert b[2] < a[0]
+    assert c[3] < a[1]
+    assert "pos=" not in fx.draw(model, positions=False).dot
+    tables = {("Rain", 0): [0.5, 0.5], ("Rain", 1): np.eye(2), ("Wet", 0): np.eye(2)}
+    weather = fx.DynamicBayesianNetwork(tables, {("Rain", 1): [("Rain", 0)], ("Wet", 0): [("Rain", 0)]})
+    rain, wet, next_rain, next_wet = map(boxes(fx.draw(weather))[0].get, range(4))
+    assert (rain[1], wet[1]) == (next_rain[1], next_wet[1])
+    assert max(rain[2], wet[2]) < min(next_rain[0], next_wet[0])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_two_boxes_of_a_layout_overlap(seed):
+    rng = np.random.default_rng(seed)
+    sizes = dict(enumerate(map(tuple, rng.uniform(20, 200, (40, 2)))))
+    arcs = sorted({tuple(sorted(rng.choice(40, 2, replace=False).tolist())) for _ in range(50)})
+    points = dict(enumerate(map(tuple, rng.integers(0, 8, (40, 2)) * 30)))
+    for places in _layout.layered(sizes, arcs, (900, 700), None), _layout.spread(points, sizes):
+        xy, wh = np.array([places.centres[v] for v in sizes]), np.array(list(sizes.values()))
+        assert (abs(xy - xy[:, None]) < (wh + wh[:, None]) / 2).all(axis=-1).sum() == len(sizes)
+
+
+def test_a_part_strengths_rare_events_and_soft_evidence():
+    tables = {"A": [1 - 7e-7, 7e-7], "B": [[0.5, 0.5], [0.4, 0.6]], "C": np.eye(2), "D": np.eye(2)}
+    chain = fx.BayesianNetwork(tables, [("A", "B"), ("B", "C"), ("C", "D")])
+    assert re.findall(r"v(\d) \[label", fx.draw(chain, around="A", depth=2).dot) == ["0", "1", "2"]
+    assert re.findall(r"penwidth=([\d.]+)", fx.draw(chain, strength=True).dot) == ["0.5", "5.0", "5.0"]
+    assert re.findall(r"penwidth=([\d.]+)", fx.draw(chain, strength={("C", "B"): 3}).dot) == ["0.5", "5.0", "0.5"]
+    assert ">7e-7<" in fx.draw(chain, posteriors=True).dot
+    soft = fx.draw(chain, likelihood={"D": [1, 3]}).dot
+    assert soft.count("soft evidence") == 1
+    assert "75.0%" in soft
+    assert soft == fx.draw(fx.infer(chain, likelihood={"D": [1, 3]})).dot
+
+
+def test_learnt_arcs_and_decisions_have_their_own_looks():
+    learnt = fx.learn_structure(fx.sample(star(2), 200, seed=0))
+    assert fx.draw(learnt).dot.count("dir=none") == len(learnt.edges) == 2
+    diagram = fx.InfluenceDiagram(
+        {"rain": [0.7, 0.3]},
+        parents={"take": ["rain"], "comfort": ["rain", "take"]},
+        decisions={"take": 2},
+        utilities={"comfort": [[100, 80], [-50, 70]]},
+    )
+    dot = fx.draw(diagram).dot
+    assert dict(re.findall(r"<(\w+)>, shape=(\w+)", dot)) == {"rain": "ellipse", "comfort": "diamond"}
+    assert dot.count("dashed") == 1
+    assert "expected utility 91" in fx.draw(diagram, posteriors=True).dot
+
+
+@pytest.mark.parametrize(
+    "option", [{"direction": "up"}, {"size": (0, 1)}, {"positions": True}, {"strength": {("A", "C"): -1}}]
+)
+def test_a_bad_option_is_named(option):
+    with pytest.raises(fx.InvalidInput, match=next(iter(option))):
+        fx.draw(example(), **option)
 
 
 def test_curves_plot_the_traces():

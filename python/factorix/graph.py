@@ -259,7 +259,7 @@ class FactorGraph:
     def _repr_html_(self) -> str | None:
         from .markup import model_html
 
-        return model_html(type(self).__name__, self._core, self._names, lambda: offered("draw")(self).svg)
+        return model_html(type(self).__name__, self._core, self._names, lambda: offered("draw")(self)._view())
 
 
 def _tables_of(factors: Iterable[Factor]) -> list[_core.Factor]:

@@ -28,13 +28,6 @@ def as_text(name: object, longest: int = _LONGEST) -> str:
     return html.escape(text if len(text) <= longest else text[: longest - 1] + "…")
 
 
-def percent(p: float) -> str:
-    """Return a probability as a percentage, in which only the impossible is 0% and only the certain is 100%."""
-    if p in (0, 1):
-        return f"{p:.0%}"
-    return "&lt;0.1%" if p < 0.0005 else "&gt;99.9%" if p >= 0.9995 else f"{p:.1%}"
-
-
 def _row(headings: Iterable[str], cells: Iterable[str] = ()) -> str:
     return (
         f"<tr>{''.join(f'<th{_LEFT}>{h}</th>' for h in headings)}{''.join(f'<td{_LEFT}>{c}</td>' for c in cells)}</tr>"
@@ -103,13 +96,13 @@ def assignment_html(caption: str, names: Names, numbers: Integers) -> str:
     return _table(as_text(caption, len(caption)), ["variable", "state"], rows, len(assigned) - MOST_ROWS)
 
 
-def model_html(kind: str, core: _core.Graph, names: Names, svg: Callable[[], str]) -> str:
-    """Return a model as its `svg` if it is small and can be drawn, and else as a table of its variables."""
+def model_html(kind: str, core: _core.Graph, names: Names, view: Callable[[], str]) -> str:
+    """Return a model as its `view` if it is small and can be drawn, and else as a table of its variables."""
     caption = f"{as_text(kind)}: {len(names):,} variables, {core.num_factors:,} factors"
     nodes = core.num_vars + (0 if core.is_network else core.num_factors)
     if 0 < nodes <= MOST_DRAWN and sum(len(core.scope(f)) for f in range(core.num_factors)) <= 4 * MOST_DRAWN:
         with contextlib.suppress(MissingExtra):
-            return f'<div><p>{caption}</p><svg style="max-width:100%;height:auto"{svg().partition("<svg")[2]}</div>'
+            return f"<div><p>{caption}</p>{view()}</div>"
     rows = []
     for i in range(min(len(names), MOST_ROWS)):
         related = core.given_scope(i)[:-1] if core.is_network else core.markov_blanket(i)

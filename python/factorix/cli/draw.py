@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from ..formats import load_graph
+from ..formats import load
 from ..inference import infer
-from ..pictures._draw import KINDS, draw
+from ..pictures._draw import DIRECTIONS, KINDS, _scene_of, draw
 from ..pictures._picture import FORMATS
-from ._question import evidence_from, evidence_options, method_options, show_progress
+from ._question import evidence_from, evidence_options, likelihood_from, method_options, show_progress, variable
 
 
 @click.command("draw")
@@ -20,6 +20,13 @@ from ._question import evidence_from, evidence_options, method_options, show_pro
 @click.option("--format", type=click.Choice(FORMATS), help="[default: PICTURE's suffix, or dot]")
 @click.option("--kind", type=click.Choice(KINDS), help="[default: network for one, else factor_graph]")
 @click.option("--posteriors/--no-posteriors", default=None, help="Show marginals as bars.  [default: given evidence]")
+@click.option("--around", multiple=True, metavar="NAME", help="Draw only the part near a variable; may be repeated.")
+@click.option("--depth", type=int, default=1, show_default=True, help="How many arcs away --around reaches.")
+@click.option("--strength", is_flag=True, help="Make each arc as wide as the mutual information of its ends.")
+@click.option("--direction", type=click.Choice(DIRECTIONS), help="[default: whichever fits a page better]")
+@click.option("--size", type=(float, float), metavar="WIDTH HEIGHT", help="The page to fit, in inches.")
+@click.option("--positions/--no-positions", default=None, help="Keep the file's layout.  [default: if it has one]")
+@click.option("-l", "--likelihood", "soft", multiple=True, metavar="NAME=W1,W2,...", help="Soft evidence.")
 @evidence_options
 @method_options
 def command(
@@ -29,19 +36,25 @@ def command(
     format: str | None,
     kind: Any,
     posteriors: bool | None,
+    around: list[str],
+    soft: list[str],
     observed: list[str],
     evidence_file: str | None,
     **options: Any,
 ) -> None:
-    """Draw MODEL to PICTURE (.svg, .png, .pdf or .dot), or else to standard output."""
+    """Draw MODEL to PICTURE (.svg, .png, .pdf, .dot, or .html for an interactive page), or to standard output."""
     if target and output:
         raise click.UsageError("give the picture's name once")
-    model = load_graph(path)
-    evidence = evidence_from(model, observed, evidence_file)
-    if kind != "junction_tree" and (bool(evidence) if posteriors is None else posteriors):
-        picture = draw(infer(model, evidence, progress=show_progress(), **options), kind=kind)
+    subject = load(path)
+    model = _scene_of(subject).model
+    looks = {name: options.pop(name) for name in ("depth", "strength", "direction", "size", "positions")}
+    looks |= {"kind": kind, "around": [variable(model, name) for name in around] or None}
+    evidence, likelihood = evidence_from(model, observed, evidence_file), likelihood_from(model, soft) or None
+    posteriors = kind != "junction_tree" and (bool(evidence or likelihood) if posteriors is None else posteriors)
+    if posteriors and subject is model:
+        picture = draw(infer(model, evidence, likelihood=likelihood, progress=show_progress(), **options), **looks)
     else:
-        picture = draw(model, kind=kind, evidence=evidence, posteriors=bool(posteriors))
+        picture = draw(subject, evidence=evidence, likelihood=likelihood, posteriors=posteriors, **looks)
     if name := target or output:
         picture.save(name, format=format)
     else:

@@ -250,8 +250,7 @@ class InfluenceDiagram:
     def _repr_html_(self) -> str | None:
         if 0 < len(self._names) <= MOST_DRAWN:
             with contextlib.suppress(MissingExtra):
-                svg = offered("draw")(self).svg.partition("<svg")[2]
-                return f'<div><svg style="max-width:100%;height:auto"{svg}</div>'
+                return f"<div>{offered('draw')(self)._view()}</div>"
         return None
 
 

@@ -10,9 +10,12 @@ from importlib.util import find_spec
 
 from ..errors import FactorixError, InvalidInput, MissingExtra, TooLarge
 from ..paths import PathLike, name_of, suffix_of, write_bytes
+from ._page import Page, page_of
+from ._scene import Scene
 
 MOST_LAID_OUT = 10_000
-FORMATS = ("svg", "png", "pdf", "dot")
+_LARGEST_IN_NOTEBOOK = 1_000_000  # characters, which the notebook's file keeps each time that a model is shown
+FORMATS = ("svg", "png", "pdf", "dot", "html")
 
 # pygraphviz's wheels carry Graphviz as a library. It runs in a process of its own so that Ctrl-C can stop a layout.
 _WITH_PYGRAPHVIZ = """
@@ -41,8 +44,17 @@ class Picture:
         The source in Graphviz's language, which needs no Graphviz.
     """
 
+    _scene: Scene | None = None
+
     def __init__(self, dot: str) -> None:
         self.dot = dot
+
+    @cached_property
+    def page(self) -> Page:
+        """The model as an interactive page, which shows itself in a notebook. Its source is ``page.html``."""
+        if self._scene is None or not self._scene.of_variables:
+            raise InvalidInput("a page shows variables, not the cliques of a junction tree; choose another kind")
+        return page_of(self._scene)
 
     @cached_property
     def svg(self) -> str:
@@ -52,18 +64,20 @@ class Picture:
     @cached_property
     def png(self) -> bytes:
         """The picture as a PNG image, scaled down if it would be over 6,000 pixels across."""
-        return self._render("png", "-Gdpi=144", "-Gsize=41,41")
+        return self._render("png", "-Gdpi=144", *([] if self._scene and self._scene.size else ["-Gsize=41,41"]))
 
     def save(self, path: PathLike, *, format: str | None = None) -> None:
-        """Write the picture in the format given, or else that of the suffix: SVG, PNG, PDF or DOT (also ``.gv``)."""
+        """Write the picture in the format given, or else that of the suffix: SVG, PNG, PDF, DOT (or .gv) or HTML."""
         name = name_of(path)
         write_bytes(name, self.to_bytes(format or suffix_of(name)))
 
     def to_bytes(self, format: str) -> bytes:
-        """Return the content of a file in the format ``"svg"``, ``"png"``, ``"pdf"`` or ``"dot"``."""
+        """Return the content of a file in the format ``"svg"``, ``"png"``, ``"pdf"``, ``"dot"`` or ``"html"``."""
         match format.lower():
             case "dot" | "gv":
                 return self.dot.encode()
+            case "html" | "htm":
+                return self.page.html.encode()
             case "svg":
                 return self.svg.encode()
             case "png":
@@ -86,8 +100,19 @@ class Picture:
             raise FactorixError(f"Graphviz failed: {run.stderr.decode(errors='replace').strip()[-500:]}")
         return run.stdout
 
+    def _view(self) -> str:
+        """Return a model's markup for a notebook: its page, and a still picture for viewers that run no scripts."""
+        try:
+            page = self.page if len(self.page.html) <= _LARGEST_IN_NOTEBOOK else None
+        except FactorixError:  # too large, or impossible
+            page = None
+        if page and graphviz_command() is None:
+            return page._repr_html_()
+        still = f'<svg style="max-width:100%;height:auto"{self.svg.partition("<svg")[2]}'
+        return f"{page._repr_html_()}<details><summary>Still picture</summary>{still}</details>" if page else still
+
     def _repr_svg_(self) -> str:
         return self.svg
 
     def __repr__(self) -> str:
-        return "<Picture: see .svg, .png, .dot and .save(path)>"
+        return "<Picture: see .svg, .png, .dot, .page and .save(path)>"
