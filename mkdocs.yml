@@ -3,6 +3,7 @@ theme: readthedocs
 nav:
   - index.md
   - tutorial.md
+  - glossary.md
   - Models:
       - models.md
       - sequences.md
@@ -12,6 +13,7 @@ nav:
       - formats.md
       - own-format.md
       - pictures.md
+      - page.md
   - Inference:
       - methods.md
       - exact.md
