@@ -26,6 +26,7 @@ nav:
       - analysis.md
   - Learning:
       - learning.md
+      - trust.md
       - data.md
   - Coming from elsewhere:
       - libdai.md

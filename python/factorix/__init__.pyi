@@ -5,6 +5,8 @@ from ._core import available_instruction_sets as available_instruction_sets, ins
 from .analysis import Explanation as Explanation, Moments as Moments, Ranking as Ranking, Sensitivity as Sensitivity
 from .analysis import arc_information as arc_information, value_of_information as value_of_information
 from .analysis import explain as explain, moments as moments, sensitivity as sensitivity
+from .analysis.strength import ArcStrength as ArcStrength, arc_strength as arc_strength
+from .analysis.validation import Validation as Validation, cross_validate as cross_validate
 from .annotation import Annotation as Annotation, Annotations as Annotations
 from .backprop import back_propagate as back_propagate
 from .batches import BatchResult as BatchResult, MapBatchResult as MapBatchResult
@@ -36,7 +38,7 @@ from .graph import FactorGraph as FactorGraph
 from .inference import infer as infer, most_probable as most_probable, top_assignments as top_assignments
 from .learning import EquivalenceClass as EquivalenceClass, equivalence_class as equivalence_class
 from .learning import Fit as Fit, fit as fit, learn_structure as learn_structure, structure_score as structure_score
-from .learning import structural_hamming_distance as structural_hamming_distance
+from .learning import CredibleInterval as CredibleInterval, structural_hamming_distance as structural_hamming_distance
 from .levels import Level as Level
 from .models import BayesianNetwork as BayesianNetwork, MarkovNetwork as MarkovNetwork, sample as sample
 from .models import ChainCRF as ChainCRF, GaussianHMM as GaussianHMM, PoissonHMM as PoissonHMM

@@ -30,6 +30,12 @@ from ._tables import print_table
     metavar="SIZE",
     help="An equivalent sample size, spread over each table.",
 )
+@click.option(
+    "--experience",
+    type=float,
+    metavar="CASES",
+    help="Blend the data with MODEL's tables, each row of which is worth so many cases.",
+)
 @click.option("--fixed", multiple=True, metavar="TABLE", help="Leave this variable's table (or this factor) as it is.")
 @click.option("--tied", "--tie", multiple=True, metavar="TABLE,TABLE...", help="Keep these tables equal.")
 @click.option("--em", metavar="FILE", help="One of libDAI's .em files, to be run as libDAI does.")

@@ -5,23 +5,30 @@ from __future__ import annotations
 from typing import Any
 
 import click
-import numpy as np
 
-from ..arguments import Floats
+from ..analysis.strength import ArcStrength, arc_strength
+from ..analysis.validation import Validation, cross_validate
 from ..data import Table, encode
-from ..data.states import StateRules
-from ..engines import Engine
 from ..errors import InvalidInput
-from ..formats import save
-from ..graph import FactorGraph
+from ..formats import load_graph, save
 from ..learning import learn_structure
-from ..learning.rows import Source, split_cases
-from ..learning.variables import variables_in
+from ..learning.comparing import require_network
+from ..learning.rows import split_cases
+from ..models import BayesianNetwork
 from ._data import output_option, run_options, table_file, table_options
 from ._question import json_option, print_json, show_progress
 from ._tables import print_table
 
 _SHOWN_STATES = 20  # about two lines
+_SCORES = [
+    "log_likelihood",
+    "baseline_log_likelihood",
+    "baseline",
+    "log_loss",
+    "baseline_log_loss",
+    "auc",
+    "calibration_error",
+]
 
 
 @click.command("learn")
@@ -34,109 +41,142 @@ _SHOWN_STATES = 20  # about two lines
     "--bins",
     multiple=True,
     metavar="[COLUMN=]HOW",
-    help="Bin this column, or all measurements: N bins of equal counts, width:N, kmeans:N, mdl or cuts A,B,...",
+    help="Bin this column, or all measurements: N bins of equal counts, width:N, kmeans:N, mdl or cuts:A,B,...",
 )
 @click.option("--max-states", type=int, help="Take columns of up to this many values as states.")
-@click.option("--method", type=click.Choice(["tabu", "hill-climbing", "chow-liu", "tan", "pc"]), default="tabu")
+@click.option(
+    "--method",
+    type=click.Choice(["tabu", "hill-climbing", "chow-liu", "tan", "pc"]),
+    help="[default: tabu; with --bootstrap and no --interventions, hill-climbing]",
+)
 @click.option("--score", type=click.Choice(["bic", "aic", "bdeu", "k2"]), default="bic")
 @click.option("--max-parents", type=int, help="Most parents of any variable.")
 @click.option(
     "--required", "--require", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arc that must be there."
 )
 @click.option("--forbidden", "--forbid", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arc that must not.")
+@click.option(
+    "--tier",
+    "tiers",
+    multiple=True,
+    metavar="COLUMN,...",
+    help="Columns that no later tier may cause; the earliest first.",
+)
+@click.option("--start", metavar="MODEL", help="A network whose arcs the search starts from.")
+@click.option("--interventions", metavar="COLUMN", help="Names the variables that an experiment set in each row.")
 @click.option("--restarts", type=int, help="How often to disturb the best graph and climb again.")
 @click.option("--test", type=click.Choice(["g2", "chi2"]), help="PC's test of independence.")
 @click.option("--alpha", type=float, help="PC's level of significance.")
 @click.option("--prior", type=float, metavar="COUNT", help="A pseudo-count for every entry.  [default: BDeu's]")
 @click.option("--equivalent-sample-size", type=float, metavar="SIZE", help="The weight of BDeu's prior.  [default: 1]")
-@click.option("--target", metavar="COLUMN", help="The class, for tan, for MDL bins and for the accuracy.")
+@click.option("--target", metavar="COLUMN", help="The class, for tan, for MDL bins and to be predicted.")
 @click.option(
     "--holdout",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     metavar="SHARE",
-    help="Keep back this share of the rows, and report how often their target is predicted.",
+    help="Keep back this share of the rows, and score the model on them.",
 )
+@click.option("--folds", type=click.IntRange(2), metavar="N", help="Score the search by cross-validation as well.")
+@click.option(
+    "--bootstrap",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Learn from N resamples, print each arc's strength, and keep the averaged network.",
+)
+@click.option("--threshold", type=click.FloatRange(0, 1), help="With --bootstrap, keep the arcs stronger than this.")
 @run_options
 @json_option
 def command(
     data: str,
     output: str | None,
     drop: list[str],
-    required: list[tuple[str, str]],
-    forbidden: list[tuple[str, str]],
-    target: str | None,
     holdout: float | None,
+    folds: int | None,
+    bootstrap: int | None,
+    threshold: float | None,
     as_json: bool,
     **options: Any,
 ) -> None:
     """Learn a Bayesian network from DATA, a text file, a workbook, or an ARFF or Parquet file.
 
-    It prints what it read, and the arcs. Columns without a header are called 0, 1, ...
+    It prints what it read, and the arcs; A -- B is one whose direction the data cannot tell. Columns without a header
+    are called 0, 1, ...
     """
-    table, weights = split_cases(table_file(data, options).read().drop(drop), options.pop("weights"))
-    key = None if target is None else table.key(target)
-    if holdout and key is None:
-        raise InvalidInput("--holdout needs --target, the column to predict")
-    declared, bins = _states(options.pop("states"), table), _bins(options.pop("bins"), table)
-    if key is not None and not holdout and options["method"] != "tan" and "mdl" not in (bins or {}).values():
-        raise InvalidInput("--target is for --holdout, --method tan or --bins mdl")
-    held = _held_out(len(table), holdout, options["seed"])
-    # The held-out rows may bring states, but play no part in choosing the bins.
-    source = Source(table, ~held * (1.0 if weights is None else weights) if holdout else weights)
-    variables = variables_in(source, StateRules(declared, bins, options.pop("max_states"), key))
-    network = learn_structure(
-        table.take(~held) if holdout else table,
-        required=[(table.key(a), table.key(b)) for a, b in required],
-        forbidden=[(table.key(a), table.key(b)) for a, b in forbidden],
-        target=key if options["method"] == "tan" else None,
-        weights=None if weights is None else weights[~held],
-        states={name: variables.states(name) for name in table.columns},
-        progress=show_progress(),
-        **options,
-    )
+    table, options["weights"] = split_cases(table_file(data, options).read().drop(drop), options["weights"])
+    if sum(map(bool, (holdout, folds, bootstrap))) > 1:
+        raise InvalidInput("give only one of --holdout, --folds and --bootstrap")
+    if threshold is not None and not bootstrap:
+        raise InvalidInput("--threshold is for --bootstrap")
+    method, target = options.pop("method"), options.pop("target")
+    options |= _search_options(table, options) | {"progress": show_progress()}
+    for_search = method == "tan" or "mdl" in (options["bins"] or {}).values()
+    if target is not None and not (holdout or folds or for_search):
+        raise InvalidInput("--target is for --holdout, --folds, --method tan or --bins mdl")
+    scores = strengths = None
+    if holdout or folds:
+        scores = cross_validate(table, method or "tabu", target=target, folds=folds or 2, holdout=holdout, **options)
+    options["target"] = target if for_search else None
+    if bootstrap:
+        strengths = arc_strength(table, method, resamples=bootstrap, **options)
+        network = strengths.network(threshold)
+    else:
+        network = scores.models[0] if scores and holdout else learn_structure(table, method or "tabu", **options)
     if output:
         save(network, output)
-    accuracy = (
-        _accuracy(network, table.take(held), key, None if weights is None else weights[held]) if holdout else None
-    )
-    names, learnt_from = network._names.keys, int((~held).sum())
-    gaps = [int((cells < 0).sum()) for cells in encode(table, network._names).columns]
+    names = network.names
+    learnt_from = int((scores.fold < 0).sum()) if scores and holdout else len(table)
+    gaps = [int((cells < 0).sum()) for cells in encode(table, network._names, ignore_others=True).columns]
     if as_json:
-        states = {str(name): network.states(name) for name in names}
-        spelt = {name: [s if isinstance(s, int) else str(s) for s in each] for name, each in states.items()}
-        edges, missing = [[str(a), str(b)] for a, b in network.edges], dict(zip(states, gaps))
-        print_json({"rows": learnt_from, "missing": missing, "states": spelt, "edges": edges, "accuracy": accuracy})
+        print_json(
+            {"rows": learnt_from, "missing": dict(zip(map(str, names), gaps))} | _json(network, scores, strengths)
+        )
         return
     click.echo(f"Read {len(table)} rows of {len(names)} columns, with {sum(gaps)} missing cells\n")
     lines = [[str(v), str(gap), _joined(network.states(v))] for v, gap in zip(names, gaps)]
     print_table(["column", "missing", "states"], lines)
     click.echo()
-    print_table(["variable", "parents"], [[str(v), ", ".join(map(str, network.parents(v)))] for v in names])
+    _print_arcs(network, strengths)
     click.echo(f"\n{len(network.edges)} arcs from {learnt_from} rows" + (f"; saved to {output}" if output else ""))
-    if accuracy is not None:
-        click.echo(f"Accuracy on {held.sum()} held-out rows: {accuracy:.4f}")
+    if undirected := len(network.undirected_edges):
+        click.echo(f"The data cannot tell the direction of the {undirected} shown as --")
+    if scores:
+        click.echo(f"\n{scores!r}")
+
+
+def _search_options(table: Table, options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that name columns or files, as `learn_structure` takes them."""
+    found: dict[str, Any] = {"states": _states(options["states"], table), "bins": _bins(options["bins"], table)}
+    found |= {key: [(table.key(a), table.key(b)) for a, b in options[key]] for key in ("required", "forbidden")}
+    found["tiers"] = [[t] if t in table.columns else [name.strip() for name in t.split(",")] for t in options["tiers"]]
+    found["start"] = load_graph(options["start"], allow_incomplete=True) if options["start"] else ()
+    if options["start"]:
+        require_network(found["start"])
+    return found
+
+
+def _print_arcs(network: BayesianNetwork, strengths: ArcStrength | None) -> None:
+    undirected = set(network.undirected_edges)
+    lines = [[str(a), "--" if (a, b) in undirected else "->", str(b)] for a, b in network.edges]
+    for line, arc in zip(lines, network.edges):
+        line += [f"{strengths.strength(*arc):.2f}", f"{strengths.direction(*arc):.2f}"] if strengths else []
+    print_table(["from", "", "to", *(["strength", "direction"] if strengths else [])], lines)
+
+
+def _json(network: BayesianNetwork, scores: Validation | None, strengths: ArcStrength | None) -> dict[str, Any]:
+    states = {str(v): [s if isinstance(s, int) else str(s) for s in network.states(v)] for v in network.names}
+    answer: dict[str, Any] = {"states": states, "accuracy": scores and scores.accuracy}
+    answer |= {key: [[str(a), str(b)] for a, b in getattr(network, key)] for key in ("edges", "undirected_edges")}
+    if scores:
+        answer |= {key: getattr(scores, key) for key in _SCORES}
+        answer["confusion"] = scores._own and scores._own.confusion().tolist()
+    if strengths:
+        answer |= {key: [getattr(strengths, key)(*arc) for arc in network.edges] for key in ("strength", "direction")}
+        answer["threshold"] = strengths.threshold
+    return answer
 
 
 def _joined(states: list[Any]) -> str:
     return ", ".join(map(str, states[:_SHOWN_STATES])) + (f", ... ({len(states)})" if states[_SHOWN_STATES:] else "")
-
-
-def _accuracy(network: FactorGraph, rows: Table, target: Any, weights: Floats | None) -> float:
-    """Return the share of the rows with a class for which it is the likeliest."""
-    cases = encode(rows, network._names)
-    at = cases.variables.index(network._names.index(target))
-    truth, cases.columns[at] = cases.columns[at], np.full(len(rows), -1, np.int32)
-    likeliest = Engine(network).infer_batch(cases, query=[target]).marginal(target).argmax(axis=1)
-    counted = (truth >= 0) * (1.0 if weights is None else weights)
-    if not counted.any():
-        raise InvalidInput("no held-out row has a class to compare with")
-    return float(np.average(likeliest == truth, weights=counted))
-
-
-def _held_out(rows: int, share: float | None, seed: int | None) -> Any:
-    if not share:
-        return np.zeros(rows, bool)
-    return np.random.default_rng(abs(seed or 0)).permutation(rows) < max(1, round(share * rows))
 
 
 def _states(texts: list[str], table: Table) -> dict[Any, list[str]]:
@@ -154,5 +194,7 @@ def _bins(texts: list[str], table: Table) -> dict[Any, Any] | None:
     bins = {}
     for text in texts:
         name, _, how = text.rpartition("=")
-        bins[table.key(name) if name else ...] = how.strip(",").split(",") if "," in how else how.strip()
+        how = how.strip()
+        is_cuts = how.startswith("cuts:") or (":" not in how and any(mark in how for mark in ",.-"))
+        bins[table.key(name) if name else ...] = how.removeprefix("cuts:").strip(",").split(",") if is_cuts else how
     return bins or None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
@@ -15,10 +16,14 @@ from ..errors import InvalidInput
 from ..formats import load_graph
 from ..models.sampling import draw
 from ..names import Names
-from ..paths import suffix_of, write_bytes
+from ..paths import suffix_of, write_parts
 from ._question import evidence_from, evidence_options, run_options, show_progress
+from ._tables import spreadsheet_text
 
 _DELIMITERS = {"csv": ",", "tsv": "\t", "txt": ",", "": ","}
+_FORMULA = re.compile(
+    r"\s*([=@].|[+-].*[(|!=])", re.DOTALL
+)  # states such as "+" and "-5..0" call nothing, and stay as they are
 _CELLS_AT_ONCE = 1 << 18
 
 
@@ -27,7 +32,7 @@ def _fields(cells: Iterable[Hashable], delimiter: str) -> list[str]:
     fields = []
     for cell in cells:
         text = io.StringIO()
-        csv.writer(text, delimiter=delimiter).writerow([cell])
+        csv.writer(text, delimiter=delimiter).writerow([spreadsheet_text(cell) if _FORMULA.match(str(cell)) else cell])
         fields.append(text.getvalue().removesuffix("\r\n"))
     return fields
 
@@ -59,6 +64,6 @@ def command(
     numbers = draw(model, rows, evidence_from(model, observed, evidence_file), progress=show_progress(), **options)
     parts = _text(model._names, numbers, delimiter)
     if output:
-        write_bytes(output, b"".join(parts))
+        write_parts(output, parts)
     for part in () if output else parts:
         click.echo(part, nl=False)

@@ -208,6 +208,9 @@ class _CellCoder:
         found = list(map(find, column.values))
         if UNKNOWN in found and find.takes_measurements:
             found = list(map(find, with_points(column.values)))
+        for k, value in enumerate(column.values if UNKNOWN in found else ()):
+            if found[k] == UNKNOWN and str(value).startswith("'") and str(value)[1:].lstrip()[:1] in set("=+-@"):
+                found[k] = find.named(value[1:])  # the apostrophe kept a spreadsheet from running it
         for k, value in enumerate(column.values if column.missing else ()):
             if value in (column.missing or ()) and find.named(value) == UNKNOWN:
                 found[k] = MISSING

@@ -4,8 +4,10 @@ from .comparing import EquivalenceClass, equivalence_class, structural_hamming_d
 from .fitting import Fit, fit
 from .scoring import structure_score
 from .structure import learn_structure
+from .uncertainty import CredibleInterval
 
 __all__ = [
+    "CredibleInterval",
     "EquivalenceClass",
     "Fit",
     "equivalence_class",

@@ -6,6 +6,7 @@ import inspect
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
@@ -16,16 +17,19 @@ from ..data import Coding, Missing, TableFile
 from ..data.bins import Bins
 from ..data.states import StateRules, States
 from ..errors import InvalidInput, InvalidType, Unsupported
+from ..factor import Factor
 from ..formats import load
 from ..graph import FactorGraph
 from ..labelled import is_frame, is_pandas
 from ..models import BayesianNetwork
 from ..models.baum_welch import EmissionFit, NumericHMM
+from ..names import Evidence, Likelihood, VarLike
 from ..progress import ProgressLike
 from .deadline import Deadline
 from .request import Request, limits_of
-from .rows import Source
+from .rows import EStep, Source
 from .sequences import SequenceModel, Unrolled
+from .uncertainty import CredibleInterval, Posterior, experienced
 from .variables import network_over
 
 Model = TypeVar("Model")
@@ -73,6 +77,45 @@ class Fit(Generic[Model]):
     table_rows: int = 0
     unseen_rows: int = 0
     new_zeros: int = 0
+    _e_step: EStep | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("_e_step", "_posterior")}
+
+    @cached_property
+    def _posterior(self) -> Posterior:
+        return Posterior(self.model, self._request, self._statistics)
+
+    def counts(self, key: VarLike) -> Factor:
+        """Return how many rows each entry of a variable's table rests on, without the prior.
+
+        It has the shape of the table. Where cells are missing, the counts are the expected ones.
+        """
+        return self._posterior.counts(key)
+
+    def interval(
+        self,
+        key: VarLike,
+        evidence: Evidence | None = None,
+        *,
+        likelihood: Likelihood | None = None,
+        level: float = 0.95,
+        draws: int = 2000,
+        seed: int = 0,
+    ) -> CredibleInterval:
+        """Return a credible interval for each state's probability given some evidence, with equal tails.
+
+        It reflects how few rows the tables rest on, and takes the arcs as right. It comes from `draws` random sets of
+        tables, each of which costs one run of inference and, if cells were missing, one pass over those rows.
+
+        Examples
+        --------
+        >>> fit = fx.fit([], {"coin": ["heads"] * 7 + ["tails"] * 3}, prior=1)
+        >>> low, high = fit.interval("coin")["heads"]
+        >>> round(low, 1), round(high, 1)
+        (0.4, 0.9)
+        """
+        return self._posterior.interval(key, evidence, likelihood, level, draws, seed, self._e_step)
 
     @property
     def log_likelihood(self) -> Floats:
@@ -134,6 +177,7 @@ def fit(
     weights: Any = None,
     lengths: Any = None,
     prior: float | Mapping[Any, Any] | None = None,
+    experience: float | Mapping[Any, float] | None = None,
     fixed: Any = (),
     tied: Iterable[Any] = (),
     features: Mapping[Hashable, Mapping[int, Any]] | None = None,
@@ -167,6 +211,9 @@ def fit(
         Those of the sequences, if `data` holds them end to end; or the column that says which one each row is of.
     prior : float or mapping, optional
         A pseudo-count for every entry, or those of some variables' tables: labelled, or arrays that broadcast.
+    experience : float or mapping, optional
+        In place of a prior: how many cases each row of the given network's tables is worth, for all variables or for
+        some by name. The fit then blends those tables with the data.
     fixed : list, optional
         The tables to leave as they are: variables of a network; "initial", "transition" or "emission"; or else
         positions of factors.
@@ -232,7 +279,7 @@ def fit(
         model = load(model, allow_incomplete=True)
     if isinstance(model, NumericHMM):
         unused = {"prior": prior, "tied": tied or None, "features": features, "em": em, "states": states, "bins": bins}
-        unused |= {"max_states": max_states, "coding": coding, "missing": missing}
+        unused |= {"experience": experience, "max_states": max_states, "coding": coding, "missing": missing}
         unused |= {"method": None if method == "auto" else method}
         unused |= {key: value for key, value in options.items() if key not in inspect.signature(model.fit).parameters}
         if refused := [key for key, value in unused.items() if value is not None]:
@@ -249,6 +296,10 @@ def fit(
     if isinstance(rows, Source) and not is_model:
         rows.fit_in(limits_of(options))
         model = network_over(model, rows, StateRules(states, bins, max_states), deadline)
+    if experience is not None:
+        if prior is not None or options.get("equivalent_sample_size") or options.get("bdeu"):
+            raise InvalidInput("experience makes the given tables the prior, so there can be no other")
+        prior = experienced(model if is_model else None, experience, fixed)
     if is_pandas(prior) and prior.ndim == 1:  # type: ignore[union-attr]
         prior = dict(prior.items())  # type: ignore[union-attr]
     if prior is not None and not isinstance(prior, Mapping):
@@ -265,8 +316,12 @@ def _fitted(
     progress: ProgressLike,
     earlier: _core.Statistics | None = None,
 ) -> Fit[Any]:
-    fitted, best, interrupted = request.run(model, rows, deadline, progress, earlier)
+    fitted, best, interrupted, e_step = request.run(model, rows, deadline, progress, earlier)
     statistics = best.statistics
+    if isinstance(fitted, BayesianNetwork):
+        vars(fitted).pop("_unseen", None)
+        if unseen := [i for i, seen in enumerate(statistics.observed[: len(fitted._names)]) if not seen]:
+            fitted._unseen = unseen
     if request.em is None and isinstance(model, FactorGraph) and not model._core.is_network:
         method = "pseudo-likelihood" if request.is_pseudo else "likelihood"
     else:
@@ -284,6 +339,7 @@ def _fitted(
         statistics,
         request,
         *best.coverage,
+        e_step if isinstance(e_step, _core.TrainingSet) and not statistics.complete else None,
     )
 
 

@@ -50,6 +50,12 @@ class Request:
         """Whether the objective is the pseudo-likelihood."""
         return str(self.options.get("objective")).lower() == "pseudo"
 
+    @property
+    def pseudo_counts(self) -> tuple[float, float]:
+        """That of each entry, and the one that is spread over each table, where it has no prior of its own."""
+        texts = dict(texts_of(self.options))
+        return float(texts.get("prior", 0)), float(texts.get("equivalent_sample_size", 0))
+
     def resumed(self) -> Request:
         """Return the same request for a model that is fitted already."""
         return replace(self, options=self.options | {"start": None, "restarts": None})
@@ -61,7 +67,7 @@ class Request:
         deadline: Deadline,
         progress: ProgressLike,
         earlier: _core.Statistics | None,
-    ) -> tuple[Any, _core.FitResult, bool]:
+    ) -> tuple[Any, _core.FitResult, bool, EStep]:
         """Return the fitted model, the core's account of the fit, and whether Ctrl-C ended it."""
         sequences = source if isinstance(source, Unrolled) else None
         graph = sequences.network if sequences else model
@@ -81,7 +87,7 @@ class Request:
             raise stop
         self._warn(best, isinstance(stop, KeyboardInterrupt))
         fitted = graph._with_core(job.learner.graph(best))
-        return model._from_unrolled(fitted) if sequences else fitted, best, isinstance(stop, KeyboardInterrupt)
+        return model._from_unrolled(fitted) if sequences else fitted, best, isinstance(stop, KeyboardInterrupt), rows
 
     def _fitter(self, job: Job, sequences: Unrolled | None, options: dict[str, Any]) -> _core.Fitter:
         graph, fixed, priors = job.model, self.fixed, self.priors

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -106,6 +106,10 @@ class Search:
         rows = listed_rows(self.experiments, self.ordered._names)
         options = _core.StructureOptions(texts_of(self.options | changes), *self.arcs, rows, self.target, self.root)
         return self.ordered._core, self.cells.cases(self.weights), options
+
+    def without_table(self) -> Search:
+        """Return all that another process needs for `for_core`."""
+        return replace(self, table=Table({}, 0), cells=replace(self.cells, index=None))
 
     def network(
         self, arcs: Arcs, reversible: Arcs, time_limit: float | None = None, progress: ProgressLike = False
