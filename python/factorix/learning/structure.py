@@ -99,7 +99,7 @@ def learn_structure(
     tabu : int
         Moves without a gain before a climb gives up: 10 for "tabu", 0 for "hill-climbing".
     restarts : int
-        How often to disturb the best graph and climb again: 5 for each variable for "tabu", 0 for "hill-climbing".
+        How often to disturb the best graph and climb again: for each variable 5 for "tabu", 2 for "hill-climbing".
     test : {"g2", "chi2"}
     alpha : float, default 0.01
     max_condition : int, optional

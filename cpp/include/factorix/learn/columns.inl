@@ -34,6 +34,18 @@ inline bool mark_gaps(std::int32_t* gaps, const std::int32_t* cells, std::int32_
     return valid;
 }
 
+/// Keeps the low 16 bits of each cell.
+inline void narrow_cells(std::uint16_t* to, const std::int32_t* cells, std::size_t count) {
+    constexpr std::size_t step = lanes<std::int32_t>;
+    typedef std::uint16_t Narrow __attribute__((vector_size(step * 2)));  // NOLINT(modernize-use-using)
+    std::size_t r = 0;
+    for (; r + step <= count; r += step) {
+        const Narrow some = __builtin_convertvector(load(cells + r), Narrow);
+        std::memcpy(to + r, &some, sizeof some);
+    }
+    for (; r < count; ++r) to[r] = static_cast<std::uint16_t>(cells[r]);
+}
+
 /// Adds to `sums`, so many `times`, the listed rows of a matrix of zeros and ones, whose `width` is a multiple of 64.
 inline void sum_rows(const std::uint8_t* matrix, std::size_t width, const std::uint32_t* rows, std::size_t count,
                      std::int32_t times, std::int32_t* sums) {

@@ -114,7 +114,7 @@ using Interventions = std::vector<std::vector<std::size_t>>;
 enum class Score : std::uint8_t { bic, aic, bdeu, k2, likelihood };
 
 struct StructureOptions : CommonOptions {
-    /// `tabu` is hill climbing with tabu and restarts; `hill_climbing` has neither unless they are asked for.
+    /// `tabu` is hill climbing with tabu and restarts; `hill_climbing` has fewer restarts, and no tabu unless asked.
     enum class Method : std::uint8_t { tabu, hill_climbing, chow_liu, tan, pc };
     enum class Test : std::uint8_t { g2, chi2 };
 

@@ -23,7 +23,12 @@ inline Observations checked_observations(const Topology& variables, const Cases&
     constexpr double bytes_per_pair = 48, bytes_per_cell = sizeof(std::int32_t) + sizeof(std::uint16_t);
     limit.require(bytes_per_pair * variables.num_vars() * variables.num_vars(), "comparing every pair of variables");
     limit.require(bytes_per_cell * variables.num_vars() * static_cast<double>(cases.rows), "holding the rows");
-    cases.check(variables);
+    Cases shape = cases;  // the cells are checked as they are copied
+    shape.rows = 0;
+    shape.check(variables);
+    Cases weights = cases;
+    weights.columns.clear();
+    weights.check(variables);
     if (cases.columns.size() < variables.num_vars())
         throw InvalidInput("structure learning needs a column for each variable");
     if (options.interventions.size() > variables.num_vars())
@@ -33,7 +38,7 @@ inline Observations checked_observations(const Topology& variables, const Cases&
             (!rows.empty() && rows.back() >= cases.rows))
             throw InvalidInput("the rows of an intervention must exist, and be listed in order");
     }
-    Observations data(variables, cases, options.interventions, limit);
+    Observations data(variables, cases, options.interventions, options);
     if (data.rows() == 0) throw InvalidInput("there are no rows to learn from");
     if (data.total() > 1e100) throw InvalidInput("the weights are too large");
     for (Index i = 0; i < data.num_vars(); ++i) {

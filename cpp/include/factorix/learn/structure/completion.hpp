@@ -46,7 +46,7 @@ public:
         cases.rows = rows_;
         for (Index i = 0; i < data_.num_vars(); ++i) cases.columns.push_back({i, &cells_[i * rows_]});
         if (!data_.weights().empty()) cases.weights = weights_.data();
-        return {data_.variables(), cases, interventions_, common_.memory_limit, 1 / static_cast<double>(copies_)};
+        return {data_.variables(), cases, interventions_, common_, 1 / static_cast<double>(copies_)};
     }
 
     /// Alternates between fitting the tables of this network and drawing the gaps from them.

@@ -37,9 +37,12 @@ public:
     Parents run(const Parents& start) {
         const bool plain = options_.method == StructureOptions::Method::hill_climbing;
         ScoredGraph best = scored(start);
-        const std::size_t restarts = options_.restarts.value_or(plain ? 0 : 5 * std::size_t{best.size()});
+        // Where one climb ends is partly luck in its ties. Two restarts a variable seldom end below any such climb, and
+        // more than five seldom gain more.
+        const std::size_t restarts = options_.restarts.value_or((plain ? 2 : 5) * std::size_t{best.size()});
         const std::size_t tabu = options_.tabu.value_or(plain ? 0 : 10);
         climb(best, tabu);
+        const ScoredGraph first_peak = best;
         Random random(options_.seed);
         for (std::size_t restart = 0; restart < restarts && !progress_.out_of_time(); ++restart) {
             progress_.report("restarts", static_cast<double>(restart), static_cast<double>(restarts));
@@ -51,6 +54,8 @@ public:
             if (graph.score() >= best.score() - noise_) best = std::move(graph);
         }
         if (restarts > 0) climb(best, tabu);
+        // Restarts drift among equivalent graphs, which is no reason to turn the arcs of a given start.
+        if ((plain || !options_.start.empty()) && best.score() <= first_peak.score() + noise_) best = first_peak;
         Parents parents;
         for (Index i = 0; i < best.size(); ++i) parents.push_back(best.parents(i));
         return parents;

@@ -18,20 +18,36 @@ class Observations {
 public:
     static constexpr std::uint16_t gap = 0xffff;
 
-    /// `cases` and `interventions` are checked, and there is a column for each variable. Each row counts `unit` times
-    /// its weight. Rows of weight 0, and those in which nothing is observed, say nothing and are left out.
-    Observations(const Topology& variables, const Cases& cases, const Interventions& interventions, MemoryLimit limit,
-                 double unit = 1)
-        : variables_(variables), limit_(limit), unit_(unit), has_gaps_(num_vars()), interventions_(num_vars()) {
+    /// All but the cells of `cases` and `interventions` is checked, and there is a column for each variable. Each row
+    /// counts `unit` times its weight. Rows of weight 0, and those in which nothing is observed, say nothing and are
+    /// left out.
+    Observations(const Topology& variables, const Cases& cases, const Interventions& interventions,
+                 const CommonOptions& common, double unit = 1)
+        : variables_(variables),
+          limit_(common.memory_limit),
+          unit_(unit),
+          has_gaps_(num_vars()),
+          interventions_(num_vars()) {
         if (cases.rows >= no_index / 2) throw TooLarge("structure is learnt from at most 2^31 rows");
+        std::vector<std::int32_t> gaps(cases.rows), copied;
         std::vector<std::uint8_t> has_cell(cases.rows, 0);
+        bool all_have_cells = false;
+        auto cells = std::make_shared<Buffer<std::uint16_t>>(cases.rows * num_vars());
         for (const Cases::Column& column : cases.columns) {
             if (states(column.var) >= gap)
                 throw TooLarge(concat(variables.name(column.var), " has over 65,534 states"));
-            if (std::find(has_cell.begin(), has_cell.end(), 0) == has_cell.end()) continue;
-            for (std::size_t r = 0; r < cases.rows; ++r) has_cell[r] |= column[r] >= 0 ? 1 : 0;
+            copied.resize(column.stride == 1 ? 0 : cases.rows);
+            for (std::size_t r = 0; r < copied.size(); ++r) copied[r] = column[r];
+            const std::int32_t* given = column.stride == 1 ? column.states : copied.data();
+            const auto count = static_cast<std::int32_t>(states(column.var));
+            if (!FACTORIX_DISPATCH(learn::mark_gaps)(gaps.data(), given, count, cases.rows)) cases.check(variables);
+            FACTORIX_DISPATCH(learn::narrow_cells)(cells->data() + column.var * cases.rows, given, cases.rows);
+            if (all_have_cells) continue;
+            for (std::size_t r = 0; r < cases.rows; ++r) has_cell[r] |= given[r] >= 0 ? 1 : 0;
+            all_have_cells = std::find(has_cell.begin(), has_cell.end(), 0) == has_cell.end();
         }
         std::vector<std::size_t> kept;
+        kept.reserve(cases.rows);
         std::vector<double> weights;
         for (std::size_t r = 0; r < cases.rows; ++r) {
             if (has_cell[r] == 0 || cases.weight(r) == 0) continue;
@@ -39,17 +55,13 @@ public:
             if (cases.weights != nullptr) weights.push_back(cases.weight(r));
         }
         rows_ = kept.size();
-        auto cells = std::make_shared<Buffer<std::uint16_t>>(rows_ * num_vars());
-        for (const Cases::Column column : cases.columns) {
-            std::uint16_t* own = cells->data() + column.var * rows_;
-            std::int32_t any = 0;
-            for (std::size_t r = 0; r < kept.size(); ++r) {
-                any |= column[kept[r]];
-                own[r] = static_cast<std::uint16_t>(column[kept[r]]);
-            }
-            has_gaps_[column.var] = any < 0;
+        for (Index i = 0; rows_ < cases.rows && i < num_vars(); ++i) {
+            for (std::size_t r = 0; r < rows_; ++r) (*cells)[i * rows_ + r] = (*cells)[i * cases.rows + kept[r]];
         }
         cells_ = std::move(cells);
+        const bool any_gap = std::any_of(gaps.begin(), gaps.end(), [](std::int32_t mark) { return mark < 0; });
+        for (Index i = 0; any_gap && i < num_vars(); ++i)
+            has_gaps_[i] = std::find(column(i), column(i) + rows_, gap) != column(i) + rows_;
         for (std::size_t i = 0; i < interventions.size(); ++i) {
             for (const std::size_t r : interventions[i]) {
                 const auto place = std::lower_bound(kept.begin(), kept.end(), r);
@@ -58,8 +70,8 @@ public:
             }
         }
         const bool narrow = width() <= 64 * (num_vars() + std::size_t{1});  // else most of each sum would be zeros
-        if (narrow && limit.allows(2.0 * static_cast<double>(rows_ * width())))
-            index_ = std::make_shared<const RowIndex>(variables, cells_->data(), rows_, has_gaps_);
+        if (narrow && limit_.allows(2.0 * static_cast<double>(rows_ * width())))
+            index_ = std::make_shared<const RowIndex>(variables, cells_->data(), rows_, has_gaps_, common.threads);
         weigh(std::move(weights));
     }
 
