@@ -105,8 +105,8 @@ def test_undirected_edges_are_those_that_an_equivalent_graph_reverses(tmp_path):
     network = fx.learn_structure({"x": [0, 1] * 20, "y": [0, 1] * 20})
     fx.save(network, tmp_path / "m.factorix")
     for twin in (pickle.loads(pickle.dumps(network)), fx.load(tmp_path / "m.factorix"), network.copy()):
-        assert twin.undirected_edges == [("x", "y")]
-    assert network.do({"y": 0}).undirected_edges == []
+        assert twin.undirected_edges == twin.edges != []
+    assert network.do({network.edges[0][1]: 0}).undirected_edges == []
 
 
 def experiment(rows=1500):

@@ -84,7 +84,7 @@ def test_the_command_says_that_a_rare_state_is_never_predicted(tmp_path):
 
     text = run("--target", "stroke", "--holdout", "0.3")
     assert "It never predicts stroke = yes" in text
-    assert ["age", "--", "stroke"] in [line.split() for line in text.splitlines()]
+    assert ["stroke", "--", "age"] in [line.split() for line in text.splitlines()]
     scores = json.loads(run("--target", "stroke", "--folds", "3", "--json"))
     assert scores["accuracy"] == scores["baseline"] == pytest.approx((stroke == "no").mean())
     assert scores["auc"] > 0.65

@@ -186,8 +186,9 @@ def arc_strength(
     ----------
     data : DataFrame, Arrow table, array, mapping of columns or path
     method : str, optional
-        As for `learn_structure`. By default it is "hill-climbing", with ties broken at random in each resample. With
-        `interventions` it is "tabu", since directions then decide the score, and a plain climb seldom reverses a path.
+        As for `learn_structure`. The default is "hill-climbing", which here breaks its ties at random and by default
+        makes no restarts. With `interventions` it is "tabu", since directions then decide the score, and one climb
+        seldom reverses a path.
     resamples : int
     seed : int
     client : dask.distributed.Client, optional
@@ -210,6 +211,8 @@ def arc_strength(
     """
     deadline, resamples = Deadline(options.get("time_limit")), whole_number(resamples, "resamples", low=1)
     method = method or ("hill-climbing" if options.get("interventions") is None else "tabu")
+    if str(method).lower().replace("_", "-") == "hill-climbing" and options.get("restarts") is None:
+        options["restarts"] = 0
     search = Search.of(data, method, seed=seed, **options)
     if client is None:
         asked = search.for_core(time_limit=deadline.left)
@@ -230,7 +233,7 @@ def _on_cluster(client: Any, search: Search, resamples: int, deadline: Deadline,
 
     tasks = min(resamples, _TASKS_PER_THREAD * max(1, sum(client.nthreads().values())))
     ends = [resamples * k // tasks for k in range(tasks + 1)]
-    held, count = delayed(search.without_table(), traverse=False), delayed(_count)
+    held, count = delayed(search, traverse=False), delayed(_count)
     parts = client.compute([count(held, *span, deadline.left) for span in itertools.pairwise(ends)])
     arrows, heard = np.zeros(len(search.ordered._names) ** 2), deadline.listener(listener)
     for done, part in zip(ends[1:], parts):

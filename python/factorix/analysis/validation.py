@@ -216,6 +216,8 @@ def cross_validate(
     table, names = source.data, whole._names
     times = np.ones(len(table)) if source.weights is None else source.weights
     cells = Encoder(table, names, ignore_others=True).all()
+    if is_network:
+        table = cells.table(names)
     at = None if rules.target is None else variable_of(rules.target, names)
     if rules.target is not None and at not in cells.variables:
         raise InvalidInput(f"the target {rules.target!r} is not a variable of the model")

@@ -39,6 +39,11 @@ class Encoded:
         """Return the core's view of these rows."""
         return _core.Cases(self.rows, self.variables, self.columns, weights=weights)
 
+    def table(self, names: Names) -> Table:
+        """Return these rows as a table of positions, which needs no further matching."""
+        columns = {names.key(i): column for i, column in zip(self.variables, self.columns, strict=True)}
+        return Table(columns, self.rows, numbered=True, index=self.index).replaced(coding="positions")
+
 
 def encode(
     data: Any, names: Names, *, ignore_others: bool = False, coding: Coding = None, missing: Missing = None

@@ -81,7 +81,9 @@ def structure_score(
         return _core.structure_score(network._core, cells.cases(weights), options)
     if masks:
         raise Unsupported("rows with missing cells cannot be scored under interventions; leave those rows out")
-    return _score_with_gaps(network, table, counted, str(score).lower(), float(equivalent_sample_size))
+    return _score_with_gaps(
+        network, cells.table(network._names), counted, str(score).lower(), float(equivalent_sample_size)
+    )
 
 
 def _score_with_gaps(network: FactorGraph, table: Table, weights: Floats, score: str, size: float) -> float:

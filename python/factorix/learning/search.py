@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,6 @@ class Search:
     variables: FactorGraph
     """In the order of the columns."""
     ordered: FactorGraph
-    table: Table
     cells: Encoded
     weights: Floats | None
     experiments: Masks
@@ -97,19 +96,13 @@ class Search:
         only_for_bins = bins is not None and method.lower() != "tan"
         ends = (None if key is None else names.index(key) for key in (None if only_for_bins else target, root))
         cells = Encoder(table, names).all()
-        return cls(
-            variables, ordered, table, cells, weights, experiments, options | {"method": method}, prior, arcs, *ends
-        )
+        return cls(variables, ordered, cells, weights, experiments, options | {"method": method}, prior, arcs, *ends)
 
     def for_core(self, **changes: Any) -> tuple[_core.Graph, _core.Cases, _core.StructureOptions]:
         """Return the first arguments of the core's searches, with some options changed."""
         rows = listed_rows(self.experiments, self.ordered._names)
         options = _core.StructureOptions(texts_of(self.options | changes), *self.arcs, rows, self.target, self.root)
         return self.ordered._core, self.cells.cases(self.weights), options
-
-    def without_table(self) -> Search:
-        """Return all that another process needs for `for_core`."""
-        return replace(self, table=Table({}, 0), cells=replace(self.cells, index=None))
 
     def network(
         self, arcs: Arcs, reversible: Arcs, time_limit: float | None = None, progress: ProgressLike = False
@@ -124,7 +117,7 @@ class Search:
         options |= smoothing_of(self.prior, self.options.get("equivalent_sample_size"))
         if self.experiments:
             return fit_around(network, dict(zip(keys, self.cells.columns)), self.experiments, options)
-        return fit(network, self.table, **options).model
+        return fit(network, self.cells.table(self.ordered._names), **options).model
 
 
 def _against_tiers(tiers: Iterable[Any], table: Table, names: Names) -> Arcs:
