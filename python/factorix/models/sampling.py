@@ -31,7 +31,8 @@ def sample(
     """Return `n` independent, exact draws from a model, given any evidence.
 
     A Bayesian network is sampled forwards, whatever its size; only the ancestors of the evidence need a junction tree.
-    Any other model needs one for all its variables.
+    Any other model needs one for all its variables. Where that does not fit and most factors have a zero, as in a
+    formula, the draws come from the circuit of method ``compile``.
 
     Parameters
     ----------

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <factorix/graph/independence.hpp>
+#include <factorix/methods/compile/options.hpp>
 #include <factorix/methods/jtree/options.hpp>
 #include <factorix/methods/sampling/sampling.hpp>
 #include <factorix/model/network.hpp>
@@ -13,6 +14,7 @@
 #include <factorix/support/threads.hpp>
 
 #ifndef FACTORIX_COMPILED
+#include <factorix/methods/compile/solver.hpp>
 #include <factorix/methods/jtree/solver.hpp>
 #endif
 
@@ -132,14 +134,24 @@ inline VariableMask posterior_variables(const Model& model, const Findings& find
     return network ? ancestors(model, known) : VariableMask(model.num_vars(), 1);
 }
 
-/// Draws of every variable by a junction tree, one full assignment after another.
+template <class ExactEngine, class Options>
+std::vector<State> draws_by(const Model& model, std::size_t count, Request request, const CommonOptions& common) {
+    Options options;
+    static_cast<CommonOptions&>(options) = common;
+    const SolverPtr solver = ExactEngine(model, options, request.progress).prepare(request);
+    return solver->sample(count, request).value();
+}
+
+/// Draws of every variable, one full assignment after another: by a junction tree, or else by search if that suits.
 inline std::vector<State> exact_draws(const Model& model, std::size_t count, Findings findings,
                                       const CommonOptions& common, const Progress& progress) {
-    JunctionTreeOptions options;
-    static_cast<CommonOptions&>(options) = common;
-    Request request = request_for(std::move(findings), progress);
-    const SolverPtr solver = JunctionTree(model, options, progress).prepare(request);
-    return solver->sample(count, request).value();
+    const Request request = request_for(std::move(findings), progress);
+    try {
+        return draws_by<JunctionTree, JunctionTreeOptions>(model, count, request, common);
+    } catch (const TooLarge&) {
+        if (!suits_compilation(model)) throw;
+        return draws_by<Compile, CompileOptions>(model, count, request, common);
+    }
 }
 
 /// `Code` is an integer type that holds every state.
