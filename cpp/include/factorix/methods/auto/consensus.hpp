@@ -204,8 +204,8 @@ private:
     int witnesses(const Beliefs& answer, const Opinion& lead) const {
         std::array<int, static_cast<std::size_t>(policy::Family::none)> votes{};
         for (const Opinion& other : opinions_) {
-            const bool sound = other.sampled() ? other.noise <= policy::agreeing : other.beliefs->info.converged;
-            if (!sound || distance(answer, *other.beliefs) > policy::agreeing) continue;
+            const bool sound = other.sampled() ? other.noise <= policy::witness_noise : other.beliefs->info.converged;
+            if (!sound || mean_distance(answer, *other.beliefs) > policy::agreeing) continue;
             int& vote = votes[static_cast<std::size_t>(other.family())];
             vote = std::max(vote, is_complete(other) ? 2 : 1);
         }

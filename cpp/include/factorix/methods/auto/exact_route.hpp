@@ -161,9 +161,10 @@ public:
                                    (patience.timed() ? policy::exact_share : 1) * patience.seconds_left());
     }
 
-    /// Whether a tree fits, but takes long enough for a search to have a try first.
-    static bool is_slow(double seconds, const Budget& patience) {
-        return seconds > policy::slow_tree_seconds && fits(seconds, patience);
+    /// The budget for a search, if a tree fits but takes long enough for one to have a try first.
+    static std::optional<Budget> before_tree(double seconds, const Budget& patience, policy::EarlySearch rule) {
+        if (seconds <= rule.slow_tree_seconds || !fits(seconds, patience)) return std::nullopt;
+        return patience.within(rule.share * seconds);
     }
 
     /// What `ask(tree, request)` returns, or nothing if it fails for want of time or memory.

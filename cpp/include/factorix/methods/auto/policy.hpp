@@ -34,9 +34,12 @@ inline constexpr double quick_planning_seconds = 0.01;
 inline constexpr double small_bits = 20;
 /// The best order may be this many bits narrower than the greedy one of a probe.
 inline constexpr double order_slack_bits = 8;
-/// A search often ends long before a slow tree would, so it gets this share of that tree's time first.
-inline constexpr double slow_tree_seconds = 0.05, early_search_share = 0.3;
-
+/// A search often ends long before a slow tree would, so it first gets a share of that tree's time. A bound proves many
+/// optima in milliseconds, whereas counting seldom beats a tree that takes under half a second.
+struct EarlySearch {
+    double slow_tree_seconds, share;
+};
+inline constexpr EarlySearch early_optimum{0.05, 0.3}, early_count{0.5, 0.2};
 /// Where no tree fits, exact search gets this share of the budget. Most searches that end at all end early.
 inline constexpr double search_share = 0.25;
 /// For Z alone it is tried before any tree, for about as long as planning a wide one would take.
@@ -95,8 +98,8 @@ inline constexpr double wrapping_up = 0.03, wrapping_up_work = 12;
 
 /// Answers differ in earnest if their distance is more than this many times their noise.
 inline constexpr double significant = 2.5;
-/// Answers this near, as a root-mean-square Hellinger distance, bear each other out.
-inline constexpr double agreeing = 0.03;
+/// Answers this near, in Hellinger distance, bear each other out, unless a sampler's noise is over the second figure.
+inline constexpr double agreeing = 0.03, witness_noise = 0.05;
 /// The noise of Gibbs chains that have not mixed counts this many times: as that of one chain, not of their mean.
 inline constexpr double frozen_chains = 5;
 /// An answer whose error seems this small is not worth more time.

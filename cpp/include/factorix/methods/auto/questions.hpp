@@ -43,9 +43,8 @@ struct MarginalsQuestion : OneCase {
             if (Answer count = solver.by_search(request, brief, ask)) return count;
         }
         const double seconds = solver.tree_seconds(request, patience);
-        if (ExactRouter::is_slow(seconds, patience)) {
-            if (Answer early = solver.by_search(request, patience.within(policy::early_search_share * seconds), ask))
-                return early;
+        if (const std::optional<Budget> brief = ExactRouter::before_tree(seconds, patience, policy::early_count)) {
+            if (Answer early = solver.by_search(request, *brief, ask)) return early;
         }
         return solver.attempt(request, seconds, patience, ask);
     }
@@ -91,10 +90,10 @@ struct OptimumQuestion : OneCase {
         if (const SolverPtr forest = solver.forest(request)) return ask(*forest, request);
         const Budget& patience = limits.patience;
         const double seconds = solver.tree_seconds(request, patience);
-        if (!request.query && ExactRouter::is_slow(seconds, patience)) {
+        const std::optional<Budget> brief = ExactRouter::before_tree(seconds, patience, policy::early_optimum);
+        if (brief && !request.query) {
             try {
-                Answer early =
-                    approximate(solver, request, part, patience.within(policy::early_search_share * seconds));
+                Answer early = approximate(solver, request, part, *brief);
                 if (early->optimal) return early;
             } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the tree will find one
             }
