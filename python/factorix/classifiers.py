@@ -25,7 +25,7 @@ from .graph import FactorGraph
 from .labelled import is_pandas
 from .learning import fit, learn_structure
 from .learning.rows import Source, split_weights
-from .learning.structure import LEARNT_TOL
+from .learning.search import LEARNT_TOL
 from .learning.variables import network_with, variables_in
 
 if not TYPE_CHECKING:
