@@ -3,6 +3,7 @@ theme: readthedocs
 nav:
   - index.md
   - tutorial.md
+  - walkthrough.md
   - glossary.md
   - Models:
       - models.md

@@ -314,3 +314,15 @@ def test_a_clash_is_found_in_a_wide_model_and_is_not_called_minimal_without_proo
     with pytest.raises(fx.ImpossibleEvidence, match="no time") as caught:
         fx.infer(model, evidence, method="auto[time_limit=9]")
     assert (caught.value.minimal, caught.value.evidence) == (False, evidence)
+
+
+def test_on_a_diagram_costs_are_taken_from_the_gain_in_utility():
+    diagram = fx.InfluenceDiagram(
+        {"rain": [0.5, 0.5], "forecast": [[0.8, 0.2], [0.2, 0.8]]},
+        parents={"forecast": ["rain"], "comfort": ["rain", "take"]},
+        decisions={"take": ["no", "yes"]},
+        utilities={"comfort": [[10, 0], [0, 10]]},
+    )
+    ranking = fx.value_of_information(diagram, costs={"rain": 4, "forecast": 1})
+    assert list(ranking) == ["forecast", "rain"]
+    assert ranking.to_pandas()[["value", "net"]].to_numpy() == pytest.approx(np.array([[3, 2], [5, 1]]))

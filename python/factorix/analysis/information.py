@@ -156,7 +156,8 @@ def value_of_information(
     Parameters
     ----------
     target : variable or mapping
-        With a state, as in ``{"Disease": "flu"}``, only whether the variable has that state counts.
+        With a state, as in ``{"Disease": "flu"}``, only whether the variable has that state counts. For an
+        influence diagram, it is optionally the decision before which the observation is made.
     evidence, likelihood : mapping, optional
         As for `infer`.
     candidates : sequence, optional
