@@ -20,9 +20,9 @@ LAYERS = [
     "data distributed",
     "results batches clash engines slices inference gradients backprop comparison",
     "models generators",
-    "decisions causes",
+    "decisions",
     "formats learning classifiers converters",
-    "analysis decoding",
+    "analysis causes decoding",
     "pictures",
     "cli __main__",
 ]

@@ -10,6 +10,7 @@ from .analysis.validation import Validation as Validation, cross_validate as cro
 from .annotation import Annotation as Annotation, Annotations as Annotations
 from .backprop import back_propagate as back_propagate
 from .batches import BatchResult as BatchResult, MapBatchResult as MapBatchResult
+from .causes import Bounds as Bounds, Effect as Effect, counterfactual as counterfactual, effect as effect
 from .classifiers import NaiveBayes as NaiveBayes, NetworkClassifier as NetworkClassifier
 from .comparison import Comparison as Comparison, compare as compare
 from .converters import from_networkx as from_networkx, from_pgmpy as from_pgmpy, from_pyagrum as from_pyagrum
@@ -28,6 +29,7 @@ from .errors import ConvergenceWarning as ConvergenceWarning, FileWarning as Fil
 from .errors import FactorixError as FactorixError, FileError as FileError, FormatError as FormatError
 from .errors import ImpossibleEvidence as ImpossibleEvidence, InvalidInput as InvalidInput, InvalidType as InvalidType
 from .errors import MissingExtra as MissingExtra, OutOfRange as OutOfRange, OutOfTime as OutOfTime
+from .errors import NotIdentifiable as NotIdentifiable
 from .errors import TooLarge as TooLarge, UnknownName as UnknownName, Unsupported as Unsupported
 from .factor import Factor as Factor
 from .formats import dumps as dumps, load as load, loads as loads, save as save

@@ -22,6 +22,7 @@ __all__ = [
     "InvalidInput",
     "InvalidType",
     "MissingExtra",
+    "NotIdentifiable",
     "OutOfRange",
     "OutOfTime",
     "TooLarge",
@@ -40,6 +41,18 @@ class InvalidType(InvalidInput, TypeError):
 
 class OutOfRange(InvalidInput, IndexError):
     """A position past the end of a list, such as a graph's factors."""
+
+
+class NotIdentifiable(InvalidInput):
+    """A causal question whose answer does not follow from the graph and what can be observed.
+
+    Attributes
+    ----------
+    hedge : pair of lists, or None
+        Where hidden causes are the obstacle: some variables, and the wider set that they are confounded with.
+    """
+
+    hedge: tuple[list[object], list[object]] | None = None
 
 
 class ConvergenceWarning(UserWarning):

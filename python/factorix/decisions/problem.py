@@ -13,7 +13,7 @@ from ..arguments import abridged
 from ..errors import InvalidInput, InvalidType
 from ..inference import infer
 from ..models import BayesianNetwork
-from ..models.dag import Dag, bits_of, members, reach, union
+from ..models.dag import Dag, bits_of, members, reach, require_acyclic, union
 from ..models.products import Queries, Table
 from ..names import Evidence, Likelihood, VarLike
 from .induction import Induction
@@ -59,19 +59,6 @@ class Nodes:
             known = abridged([names.key(d) for d in self.decisions]) or "none"
             raise InvalidInput(f"{names.key(i)!r} is not a decision; the decisions are {known}")
         return i
-
-
-def require_acyclic(dag: Dag, keys: Sequence[Hashable], what: str) -> None:
-    """Raise an error that lists a cycle, if there is one."""
-    if len(dag.order) == len(keys):
-        return
-    left, path = ~bits_of(dag.order) & (1 << len(keys)) - 1, dict[int, int]()
-    i = members(left)[0]
-    while i not in path:
-        path[i] = len(path)
-        i = members(dag.parents[i] & left)[0]
-    cycle = [*list(path)[path[i] :], i]
-    raise InvalidInput(f"{what} has a cycle: {' -> '.join(str(keys[j]) for j in reversed(cycle))}")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import graphlib
+import itertools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -11,19 +12,24 @@ import numpy as np
 from .. import _core
 from ..annotation import carried
 from ..arcs import is_parent_mapping, read_arcs
-from ..errors import InvalidInput, InvalidType, UnknownName
+from ..arguments import whole_number
+from ..errors import InvalidInput, InvalidType, NotIdentifiable, TooLarge, UnknownName
 from ..factor import Factor
 from ..graph import FactorGraph
 from ..labelled import is_labelled, is_pandas
 from ..names import Names, VarLike
+from .adjustment import minimal_adjustments
 from .arrays import joined, select
+from .dag import bits_of, members
 from .family import Family, States, declared_states
+from .identification import CausalGraph, parent_sets
 from .markov import MarkovNetwork
 from .nodes import Deterministic, Node
 from .separation import Variables, disjoint_sets, keys_at, pairs_at
 from .tables import distribution, parents_named_by, read_table
 
 Parents: TypeAlias = Mapping[Any, Any] | Iterable[tuple[Any, Any]]
+_MOST_SETS = 10_000  # of adjustment sets, whose number can be exponential; this many take about a second
 
 
 class BayesianNetwork(FactorGraph):
@@ -135,13 +141,49 @@ class BayesianNetwork(FactorGraph):
         """Return a variable's table. Its `values` is a view with an axis for each parent, then the variable's own."""
         return self.factors[self._names.index(key)]
 
-    def do(self, interventions: Mapping[Any, Any]) -> BayesianNetwork:
+    def adjustment_sets(
+        self,
+        treatment: Variables,
+        outcome: Variables,
+        *,
+        hidden: Variables = (),
+        confounded: Any = (),
+        limit: int | None = None,
+    ) -> list[set[Hashable]]:
+        """Return the minimal sets Z for which P(outcome | do(treatment)) is sum_Z P(outcome | treatment, Z) P(Z).
+
+        The smallest come first. ``[set()]`` means that no adjustment is needed, and ``[]`` that none will do.
+
+        Parameters
+        ----------
+        hidden, confounded
+            As for `effect`.
+        limit : int, optional
+            Stop once so many are found. Without it, more than 10,000 raise `TooLarge`.
+        """
+        first, second, _ = disjoint_sets(self._names, treatment, outcome, ())
+        graph = CausalGraph.of(self._names, parent_sets(self), hidden, confounded, self._unseen)
+        graph.require_visible(bits_of(first + second))
+        most = _MOST_SETS + 1 if limit is None else whole_number(limit, "limit", 1)
+        found = list(itertools.islice(minimal_adjustments(graph, bits_of(first), bits_of(second)), most))
+        if limit is None and len(found) > _MOST_SETS:
+            raise TooLarge(f"there are more than {_MOST_SETS:,} minimal adjustment sets; give a `limit`")
+        return [set(keys_at(self._names, members(each))) for each in sorted(found, key=lambda z: (z.bit_count(), z))]
+
+    def do(self, interventions: Mapping[Any, Any], *, assume_tables: bool = False) -> BayesianNetwork:
         """Return the network in which some variables are set from outside, and so lose their parents.
 
         Parameters
         ----------
         interventions : mapping
             For each variable its state, or a mapping, a Series or a `Factor` of probabilities to set it at random.
+        assume_tables : bool
+            Whether to take the tables as true, although `fit` never saw some variables.
+
+        Raises
+        ------
+        NotIdentifiable
+            If there are `unseen_variables`, and other tables that fit as well would give the rest another distribution.
         """
         if not isinstance(interventions, Mapping) and not is_pandas(interventions):
             raise InvalidType(f"interventions must map variables to states, not be {type(interventions).__name__}")
@@ -155,6 +197,8 @@ class BayesianNetwork(FactorGraph):
             row = setting if is_labelled(setting) else {names.states(i)[names.state(i, setting)]: 1.0}
             checked, _ = network_of({names.key(i): distribution(row, Family(names, i, []))}, {}, {})
             tables.append(Factor(names.var(i), checked.flat(0)))
+        if self._unseen and not assume_tables:
+            self._require_identifiable(bits_of(np.flatnonzero(order >= len(names)).tolist()))
         roots = FactorGraph(tables)._core.to_arrays()
         roots["scope"] = roots["given"] = np.array(
             [names.index(key) for key, _ in interventions.items()], dtype=np.uint32
@@ -163,6 +207,17 @@ class BayesianNetwork(FactorGraph):
         cut = carried(self, BayesianNetwork._wrap(self._titled(core, True), names))
         vars(cut).update({key: value for key, value in vars(self).items() if key in ("_reversible", "_unseen")})
         return cut
+
+    def _require_identifiable(self, do: int) -> None:
+        graph = CausalGraph.of(self._names, parent_sets(self), (), (), self._unseen)
+        try:
+            graph.require_identifiable((1 << len(self._names)) - 1 & ~(graph.hidden | do), do)
+        except NotIdentifiable as error:
+            error.args = (
+                f"`fit` never saw {graph.listed(graph.hidden)}, and {error}. `effect` may still answer for one outcome; "
+                "to take the fitted tables as true, pass assume_tables=True to `do`",
+            )
+            raise
 
     def _titled(self, core: _core.Graph, network: bool) -> _core.Graph:
         """Return a core graph over the same variables, with whatever names this one's holds."""

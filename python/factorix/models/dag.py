@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
+
+from ..errors import InvalidInput
 
 
 def bits_of(nodes: Iterable[int]) -> int:
@@ -99,3 +101,16 @@ class Dag:
             from_child = union(self.parents, rising)
             from_parent = union(self.children, falling) & above_known & ~roots if falling else 0
         return risen, visited & known
+
+
+def require_acyclic(dag: Dag, keys: Sequence[Hashable], what: str) -> None:
+    """Raise an error that lists a cycle, if there is one."""
+    if len(dag.order) == len(keys):
+        return
+    left, path = ~bits_of(dag.order) & (1 << len(keys)) - 1, dict[int, int]()
+    i = members(left)[0]
+    while i not in path:
+        path[i] = len(path)
+        i = members(dag.parents[i] & left)[0]
+    cycle = [*list(path)[path[i] :], i]
+    raise InvalidInput(f"{what} has a cycle: {' -> '.join(str(keys[j]) for j in reversed(cycle))}")
