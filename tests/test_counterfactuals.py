@@ -15,7 +15,7 @@ def structural(seed, noisy):
     """Return the parents, the tables and, for each variable, its mechanisms as (probability, function as an array)."""
     rng, parents, tables, mechanisms = np.random.default_rng(seed), {}, {}, {}
     for i, name in enumerate(NAMES):
-        parents[name] = [other for other in NAMES[:i] if rng.random() < 0.7][-2:]
+        parents[name] = [other for other in NAMES[:i] if rng.random() < 0.7][-2:][:: rng.choice([1, -1])]
         shape = (2,) * len(parents[name])
         if noisy and shape and rng.random() < 0.7:
             leak, *chances = every = rng.random(len(shape) + 1)
@@ -48,7 +48,7 @@ def test_known_mechanisms_give_the_number_and_bare_tables_give_bounds_that_hold(
     widths = []
     for seed in range(100):
         parents, tables, mechanisms = structural(seed, noisy)
-        rng, net = np.random.default_rng([seed, 1]), fx.BayesianNetwork(tables, parents)
+        rng, net = np.random.default_rng([seed, 1]), fx.BayesianNetwork({key: tables[key] for key in "CADB"}, parents)
         do = {str(name): int(rng.integers(2)) for name in rng.choice(list("ABC"), 1 + seed % 2, replace=False)}
         seen = {name: int(rng.integers(2)) for name in NAMES if rng.random() < 0.6}
         if not (truth := enumerated(parents, mechanisms, do, seen)).any():

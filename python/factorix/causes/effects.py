@@ -192,8 +192,8 @@ def _require_directions(model: BayesianNetwork, question: _Question) -> None:
     for arc in model._reversible:
         if bits_of(arc) & question.do and bits_of(arc) & upstream:
             raise NotIdentifiable(
-                f"the data did not tell the direction of the arc between {question.graph.listed(bits_of(arc))}, on which "
-                "the effect depends; give arcs whose directions you know, with this network as `data`"
+                f"the data did not tell the direction of the arc between {question.graph.listed(bits_of(arc))}, "
+                "on which the effect depends; give arcs whose directions you know, with this network as `data`"
             )
 
 

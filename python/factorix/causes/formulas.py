@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,7 +34,7 @@ class Term:
 
 @dataclass(frozen=True)
 class Sum:
-    """A sum over some variables of a product of distributions, each of which follows those that it is given."""
+    """A sum over some variables of a product of distributions."""
 
     over: int
     factors: tuple[Formula, ...]
@@ -67,8 +69,9 @@ Formula: TypeAlias = Term | Sum | Conditional
 def _summed(over: int, factors: Sequence[Formula]) -> Formula:
     """Return a sum without the factors that only sum to 1."""
     kept, used = list[Formula](), 0
-    for factor in reversed(factors):
-        if factor.heads & (used | ~over):
+    earlier = [0, *itertools.accumulate((factor.free for factor in factors), operator.or_)]
+    for k, factor in reversed(list(enumerate(factors))):
+        if factor.heads & (earlier[k] | used | ~over):
             kept.append(factor)
             used |= factor.free
         else:
@@ -128,7 +131,8 @@ def spelt(formula: Formula, names: Mapping[int, str], outer: int) -> str:
     if isinstance(formula, Term):
         return f"P({listed(formula.heads)}{f' | {listed(formula.given)}' if formula.given else ''})"
     if isinstance(formula, Conditional):
-        total = Sum(formula.heads, (formula.joint,))
+        joint = formula.joint if isinstance(formula.joint, Sum) else Sum(0, (formula.joint,))
+        total = _summed(joint.over | formula.heads, joint.factors)
         return f"[{spelt(formula.joint, names, outer)}] / [{spelt(total, names, outer)}]"
     names = {**names, **{i: names[i] + "'" for i in members(formula.over & outer)}}
     parts = [spelt(factor, names, outer | formula.over) for factor in formula.factors]

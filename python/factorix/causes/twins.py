@@ -198,8 +198,8 @@ def counterfactual(
     if bounds or (upper - lower).max() <= _ROUNDING:
         return found if bounds else found.upper
     raise NotIdentifiable(
-        f"the tables of {abridged([names.key(i) for i in twins.undetermined])} do not say what would have happened with "
-        "other parents in the same case; make them Deterministic or NoisyOr, or pass bounds=True"
+        f"the tables of {abridged([names.key(i) for i in twins.undetermined])} do not say what would have happened "
+        "with other parents in the same case; make them Deterministic or NoisyOr, or pass bounds=True"
     )
 
 

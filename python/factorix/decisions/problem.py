@@ -104,7 +104,7 @@ class Problem:
             if above := ancestry[i] & still_open:
                 listed = abridged([keys[d] for d in members(above)])
                 raise InvalidInput(
-                    f"{keys[i]!r} cannot be known yet, since it depends on {listed}; add to the evidence what was decided"
+                    f"{keys[i]!r} cannot be known yet: it depends on {listed}; add what was decided to the evidence"
                 )
 
     def dag(self) -> Dag:

@@ -214,8 +214,8 @@ class BayesianNetwork(FactorGraph):
             graph.require_identifiable((1 << len(self._names)) - 1 & ~(graph.hidden | do), do)
         except NotIdentifiable as error:
             error.args = (
-                f"`fit` never saw {graph.listed(graph.hidden)}, and {error}. `effect` may still answer for one outcome; "
-                "to take the fitted tables as true, pass assume_tables=True to `do`",
+                f"`fit` never saw {graph.listed(graph.hidden)}, and {error}. `effect` may still answer for one "
+                "outcome; to take the fitted tables as true, pass assume_tables=True to `do`",
             )
             raise
 

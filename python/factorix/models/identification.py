@@ -76,7 +76,8 @@ class CausalGraph:
             named = f" ({self.listed(bits_of(causes))})" if min(causes) < len(self.names) else ""
             error = NotIdentifiable(
                 f"the effect of {self.listed(do)} on {self.listed(outcome)} is not identifiable: hidden causes{named} "
-                f"link {self.listed(outer & ~inner)} with {self.listed(inner)}, and arcs lead from the first to the second too"
+                f"link {self.listed(outer & ~inner)} with {self.listed(inner)}, "
+                "and arcs lead from the first to the second too"
             )
             error.hedge = self._keys(inner), self._keys(outer)
             raise error
