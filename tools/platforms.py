@@ -28,7 +28,7 @@ MINGW = "x86_64-w64-mingw32-g++-posix"
 ZIG = f"{sys.executable} -m ziglang c++ -Wno-nullability-completeness -target"
 # Without this, zig's libc++ does not say which functions an older macOS lacks.
 APPLE = "-U_LIBCPP_HAS_VENDOR_AVAILABILITY_ANNOTATIONS -D_LIBCPP_HAS_VENDOR_AVAILABILITY_ANNOTATIONS=1"
-HOT_KERNELS = ["contract_rows", "circuit_steps", "update_packs", "dual_sweep", "apply_entrywise"]
+HOT_KERNELS = ["contract_rows", "circuit_steps", "update_packs", "dual_sweep", "redraw_sites", "chain_kernels"]
 PYTHON_TESTS = ["portability", "reliability", "engines", "enumeration"]
 
 
@@ -111,8 +111,8 @@ def compile_everywhere() -> None:
 
 def check_neon(library: Path) -> None:
     """Each hot kernel must multiply, add or compare whole vectors of two doubles or four floats."""
-    assembly = run("aarch64-linux-gnu-objdump", "-dC", library)
-    functions = re.findall(r"^\w+ <([^\n]*baseline::[^\n]*)>:$(.*?)^$", assembly, re.MULTILINE | re.DOTALL)
+    assembly = run("aarch64-linux-gnu-objdump", "-d", library)
+    functions = [text.partition("\n")[::2] for text in assembly.split("\n\n")]
     for kernel in HOT_KERNELS:
         bodies = "".join(body for name, body in functions if kernel in name)
         count = len(re.findall(r"\bf(?:mul|mla|add|div|cmgt)\tv\d+\.(?:2d|4s)", bodies))

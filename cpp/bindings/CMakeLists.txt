@@ -1,4 +1,5 @@
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)  # which spares pybind11 its trial of link-time optimisation
 find_package(pybind11 CONFIG REQUIRED)
 
 # pip puts pybind11 in a new folder for each build. Copies of its headers change only when their content does, so that
