@@ -14,7 +14,7 @@ from .. import _core
 from ..arguments import Floats, abridged, floats, whole_number
 from ..errors import ConvergenceWarning, InvalidInput, UnknownName
 from ..progress import Listener, ProgressLike, watched
-from .chain import sample_steps
+from .chain import MarkovChain, sample_steps
 from .family import declared_states
 from .hidden import HiddenChain
 from .questions import require_possible
@@ -198,10 +198,20 @@ class NumericHMM(HiddenChain):
         if tol and not converged:
             message = f"the fit had not converged after {most} iterations; raise max_iter or tol"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        fields: dict[str, Any] = self._saved_fields() | dict(zip(names, tables))
-        fields["columns"] = rows.labels
-        model = type(self)(**fields)
+        model = self._with_tables(tables, rows.labels)
         return EmissionFit(model, "em" if labels is None else "counting", converged, len(trace), np.array(trace))
+
+    def _with_tables(self: Model, tables: list[Floats], columns: Sequence[Hashable] | None) -> Model:
+        """Return a model with these tables, which come of an M-step and need none of the constructor's checks."""
+        initial, transition, *parameters = held = [np.array(table, order="C") for table in tables]
+        for table in held:
+            table.flags.writeable = False
+        model, chain = object.__new__(type(self)), object.__new__(MarkovChain)
+        for each in model, chain:
+            each._states, each._initial, each._transition = self._states, initial, transition
+        model._chain = chain
+        model._set(columns, *parameters)
+        return model
 
     def _counted(self, rows: NumberRows, labels: Any, times: Floats) -> tuple[Floats, Floats, Floats]:
         """Return what an E-step would, for steps whose states are known."""
