@@ -62,7 +62,7 @@ inline bool free_joint(const Solver& solver, const Request& request, const Belie
         };
         next.findings.observed.back().second = s;
         try {
-            if (!exact) next.progress = share(runs * static_cast<double>(size / model.states(rest[0])));
+            if (!exact) next.progress = share(runs * static_cast<double>(size) / model.states(rest[0]));
             const BeliefsPtr given = rerun(solver, next, exact);
             if (!exact) next.progress = share(model.states(last) - s);
             if (!free_joint(solver, next, given, rest, out + s * size)) return;

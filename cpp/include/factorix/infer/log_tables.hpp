@@ -39,7 +39,7 @@ public:
             if (tables[t].upper == infinity) tables[t] = extremes(of(model, f));
             scores_.lower += tables[t].lower;
             scores_.upper += tables[t].upper;
-largest_ = std::max({largest_, -tables[t].lower, tables[t].upper});
+            largest_ = std::max({largest_, -tables[t].lower, tables[t].upper});
         }
         // By the inequality of the means, this is at least the logarithm of the number of assignments.
         const double vars = std::max<Index>(model.num_vars(), 1);

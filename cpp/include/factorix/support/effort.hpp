@@ -28,7 +28,7 @@ public:
 
 private:
     static constexpr double steps_a_check = 1e5;  // well under a millisecond, yet a thousand readings of the clock
-static constexpr double steps_of_grace = 1e6;
+    static constexpr double steps_of_grace = 1e6;
 
     void check(double bytes) {
         next_check_ = spent_ + steps_a_check;

@@ -63,6 +63,7 @@ struct BatchQuestion {
     }
     std::vector<Index> mentioned() const {
         std::vector<Index> vars;
+        vars.reserve(all.columns.size());
         for (const Cases::Column& column : all.columns) vars.push_back(column.var);
         for (const Cases::Likelihood& soft : all.likelihoods) vars.push_back(soft.var);
         return vars;

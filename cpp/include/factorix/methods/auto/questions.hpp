@@ -17,6 +17,7 @@ struct OneCase {
 
     std::vector<Index> cuts() const {
         std::vector<Index> observed;
+        observed.reserve(whole.findings.observed.size());
         for (const auto& seen : whole.findings.observed) observed.push_back(seen.first);
         return observed;
     }

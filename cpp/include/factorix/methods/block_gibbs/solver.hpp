@@ -44,6 +44,7 @@ public:
         advance(false, budget_.share(burning_in));
         advance(true, budget_);
         std::vector<Tally> tallies;
+        tallies.reserve(chains_.size());
         for (const Chain& chain : chains_) tallies.push_back(normalised(chain.tally));
         Estimate out = pooled(model_, tallies);
         for (const Chain& chain : chains_)

@@ -85,6 +85,7 @@ private:
     bool descend(Literal wanted, std::size_t most_conflicts) {
         queued_ = stamps_;
         std::vector<Entry> entries;
+        entries.reserve(stamps_.size());
         for (Index v = 0; v < stamps_.size(); ++v) entries.emplace_back(stamps_[v], v);
         queue_ = std::priority_queue<Entry>({}, std::move(entries));
         while (true) {

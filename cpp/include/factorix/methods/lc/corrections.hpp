@@ -13,10 +13,9 @@ template <class T>
 class LcBeliefs : public Beliefs {
 public:
     /// `cavities` has ln zeta for each variable, or nothing where that is uniform.
-    LcBeliefs(Model model, const LogTables& tables, const IndexLists& neighbours, const std::vector<std::vector<double>>& cavities,
-              const Progress& progress)
+    LcBeliefs(Model model, const LogTables& tables, const IndexLists& neighbours,
+              const std::vector<std::vector<double>>& cavities, const Progress& progress)
         : model_(std::move(model)) {
-        
         if constexpr (std::is_same_v<T, Wide>) least_ = Wide::from_log(tables.log_floor());
         Effort effort("setting up lc's corrections", progress);
         blankets_.reserve(model_.num_vars());

@@ -76,6 +76,7 @@ public:
         const Index blocks = std::max<Index>(count / block_nodes, count < 2 * least_block_nodes ? 1 : 2);
         const Index length = count / blocks + 1;
         std::vector<Trees> parts;
+        parts.reserve(blocks);
         for (Index b = 0; b < blocks; ++b) parts.emplace_back(*this, b * length, std::min(count, (b + 1) * length));
         const auto solve_block = [&](std::size_t b, std::size_t /*worker*/) {
             if (progress.out_of_time()) return;

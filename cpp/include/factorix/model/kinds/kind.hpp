@@ -101,7 +101,7 @@ struct WeightPositions {
 
 /// For a kind each of whose entries is 0, or else number `Kind::position(table, x)`.
 template <class Kind>
-struct ListedEntries {
+struct ListedEntries {  // NOLINT(*-crtp-constructor-accessibility): its members are all static
     static double entry(const TableView& table, const State* x) {
         const std::size_t at = Kind::position(table, x);
         return at == no_weight ? 0 : table.weight(at);
@@ -115,7 +115,7 @@ struct ListedEntries {
 
 /// For a kind whose entries `Kind::log_entry` computes from parameters.
 template <class Kind>
-struct ComputedEntries {
+struct ComputedEntries {  // NOLINT(*-crtp-constructor-accessibility): its members are all static
     static double entry(const TableView& table, const State* x) { return std::exp(Kind::log_entry(table, x)); }
     static WeightPositions weights(std::size_t /*arity*/) { return {}; }
 };
