@@ -138,7 +138,7 @@ def test_public_tables_go_from_file_to_accuracy(shared, tmp_path, name, target, 
     dropping = [f"--drop={column}" for column in drop]
     learnt = run("learn", path, "--target", target, "--holdout", 0.2, "--bins", 4, "-o", out, *dropping)
     assert learnt["accuracy"] > least - 0.1
-    assert sorted(map(list, fx.load(out).edges)) == sorted(learnt["edges"])
+    assert sorted([str(a), str(b)] for a, b in fx.load(out).edges) == sorted(learnt["edges"])
     assert run("fit", out, path, "--prior", 1, "--tol", 1e-5)["rows"] == len(table)
 
 
@@ -155,7 +155,7 @@ def test_the_commands_learn_fit_and_refuse(tmp_path, monkeypatch):
     assert run("fit", "a.bif", "a.csv", "--weights", "n", "-o", "b.bif")["method"] == "em"
     assert fx.load("b.bif").cpd("y").values == pytest.approx([30 / 41, 11 / 41])
     assert "log likelihood" in CliRunner().invoke(main, ["fit", "a.bif", "a.csv"]).output
-    assert "parents" in CliRunner().invoke(main, ["learn", "a.csv"]).output
+    assert "2 arcs from 3 rows" in CliRunner().invoke(main, ["learn", "a.csv"]).output
     for arguments, message in [
         (["--drop", "z"], "no column 'z'"),
         (["--holdout", "0.5"], "--target"),

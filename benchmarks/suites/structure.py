@@ -88,7 +88,7 @@ def agrum_search(frame, truth, method):
     return seconds, [(learner.nameFromId(a), learner.nameFromId(b)) for a, b in dag.arcs()]
 
 
-def searches(cases, methods=("tabu", "hill-climbing", "chow-liu", "tan", "pc")):
+def searches(cases, quick, methods=("tabu", "hill-climbing", "chow-liu", "tan", "pc")):
     table = Table(
         "Structure search",
         "Our time includes reading the frame and fitting the tables; the peers' is their search alone, on the better "
@@ -106,7 +106,8 @@ def searches(cases, methods=("tabu", "hill-climbing", "chow-liu", "tan", "pc")):
             score = "likelihood" if method in ("chow-liu", "tan") else "bic"
             ours = best_time(lambda: fx.learn_structure(frame, method, **options))  # noqa: B023
             reached = fx.structure_score(fx.learn_structure(frame, method, **options), frame, score)
-            peers = [agrum_search(frame, truth, method), bnlearn_search(frame, method)]
+            agrum = None if quick and method == "pc" else agrum_search(frame, truth, method)  # which takes minutes
+            peers = [agrum, bnlearn_search(frame, method)]
             table.ratios.append(min(peer[0] for peer in peers if peer) / ours)
             table.add(
                 f"{name}, {rows:,} rows, {method}",
@@ -179,4 +180,4 @@ def experiments(quick):
 
 def run(quick):
     cases = [("insurance", 20_000)] if quick else [("insurance", 20_000), ("alarm", 10_000), ("hepar2", 10_000)]
-    return [searches(cases), bootstrap(quick), experiments(quick)]
+    return [searches(cases, quick), bootstrap(quick), experiments(quick)]

@@ -33,7 +33,11 @@ class Predictions:
     def confusion(self) -> Floats:
         """Return the weight of the rows by their actual state, down, and their likeliest, across."""
         count, likeliest = len(self.states), self.probabilities.round(_DIGITS).argmax(1)
-        return np.bincount(self.truth.clip(0) * count + likeliest, self.weights, count**2).reshape(count, count) * 1.0
+        return (
+            np.bincount(self.truth.clip(0) * count + likeliest, self.weights, count**2)
+            .reshape(count, count)
+            .astype(float)
+        )
 
     def accuracy(self) -> float:
         """Return the share of the rows whose likeliest state is the actual one."""
@@ -61,7 +65,7 @@ class Predictions:
         bins = np.minimum(p * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
         rows, predicted, actual = (np.bincount(bins, self.weights * each) for each in (1, p, self.truth == s))
         used = rows > 0
-        return rows[used] * 1.0, predicted[used] / rows[used], actual[used] / rows[used]
+        return rows[used].astype(float), predicted[used] / rows[used], actual[used] / rows[used]
 
     def calibration_error(self) -> float:
         """Return the mean over states and rows of the distance between a bin's predicted and actual shares."""

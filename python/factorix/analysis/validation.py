@@ -77,7 +77,9 @@ class Validation(Report):
         self.models, self.fold, self.rows = models, fold, float(weights[scored].sum())
         means = np.average(logs[:, scored], 1, weights[scored])
         self.log_likelihood, self.baseline_log_likelihood = map(float, means)
-        own, plain = self._own, self._plain = predictions or (None, None)
+        self._own: Predictions | None = predictions[0] if predictions else None
+        self._plain: Predictions | None = predictions[1] if predictions else None
+        own, plain = self._own, self._plain
         self.target, self.states = (own.target, own.states) if own else (None, None)
         self.accuracy, self.baseline = (each.accuracy() if each else None for each in (own, plain))
         self.log_loss, self.baseline_log_loss = (each.log_loss() if each else None for each in (own, plain))

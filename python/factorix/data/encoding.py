@@ -168,13 +168,18 @@ def _coders(table: Table, states: Mapping[Any, Sequence[Any]]) -> list[_CellCode
     if not table.numbered or coding:
         return [_CellCoder(table, key, each, coding) for key, each in states.items()]
     doubtful = [key for key, each in states.items() if not isinstance(each, range) and StateFinder(each).takes_numbers]
-    # The first rows mostly suffice to show that positions are no states, which saves two passes over the rest.
+    # The first rows mostly suffice to rule one reading out, which saves two passes over the rest.
     for rows in (table.replaced({key: _first_rows(table.raw(key)) for key in doubtful}), table):
         by_state = {key: _CellCoder(rows, key, states[key], "states") for key in doubtful}
         by_position = {key: _CellCoder(rows, key, states[key], "positions") for key in doubtful}
         faults = [[c.complaint for c in coders.values() if c.complaint] for coders in (by_state, by_position)]
         if faults[0] and not faults[1]:
             return [_CellCoder(table, key, range(len(each)), "positions") for key, each in states.items()]
+        if faults[1] and not faults[0]:
+            return [
+                _CellCoder(table, key, each, "states" if key in by_state else "positions")
+                for key, each in states.items()
+            ]
     if all(faults):
         raise UnknownName(f"{faults[0][0]}. Nor can the array be positions: {faults[1][0]}")
     for key in () if any(faults) else doubtful:

@@ -90,7 +90,8 @@ def _score_with_gaps(network: FactorGraph, table: Table, weights: Floats, score:
     """P. Cheeseman and J. Stutz, "Bayesian classification (AutoClass): theory and results", 1996."""
     parents = [list(network._core.given_scope(i)[:-1]) for i in range(len(network._names))]
     blank = BayesianNetwork._wrap(_core.uniform_network(network._core, parents), network._names)
-    smoothing: dict[str, Any] = {"bdeu": {"equivalent_sample_size": size}, "k2": {"prior": 1}}.get(score, {})
+    priors: dict[str, dict[str, Any]] = {"bdeu": {"equivalent_sample_size": size}, "k2": {"prior": 1}}
+    smoothing = priors.get(score, {})
     found = fit(blank, table, weights=weights, **smoothing)
     total = float(found.log_likelihood[-1])
     for key in blank.names:

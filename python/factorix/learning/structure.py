@@ -119,7 +119,7 @@ def learn_structure(
     if lags is not None:
         if interventions is not None:
             raise Unsupported("interventions cannot be combined with lags")
-        again = functools.partial(learn_structure, method=method, progress=progress, **options)
+        again: Any = functools.partial(learn_structure, method=method, progress=progress, **options)
         read = functools.partial(as_table, coding=coding, missing=missing)
         rules = StateRules(states, bins, max_states, None)
         smoothing = smoothing_of(prior, options.get("equivalent_sample_size"))

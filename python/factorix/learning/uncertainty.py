@@ -174,7 +174,8 @@ def _dirichlet(weights: Floats, rng: np.random.Generator) -> Floats:
     with np.errstate(divide="ignore", over="ignore"):
         logs = np.log(rng.standard_gamma(weights + 1)) - rng.standard_exponential(weights.shape) / weights
     rows: Floats = np.exp(np.maximum(logs - logs.max(1, keepdims=True), _LEAST_LOG)) * (weights > 0)
-    return rows / rows.sum(1, keepdims=True)
+    rows /= rows.sum(1, keepdims=True)
+    return rows
 
 
 def _widened(chain: Floats) -> Floats:
