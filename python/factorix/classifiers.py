@@ -364,4 +364,5 @@ class NetworkClassifier(_Classifier):
             return fit(network_with(self.network, variables), table, **{"tol": LEARNT_TOL} | options).model
         states = {name: variables.states(name) for name in table.columns}
         own: dict[str, Any] = {"target": target} if self.network == "tan" else {}
-        return learn_structure(table, self.network, states=states, **own, **options)
+        learnt: FactorGraph = learn_structure(table, self.network, states=states, **own, **options)
+        return learnt

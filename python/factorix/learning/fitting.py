@@ -163,7 +163,7 @@ class Fit(Generic[Model]):
 
 
 @overload
-def fit(model: Numeric, data: Any, **options: Any) -> EmissionFit[Numeric]: ...  # type: ignore[overload-overlap]
+def fit(model: Numeric, data: Any, **options: Any) -> EmissionFit[Numeric]: ...
 @overload
 def fit(model: str | os.PathLike[str], data: Any, **options: Any) -> Fit[Any]: ...
 @overload
