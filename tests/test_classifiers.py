@@ -158,7 +158,7 @@ def test_the_commands_learn_fit_and_refuse(tmp_path, monkeypatch):
     assert "2 arcs from 3 rows" in CliRunner().invoke(main, ["learn", "a.csv"]).output
     for arguments, message in [
         (["--drop", "z"], "no column 'z'"),
-        (["--holdout", "0.5"], "--target"),
+        (["--target", "y"], "--target is for"),
         (["--bins", "x=2"], "not a number"),
     ]:
         result = CliRunner().invoke(main, ["learn", "a.csv", *arguments])

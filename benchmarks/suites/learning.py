@@ -1,4 +1,4 @@
-"""Learning: EM, counting, structure search and Baum-Welch, each beside a peer on the same rows."""
+"""Learning: EM, counting and Baum-Welch, each beside a peer on the same rows."""
 
 import logging
 import tempfile
@@ -11,7 +11,6 @@ import pandas as pd
 
 import factorix as fx
 from factorix.arcs import grid_edges
-from factorix.learning import structural_hamming_distance, structure_score
 from harness import SHARED, Table, best_time, comparison, duration, figure
 
 
@@ -176,42 +175,6 @@ def limits():
     return table
 
 
-def structure(quick):
-    import pyagrum as gum
-
-    table = comparison(
-        "Structure search",
-        f"pyAgrum {gum.__version__}",
-        "BIC on 10,000 rows, beside pyAgrum's greedy hill climbing on the better of one and two threads. Our time "
-        "includes reading the frame and fitting the tables; pyAgrum's is `learnDAG` alone.",
-    )
-    quality = Table(
-        "The structures found",
-        "For the same runs: BIC less that of the true graph, then the edges of the skeleton that are missing or extra.",
-        ["Network", "Default search", "Plain hill climbing", "pyAgrum"],
-    )
-    for name in ["alarm", "hepar2"] if quick else ["alarm", "insurance", "hepar2", "andes"]:
-        truth = load(name)
-        frame = sampled(truth, 10_000)
-        runs = []
-        for threads in [2] if name == "andes" else [1, 2, 1, 2]:
-            learner = gum.BNLearner(frame, agrum_network(truth))
-            learner.useGreedyHillClimbing()
-            learner.useScoreBIC()
-            learner.useNoPrior()
-            learner.setNumberOfThreads(threads)
-            runs.append(timed(learner.learnDAG))
-        theirs, dag = min(runs, key=lambda run: run[0])
-        peer = fx.fit([(learner.nameFromId(a), learner.nameFromId(b)) for a, b in dag.arcs()], frame).model
-        found = [fx.learn_structure(frame, method) for method in ("tabu", "hill-climbing")] + [peer]
-        gaps = [structure_score(network, frame) - structure_score(truth, frame) for network in found]
-        errors = [structural_hamming_distance(network, truth, skeleton=True) for network in found]
-        quality.add(name, *(f"{gap:+,.0f}; {wrong}" for gap, wrong in zip(gaps, errors)))
-        for label, method in (("plain hill climbing", "hill-climbing"), ("default search", "tabu")):
-            table.compare(f"{name}, {label}", best_time(lambda: fx.learn_structure(frame, method)), theirs)  # noqa: B023
-    return [table, quality]
-
-
 def baum_welch(quick):
     import hmmlearn
     from hmmlearn.hmm import CategoricalHMM
@@ -257,6 +220,5 @@ def run(quick):
         counting(quick),
         reading(quick),
         limits(),
-        *structure(quick),
         baum_welch(quick),
     ]
