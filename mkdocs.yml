@@ -25,6 +25,8 @@ nav:
       - counting.md
       - decoding.md
       - analysis.md
+      - decisions.md
+      - causes.md
   - Learning:
       - learning.md
       - trust.md

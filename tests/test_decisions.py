@@ -29,6 +29,8 @@ def test_the_plan_is_the_best_of_all_policies_and_gains_what_it_says(no_forgetti
         order = [f"v{d}" for d in case.decisions] if in_order else None
         plan = fx.decide(case.diagram(), order=order, no_forgetting=no_forgetting)
         assert plan.optimal
+        by_engine = fx.decide(case.diagram(), order=order, no_forgetting=no_forgetting, threads=1)
+        assert by_engine.expected_utility == pytest.approx(plan.expected_utility, abs=1e-10)
         assert plan.expected_utility == pytest.approx(case.best(known), abs=1e-10)
         joint = case.followed(plan)
         assert (joint * case.total()).sum() == pytest.approx(plan.expected_utility, abs=1e-10)
@@ -54,7 +56,8 @@ def test_evidence_and_each_options_utility_agree_with_enumeration():
             with pytest.raises(fx.ImpossibleEvidence):
                 fx.decide(case.diagram(), **asked)
             continue
-        plan, answered = fx.decide(case.diagram(), **asked), answered + 1
+        options = {"threads": 1} if answered % 2 else {}  # with any option, even the smallest sums go to the engine
+        plan, answered = fx.decide(case.diagram(), **asked, **options), answered + 1
         assert plan.expected_utility == pytest.approx(best(weights), abs=1e-10)
         assert plan.marginal([f"v{i}" for i in range(6)]).values == pytest.approx(case.followed(plan, weights))
         for d in case.decisions:
@@ -110,6 +113,16 @@ def test_a_plan_keeps_answering_for_its_own_tables():
     diagram.cpd("Oil").values[:] = [0, 0, 1]
     assert plan.utilities("Test")["yes"] == fx.decide(twin).expected_utility == pytest.approx(22.5)
     assert fx.decide(diagram).expected_utility == pytest.approx(200)
+    diagram.cpd("Oil").values[0] = 1
+    with pytest.raises(fx.InvalidInput, match="Oil"):
+        fx.decide(diagram)
+
+
+def test_evidence_too_unlikely_for_a_float_is_still_weighed():
+    signs = {f"s{k}": [[1, 1e-200], [1, 2e-200]] for k in range(3)}
+    parents = {"U": ["D", "H"]} | {name: ["H"] for name in signs}
+    diagram = fx.InfluenceDiagram({"H": [0.5, 0.5]} | signs, parents, decisions={"D": 2}, utilities={"U": np.eye(2)})
+    assert fx.decide(diagram, dict.fromkeys(signs, 1)).utilities("D") == pytest.approx({0: 1 / 9, 1: 8 / 9})
 
 
 def test_a_huge_penalty_does_not_round_the_other_options_away():

@@ -18,11 +18,16 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from ..arguments import Floats
+from ..factor import MOST_AXES
 from ..models.dag import Dag, bits_of, members, union
 from ..models.products import Queries, Table, ratio, require_room
 
 MOST_STRATEGIES = 1024
 """That are tried one by one. At a few queries each, this many take a fraction of a second."""
+# Measured: within these sizes, multiplying everything out takes less time than setting up a run of the engine.
+_FEW_TABLES, _FEW_PRODUCTS = 12, 8192
+_LEAST_WEIGHT = 1e-100  # of the evidence; the engine takes over long before a product of floats could lose it
 _TIE = 1e-12  # of a utility's size; a smaller gain may be rounding, and taking it could go round in circles
 
 
@@ -50,7 +55,7 @@ class Induction:
     ) -> None:
         self.core, self.names, self.observed, self.queries = core, names, observed, queries
         self.counts: list[int] = core.states().tolist()
-        self.tables = {i: table.factor() for i, table in soft.items()}
+        self.tables = dict(soft)
         self.evidence, self.taken = bits_of([*observed, *soft]), decisions & bits_of(observed)
         self.open = decisions & ~self.taken
         self.choices: dict[int, Table] = {}
@@ -62,7 +67,10 @@ class Induction:
         self.utilities = [(self._ancestry(table), table) for table in utilities]
 
     def _ancestry(self, table: Table) -> int:
-        return union(self.dag.ancestry, bits_of(table.scope))
+        found, ancestry = 0, self.dag.ancestry
+        for i in table.scope:
+            found |= ancestry[i]
+        return found
 
     def solve(self) -> float:
         """Settle every decision, and return the expected utility."""
@@ -73,7 +81,8 @@ class Induction:
             if sum(sizes.values()) - max(sizes.values()) <= math.log2(MOST_STRATEGIES):
                 return self._best_of_all(min(sizes, key=sizes.__getitem__))
             self._improve_in_turn()
-        return math.fsum(float(self._expected(table, None).values) for _, table in self.utilities)
+        means = [self._expected(u, *self._requisite(bits_of(u.scope), None)) for _, u in self.utilities]
+        return math.fsum(float(mean.values) for mean in means)
 
     def _requisite(self, targets: int, d: int | None) -> tuple[int, int]:
         """Return the tables, and the variables besides the evidence, that bear on `targets` as d is taken."""
@@ -84,30 +93,54 @@ class Induction:
         return tables, seen & ~self.evidence
 
     def _below(self, d: int) -> list[Table]:
-        return [table for above, table in self.utilities if above >> d & 1]
+        bit = 1 << d
+        return [table for above, table in self.utilities if above & bit]
 
-    def _expected(self, utility: Table, d: int | None, requisite: tuple[int, int] | None = None) -> Table:
-        """Return the mean of a utility given the evidence, and given d and its observations."""
-        tables, seen = requisite or self._requisite(bits_of(utility.scope), d)
+    def _expected(self, utility: Table, tables: int, seen: int) -> Table:
+        """Return the mean of a utility under some tables, given the evidence and the variables `seen`."""
         if not tables:
             return utility
         scope, values = members(seen), utility.values
+        if (mean := self._multiplied_out(utility, tables, scope, bool(tables & (seen | self.evidence)))) is not None:
+            return Table(scope, mean)
         # The engine takes no negative entry. One more variable chooses among 1, the gains and the losses, so that a
         # single query gives all three sums. Shifting instead would let one huge penalty round the other numbers away.
         scale = float(np.abs(values).max()) or 1.0
         parts = np.ones((3, *values.shape))
-        np.maximum(values / scale, 0, out=parts[1, ...])
-        np.maximum(values / -scale, 0, out=parts[2, ...])
+        np.maximum(np.multiply.outer((1.0, -1.0), values / scale), 0, out=parts[1:])
         switch = len(self.dag.parents)
-        factors = [self.tables[i] if i in self.tables else self.core.factor(i) for i in members(tables)]
+        factors = [self.tables[i].factor() if i in self.tables else self.core.factor(i) for i in members(tables)]
         factors.append(Table([switch, *utility.scope], parts).factor())
         wanted = [(switch, 3), *[(i, self.counts[i]) for i in scope]]
         (total, gains, losses), _ = self.queries.joint(factors, wanted, self.observed)
-        return Table(scope, ratio((gains - losses) * scale, total))
+        return Table(scope, ratio(gains - losses, total) * scale)
 
-    def _worth(self, d: int, unknown: int = 0) -> Table | None:
+    def _multiplied_out(self, utility: Table, tables: int, scope: list[int], conditions: bool) -> Floats | None:
+        """Return the mean as a plain sum of products, or None unless it has so few that planning would take longer."""
+        if tables.bit_count() > _FEW_TABLES or not self.queries.is_plain:
+            return None
+        nodes, core = members(tables), self.core
+        axes = {i: axis for axis, i in enumerate({*scope, *nodes} - self.observed.keys())}
+        if len(axes) >= MOST_AXES or math.prod([self.counts[i] for i in axes if i < len(self.counts)]) * len(nodes) > _FEW_PRODUCTS:
+            return None
+        operands: list[Any] = []
+        for i in nodes:
+            if i not in self.tables and core.kind(i) != "dense":
+                return None
+            table = self.tables.get(i) or Table(core.given_scope(i), core.values(i))
+            own, values = table.given(self.observed) if self.observed else table
+            operands += values, [axes[j] for j in own]
+        kept = [axes[i] for i in scope]
+        total: Floats = np.einsum(*operands, utility.values, [axes[i] for i in utility.scope], kept)
+        if not conditions:
+            return total
+        shared = {axis for each in operands[1::2] for axis in each}
+        operands += [part for i in scope if axes[i] not in shared for part in (np.ones(self.counts[i]), [axes[i]])]
+        weight = np.einsum(*operands, kept)
+        return ratio(total, weight) if not self.evidence or _LEAST_WEIGHT < weight.max() < 1 / _LEAST_WEIGHT else None
+
+    def _worth(self, d: int, below: list[Table], unknown: int = 0) -> Table | None:
         """Return Q, with the axis of d last; or None if it depends on the policy of a decision in `unknown`."""
-        below = self._below(d)
         needs = [self._requisite(bits_of(table.scope), d) for table in below]
         seen = 0
         for tables, each in needs:
@@ -119,20 +152,21 @@ class Induction:
         require_room(shape, f"the policy of {self.names[d]!r}")
         worth = np.zeros(shape)
         for table, need in zip(below, needs):
-            worth += self._expected(table, d, need).over(scope)
+            worth += self._expected(table, *need).over(scope)
         return Table(scope, worth)
 
     def _settle_all_possible(self) -> bool:
         before = self.open
         for d in [d for d in reversed(self.dag.order) if before >> d & 1]:
-            if (worth := self._worth(d, self.open)) is None:
+            bit = 1 << d
+            if (worth := self._worth(d, self._below(d), self.open)) is None:
                 continue
             scope = worth.scope[:-1]
             self.choices[d] = Table(scope, np.asarray(worth.values.argmax(axis=-1)))
-            value = Table(scope, np.asarray(worth.values.max(axis=-1)))
-            self.utilities = [each for each in self.utilities if not each[0] >> d & 1]
+            value = Table(scope, np.asarray(np.maximum.reduce(worth.values, axis=-1)))
+            self.utilities = [each for each in self.utilities if not each[0] & bit]
             self.utilities.append((self._ancestry(value), value))
-            self.open ^= 1 << d
+            self.open ^= bit
         return self.open != before
 
     def _drop_idle_arcs(self) -> bool:
@@ -158,7 +192,7 @@ class Induction:
     def _follow(self, d: int, options: Any) -> None:
         """Make d a chance node that takes these options, one for each joint state of its parents."""
         self.choices[d] = choice = Table(members(self.dag.parents[d]), np.reshape(options, self._shape(d)))
-        self.tables[d] = as_policy(choice, d, self.counts[d]).factor()
+        self.tables[d] = as_policy(choice, d, self.counts[d])
         self.open &= ~(1 << d)
 
     def _best_of_all(self, d: int) -> float:
@@ -177,12 +211,13 @@ class Induction:
         """Single policy updating: from policies that choose at random, to ones that no single decision can better."""
         decisions = [d for d in reversed(self.dag.order) if self.open >> d & 1]
         for d in decisions:
-            self.tables[d] = Table([d], np.full(self.counts[d], 1 / self.counts[d])).factor()
+            uniform = np.full([*self._shape(d), self.counts[d]], 1 / self.counts[d])
+            self.tables[d] = Table([*members(self.dag.parents[d]), d], uniform)
         self.optimal, improved = False, True
         while improved:
             improved = False
             for d in decisions:
-                worth = self._worth(d)
+                worth = self._worth(d, self._below(d))
                 assert worth is not None
                 scope = [*members(self.dag.parents[d]), d]
                 values = np.broadcast_to(worth.over(scope), [self.counts[i] for i in scope])

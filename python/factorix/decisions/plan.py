@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
@@ -185,6 +184,5 @@ def decide(
     """
     if not isinstance(diagram, InfluenceDiagram):
         raise InvalidType(f"expected an InfluenceDiagram, not {type(diagram).__name__}")
-    nodes, network, queries = copy.copy(diagram._nodes), diagram._network, Queries(options)
-    nodes.network = BayesianNetwork._wrap(network._core.copy(), network._names)
-    return Plan(Problem.of(nodes, evidence, likelihood, order, no_forgetting, queries), queries)
+    queries = Queries(options)
+    return Plan(Problem.of(diagram._nodes, evidence, likelihood, order, no_forgetting, queries), queries)

@@ -47,6 +47,16 @@ class Nodes:
             return self.utilities[i].scope
         return self.decisions[i] if i in self.decisions else self.network._core.given_scope(i)[:-1]
 
+    def snapshot(self) -> Nodes:
+        """Return the same nodes with tables of their own, checked again since a write may have spoilt a row."""
+        twin, core, names = Nodes.__new__(Nodes), self.network._core.copy(), self.network._names
+        try:
+            core = core.as_network((), ())
+        except InvalidInput:
+            core = core.as_network(*names.as_text())  # the same error, with names
+        vars(twin).update(vars(self), network=BayesianNetwork._wrap(core, names))
+        return twin
+
     def weighted(self, i: int) -> Table:
         """Return a utility times its weight."""
         table = self.utilities[i]
@@ -63,10 +73,10 @@ class Nodes:
 
 @dataclass(frozen=True)
 class Problem:
-    """A diagram with its evidence. `parents` has all that each decision knows, remembered or not."""
+    """A diagram with its evidence. The graph `informed` has all that each decision knows, remembered or not."""
 
     nodes: Nodes
-    parents: list[int]
+    informed: Dag
     observed: Mapping[int, int]
     soft: Sequence[tuple[int, list[float]]]
     no_forgetting: bool
@@ -81,12 +91,12 @@ class Problem:
         queries: Queries,
     ) -> Problem:
         """Return the problem that the arguments of `decide` pose, once they are checked."""
-        names, dag = nodes.network._names, nodes.dag
+        nodes, names, dag = nodes.snapshot(), nodes.network._names, nodes.dag
         pairs, soft = names.observed(evidence), names.likelihoods(likelihood)
         if order is not None:
             dag = _in_order(nodes, order, no_forgetting)
-        parents = _with_memory(dag, nodes.decisions) if no_forgetting else dag.parents
-        problem = Problem(nodes, parents, dict(pairs), soft, no_forgetting)
+        informed = _with_memory(dag, nodes.decisions) if no_forgetting and len(nodes.decisions) > 1 else dag
+        problem = Problem(nodes, informed, dict(pairs), soft, no_forgetting)
         if pairs or soft:
             problem._check_findings()
             infer(nodes.network, evidence, likelihood=likelihood, query=[], **queries.settings())  # names any clash
@@ -109,15 +119,19 @@ class Problem:
 
     def dag(self) -> Dag:
         """Return the graph in which the decisions already taken have no parents, and soft evidence is a child."""
-        parents = self.parents + [1 << i for i, _ in self.soft]
-        for d in self.nodes.decisions.keys() & self.observed.keys():
-            parents[d] = 0
-        return self.nodes.dag if parents == self.nodes.dag.parents else Dag(parents)
+        taken = [d for d in self.observed if d in self.nodes.decisions]
+        if not taken and not self.soft:
+            return self.informed
+        dag = Dag(self.informed.parents + [1 << i for i, _ in self.soft])
+        dag.order = [*self.informed.order, *range(len(self.informed.parents), len(dag.parents))]
+        for d in taken:
+            dag.parents[d] = 0
+        return dag
 
     def solved(self, queries: Queries) -> tuple[float, Induction]:
         """Return the greatest expected utility found, and the policies."""
         nodes, network = self.nodes, self.nodes.network
-        soft = {len(self.parents) + k: Table([i], np.array(weights)) for k, (i, weights) in enumerate(self.soft)}
+        soft = {len(self.informed.parents) + k: Table([i], np.array(weights)) for k, (i, weights) in enumerate(self.soft)}
         utilities = list(map(nodes.weighted, nodes.utilities))
         decisions, keys = bits_of(nodes.decisions), network._names.keys
         induction = Induction(network._core, keys, self.dag(), decisions, utilities, self.observed, soft, queries)
@@ -142,8 +156,8 @@ class Problem:
                 why = "depends on the decision that it is to inform" if is_chance else "is not a chance node"
                 raise InvalidInput(f"{names.key(i)!r} cannot be observed in time: it {why}")
             if i not in self.observed:
-                parents = [each | 1 << i if learners >> j & 1 else each for j, each in enumerate(self.parents)]
-                value, informed = replace(self, parents=parents).solved(queries)
+                parents = [each | 1 << i if learners >> j & 1 else each for j, each in enumerate(self.informed.parents)]
+                value, informed = replace(self, informed=Dag(parents)).solved(queries)
                 rounding = 1e-13 * max(abs(value), abs(base))
                 gains[names.key(i)] = value - base if value - base > rounding else 0.0
                 optimal &= informed.optimal
@@ -166,13 +180,14 @@ def _in_order(nodes: Nodes, order: Iterable[VarLike], no_forgetting: bool) -> Da
     return dag
 
 
-def _with_memory(dag: Dag, decisions: Mapping[int, Any]) -> list[int]:
-    """Return the parents when each decision knows all that the decisions above it knew and chose."""
-    parents, past = dag.parents.copy(), [0] * len(dag.parents)
-    if len(decisions) > 1:
-        for i in dag.order:
-            past[i] = union(past, dag.parents[i])
-            if i in decisions:
-                parents[i] |= past[i]
-                past[i] = parents[i] | 1 << i
-    return parents
+def _with_memory(dag: Dag, decisions: Mapping[int, Any]) -> Dag:
+    """Return the graph in which each decision knows all that the decisions above it knew and chose."""
+    informed, ancestry, all_decisions = Dag(dag.parents), dag.ancestry, bits_of(decisions)
+    informed.order, informed.ancestry = dag.order, ancestry  # the new arcs only shorten paths
+    for d in [i for i in dag.order if i in decisions]:
+        earlier = ancestry[d] & all_decisions ^ 1 << d
+        informed.parents[d] |= earlier
+        while earlier:
+            informed.parents[d] |= informed.parents[last := earlier.bit_length() - 1]
+            earlier &= ~ancestry[last]
+    return informed

@@ -11,10 +11,10 @@ import numpy as np
 
 from .. import _core
 from ..arguments import Floats
+from ..engines import Engine
 from ..errors import ImpossibleEvidence, OutOfTime, TooLarge
 from ..factor import MOST_AXES
 from ..graph import FactorGraph
-from ..inference import infer
 
 _SMALL = 2**20  # entries, of a table that needs no look at the machine's memory
 _COPIES = 4  # of a table that are alive while it is worked on
@@ -66,7 +66,7 @@ class Queries:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.options = dict(options)
         self.method: str = self.options.pop("method", "jtree")
-        self.exact = True
+        self.exact, self.is_plain = True, self.method == "jtree" and not self.options
         self._began = time.monotonic()
 
     def settings(self) -> dict[str, Any]:
@@ -85,12 +85,17 @@ class Queries:
 
         Where the total is 0, so is the distribution.
         """
-        graph = FactorGraph._wrap(_core.Graph(tables, wanted))
-        labels = [label for label, _ in wanted]
-        evidence = {i: state for i, state in observed.items() if i in graph}
+        graph = _core.Graph(tables, wanted)
+        index = {label: i for i, label in enumerate(graph.labels().tolist())}
+        asked = [index[label] for label, _ in wanted]
+        findings = [(index[label], state) for label, state in observed.items() if label in index]
+        if self.is_plain:  # the layer of names would take longer than most of these runs
+            engine = _core.Engine(graph, self.method, (), True, None)
+        else:
+            engine = Engine(FactorGraph._wrap(graph), **self.settings())._core
         try:
-            result = infer(graph, evidence, query=labels, **self.settings())
-            self.exact &= result.exact
-            return result.marginal(labels).values, result.log_z
+            result = engine.infer(findings, (), asked, None, None)
+            self.exact &= result.info.exact
+            return result.marginal(asked).values(), result.log_z()
         except ImpossibleEvidence:
             return np.zeros([count for _, count in wanted]), -math.inf
