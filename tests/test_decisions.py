@@ -150,6 +150,21 @@ def test_a_long_process_with_no_forgetting_needs_only_its_present_state():
     assert plan.policy(("d", 70)).names == (("s", 70), ("d", 70))
 
 
+def test_many_utilities_below_one_decision_add_up():
+    rng, steps = np.random.default_rng(2), 30
+    moves, rewards = rng.dirichlet(np.ones(2), (2, 2)), rng.normal(size=(2, 2))
+    parents = {"D": ["s0"]} | {f"s{t + 1}": ["D", f"s{t}"] for t in range(steps)}
+    parents |= {f"u{t}": [f"s{t + 1}", f"s{t}"] for t in range(steps)}
+    tables = {f"s{t}": moves if t else [0.3, 0.7] for t in range(steps + 1)}
+    diagram = fx.InfluenceDiagram(
+        tables, parents, decisions={"D": 2}, utilities={f"u{t}": rewards for t in range(steps)}
+    )
+    worth = np.array([sum(np.linalg.matrix_power(m, t) for t in range(steps)) @ (m * rewards.T).sum(1) for m in moves])
+    plan = fx.decide(diagram)
+    assert plan.expected_utility == pytest.approx(worth.max(axis=0) @ [0.3, 0.7])
+    assert list(plan.utilities("D").values()) == pytest.approx(worth @ [0.3, 0.7])
+
+
 def test_a_policy_too_large_to_hold_is_refused_by_name():
     signs = {f"s{k}": [[0.6, 0.4], [0.3, 0.7]] for k in range(45)}
     parents = {"D": list(signs), "U": ["D", "H"]} | {name: ["H"] for name in signs}

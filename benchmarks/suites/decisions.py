@@ -1,14 +1,16 @@
 """Influence diagrams and causal effects, beside pyAgrum."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pyagrum as gum
-from harness import SHARED, Table, best_time, comparison
 
 import factorix as fx
+from harness import SHARED, Table, best_time, comparison
 
 PEER = f"pyAgrum {gum.__version__}"
+Pairs = list[tuple[str, str]]
 
 
 def staged(steps: int, states: int, sees_state: bool) -> fx.InfluenceDiagram:
@@ -26,6 +28,15 @@ def staged(steps: int, states: int, sees_state: bool) -> fx.InfluenceDiagram:
         {f"u{t}": rng.normal(size=(states, 2)) for t in range(steps)},
     )
     return fx.InfluenceDiagram(tables, parents, decisions=decisions, utilities=utilities)
+
+
+def lasting(steps: int, states: int) -> fx.InfluenceDiagram:
+    """One decision at the start of a Markov chain, which has a utility at every step."""
+    rng, chain = np.random.default_rng(0), ["d", *(f"s{t}" for t in range(steps))]
+    parents = {b: [a] for a, b in itertools.pairwise(chain)} | {f"u{key}": [key] for key in chain[1:]}
+    tables = {key: rng.dirichlet(np.ones(states), states) for key in chain[1:]}
+    utilities = {f"u{key}": rng.normal(size=states) for key in chain[1:]}
+    return fx.InfluenceDiagram(tables, parents, decisions={"d": states}, utilities=utilities)
 
 
 def public(name: str) -> fx.BayesianNetwork:
@@ -81,17 +92,18 @@ def diagrams(quick: bool) -> Table:
     cases = {name: fx.load(SHARED / "field" / name) for name in [*files, "netica-waterhole-fence.dne"]}
     cases |= {f"{name}, 3 decisions": diagnosis(name) for name in ["alarm", "hailfinder", "hepar2", "win95pts"]}
     cases |= {f"seen chain, {n} steps, {k} states": staged(n, k, True) for n, k in [(20, 4), (100, 4), (30, 60)]}
-    cases |= {f"hidden chain, {n} steps": staged(n, 4, False) for n in ([5] if quick else [5, 7])}
+    cases |= {f"hidden chain, {n} steps": staged(n, 4, False) for n in ([5] if quick else [5, 7, 8])}
+    cases["one decision, 300 utilities"] = lasting(300, 3)
     for name, diagram in cases.items():
         theirs, order = peer_diagram(diagram), None if name.startswith("seen") else diagram.decisions
         assert abs(fx.decide(diagram).expected_utility - peer_decide(theirs, order)) < 1e-8, name
         table.compare(
-            name, best_time(lambda: fx.decide(diagram), 0.1), best_time(lambda: peer_decide(theirs, order), 0.1)
+            name, best_time(partial(fx.decide, diagram), 0.1), best_time(partial(peer_decide, theirs, order), 0.1)
         )
     return table
 
 
-def peer_model(net: fx.BayesianNetwork, pairs: list[tuple[str, str]]) -> gum.CausalModel:
+def peer_model(net: fx.BayesianNetwork, pairs: Pairs) -> gum.CausalModel:
     return gum.CausalModel(net.to_pyagrum(), [(f"hidden{k}", list(pair)) for k, pair in enumerate(pairs)], True)
 
 
@@ -100,8 +112,8 @@ def effects(quick: bool) -> Table:
         "Causal effects",
         PEER,
         "Identifying and computing P(Y | do(X)) for every state of X, in total over five pairs of a leaf Y and an "
-        "ancestor X that has parents. Each network has three more pairs that are confounded. The peer is causalImpact, on "
-        "a CausalModel made beforehand. Verdicts agree, and so do the distributions, to 1e-6.",
+        "ancestor X that has parents. Each network has three more pairs that are confounded. The peer is causalImpact, "
+        "on a CausalModel made beforehand. Verdicts agree, and so do the distributions, to 1e-6.",
     )
     for name in ["asia", "child", "alarm", "insurance", "hepar2", "win95pts"][: 3 if quick else None]:
         rng, net = np.random.default_rng(0), public(name)
@@ -110,27 +122,28 @@ def effects(quick: bool) -> Table:
         pairs = [tuple(rng.choice(net.names, 2, replace=False).tolist()) for _ in range(3)]
         asked = [(y, x) for y in net.names if not net.children(y) for x in net.ancestors(y) if net.parents(x)]
         asked, model = [asked[k] for k in rng.permutation(len(asked))[:5]], peer_model(net, pairs)
-
-        def ours() -> list[fx.Factor | None]:
-            return [identified(net, y, x, pairs) for y, x in asked]
-
-        def theirs() -> list[gum.Tensor | None]:
-            return [gum.causalImpact(model, on=y, doing=x)[1] for y, x in asked]
-
+        ours, theirs = partial(our_effects, net, asked, pairs), partial(peer_effects, model, asked)
         for (y, x), found, other in zip(asked, ours(), theirs()):
             assert (found is None) == (other is None), (name, y, x)
             for s, t in itertools.product(*map(range, found.shape)) if found is not None else ():
-                entry = other[{key: 0 for key in other.names} | {x: s, y: t}]
+                entry = other[dict.fromkeys(other.names, 0) | {x: s, y: t}]
                 assert abs(found.values[s, t] - entry) < 1e-6, (name, y, x)
         table.compare(name, best_time(ours, 0.1), best_time(theirs, 0.1))
     return table
 
 
-def identified(net: fx.BayesianNetwork, y: str, x: str, pairs: list[tuple[str, str]]) -> fx.Factor | None:
-    try:
-        return fx.effect(net, y, x, confounded=pairs)
-    except fx.NotIdentifiable:
-        return None
+def our_effects(net: fx.BayesianNetwork, asked: Pairs, confounded: Pairs) -> list[fx.Factor | None]:
+    found: list[fx.Factor | None] = []
+    for y, x in asked:
+        try:
+            found.append(fx.effect(net, y, x, confounded=confounded))
+        except fx.NotIdentifiable:
+            found.append(None)
+    return found
+
+
+def peer_effects(model: gum.CausalModel, asked: Pairs) -> list[gum.Tensor | None]:
+    return [gum.causalImpact(model, on=y, doing=x)[1] for y, x in asked]
 
 
 def run(quick: bool) -> list[Table]:

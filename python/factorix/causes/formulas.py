@@ -160,9 +160,9 @@ class Evaluation:
             counts = self.joint(scope)
             return Table(scope, ratio(counts, counts.sum(axis=-1, keepdims=True))).given(states)
         if isinstance(formula, Conditional):
-            scope, values = self.distribution(formula.joint, states)
-            total = values.sum(axis=_axes(scope, formula.heads), keepdims=True)
-            return Table(scope, ratio(values, total)).given(states)
+            joint = self.distribution(formula.joint, states)
+            total = joint.values.sum(axis=_axes(joint.scope, formula.heads), keepdims=True)
+            return Table(joint.scope, ratio(joint.values, total)).given(states)
         states = {i: s for i, s in states.items() if not formula.over >> i & 1}
         scope = [i for i in members(formula.free) if i not in states]
         require_room([self.counts[i] for i in scope], "a sum in the formula")

@@ -11,11 +11,12 @@ import numpy as np
 from ..arguments import Floats
 from ..data.encoding import encode, variable_of
 from ..data.sources import as_table
+from ..data.states import StateRules
 from ..errors import InvalidInput
 from ..graph import FactorGraph
 from ..inference import infer
 from ..learning.rows import Source, split_cases
-from ..learning.variables import StateRules, variables_in
+from ..learning.variables import variables_in
 from ..models.products import Queries
 from ..names import Names
 
@@ -83,5 +84,4 @@ class Counted:
                 )
             cells *= count
             cells += codes
-        counts: Floats = np.bincount(cells, self._weights, math.prod(shape)).reshape(shape) + float(self._prior)
-        return counts
+        return np.bincount(cells, self._weights, math.prod(shape)).reshape(shape).astype(float) + float(self._prior)

@@ -72,8 +72,8 @@ class InfluenceDiagram:
         utilities: Mapping[Any, Any] | None = None,
         weights: Mapping[Any, float] | None = None,
     ) -> None:
-        decisions, utilities, weights = ({} if each is None else each for each in (decisions, utilities, weights))
-        states = {} if states is None else states
+        decisions, utilities = {} if decisions is None else decisions, {} if utilities is None else utilities
+        states, weights = {} if states is None else states, {} if weights is None else weights
         given = {"cpds": cpds, "states": states, "decisions": decisions, "utilities": utilities}
         for what, mapping in given.items():
             if not isinstance(mapping, Mapping):

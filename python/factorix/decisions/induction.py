@@ -10,8 +10,10 @@ Science 47(9), 2001.
 from __future__ import annotations
 
 import copy
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -26,7 +28,8 @@ from ..models.products import Queries, Table, ratio, require_room
 MOST_STRATEGIES = 1024
 """That are tried one by one. At a few queries each, this many take a fraction of a second."""
 # Measured: within these sizes, multiplying everything out takes less time than setting up a run of the engine.
-_FEW_TABLES, _FEW_PRODUCTS = 12, 8192
+_FEW_TABLES, _FEW_PRODUCTS = 12, 2048
+_RUNS_A_CASE = 2  # a run for all marginals passes messages both ways, and one for a single utility only inwards
 _LEAST_WEIGHT = 1e-100  # of the evidence; the engine takes over long before a product of floats could lose it
 _TIE = 1e-12  # of a utility's size; a smaller gain may be rounding, and taking it could go round in circles
 
@@ -81,8 +84,10 @@ class Induction:
             if sum(sizes.values()) - max(sizes.values()) <= math.log2(MOST_STRATEGIES):
                 return self._best_of_all(min(sizes, key=sizes.__getitem__))
             self._improve_in_turn()
-        means = [self._expected(u, *self._requisite(bits_of(u.scope), None)) for _, u in self.utilities]
-        return math.fsum(float(mean.values) for mean in means)
+        left = [table for _, table in self.utilities]
+        worth = self._worth(None, [table for table in left if table.scope])
+        assert worth is not None
+        return math.fsum([float(worth.values), *(float(table.values) for table in left if not table.scope)])
 
     def _requisite(self, targets: int, d: int | None) -> tuple[int, int]:
         """Return the tables, and the variables besides the evidence, that bear on `targets` as d is taken."""
@@ -109,8 +114,7 @@ class Induction:
         parts = np.ones((3, *values.shape))
         np.maximum(np.multiply.outer((1.0, -1.0), values / scale), 0, out=parts[1:])
         switch = len(self.dag.parents)
-        factors = [self.tables[i].factor() if i in self.tables else self.core.factor(i) for i in members(tables)]
-        factors.append(Table([switch, *utility.scope], parts).factor())
+        factors = [*self._factors(tables), Table([switch, *utility.scope], parts).factor()]
         wanted = [(switch, 3), *[(i, self.counts[i]) for i in scope]]
         (total, gains, losses), _ = self.queries.joint(factors, wanted, self.observed)
         return Table(scope, ratio(gains - losses, total) * scale)
@@ -121,7 +125,10 @@ class Induction:
             return None
         nodes, core = members(tables), self.core
         axes = {i: axis for axis, i in enumerate({*scope, *nodes} - self.observed.keys())}
-        if len(axes) >= MOST_AXES or math.prod([self.counts[i] for i in axes if i < len(self.counts)]) * len(nodes) > _FEW_PRODUCTS:
+        if (
+            len(axes) >= MOST_AXES
+            or math.prod([self.counts[i] for i in axes if i < len(self.counts)]) * len(nodes) > _FEW_PRODUCTS
+        ):
             return None
         operands: list[Any] = []
         for i in nodes:
@@ -139,21 +146,29 @@ class Induction:
         weight = np.einsum(*operands, kept)
         return ratio(total, weight) if not self.evidence or _LEAST_WEIGHT < weight.max() < 1 / _LEAST_WEIGHT else None
 
-    def _worth(self, d: int, below: list[Table], unknown: int = 0) -> Table | None:
+    def _worth(self, d: int | None, below: list[Table], unknown: int = 0) -> Table | None:
         """Return Q, with the axis of d last; or None if it depends on the policy of a decision in `unknown`."""
-        needs = [self._requisite(bits_of(table.scope), d) for table in below]
-        seen = 0
-        for tables, each in needs:
-            if tables & unknown:
-                return None
-            seen |= each
-        scope = [*members(seen & ~(1 << d)), d]
+        targets = [bits_of(table.scope) for table in below]
+        tables, seen = self._requisite(functools.reduce(operator.or_, targets, 0), d)
+        if tables & unknown:
+            return None
+        scope = [] if d is None else [*members(seen & ~(1 << d)), d]
         shape = [self.counts[i] for i in scope]
-        require_room(shape, f"the policy of {self.names[d]!r}")
+        if d is not None:
+            require_room(shape, f"the policy of {self.names[d]!r}")
         worth = np.zeros(shape)
-        for table, need in zip(below, needs):
-            worth += self._expected(table, *need).over(scope)
+        if len(below) > _RUNS_A_CASE * worth.size:  # a run for each case is then less work than one for each utility
+            graph = _core.Graph(self._factors(tables), [])
+            for case in np.ndindex(*shape):
+                worth[case] = self.queries.mean(graph, below, {**self.observed, **dict(zip(scope, case))})
+        else:
+            for table, own in zip(below, targets):
+                needs = (tables, seen) if len(below) == 1 else self._requisite(own, d) if tables else (0, 0)
+                worth += self._expected(table, *needs).over(scope)
         return Table(scope, worth)
+
+    def _factors(self, tables: int) -> list[_core.Factor]:
+        return [self.tables[i].factor() if i in self.tables else self.core.factor(i) for i in members(tables)]
 
     def _settle_all_possible(self) -> bool:
         before = self.open

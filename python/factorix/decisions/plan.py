@@ -43,7 +43,7 @@ class Plan:
 
     def __init__(self, problem: Problem, queries: Queries) -> None:
         self._problem, self._names = problem, problem.nodes.network._names
-        self._options = queries.options | {"method": queries.method}
+        self._options: dict[str, Any] = queries.options | {"method": queries.method}
         self.expected_utility, solved = problem.solved(queries)
         self.method, self.exact, self.optimal = queries.method, queries.exact, solved.optimal and queries.exact
         taken = problem.observed.keys() & problem.nodes.decisions.keys()

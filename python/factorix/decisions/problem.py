@@ -131,7 +131,9 @@ class Problem:
     def solved(self, queries: Queries) -> tuple[float, Induction]:
         """Return the greatest expected utility found, and the policies."""
         nodes, network = self.nodes, self.nodes.network
-        soft = {len(self.informed.parents) + k: Table([i], np.array(weights)) for k, (i, weights) in enumerate(self.soft)}
+        soft = {
+            len(self.informed.parents) + k: Table([i], np.array(weights)) for k, (i, weights) in enumerate(self.soft)
+        }
         utilities = list(map(nodes.weighted, nodes.utilities))
         decisions, keys = bits_of(nodes.decisions), network._names.keys
         induction = Induction(network._core, keys, self.dag(), decisions, utilities, self.observed, soft, queries)

@@ -116,7 +116,7 @@ class Outgoing:
     def __init__(self, model: Any, format: NetworkFormat) -> None:
         self.notes = _notes_of(model)
         self.lost = _lost_notes(self.notes, format.keeps, format.program)
-        self.diagram_nodes: dict[int, tuple[str, list[int]]] = {}
+        self.diagram_nodes: dict[Any, tuple[str, list[int]]] = {}
         """The kind and the parents of each decision and utility. In `core` these are roots."""
         self.utilities: dict[int, Floats] = {}
         self.weights: dict[int, float] = {}

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from ..arguments import Floats
@@ -24,7 +25,7 @@ class Table(NamedTuple):
     """An array with an axis for each variable of `scope`."""
 
     scope: Sequence[int]
-    values: Floats
+    values: NDArray[Any]
 
     def over(self, scope: Sequence[int]) -> Floats:
         """Return the values with an axis for each variable of a wider scope, of length 1 for those that are new."""
@@ -71,7 +72,7 @@ class Queries:
 
     def settings(self) -> dict[str, Any]:
         """Return the arguments for the next run."""
-        settings = self.options | {"method": self.method}
+        settings: dict[str, Any] = self.options | {"method": self.method}
         if isinstance(limit := settings.get("time_limit"), int | float) and limit > 0:
             settings["time_limit"] = limit - (time.monotonic() - self._began)
             if settings["time_limit"] <= 0:
@@ -85,17 +86,35 @@ class Queries:
 
         Where the total is 0, so is the distribution.
         """
-        graph = _core.Graph(tables, wanted)
+        labels = [label for label, _ in wanted]
+        result, index = self._run(_core.Graph(tables, wanted), labels, observed)
+        if result is None:
+            return np.zeros([count for _, count in wanted]), -math.inf
+        return result.marginal([index[label] for label in labels]).values(), result.log_z()
+
+    def mean(self, graph: _core.Graph, terms: Sequence[Table], observed: Mapping[int, int]) -> float:
+        """Return the expected sum of some tables given the evidence, from one run; or 0 if that is impossible."""
+        result, index = self._run(graph, None, observed)
+        if result is None:
+            return 0.0
+        means = []
+        for scope, values in (term.given(observed) for term in terms):
+            means.append(np.vdot(result.marginal([index[i] for i in scope]).values(), values) if scope else values)
+        return math.fsum(means)
+
+    def _run(
+        self, graph: _core.Graph, wanted: list[int] | None, observed: Mapping[int, int]
+    ) -> tuple[_core.Result | None, dict[int, int]]:
+        """Return the result, unless the evidence is impossible, and the index of each label."""
         index = {label: i for i, label in enumerate(graph.labels().tolist())}
-        asked = [index[label] for label, _ in wanted]
         findings = [(index[label], state) for label, state in observed.items() if label in index]
         if self.is_plain:  # the layer of names would take longer than most of these runs
             engine = _core.Engine(graph, self.method, (), True, None)
         else:
             engine = Engine(FactorGraph._wrap(graph), **self.settings())._core
         try:
-            result = engine.infer(findings, (), asked, None, None)
-            self.exact &= result.info.exact
-            return result.marginal(asked).values(), result.log_z()
+            result = engine.infer(findings, (), wanted and [index[label] for label in wanted], None, None)
         except ImpossibleEvidence:
-            return np.zeros([count for _, count in wanted]), -math.inf
+            return None, index
+        self.exact &= result.info.exact
+        return result, index
