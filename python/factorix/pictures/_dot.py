@@ -135,7 +135,7 @@ class Drawing:
         places = scene.fixed_places({i: self._size(i) for i in scene.shown}) if self._is_placed and not others else None
         layout = self._sprung(size)
         if places:
-            layout = "layout=neato, inputscale=72, maxiter=1" + ", splines=true" * (size <= _MOST_POLISHED)
+            layout = "layout=nop" + ", splines=true" * (size <= _MOST_ROUTED_FREELY)
         return self._graph(kind, layout, [self._variable(i, places) for i in scene.shown] + others + edges)
 
     def _arc(self, arc: Arc, line: str, route: list[Point] | None = None) -> str:

@@ -24,7 +24,7 @@ from ._layout import Placement, Point, layered, oriented
 from ._scene import Scene
 
 MOST_TERMS = 1_000_000
-"""At this size the file has some 12 MB, and a click takes about a tenth of a second."""
+"""At this size the file has some 12 MB, and a click no longer feels immediate."""
 MOST_CARDS, MOST_BARS, MOST_ARCS = 2_000, 20_000, 20_000  # beyond these a browser takes seconds to open the page
 _SCRIPTS = ("circuit.js", "analysis.js", "address.js", "board.js", "panel.js", "main.js")
 # Pixels. A card's rows and title lines have these heights in page.css too.

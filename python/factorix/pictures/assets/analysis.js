@@ -77,6 +77,7 @@ class Model {
     const among = (list, v) => list.some((k) => this.variables[k] === v), found = [...findings.keys()];
     for (const v of open) {
       const effect = found.find((other) => among(v.affects, other));
+      if (effect && findings.has(v)) return `This is decided, and “${effect.title}” has been seen to follow.`;
       if (effect) return `“${effect.title}” depends on “${v.title}”, so it cannot be known before that is decided.`;
     }
     const blind = open.find((v) => v !== decision && ![decision, ...found].every((other) => among(v.knows, other)));

@@ -45,7 +45,8 @@ class Card {
     const meter = element("div", {
       class: "meter", role: "meter", "aria-label": `${v.name} = ${v.states[s]}`, "aria-valuemin": 0, "aria-valuemax": 1,
     }, fill, tick);
-    const value = element("span", { "aria-hidden": true }), change = element("span", { class: "change", "aria-hidden": true });
+    const value = element("span", { "aria-hidden": true }, " ");
+    const change = element("span", { class: "change", "aria-hidden": true }, " ");
     const whole = element("div", { class: "state" }, button, meter, value, change);
     whole.onclick = () => actions.toggle(v, s);
     button.onkeydown = (event) => {
@@ -66,8 +67,8 @@ class Card {
     this.rows.forEach((row, s) => {
       const now = p ? p[v.first + s] : null, before = model.prior.p[v.first + s];
       const points = p ? Math.round(100 * (now - before)) : 0;
-      const write = (part, text) => part.textContent === text || (part.textContent = text);
-      row.button.setAttribute("aria-pressed", s === state);
+      const write = (part, text) => part.firstChild.data === text || (part.firstChild.data = text);
+      if (row.pressed !== (s === state)) row.button.setAttribute("aria-pressed", (row.pressed = s === state));
       if (now === row.shown) return;
       row.shown = now;
       if (p) row.meter.setAttribute("aria-valuenow", now);
@@ -75,7 +76,7 @@ class Card {
       row.meter.setAttribute("aria-valuetext", p ? `${percent(now)}, from ${percent(before)}` : "undefined");
       row.fill.style.width = `${(100 * now).toFixed(1)}%`;
       write(row.value, p ? percent(now) : "–");
-      write(row.change, points > 0 ? `+${points}` : points < 0 ? `−${-points}` : "");
+      write(row.change, points > 0 ? `+${points}` : points < 0 ? `−${-points}` : "\u00a0");
     });
   }
 }

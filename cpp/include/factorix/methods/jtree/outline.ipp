@@ -83,7 +83,7 @@ FACTORIX_API FlatCircuit flat_circuit(const Model& given, std::size_t most_terms
         throw ImpossibleEvidence();
     }
     throw TooLarge(
-        concat("the model's circuit has ", circuit ? "" : "about ", terms, " terms, and the limit is ", limit));
+        concat("the model's circuit has ", circuit ? "" : "about ", terms, " terms, and the limit is ", most_terms));
 }
 
 }  // namespace factorix::detail::jtree
