@@ -138,9 +138,7 @@ def test_hard_spins_follow_a_steep_table():
     np.testing.assert_allclose(result.marginal(1).values, [0.25, 0.75])
 
 
-@pytest.mark.parametrize(
-    "method", ["treeep[max_iter=60]", "gbp[regions=bethe,loop=single,max_iter=300]"]
-)
+@pytest.mark.parametrize("method", ["treeep[max_iter=60]", "gbp[regions=bethe,loop=single,max_iter=300]"])
 def test_a_count_of_solutions_far_below_one_has_not_converged(method):
     absurd = 0
     for seed in range(SEEDS):
