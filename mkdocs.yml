@@ -1,46 +1,51 @@
 site_name: Factorix
 theme: readthedocs
 nav:
-  - index.md
-  - tutorial.md
-  - walkthrough.md
-  - glossary.md
-  - Models:
+  - Start:
+      - index.md
+      - tutorial.md
+      - walkthrough.md
+      - glossary.md
+  - Build a model:
       - models.md
+      - factor-graphs.md
       - sequences.md
       - dynamic.md
-      - factor-graphs.md
       - numerical-range.md
-      - formats.md
-      - own-format.md
-      - pictures.md
-      - page.md
-  - Inference:
+  - Ask it:
+      - hard-models.md
       - methods.md
       - exact.md
       - belief-propagation.md
       - loop-corrections.md
-      - hard-models.md
+  - Optimise, count, decode:
       - optimisation.md
       - counting.md
       - decoding.md
+  - Learn from data:
+      - data.md
+      - learning.md
+      - trust.md
+  - Explain and decide:
       - analysis.md
       - decisions.md
       - causes.md
-  - Learning:
-      - learning.md
-      - trust.md
-      - data.md
-  - Coming from elsewhere:
+  - Save and show:
+      - formats.md
+      - own-format.md
+      - pictures.md
+      - page.md
+  - Come from elsewhere:
       - libdai.md
       - pgmpy-pyagrum.md
-  - Reference:
+  - Script or embed:
       - command-line.md
       - embedding.md
+  - Look up:
       - performance.md
       - limits.md
       - api.md
-  - Project:
+  - Contribute:
       - architecture.md
       - contributing.md
 plugins:
