@@ -224,7 +224,8 @@ inline Reduction simplified(const Model& model, const Findings& findings, const 
     if (domains.removed() > 0 || whole.num_factors() < 20000 || std::count(states.begin(), states.end(), 1) > 0) {
         return reduced(whole, domains);
     }
-    Reduction out{{}, Assignment(whole.num_vars())};  // a copy of a large model would gain nothing
+    Reduction out;  // a copy of a large model would gain nothing
+    out.fixed.resize(whole.num_vars());
     for (Index i = 0; i < whole.num_vars(); ++i) out.kept.add_whole(i, whole.states(i));
     out.model = std::move(whole);
     return out;
