@@ -111,7 +111,8 @@ def test_a_plan_keeps_answering_for_its_own_tables():
     diagram = wildcatter()
     plan, twin = fx.decide(diagram), diagram.copy()
     diagram.cpd("Oil").values[:] = [0, 0, 1]
-    assert plan.utilities("Test")["yes"] == fx.decide(twin).expected_utility == pytest.approx(22.5)
+    assert plan.utilities("Test")["yes"] == pytest.approx(22.5)
+    assert fx.decide(twin).expected_utility == pytest.approx(22.5)
     assert fx.decide(diagram).expected_utility == pytest.approx(200)
     diagram.cpd("Oil").values[0] = 1
     with pytest.raises(fx.InvalidInput, match="Oil"):

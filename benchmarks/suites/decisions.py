@@ -115,7 +115,7 @@ def effects(quick: bool) -> Table:
         "ancestor X that has parents. Each network has three more pairs that are confounded. The peer is causalImpact, "
         "on a CausalModel made beforehand. Verdicts agree, and so do the distributions, to 1e-6.",
     )
-    for name in ["asia", "child", "alarm", "insurance", "hepar2", "win95pts"][: 3 if quick else None]:
+    for name in ["asia", "sachs", "child", "alarm", "insurance"][: 4 if quick else None]:
         rng, net = np.random.default_rng(0), public(name)
         for factor in net.factors:  # a formula needs every condition to be possible
             factor.values[:] = 0.99 * factor.values + 0.01 / factor.shape[-1]

@@ -10,10 +10,8 @@ Science 47(9), 2001.
 from __future__ import annotations
 
 import copy
-import functools
 import itertools
 import math
-import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -29,6 +27,7 @@ MOST_STRATEGIES = 1024
 """That are tried one by one. At a few queries each, this many take a fraction of a second."""
 # Measured: within these sizes, multiplying everything out takes less time than setting up a run of the engine.
 _FEW_TABLES, _FEW_PRODUCTS = 12, 2048
+_FEW_ENTRIES = 256  # of a sum of utilities; a larger one would widen the junction tree by more than it saves
 _RUNS_A_CASE = 2  # a run for all marginals passes messages both ways, and one for a single utility only inwards
 _LEAST_WEIGHT = 1e-100  # of the evidence; the engine takes over long before a product of floats could lose it
 _TIE = 1e-12  # of a utility's size; a smaller gain may be rounding, and taking it could go round in circles
@@ -108,16 +107,16 @@ class Induction:
         scope, values = members(seen), utility.values
         if (mean := self._multiplied_out(utility, tables, scope, bool(tables & (seen | self.evidence)))) is not None:
             return Table(scope, mean)
-        # The engine takes no negative entry. One more variable chooses among 1, the gains and the losses, so that a
-        # single query gives all three sums. Shifting instead would let one huge penalty round the other numbers away.
-        scale = float(np.abs(values).max()) or 1.0
-        parts = np.ones((3, *values.shape))
-        np.maximum(np.multiply.outer((1.0, -1.0), values / scale), 0, out=parts[1:])
+        # The engine takes no negative entry. One more variable chooses among a constant, the gains and the losses, so
+        # one query gives all three sums. Shifting instead would let one huge penalty round the other numbers away.
+        parts = np.zeros((3, *values.shape))
+        np.subtract(np.maximum(values, 0, out=parts[1, ...]), values, out=parts[2, ...])
+        parts[0] = scale = parts.item(parts.argmax()) or 1.0
         switch = len(self.dag.parents)
         factors = [*self._factors(tables), Table([switch, *utility.scope], parts).factor()]
         wanted = [(switch, 3), *[(i, self.counts[i]) for i in scope]]
-        (total, gains, losses), _ = self.queries.joint(factors, wanted, self.observed)
-        return Table(scope, ratio(gains - losses, total) * scale)
+        sums, _ = self.queries.joint(factors, wanted, self.observed)
+        return Table(scope, ratio(sums[1] - sums[2], sums[0]) * scale)
 
     def _multiplied_out(self, utility: Table, tables: int, scope: list[int], conditions: bool) -> Floats | None:
         """Return the mean as a plain sum of products, or None unless it has so few that planning would take longer."""
@@ -125,10 +124,9 @@ class Induction:
             return None
         nodes, core = members(tables), self.core
         axes = {i: axis for axis, i in enumerate({*scope, *nodes} - self.observed.keys())}
-        if (
-            len(axes) >= MOST_AXES
-            or math.prod([self.counts[i] for i in axes if i < len(self.counts)]) * len(nodes) > _FEW_PRODUCTS
-        ):
+        products = math.prod([self.counts[i] for i in axes if i < len(self.counts)]) * len(nodes)
+        # One table, which gives the utility's only variable, takes a single pass however large it is.
+        if len(axes) >= MOST_AXES or (products > _FEW_PRODUCTS and not len(nodes) == len(utility.scope) == 1):
             return None
         operands: list[Any] = []
         for i in nodes:
@@ -148,8 +146,7 @@ class Induction:
 
     def _worth(self, d: int | None, below: list[Table], unknown: int = 0) -> Table | None:
         """Return Q, with the axis of d last; or None if it depends on the policy of a decision in `unknown`."""
-        targets = [bits_of(table.scope) for table in below]
-        tables, seen = self._requisite(functools.reduce(operator.or_, targets, 0), d)
+        tables, seen = self._requisite(bits_of([i for table in below for i in table.scope]), d)
         if tables & unknown:
             return None
         scope = [] if d is None else [*members(seen & ~(1 << d)), d]
@@ -162,10 +159,22 @@ class Induction:
             for case in np.ndindex(*shape):
                 worth[case] = self.queries.mean(graph, below, {**self.observed, **dict(zip(scope, case))})
         else:
-            for table, own in zip(below, targets):
-                needs = (tables, seen) if len(below) == 1 else self._requisite(own, d) if tables else (0, 0)
+            below = self._merged(below)
+            for table in below:
+                needs = (tables, seen) if len(below) == 1 else self._requisite(bits_of(table.scope), d)
                 worth += self._expected(table, *needs).over(scope)
         return Table(scope, worth)
+
+    def _merged(self, utilities: list[Table]) -> list[Table]:
+        """Return the same total in fewer tables, since each costs a query."""
+        merged = utilities[:1]
+        for table in utilities[1:]:
+            scope = list({*merged[-1].scope, *table.scope})
+            if len(scope) < MOST_AXES - 1 and math.prod([self.counts[i] for i in scope]) <= _FEW_ENTRIES:
+                merged[-1] = Table(scope, np.asarray(merged[-1].over(scope) + table.over(scope)))
+            else:
+                merged.append(table)
+        return merged
 
     def _factors(self, tables: int) -> list[_core.Factor]:
         return [self.tables[i].factor() if i in self.tables else self.core.factor(i) for i in members(tables)]
