@@ -33,8 +33,11 @@ TEST(each_search_brackets_the_optimum) {
         const fx::MapResult annealed = fx::Anneal{graph, annealing}.most_probable();
         CHECK(annealed.reads.size() == 60 && annealed.read_scores.size() == 3);
         for (const fx::MapResult& found :
-             {annealed, fx::Trws{graph}.most_probable(), fx::MinCut{graph}.most_probable()})
-            CHECK(best - 2 < found.log_score && found.log_score <= best + 1e-9 && best <= found.upper_bound + 1e-9);
+             {annealed, fx::Trws{graph}.most_probable(), fx::MinCut{graph}.most_probable()}) {
+            CHECK(found.log_score <= best + 1e-9 && best <= found.upper_bound + 1e-9);
+            // The first ladder is frustrated, and there a relaxation promises only its bound.
+            if (graph.states(0) > 2 || found.info.method == "anneal") CHECK(check::near(found.log_score, best, 1e-8));
+        }
     }
 }
 

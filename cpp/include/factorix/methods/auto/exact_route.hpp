@@ -14,6 +14,7 @@
 #include <factorix/methods/auto/policy.hpp>
 #include <factorix/methods/compile/options.hpp>
 #include <factorix/scores/wide_factors.hpp>
+#include <factorix/support/threads.hpp>
 
 namespace factorix::detail {
 

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <optional>
 
+#include <factorix/methods/chain/chain.hpp>
 #include <factorix/methods/chain/halves.hpp>
 #include <factorix/methods/chain/observations.hpp>
 
