@@ -84,4 +84,4 @@ class Counted:
                 )
             cells *= count
             cells += codes
-        return np.bincount(cells, self._weights, math.prod(shape)).reshape(shape).astype(float) + float(self._prior)
+        return np.asarray(np.bincount(cells, self._weights, math.prod(shape)).reshape(shape) + self._prior, float)
