@@ -53,7 +53,7 @@ private:
 
     /// Returns whether it ended by the rule on the gap.
     bool search() {
-        if (state_.can_begin() && is_binary_pairwise(state_.model()) && state_.wants_one_optimum()) cut_or_anneal();
+        if (!state_.finished() && is_binary_pairwise(state_.model()) && state_.wants_one_optimum()) cut_or_anneal();
         if (!state_.can_begin() && state_.score() > -infinity) return false;
         if (state_.finished()) return false;
         setup_steps_ = Rounds::setup_steps(state_.model());
@@ -90,10 +90,15 @@ private:
 
     void cut_or_anneal() {
         const Index before = state_.model().num_vars();
-        if (allows(roof_duality_bytes(state_.model()))) apply_roof_duality(state_, state_.budget.share(bound_share));
+        // Either stage takes about this to set up. If time is short, annealing has it, since it gives the answer.
+        const double setup = Annealing::setup_steps(state_.model());
+        const Budget cut = state_.budget.share(bound_share);
+        if (allows(roof_duality_bytes(state_.model())) && has_time_for(setup, cut.progress()))
+            apply_roof_duality(state_, cut);
         // Where most variables were fixed, the rest tend to fall into small parts, which the first round solves.
         const Index spins = state_.model().num_vars();
-        if (!state_.can_begin() || 2 * spins < before || limits_.rounds == std::size_t{0}) return;
+        if (state_.finished() || 2 * spins < before || limits_.rounds == std::size_t{0}) return;
+        if (!has_time_for(setup, state_.progress())) return;
         Random random(state_.common.seed);
         const Annealing annealing(state_.model(), random);
         const Budget budget = state_.budget.share(state_.budget.timed() ? lone_share : bound_share);
