@@ -184,7 +184,7 @@ def test_case_ties_are_not_broken_by_hash_order():
 def test_alarm_s_skeleton_is_nearly_recovered(shared, seed):
     alarm = fx.load(shared / "data/bn/alarm.bif")
     rows = fx.sample(alarm, 10_000, seed=seed)
-    default, plain = fx.learn_structure(rows), fx.learn_structure(rows, "hill-climbing")
+    default, plain = fx.learn_structure(rows), fx.learn_structure(rows, "hill-climbing", restarts=0)
     assert structural_hamming_distance(default, alarm, skeleton=True) <= 8
     assert structure_score(default, rows) > structure_score(plain, rows)
 
