@@ -155,9 +155,10 @@ def test_cpp(name: str) -> None:
 
 def test_range(name: str) -> None:
     platform, tests = PLATFORMS[name], ROOT / "cpp/tests"
-    unit = source("range.cpp", f'#include "{tests}/underflow_test.cpp"\n#include "{tests}/main.cpp"\n')
+    unit = source(f"range-{name}.cpp", f'#include "{tests}/underflow_test.cpp"\n#include "{tests}/main.cpp"\n')
     program = WORK / f"range-{name}{'.exe' if platform.system == 'Windows' else ''}"
-    run(*platform.compiler.split(), *FLAGS, "-O2", "-fno-math-errno", unit, "-o", program, *platform.link_flags)
+    flags = [*FLAGS, f"-I{tests}", "-O2", "-fno-math-errno"]
+    run(*platform.compiler.split(), *flags, unit, "-o", program, *platform.link_flags)
     run_tests(name, program)
 
 
