@@ -436,9 +436,7 @@ def test_every_field_file_gives_its_answers_before_and_after_each_trip(shared):
         if entry["meu"] is not None or entry["file"] == "genie-vehicle-unrolled.xdsl":
             continue  # test_diagram_files.py has these
         if not entry["marginals"]:
-            with pytest.raises(
-                fx.FormatError, match=r"line \d+: .*'\w+'.*(utilit|DISCONNECTED|sums to 0|missing)"
-            ):
+            with pytest.raises(fx.FormatError, match=r"line \d+: .*'\w+'.*(utilit|DISCONNECTED|sums to 0|missing)"):
                 fx.load(path)
             continue
         with warnings.catch_warnings():

@@ -80,10 +80,12 @@ class Validation(Report):
         self._own: Predictions | None = predictions[0] if predictions else None
         self._plain: Predictions | None = predictions[1] if predictions else None
         own, plain = self._own, self._plain
-        self.target, self.states = (own.target, own.states) if own else (None, None)
+        self.target: Hashable | None = own.target if own else None
+        self.states: list[Any] | None = list(own.states) if own else None
         self.accuracy, self.baseline = (each.accuracy() if each else None for each in (own, plain))
         self.log_loss, self.baseline_log_loss = (each.log_loss() if each else None for each in (own, plain))
-        self.auc, self.calibration_error = (own.auc(), own.calibration_error()) if own else (None, None)
+        self.auc: float | None = own.auc() if own else None
+        self.calibration_error: float | None = own.calibration_error() if own else None
 
     @property
     def confusion(self) -> Any:
