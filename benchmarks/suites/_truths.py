@@ -1,12 +1,13 @@
 """Models that are out of exact reach in a second, and whose marginals are known all the same.
 
-Each family yields cases in a fixed order. Those in even places were used for tuning, and the others were not.
+Each family yields cases in a fixed order. Only some in even places were used for tuning; the others are held out.
 """
 
 import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -40,24 +41,24 @@ def published_marginals(path, model):
     return marginals
 
 
-def competition(folders, options):
-    for answers in sorted(path for folder in folders for path in (UAI / folder).glob("*.MAR")):
+def competition(folders, limits):
+    paths = sorted(path for folder in folders for path in (UAI / folder).glob("*.MAR"))
+    for limit, answers in itertools.product(limits, paths):
         stem = answers.with_suffix("")
         model = fx.load(stem if stem.exists() else f"{stem}.gz")
         evidence = fx.load_evidence(f"{stem}.evid", model)
-        yield Case(stem.stem, model, lambda a=answers, m=model: published_marginals(a, m), evidence, options)
+        truth = partial(published_marginals, answers, model)
+        yield Case(f"{stem.stem}, {limit}", model, truth, evidence, {"memory_limit": limit})
 
 
 def uai():
+    """Most are exact in a megabyte, by slicing, so all are tried in far less too."""
     folders = ["Alchemy", "CSP", "DBN", "Grids", "ObjectDetection", "Pedigree", "Promedus", "Segmentation"]
-    return competition(folders, {"memory_limit": SMALL})
+    return competition(folders, [SMALL, "50kB"])
 
 
 def linkage():
-    yield from competition(["linkage"], {"memory_limit": "20MB"})
-    for case in competition(["linkage"], {"memory_limit": SMALL}):
-        case.name += f", {SMALL}"
-        yield case
+    return competition(["linkage"], ["20MB", SMALL])
 
 
 def spin_grid(name, unary, tables):

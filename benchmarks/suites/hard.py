@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import factorix as fx
-from harness import SHARED, Table, comparison, duration, workloads
+from harness import Table, duration, workloads
 
 from . import _toulbar2
 from ._grid_reference import solve_grid
@@ -139,46 +139,7 @@ def map_table(seconds, quick):
     return table
 
 
-def images(quick):
-    """Yield a name, the costs of shape (rows, columns, labels), and the weight and the cap of |a - b|."""
-    from PIL import Image
-
-    left, right = (
-        np.asarray(Image.open(SHARED / f"data/vision/tsukuba-im{side}.png").convert("RGB"), float) for side in "LR"
-    )
-    stereo = np.stack([np.abs(left - np.roll(right, d, axis=1)).mean(axis=2).clip(max=30) for d in range(16)], axis=2)
-    yield "Tsukuba, Potts", stereo / 10, 2.0, 1
-    yield "Tsukuba, truncated linear", stereo / 10, 1.0, 2
-    if not quick:
-        noisy = left.mean(axis=2)[:200, :200] / 8 + np.random.default_rng(0).normal(scale=2, size=(200, 200))
-        yield "Denoising, 32 levels", np.minimum((noisy[..., None] - np.arange(32)) ** 2 / 8, 20), 0.6, 5
-        yield "Stereo, 64x64", stereo[100:164, 100:164] / 10, 2.0, 1
-        yield "Segmentation, 2 labels", (left.mean(axis=2)[..., None] - [40, 140]) ** 2 / 5000, 1.0, 1
-
-
-def image_table(quick):
-    from maxflow.fastmin import aexpansion_grid
-
-    table = comparison(
-        "MAP on image grids",
-        f"PyMaxflow {version('PyMaxflow')}",
-        "`fx.most_probable(model)`, building the model included, against alpha-expansion until it stops. Each case "
-        "gives our energy relative to theirs.",
-    )
-    for name, costs, weight, cap in images(quick):
-        rows, columns, labels = costs.shape
-        cells = np.arange(rows * columns).reshape(rows, columns)
-        edges = np.concatenate([np.stack([a[:-1].ravel(), a[1:].ravel()], axis=1) for a in (cells, cells.T)])
-        smooth = fx.Factor.truncated_linear([fx.Var(0, labels), fx.Var(1, labels)], weight, cap)
-        start = time.perf_counter()
-        model = fx.FactorGraph.pairwise(np.exp(-costs.reshape(-1, labels)), edges, smooth)
-        energy, ours = -fx.most_probable(model).log_score, time.perf_counter() - start
-        found, theirs = timed(lambda costs=costs, smooth=smooth: aexpansion_grid(costs, -np.log(smooth.values)))
-        table.compare(f"{name} ({energy / -model.log_score(found.ravel()) - 1:+.2%})", ours, theirs)
-    return table
-
-
 def run(quick: bool) -> list[Table]:
     warnings.simplefilter("ignore", fx.ConvergenceWarning)
     seconds = 1 if quick else 10
-    return [marginals_table(seconds, quick), map_table(seconds, quick), image_table(quick)]
+    return [marginals_table(seconds, quick), map_table(seconds, quick)]

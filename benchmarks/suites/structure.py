@@ -88,13 +88,14 @@ def agrum_search(frame, truth, method):
     return seconds, [(learner.nameFromId(a), learner.nameFromId(b)) for a, b in dag.arcs()]
 
 
-def searches(cases, quick, methods=("tabu", "hill-climbing", "chow-liu", "tan", "pc")):
+def searches(cases, methods=("tabu", "hill-climbing", "chow-liu", "tan", "pc")):
     table = Table(
         "Structure search",
         "Our time includes reading the frame and fitting the tables; the peers' is their search alone, on the better "
         "of one and two threads or processes. Our default, tabu, is set against bnlearn's tabu search and the quicker "
         "of pyAgrum's tabu search and its hill climbing. The score is BIC or, for the two trees, the "
-        "likelihood that they maximise. PC uses the G test at 0.01.",
+        "likelihood that they maximise. PC uses the G test at 0.01; pyAgrum's is left out, since it takes far longer "
+        "than bnlearn's.",
         ["Case", "Factorix", "pyAgrum", "bnlearn", "Ratio to the faster", "Our score less pyAgrum's", "Less bnlearn's"],
         peer="the faster of pyAgrum and bnlearn",
     )
@@ -106,7 +107,7 @@ def searches(cases, quick, methods=("tabu", "hill-climbing", "chow-liu", "tan", 
             score = "likelihood" if method in ("chow-liu", "tan") else "bic"
             ours = best_time(lambda: fx.learn_structure(frame, method, **options))  # noqa: B023
             reached = fx.structure_score(fx.learn_structure(frame, method, **options), frame, score)
-            agrum = None if quick and method == "pc" else agrum_search(frame, truth, method)  # which takes minutes
+            agrum = None if method == "pc" else agrum_search(frame, truth, method)
             peers = [agrum, bnlearn_search(frame, method)]
             table.ratios.append(min(peer[0] for peer in peers if peer) / ours)
             table.add(
@@ -180,4 +181,4 @@ def experiments(quick):
 
 def run(quick):
     cases = [("insurance", 20_000)] if quick else [("insurance", 20_000), ("alarm", 10_000), ("hepar2", 10_000)]
-    return [searches(cases, quick), bootstrap(quick), experiments(quick)]
+    return [searches(cases), bootstrap(quick), experiments(quick)]

@@ -32,11 +32,15 @@ auto question(Ask ask) {
     };
 }
 
+/// The seconds `spent` on reading the rows count against the time limit.
 template <class Batch>
 auto batch_question(Batch (Engine::*ask)(const Cases&, Request) const) {
-    return [ask](const Engine& engine, const HeldCases& held, const Query& query, const py::object& listener) {
+    return [ask](const Engine& engine, const HeldCases& held, const Query& query, double spent,
+                 const py::object& listener) {
         return released(listener, [&](const Progress& progress) {
             Request request = detail::request_for({}, progress);
+            const double limit = engine.prepare(request)->common().time_limit;
+            request.progress = request.progress.within(limit - spent);
             request.query = query;
             return (engine.*ask)(held.cases, request);
         });

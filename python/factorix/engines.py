@@ -236,10 +236,10 @@ class Engine:
             if likelihood is not None:
                 raise InvalidType("likelihood cannot be given with a Dask DataFrame")
             return self._infer_partitions(data, wanted, reading)  # type: ignore[no-any-return]
+        start = monotonic()
         batch = Batch(data, likelihood, self._names, **reading)
-        result = BatchResult(
-            watched(self._progress, self._core.infer_batch, batch.cases, wanted), self._model, batch, wanted
-        )
+        core = watched(self._progress, self._core.infer_batch, batch.cases, wanted, monotonic() - start)
+        result = BatchResult(core, self._model, batch, wanted)
         if not result.converged:
             result._warn(2)
         return result
@@ -256,9 +256,10 @@ class Engine:
         """Return `most_probable` for each of many cases, which are given as for `infer_batch`."""
         from .batches import Batch, MapBatchResult
 
+        start = monotonic()
         batch = Batch(data, likelihood, self._names, coding=coding, missing=missing)
         wanted = None if over is None else self._names.indices(over)
-        core = watched(self._progress, self._core.most_probable_batch, batch.cases, wanted)
+        core = watched(self._progress, self._core.most_probable_batch, batch.cases, wanted, monotonic() - start)
         result = MapBatchResult(core, self._model, batch, None if wanted is None else sorted(wanted + batch.observed))
         if not result.converged:
             result._warn(2)
