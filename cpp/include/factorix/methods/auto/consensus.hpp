@@ -70,6 +70,8 @@ public:
         };
         const Opinion* lead = &opinions_.front();
         for (const Opinion& other : opinions_) {
+            // Blocks start at random, far from where the mass is, so until they mix they can only raise a doubt.
+            if (other.stage == &policy::block_gibbs && !is_complete(other)) continue;
             const bool settled = other.beliefs->info.converged && other.family() == policy::Family::propagation;
             if (other.sampled() ? rank(other) < rank(*lead) : settled && !lead->sampled()) lead = &other;
         }

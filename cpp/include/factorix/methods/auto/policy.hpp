@@ -80,9 +80,6 @@ inline constexpr Stage ijgp{"ijgp", Family::propagation, 0.12, 2000, 20000, true
 inline constexpr Stage tempering{"tempering", Family::mobile, 0.12, 1500, 50000, true, false};
 /// The dearest, so it runs only where zeros keep the other chains from mixing.
 inline constexpr Stage block_gibbs{"block_gibbs", Family::mobile, 0.15, 10000, 50000, true, false};
-/// If the best trial's error is above this, even the rest of the time would not make it accurate; so all of that goes
-/// to the last stage instead.
-inline constexpr double hopeless_error = 0.02;
 
 /// No stage takes more than this share of what is left, since those after it are its check.
 inline constexpr double largest_share = 0.6;

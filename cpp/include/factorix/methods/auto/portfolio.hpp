@@ -77,13 +77,8 @@ private:
         if (exact_ || consensus_.empty()) return;
         request_.initial = likeliest_states(*consensus_.leader().beliefs);
         attempt(policy::tempering);
-        RunInfo so_far = consensus_.conclude(bounds_)->info;
-        const bool hopeless = so_far.error.value_or(infinity) > policy::hopeless_error;
-        if (has_zeros_ && (hopeless || !consensus_.has_complete_opinion()) &&
-            least_seconds(policy::block_gibbs) <= budget_.seconds_left()) {
-            ask(policy::block_gibbs, hopeless ? budget_ : trial(policy::block_gibbs));
-            so_far = consensus_.conclude(bounds_)->info;
-        }
+        if (has_zeros_ && !consensus_.has_complete_opinion()) attempt(policy::block_gibbs);
+        const RunInfo so_far = consensus_.conclude(bounds_)->info;
         if (so_far.converged && *so_far.error <= policy::finished) return;
         // If no sampler has met a possible assignment, larger buckets are the best hope of one.
         const Opinion& lead = consensus_.leader();
