@@ -52,8 +52,8 @@ def comparisons() -> list[tuple[str, str, list[float]]]:
     found = []
     pages = [path.read_text(encoding="utf-8") for path in sorted(RESULTS.glob("*.md"))]
     for part in (part for page in pages for part in page.split("\n## ")[1:]):
-        if peer := re.search(r"^\| Case \| Factorix \| (.*) \| Ratio \|$", part, re.MULTILINE):
-            ratios = re.findall(r"\| ([\d.,]+)x \|$", part, re.MULTILINE)
+        if peer := re.search(r"^\| Case \| Factorix \| ([^|]*) \| Ratio \|", part, re.MULTILINE):
+            ratios = re.findall(r"^(?:\|[^|\n]*){3}\| ([\d.,]+)x \|", part, re.MULTILINE)
             found.append((part.partition("\n")[0], peer[1], [float(ratio.replace(",", "")) for ratio in ratios]))
     return [each for each in found if each[2]]
 
