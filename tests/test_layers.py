@@ -16,7 +16,7 @@ PACKAGE = Path(fx.__file__).parent
 LAYERS = [
     "_core _lazy errors arguments extras paths levels intervals cells labelled arcs numbered variables",
     "names annotation options progress frames markup embedding",
-    "structured factor graph",
+    "structured factor_table factor graph",
     "data distributed",
     "results batches clash engines slices inference gradients backprop comparison",
     "models generators",
