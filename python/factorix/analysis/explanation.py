@@ -86,9 +86,6 @@ class Explanation(Report):
     def _quality(self) -> str:
         return super()._quality() + (f", from {self.samples} random orders" if self.samples else "")
 
-    def _length(self) -> int:
-        return len(self.shares)
-
     def _columns(self, top: int | None) -> dict[str, Sequence[Any]]:
         keys = list(self.shares)[:top]
         columns: dict[str, Sequence[Any]] = {

@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -46,6 +45,8 @@ class Ranking(Report, dict[Hashable, float]):
         costs: Mapping[Hashable, float] | None = None,
         of_arcs: bool = False,
     ) -> None:
+        if costs is not None and (unpriced := [key for key in values if key not in costs]):
+            raise InvalidInput(f"no cost is given for the candidates {abridged(unpriced)}")
         Report.__init__(self, how)
         self.unit, self.costs = unit, None if costs is None else dict(costs)
         self._heading, self._of_arcs = title, of_arcs
@@ -60,9 +61,6 @@ class Ranking(Report, dict[Hashable, float]):
 
     def _title(self) -> str:
         return self._heading
-
-    def _length(self) -> int:
-        return len(self)
 
     def _columns(self, top: int | None) -> dict[str, Sequence[Any]]:
         keys: list[Any] = list(self)[:top]
@@ -100,7 +98,10 @@ def _nats(total: float) -> float:
     return total if total > _NOISE else 0.0
 
 
-def _costs(names: Names, costs: Any) -> dict[Hashable, float]:
+def _candidates(names: Names, candidates: Any, costs: Any) -> tuple[Any, dict[Hashable, float] | None]:
+    """Return the variables to rank, or None for all, and the checked costs."""
+    if costs is None:
+        return candidates, None
     if not hasattr(costs, "items"):
         raise InvalidType(f"costs must map variables to numbers, not be {type(costs).__name__}")
     found: dict[Hashable, float] = {}
@@ -111,7 +112,7 @@ def _costs(names: Names, costs: Any) -> dict[Hashable, float]:
         if not isinstance(cost, Real) or not 0 <= float(cost) < math.inf:
             raise InvalidInput(f"the cost of {key!r} must be a finite number that is not negative, not {cost!r}")
         found[key] = float(cost)
-    return found
+    return list(found) if candidates is None else candidates, found
 
 
 def _information(inquiry: Inquiry, target: Target) -> tuple[int, str, Floats]:
@@ -174,37 +175,23 @@ def value_of_information(
     >>> {name: round(nats, 3) for name, nats in fx.value_of_information(net, "Flu").items()}
     {'Swab': 0.693, 'Cough': 0.02}
     """
-    if hasattr(model, "_value_of_information"):
-        return _in_utility(model, target, evidence, likelihood, candidates, costs, options)
+    if hasattr(model, "_value_of_information"):  # an influence diagram
+        wanted, priced = _candidates(model._names, candidates, costs)
+        gains, exact = model._value_of_information(
+            target, evidence, likelihood=likelihood, candidates=wanted, **options
+        )
+        how = Provenance(options.get("method", "auto"), exact)
+        return Ranking(gains, how, "Gain in expected utility", unit="utility", costs=priced)
     inquiry = Inquiry(model, evidence, likelihood, options)
     if target is None:
         raise InvalidInput("give a target: the variable that the observations are to tell about")
     names = inquiry.names
-    priced = None if costs is None else _costs(names, costs)
-    wanted = list(priced) if candidates is None and priced is not None else candidates
+    wanted, priced = _candidates(names, candidates, costs)
     indices = range(len(names)) if wanted is None else names.indices(wanted)
     t, written, nats = _information(inquiry, target)
     totals = nats.tolist()
     values = {names.keys[i]: _nats(totals[i]) for i in indices if i != t and i not in inquiry.observed}
-    _require_costs(values, priced)
     return Ranking(values, inquiry, f"Information about {written}, in nats", costs=priced)
-
-
-def _require_costs(values: Mapping[Hashable, float], costs: Mapping[Hashable, float] | None) -> None:
-    if costs is not None and (unpriced := [key for key in values if key not in costs]):
-        raise InvalidInput(f"no cost is given for the candidates {abridged(unpriced)}")
-
-
-def _in_utility(
-    diagram: Any, target: Any, evidence: Any, likelihood: Any, candidates: Any, costs: Any, options: dict[str, Any]
-) -> Ranking:
-    """Rank for a model that has utilities. Its method returns each variable's gain, and whether all are exact."""
-    priced = None if costs is None else _costs(diagram._names, costs)
-    wanted = list(priced) if candidates is None and priced is not None else candidates
-    values, exact = diagram._value_of_information(target, evidence, likelihood=likelihood, candidates=wanted, **options)
-    _require_costs(values, priced)
-    how = SimpleNamespace(method=options.get("method", "auto"), exact=exact, converged=True)
-    return Ranking(values, how, "Gain in expected utility", unit="utility", costs=priced)
 
 
 def arc_information(

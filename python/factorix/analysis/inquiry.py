@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +14,16 @@ from ..errors import InvalidInput, InvalidType
 from ..graph import FactorGraph
 from ..inference import infer
 from ..names import Evidence, Likelihood, VarLike
-from ..results import Answer, Result
+from ..results import Result
+from .report import Provenance
 
 Target = VarLike | Mapping[Any, Any]
 """A variable, or a mapping from one variable to one of its states."""
-AnyAnswer = TypeVar("AnyAnswer", bound=Answer[Any])
 _LEAST_SECONDS = 1e-6  # a run that starts late still needs a valid limit, to say that it is out of time
 _ROUNDING = 1e-9  # by how much a row of probabilities may miss 1
 
 
-class Inquiry:
+class Inquiry(Provenance):
     """Runs inference for one analysis, and remembers how the least certain of its answers was obtained.
 
     Attributes
@@ -42,7 +42,6 @@ class Inquiry:
         self.model, self.names = model, model._names
         self.evidence, self.likelihood = evidence, likelihood
         self.observed, self.soft = dict(self.names.observed(evidence)), self.names.likelihoods(likelihood)
-        self.method, self.exact, self.converged = "", True, True
         self._options, self._began = options, time.monotonic()
 
     @property
@@ -57,14 +56,6 @@ class Inquiry:
             return self._options
         left = limit - (time.monotonic() - self._began)
         return self._options | {"time_limit": max(share * left, _LEAST_SECONDS)}
-
-    def noted(self, answer: AnyAnswer) -> AnyAnswer:
-        """Return `answer`, having noted that the analysis rests on it."""
-        if not self.method or (self.exact and not answer.exact):
-            self.method = answer.method
-        self.exact &= answer.exact
-        self.converged &= answer.converged
-        return answer
 
     def infer(self, share: float = 1.0, *, also: Evidence | None = None, query: int | None = None) -> Result:
         """Return the posterior given the findings and `also`, of all variables or of the one with index `query`."""

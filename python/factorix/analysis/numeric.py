@@ -18,7 +18,7 @@ from ..levels import are_levels
 from ..names import Evidence, Likelihood, VarLike
 from ..results import Result
 from .inquiry import Inquiry
-from .report import Provenance, Report
+from .report import Report
 
 
 class Moments(Report):
@@ -32,7 +32,7 @@ class Moments(Report):
         How the probabilities were obtained.
     """
 
-    def __init__(self, how: Provenance, variable: Hashable, weights: Floats, low: Floats, high: Floats) -> None:
+    def __init__(self, how: Result, variable: Hashable, weights: Floats, low: Floats, high: Floats) -> None:
         super().__init__(how)
         middle = (low + high) / 2
         self.variable, self.mean = variable, float(weights @ middle)
@@ -42,9 +42,6 @@ class Moments(Report):
 
     def _title(self) -> str:
         return "Mean and standard deviation" + (", taking each interval as evenly filled" if self._binned else "")
-
-    def _length(self) -> int:
-        return 1
 
     def _columns(self, top: int | None) -> dict[str, Sequence[Any]]:
         return {"variable": [self.variable], "mean": [self.mean], "std": [self.std]}

@@ -33,11 +33,8 @@ class Predictions:
     def confusion(self) -> Floats:
         """Return the weight of the rows by their actual state, down, and their likeliest, across."""
         count, likeliest = len(self.states), self.probabilities.round(_DIGITS).argmax(1)
-        return (
-            np.bincount(self.truth.clip(0) * count + likeliest, self.weights, count**2)
-            .reshape(count, count)
-            .astype(float)
-        )
+        cells = np.bincount(self.truth.clip(0) * count + likeliest, self.weights, count**2)
+        return cells.reshape(count, count).astype(float)
 
     def accuracy(self) -> float:
         """Return the share of the rows whose likeliest state is the actual one."""

@@ -4,28 +4,45 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
-from ..extras import require
 from ..frames import index_of, pandas
 from ..markup import BAR, MOST_ROWS, OBSERVED_BAR, table_html
+from ..results import Answer
+from .axes import new_axes
 
 _PRINTED_ROWS = 20  # about what a terminal shows
 _AXIS_WIDTH = 45  # characters that fit under the bars beside the longest labels
 _LONGEST_LABEL = 60  # characters, beyond which labels squeeze the bars out of a plot
 
 
-class Provenance(Protocol):
-    """Anything that says how it was obtained."""
+AnyAnswer = TypeVar("AnyAnswer", bound=Answer[Any])
 
-    @property
-    def method(self) -> str: ...  # noqa: D102
-    @property
-    def exact(self) -> bool: ...  # noqa: D102
-    @property
-    def converged(self) -> bool: ...  # noqa: D102
+
+@dataclass
+class Provenance:
+    """How the least certain of the answers that an analysis rests on was obtained."""
+
+    method: str = ""
+    exact: bool = True
+    converged: bool = True
+
+    def noted(self, answer: AnyAnswer) -> AnyAnswer:
+        """Return `answer`, having noted that the analysis rests on it."""
+        if not self.method or (self.exact and not answer.exact):
+            self.method = answer.method
+        self.exact &= answer.exact
+        self.converged &= answer.converged
+        return answer
+
+
+def aligned_lines(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return rows of text as lines, with their cells in columns."""
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 class Report:
@@ -41,7 +58,7 @@ class Report:
         Whether every run of inference converged.
     """
 
-    def __init__(self, how: Provenance) -> None:
+    def __init__(self, how: Provenance | Answer[Any]) -> None:
         self.method, self.exact, self.converged = how.method, how.exact, how.converged
 
     def _title(self) -> str:
@@ -52,7 +69,7 @@ class Report:
         raise NotImplementedError
 
     def _length(self) -> int:
-        raise NotImplementedError
+        return len(next(iter(self._columns(None).values())))
 
     def _quality(self) -> str:
         return "exact" if self.exact else "approximate" if self.converged else "approximate, NOT converged"
@@ -77,10 +94,10 @@ class Report:
 
     def __repr__(self) -> str:
         header, rows = self._cells(_PRINTED_ROWS)
-        widths = [max(map(len, column)) for column in zip(header, *rows)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in [header, *rows]]
         hidden = self._length() - len(rows)
-        return "\n".join([self._caption(), *lines, *[f"... and {hidden:,} more"] * (hidden > 0)])
+        return "\n".join(
+            [self._caption(), *aligned_lines([header, *rows]), *[f"... and {hidden:,} more"] * (hidden > 0)]
+        )
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))  # or IPython would print a ranking as any dictionary
@@ -93,9 +110,7 @@ class Report:
         self, ax: Any, labels: Sequence[object], ends: Any, axis: str, base: float = 0.0, **more: ArrayLike
     ) -> Any:
         """Draw a row for each label, with a bar from `base` to each of its `ends`, and return the axes."""
-        if ax is None:
-            size = 8, 1.5 + 0.3 * len(labels)  # inches
-            ax = require("matplotlib.pyplot", "'factorix[draw]'").subplots(figsize=size, layout="constrained")[1]
+        ax = ax or new_axes(figsize=(8, 1.5 + 0.3 * len(labels)))  # inches
         for series in ends:
             colours = [BAR if end >= base else OBSERVED_BAR for end in series]
             ax.barh(range(len(labels)), [end - base for end in series], left=base, color=colours, **more)

@@ -10,7 +10,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Hashable, Sequence
 from numbers import Real
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from ..learning.deadline import Deadline
 from ..learning.search import Arcs, Search
 from ..models import BayesianNetwork
 from ..progress import ProgressLike, watched
-from .report import Report
+from .report import Provenance, Report
 
 CLEAR_DIRECTION = 0.75
 """From here on, the resamples that direct an arc this way outnumber those against by half of all that have it."""
@@ -44,7 +43,7 @@ class ArcStrength(Report):
     """
 
     def __init__(self, search: Search, arrows: Floats, resamples: int) -> None:
-        super().__init__(SimpleNamespace(method=search.options["method"], exact=False, converged=True))
+        super().__init__(Provenance(search.options["method"], exact=False))
         self._search, self._names, self.resamples = search, search.ordered._names, resamples
         joined = arrows + arrows.T
         self._strength = joined / resamples

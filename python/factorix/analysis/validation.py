@@ -6,7 +6,6 @@ import os
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from numbers import Real
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from ..data.sources import as_file, as_table
 from ..data.states import StateRules, States
 from ..engines import Engine
 from ..errors import InvalidInput, InvalidType, Unsupported
-from ..extras import require
 from ..formats import load
 from ..frames import index_of, pandas
 from ..graph import FactorGraph
@@ -31,8 +29,9 @@ from ..learning.rows import Source, split_cases
 from ..learning.variables import network_over, variables_in
 from ..markup import BAR
 from ..models import BayesianNetwork
+from .axes import add_legend, new_axes
 from .predictions import Predictions
-from .report import Report
+from .report import Provenance, Report, aligned_lines
 
 _PRIORS = ("prior", "experience", "equivalent_sample_size", "bdeu")
 
@@ -65,7 +64,7 @@ class Validation(Report):
 
     def __init__(
         self,
-        how: Any,
+        how: Provenance,
         models: list[BayesianNetwork],
         fold: Integers,
         weights: Floats,
@@ -77,9 +76,8 @@ class Validation(Report):
         self.models, self.fold, self.rows = models, fold, float(weights[scored].sum())
         means = np.average(logs[:, scored], 1, weights[scored])
         self.log_likelihood, self.baseline_log_likelihood = map(float, means)
-        self._own: Predictions | None = predictions[0] if predictions else None
-        self._plain: Predictions | None = predictions[1] if predictions else None
-        own, plain = self._own, self._plain
+        own, plain = predictions or (None, None)
+        self._own, self._plain = own, plain
         self.target: Hashable | None = own.target if own else None
         self.states: list[Any] | None = list(own.states) if own else None
         self.accuracy, self.baseline = (each.accuracy() if each else None for each in (own, plain))
@@ -110,12 +108,11 @@ class Validation(Report):
     def plot(self, ax: Any = None) -> Any:
         """Draw the calibration of each state (of the rarer, if there are two), and return the matplotlib axes."""
         own = self._predictions()
-        ax = ax or require("matplotlib.pyplot", "'factorix[draw]'").subplots(layout="constrained")[1]
+        ax = ax or new_axes()
         ax.plot([0, 1], [0, 1], color="black", linestyle="--", linewidth=0.8)
         shown = [int(own.confusion().sum(1).argmin())] if len(own.states) == 2 else range(len(own.states))
         lines = [ax.plot(*own.calibration(s)[1:], "o-", color=BAR if len(shown) == 1 else None)[0] for s in shown]
-        for text in ax.legend(lines, [f"{own.target} = {own.states[s]}" for s in shown]).get_texts():
-            text.set_parse_math(False)  # a name stays text
+        add_legend(ax, lines, [f"{own.target} = {own.states[s]}" for s in shown])
         ax.set(xlabel="predicted probability", ylabel="observed share")
         return ax
 
@@ -127,9 +124,6 @@ class Validation(Report):
     def _title(self) -> str:
         folds = f" in {len(self.models)} folds" if len(self.models) > 1 else ""
         return f"Scores on {self.rows:.12g} held-out rows{folds}" + (f", predicting {self.target}" if self._own else "")
-
-    def _length(self) -> int:
-        return len(self._columns(None)["measure"])
 
     def _columns(self, top: int | None) -> dict[str, Sequence[Any]]:
         rows: list[tuple[Any, ...]] = [("log likelihood", self.log_likelihood, self.baseline_log_likelihood)]
@@ -143,10 +137,8 @@ class Validation(Report):
         own = self._predictions()
         counts, names = own.confusion(), list(map(str, own.states))
         rows = [["actual \\ predicted", *names], *([n, *(f"{c:.12g}" for c in row)] for n, row in zip(names, counts))]
-        widths = [max(map(len, column)) for column in zip(*rows)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         never = [name for name, actual, said in zip(names, counts.sum(1), counts.sum(0)) if actual and not said]
-        return "\n".join(lines + [f"It never predicts {own.target} = {', '.join(never)}."] * bool(never))
+        return "\n".join(aligned_lines(rows) + [f"It never predicts {own.target} = {', '.join(never)}."] * bool(never))
 
     def __repr__(self) -> str:
         return super().__repr__() + (f"\n\n{self._confusion_text()}" if self._own else "")
@@ -230,8 +222,7 @@ def cross_validate(
     if at is not None and not is_network:
         rules = replace(rules, states={**(states or {}), names.key(at): names.states(at)})
     common = {key: options[key] for key in ("threads", "memory_limit") if options.get(key) is not None}
-    how = SimpleNamespace(method="", exact=True, converged=True)
-    logs, models = np.zeros((2, len(table))), []
+    how, logs, models = Provenance(), np.zeros((2, len(table))), []
     posteriors = np.zeros((2, len(table), 0 if at is None else names.counts[at]))
     for k in range(count := int(fold.max()) + 1):
         held = fold == k
@@ -243,15 +234,11 @@ def cross_validate(
         unseen = Encoder(table.take(held), network._names, ignore_others=True).all()
         for which, each in enumerate([network, _independent(network, table, times * ~held)]):
             engine = Engine(each, **common)
-            results = [engine.infer_batch(unseen, query=[])]
-            logs[which, held] = results[0].log_z
+            logs[which, held] = how.noted(engine.infer_batch(unseen, query=[])).log_z
             if at is not None:
                 blind = [np.full_like(c, -1) if i == at else c for i, c in zip(unseen.variables, unseen.columns)]
-                results.append(engine.infer_batch(replace(unseen, columns=blind), query=[names.key(at)]))
-                posteriors[which, held] = _posteriors(results[1], names.key(at), np.flatnonzero(held), table)
-            for result in results if which == 0 else ():
-                how.method = result.method if how.exact else how.method
-                how.exact, how.converged = how.exact and result.exact, how.converged and result.converged
+                result = how.noted(engine.infer_batch(replace(unseen, columns=blind), query=[names.key(at)]))
+                posteriors[which, held] = _posteriors(result, names.key(at), np.flatnonzero(held), table)
     predictions = None
     if at is not None:
         counted = times * (fold >= 0) * (truth >= 0)

@@ -24,32 +24,17 @@ table_options = stacked(
         "the like among numbers]",
     ),
     click.option("--sheet", metavar="NAME", help="Which sheet of a workbook."),
-    click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
 )
-run_options = stacked(
-    click.option("--time-limit", type=float, metavar="SECONDS", help="Stop with the best model so far."),
-    click.option("--memory-limit", metavar="SIZE", help="Such as 2GB."),
-    click.option("--threads", type=int, help="Most threads to use."),
-    click.option("--seed", type=int, help="Seeds every random choice."),
-)
-output_option = stacked(
-    click.option("-o", "--output", metavar="FILE", help="Save the model, in the format of its suffix.")
-)
+weights_option = click.option("--weights", metavar="COLUMN", help="How many times each row counts.")
+output_option = click.option("-o", "--output", metavar="FILE", help="Save the model, in the format of its suffix.")
 
 
 def table_file(path: str, options: dict[str, Any]) -> TableFile:
     """Return the file as `table_options` describe it, and take those out of `options`."""
-    delimiter = options.pop("delimiter")
-    delimiter = "\t" if delimiter == "\\t" else delimiter
-    return TableFile(
-        path,
-        header=options.pop("header"),
-        delimiter=delimiter,
-        encoding=options.pop("encoding"),
-        decimal=options.pop("decimal"),
-        missing=_markers(options.pop("missing")),
-        sheet=options.pop("sheet"),
-    )
+    reading = {name: options.pop(name) for name in ("header", "delimiter", "encoding", "decimal", "sheet")}
+    if reading["delimiter"] == "\\t":
+        reading["delimiter"] = "\t"
+    return TableFile(path, missing=_markers(options.pop("missing")), **reading)
 
 
 def _markers(texts: list[str]) -> dict[Any, list[str]] | None:

@@ -33,29 +33,28 @@ evidence_options = stacked(
     click.option("-e", "observed", multiple=True, metavar="NAME=STATE", help="Observe a variable; may be repeated."),
     click.option("--evidence", "evidence_file", metavar="FILE", help="Read evidence from a file, such as a UAI .evid."),
 )
-what_if_options = stacked(
-    click.option(
-        "-l",
-        "--likelihood",
-        "soft",
-        multiple=True,
-        metavar="NAME=W1,W2,...",
-        help="Soft evidence: a weight for each state, in order or as STATE:W; may be repeated.",
-    ),
-    click.option("--do", multiple=True, metavar="NAME=STATE", help="Set a variable from outside; may be repeated."),
+likelihood_option = click.option(
+    "-l",
+    "--likelihood",
+    multiple=True,
+    metavar="NAME=W1,W2,...",
+    help="Soft evidence: a weight for each state, in order or as STATE:W; may be repeated.",
 )
-run_options = stacked(
-    click.option("--aliases", metavar="FILE", help="One of libDAI's alias files."),
+do_option = click.option(
+    "--do", multiple=True, metavar="NAME=STATE", help="Set a variable from outside; may be repeated."
+)
+limit_options = stacked(
     click.option("--time-limit", type=float, metavar="SECONDS", help="Stop with the best answer so far."),
     click.option("--memory-limit", metavar="SIZE", help="Such as 2GB."),
     click.option("--threads", type=int, help="Most threads to use."),
     click.option("--seed", type=int, help="Seeds every random choice."),
 )
+run_options = stacked(click.option("--aliases", metavar="FILE", help="One of libDAI's alias files."), limit_options)
 method_options = stacked(
     click.option("--method", default="auto", show_default=True, help="A method and its options: 'bp[damping=0.2]'."),
     run_options,
 )
-json_option = stacked(click.option("--json", "as_json", is_flag=True, help="Print JSON, in full precision."))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, in full precision.")
 
 
 def variable(model: FactorGraph, text: str) -> Hashable:
@@ -109,11 +108,11 @@ def intervened(model: FactorGraph, items: Iterable[str]) -> FactorGraph:
     return getattr(model, "do")(interventions) if interventions else model  # noqa: B009
 
 
-def evidence_from(model: FactorGraph, observed: Iterable[str], evidence_file: str | None) -> dict[Any, Any]:
-    """Return the evidence that `evidence_options` gave."""
-    names = model._names
+def evidence_from(model: FactorGraph, options: dict[str, Any]) -> dict[Any, Any]:
+    """Return the evidence that `evidence_options` gave, and take those out of `options`."""
+    names, evidence_file = model._names, options.pop("evidence_file")
     pairs = names.observed(load_evidence(evidence_file, model)) if evidence_file else []
-    for item in observed:
+    for item in options.pop("observed"):
         i, state = setting(model, item, "-e needs NAME=STATE")
         pairs.append((i, names.state(i, state)))
     states: dict[int, int] = {}
@@ -123,6 +122,11 @@ def evidence_from(model: FactorGraph, observed: Iterable[str], evidence_file: st
     return {names.key(i): names.states(i)[number] for i, number in states.items()}
 
 
+def attributes(answer: object, *names: str) -> dict[str, Any]:
+    """Return some attributes of an answer by name, for `print_json`."""
+    return {name: getattr(answer, name) for name in names}
+
+
 def show_progress() -> bool:
     """Return whether someone is watching stderr."""
     return sys.stderr.isatty()
@@ -130,4 +134,5 @@ def show_progress() -> bool:
 
 def print_json(answer: dict[str, Any]) -> None:
     """Print strict JSON, in which an infinite bound is null."""
-    click.echo(json.dumps({k: None if isinstance(v, float) and math.isinf(v) else v for k, v in answer.items()}))
+    finite = {k: None if isinstance(v, float) and math.isinf(v) else v for k, v in answer.items()}
+    click.echo(json.dumps(finite, default=str))

@@ -1,14 +1,21 @@
-"""Tables for the terminal. They are laid out as plain text, which stays fast for a million rows."""
+"""Tables for the terminal and for files. They are laid out as plain text, which stays fast for a million rows."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import click
 from rich.cells import cell_len
 
 from ..cells import is_numeral
+from ..errors import InvalidInput
+from ..paths import suffix_of, write_parts
+
+_DELIMITERS = {"csv": ",", "tsv": "\t", "txt": ",", "": ","}
+rows_output_option = click.option(
+    "-o", "--output", metavar="FILE", help="A .csv or .tsv file, perhaps .gz.  [default: CSV on stdout]"
+)
 
 
 def bar(probability: float, width: int = 24) -> str:
@@ -29,6 +36,22 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         for row, used in zip(cells, sizes)
     ]
     click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
+
+
+def delimiter_for(output: str | None) -> str:
+    """Return the delimiter that the name of an output file asks for."""
+    if (suffix := suffix_of(output or "")) not in _DELIMITERS:
+        raise InvalidInput(f"rows are written as .csv or .tsv, not as {output}")
+    return _DELIMITERS[suffix]
+
+
+def write_out(output: str | None, parts: Iterable[bytes]) -> None:
+    """Write to a file, or with none to standard output."""
+    if output:
+        write_parts(output, parts)
+    else:
+        for part in parts:
+            click.echo(part, nl=False)
 
 
 def spreadsheet_text(cell: object) -> str:

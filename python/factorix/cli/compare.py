@@ -21,18 +21,10 @@ from ._tables import print_table
 @click.option("--plot", metavar="FILE", help="Plot error against time, as .png, .svg or .pdf.")
 @run_options
 @json_option
-def command(
-    path: str,
-    methods: list[str],
-    observed: list[str],
-    evidence_file: str | None,
-    plot: str | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def command(path: str, methods: list[str], plot: str | None, as_json: bool, **options: Any) -> None:
     """Print each METHOD's time, iterations and errors on MODEL, against the exact answer."""
     model = load_graph(path)
-    evidence = evidence_from(model, observed, evidence_file)
+    evidence = evidence_from(model, options)
     table = compare(model, methods or USUAL_METHODS, evidence, progress=show_progress(), **options)
     if as_json:
         print_json({"baseline": table.baseline.method, "exact": table.baseline.exact, "trials": table.to_dicts()})

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 from typing import Any
 
 import click
@@ -26,7 +25,7 @@ def _as_json(plan: Plan) -> dict[str, Any]:
     for key, entry in decisions.items():
         entry["observations"] = plan.policy(key).names[:-1]
         entry["policy"] = [{"when": states, "take": option} for states, option in plan.rules(key).items()]
-    facts = {name: getattr(plan, name) for name in ("expected_utility", "optimal", "exact", "method")}
+    facts = question.attributes(plan, "expected_utility", "optimal", "exact", "method")
     return facts | {"decisions": list(decisions.values())}
 
 
@@ -54,14 +53,7 @@ def _print(plan: Plan) -> None:
 @question.run_options
 @question.json_option
 def command(
-    path: str,
-    observed: list[str],
-    evidence_file: str | None,
-    order: list[str],
-    limited_memory: bool,
-    information: bool,
-    as_json: bool,
-    **options: Any,
+    path: str, order: list[str], limited_memory: bool, information: bool, as_json: bool, **options: Any
 ) -> None:
     """Print each option of an influence diagram with its expected utility, and the best policies.
 
@@ -70,7 +62,7 @@ def command(
     diagram = load(path)
     if not isinstance(diagram, InfluenceDiagram):
         raise InvalidInput(f"{path} has no decision or utility node; `factorix infer` gives posteriors")
-    evidence = question.evidence_from(diagram._network, observed, evidence_file)
+    evidence = question.evidence_from(diagram._network, options)
     options = {name: value for name, value in options.items() if value is not None}
     options |= {
         "order": [question.variable(diagram._network, d) for d in order] or None,
@@ -80,7 +72,7 @@ def command(
     gains = value_of_information(diagram, None, evidence, **options) if information else None
     if as_json:
         more = {} if gains is None else {"information": [{"variable": k, "value": v} for k, v in gains.items()]}
-        click.echo(json.dumps(_as_json(plan) | more, default=str))
+        question.print_json(_as_json(plan) | more)
         return
     _print(plan)
     if gains:

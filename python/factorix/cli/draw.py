@@ -10,7 +10,7 @@ from ..formats import load
 from ..inference import infer
 from ..pictures._draw import DIRECTIONS, KINDS, _scene_of, draw
 from ..pictures._picture import FORMATS
-from ._question import evidence_from, evidence_options, likelihood_from, method_options, show_progress, variable
+from . import _question as question
 
 
 @click.command("draw")
@@ -26,9 +26,9 @@ from ._question import evidence_from, evidence_options, likelihood_from, method_
 @click.option("--direction", type=click.Choice(DIRECTIONS), help="[default: whichever fits a page better]")
 @click.option("--size", type=(float, float), metavar="WIDTH HEIGHT", help="The page to fit, in inches.")
 @click.option("--positions/--no-positions", default=None, help="Keep the file's layout.  [default: if it has one]")
-@click.option("-l", "--likelihood", "soft", multiple=True, metavar="NAME=W1,W2,...", help="Soft evidence.")
-@evidence_options
-@method_options
+@question.likelihood_option
+@question.evidence_options
+@question.method_options
 def command(
     path: str,
     target: str | None,
@@ -36,10 +36,6 @@ def command(
     format: str | None,
     kind: Any,
     posteriors: bool | None,
-    around: list[str],
-    soft: list[str],
-    observed: list[str],
-    evidence_file: str | None,
     **options: Any,
 ) -> None:
     """Draw MODEL to PICTURE (.svg, .png, .pdf, .dot, or .html for an interactive page), or to standard output."""
@@ -48,11 +44,13 @@ def command(
     subject = load(path)
     model = _scene_of(subject).model
     looks = {name: options.pop(name) for name in ("depth", "strength", "direction", "size", "positions")}
-    looks |= {"kind": kind, "around": [variable(model, name) for name in around] or None}
-    evidence, likelihood = evidence_from(model, observed, evidence_file), likelihood_from(model, soft) or None
+    looks |= {"kind": kind, "around": [question.variable(model, name) for name in options.pop("around")] or None}
+    evidence = question.evidence_from(model, options)
+    likelihood = question.likelihood_from(model, options.pop("likelihood")) or None
     posteriors = kind != "junction_tree" and (bool(evidence or likelihood) if posteriors is None else posteriors)
     if posteriors and subject is model:
-        picture = draw(infer(model, evidence, likelihood=likelihood, progress=show_progress(), **options), **looks)
+        result = infer(model, evidence, likelihood=likelihood, progress=question.show_progress(), **options)
+        picture = draw(result, **looks)
     else:
         picture = draw(subject, evidence=evidence, likelihood=likelihood, posteriors=posteriors, **looks)
     if name := target or output:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Hashable
 from typing import Any
@@ -52,32 +51,24 @@ def _as_json(report: Report, top: int) -> dict[str, Any]:
 @click.argument("path", metavar="MODEL")
 @click.option("-q", "--query", metavar="NAME[=STATE]", help="The target.  [default state: the likeliest]")
 @question.evidence_options
-@question.what_if_options
+@question.likelihood_option
+@question.do_option
 @click.option("--cost", multiple=True, metavar="NAME=NUMBER", help="Rank these tests by cost too; may be repeated.")
 @click.option("--change", type=float, help="Move each parameter by this fraction, such as 0.1.  [default: from 0 to 1]")
 @click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="Most rows in each ranking.")
 @question.method_options
 @question.json_option
 def command(
-    path: str,
-    query: str | None,
-    observed: list[str],
-    evidence_file: str | None,
-    soft: list[str],
-    do: list[str],
-    cost: list[str],
-    change: float | None,
-    top: int,
-    as_json: bool,
-    **options: Any,
+    path: str, query: str | None, cost: list[str], change: float | None, top: int, as_json: bool, **options: Any
 ) -> None:
     """Print why a target's posterior is what it is, what to observe next, and which parameters it rests on.
 
     With no target, print the mutual information along each arc of MODEL.
     """
-    model = question.intervened(load_graph(path), do)
-    evidence = question.evidence_from(model, observed, evidence_file)
-    options |= {"likelihood": question.likelihood_from(model, soft), "progress": question.show_progress()}
+    model = question.intervened(load_graph(path), options.pop("do"))
+    evidence = question.evidence_from(model, options)
+    options["likelihood"] = question.likelihood_from(model, options["likelihood"])
+    options["progress"] = question.show_progress()
     reports: dict[str, Report] = {}
     if query is None:
         if cost or change is not None or not model._core.is_network:
@@ -100,7 +91,7 @@ def command(
             click.echo(f"Warning: no sensitivity analysis: {error}", err=True)
     lengths = {name: max(report._length(), 1) if name == "findings" else top for name, report in reports.items()}
     if as_json:
-        click.echo(json.dumps({name: _as_json(each, lengths[name]) for name, each in reports.items()}, default=str))
+        question.print_json({name: _as_json(each, lengths[name]) for name, each in reports.items()})
         return
     for k, (name, report) in enumerate(reports.items()):
         caption = report._caption()

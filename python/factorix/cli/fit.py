@@ -11,8 +11,8 @@ from ..formats import load, save
 from ..graph import FactorGraph
 from ..learning import fit
 from ..learning.sequences import SequenceModel
-from ._data import output_option, run_options, table_file, table_options
-from ._question import json_option, print_json, show_progress, variable
+from ._data import output_option, table_file, table_options, weights_option
+from ._question import attributes, json_option, limit_options, print_json, show_progress, variable
 from ._tables import print_table
 
 
@@ -21,21 +21,11 @@ from ._tables import print_table
 @click.argument("data")
 @output_option
 @table_options
+@weights_option
 @click.option("--lengths", metavar="COLUMN", help="Says which sequence each row is of, for a model of sequences.")
 @click.option("--prior", type=float, metavar="COUNT", help="A pseudo-count for every entry.")
-@click.option(
-    "--equivalent-sample-size",
-    "--bdeu",
-    type=float,
-    metavar="SIZE",
-    help="An equivalent sample size, spread over each table.",
-)
-@click.option(
-    "--experience",
-    type=float,
-    metavar="CASES",
-    help="Blend the data with MODEL's tables, each row of which is worth so many cases.",
-)
+@click.option("--equivalent-sample-size", "--bdeu", type=float, metavar="SIZE", help="The weight of BDeu's prior.")
+@click.option("--experience", type=float, metavar="CASES", help="How many cases each row of MODEL's tables is worth.")
 @click.option("--fixed", multiple=True, metavar="TABLE", help="Leave this variable's table (or this factor) as it is.")
 @click.option("--tied", "--tie", multiple=True, metavar="TABLE,TABLE...", help="Keep these tables equal.")
 @click.option("--em", metavar="FILE", help="One of libDAI's .em files, to be run as libDAI does.")
@@ -46,7 +36,7 @@ from ._tables import print_table
 @click.option("--start", type=click.Choice(["auto", "given", "random"]), help="The tables that EM starts from.")
 @click.option("--objective", type=click.Choice(["likelihood", "pseudo"]), help="For a Markov network.")
 @click.option("--l2", type=float, help="The penalty on a Markov network's weights.")
-@run_options
+@limit_options
 @json_option
 def command(
     path: str, data: str, output: str | None, fixed: list[str], tied: list[str], as_json: bool, **options: Any
@@ -65,9 +55,8 @@ def command(
     except Unsupported:
         trace = []
     if as_json:
-        how = {name: getattr(found, name) for name in ("method", "exact", "converged", "iterations", "rows")}
-        how |= {name: getattr(found, name) for name in ("table_rows", "unseen_rows", "new_zeros")}
-        print_json(how | {"log_likelihood": trace})
+        how = attributes(found, "method", "exact", "converged", "iterations", "rows")
+        print_json(how | attributes(found, "table_rows", "unseen_rows", "new_zeros") | {"log_likelihood": trace})
         return
     print_table(["iteration", "log likelihood"], [[str(k), f"{value:.10g}"] for k, value in enumerate(trace, 1)])
     click.echo(f"\n{repr(found).strip('<>')}")

@@ -9,54 +9,35 @@ import click
 from ..errors import OutOfTime, TooLarge, Unsupported
 from ..formats import load_graph
 from ..inference import infer
-from ._question import (
-    evidence_from,
-    evidence_options,
-    intervened,
-    json_option,
-    likelihood_from,
-    method_options,
-    print_json,
-    show_progress,
-    variable,
-    what_if_options,
-)
+from . import _question as question
 from ._tables import bar, print_table
 
 
 @click.command("infer")
 @click.argument("path", metavar="MODEL")
-@evidence_options
-@what_if_options
+@question.evidence_options
+@question.likelihood_option
+@question.do_option
 @click.option("-q", "--query", multiple=True, metavar="NAME", help="Report only this variable; may be repeated.")
-@method_options
-@json_option
-def command(
-    path: str,
-    observed: list[str],
-    evidence_file: str | None,
-    soft: list[str],
-    do: list[str],
-    query: list[str],
-    as_json: bool,
-    **options: Any,
-) -> None:
+@question.method_options
+@question.json_option
+def command(path: str, query: list[str], as_json: bool, **options: Any) -> None:
     """Print the marginals of MODEL and its log Z."""
-    model = intervened(load_graph(path), do)
+    model = question.intervened(load_graph(path), options.pop("do"))
     names = model._names
-    wanted = [names.key(names.index(variable(model, text))) for text in query]
-    evidence = evidence_from(model, observed, evidence_file)
-    likelihood = likelihood_from(model, soft)
-    result = infer(model, evidence, likelihood=likelihood, query=wanted or None, progress=show_progress(), **options)
+    wanted = [names.key(names.index(question.variable(model, text))) for text in query]
+    evidence = question.evidence_from(model, options)
+    options["likelihood"] = question.likelihood_from(model, options["likelihood"])
+    result = infer(model, evidence, query=wanted or None, progress=question.show_progress(), **options)
     marginals = {key: result.marginal(key).values for key in wanted} if wanted else result.marginals()
     try:
         log_z = result.log_z
     except (Unsupported, TooLarge, OutOfTime):  # a query may be within reach where the whole model is not
         log_z = None
     if as_json:
-        how = {name: getattr(result, name) for name in ("method", "exact", "converged", "iterations")}
+        how = question.attributes(result, "method", "exact", "converged", "iterations")
         how |= {} if result.exact else {"error": result.error}
-        print_json(how | {"log_z": log_z, "marginals": {str(key): p.tolist() for key, p in marginals.items()}})
+        question.print_json(how | {"log_z": log_z, "marginals": {str(k): p.tolist() for k, p in marginals.items()}})
         return
     rows = [
         ["" if s else str(key), str(state), f"{p:.4f}" if p == 0 or p >= 1e-4 else f"{p:.2e}", bar(p)]

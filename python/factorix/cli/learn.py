@@ -15,26 +15,18 @@ from ..learning import learn_structure
 from ..learning.comparing import require_network
 from ..learning.rows import split_cases
 from ..models import BayesianNetwork
-from ._data import output_option, run_options, table_file, table_options
-from ._question import json_option, print_json, show_progress
+from ._data import output_option, table_file, table_options, weights_option
+from ._question import attributes, json_option, limit_options, print_json, show_progress
 from ._tables import print_table
 
 _SHOWN_STATES = 20  # about two lines
-_SCORES = [
-    "log_likelihood",
-    "baseline_log_likelihood",
-    "baseline",
-    "log_loss",
-    "baseline_log_loss",
-    "auc",
-    "calibration_error",
-]
 
 
 @click.command("learn")
 @click.argument("data")
 @output_option
 @table_options
+@weights_option
 @click.option("--drop", multiple=True, metavar="COLUMN", help="Leave out a column; may be repeated.")
 @click.option("--states", multiple=True, metavar="COLUMN=A,B,...", help="A column's states, in order; may be repeated.")
 @click.option(
@@ -84,7 +76,7 @@ _SCORES = [
     help="Learn from N resamples, print each arc's strength, and keep the averaged network.",
 )
 @click.option("--threshold", type=click.FloatRange(0, 1), help="With --bootstrap, keep the arcs stronger than this.")
-@run_options
+@limit_options
 @json_option
 def command(
     data: str,
@@ -167,7 +159,8 @@ def _json(network: BayesianNetwork, scores: Validation | None, strengths: ArcStr
     answer: dict[str, Any] = {"states": states, "accuracy": scores and scores.accuracy}
     answer |= {key: [[str(a), str(b)] for a, b in getattr(network, key)] for key in ("edges", "undirected_edges")}
     if scores:
-        answer |= {key: getattr(scores, key) for key in _SCORES}
+        answer |= attributes(scores, "log_likelihood", "log_loss", "auc", "calibration_error")
+        answer |= attributes(scores, "baseline", "baseline_log_likelihood", "baseline_log_loss")
         answer["confusion"] = scores._own and scores._own.confusion().tolist()
     if strengths:
         answer |= {key: [getattr(strengths, key)(*arc) for arc in network.edges] for key in ("strength", "direction")}

@@ -39,21 +39,12 @@ def _start_from(model: FactorGraph, path: Path) -> dict[Any, Any]:
 )
 @method_options
 @json_option
-def command(
-    path: str,
-    observed: list[str],
-    evidence_file: str | None,
-    query: list[str],
-    over: list[str],
-    start: Path | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def command(path: str, query: list[str], over: list[str], start: Path | None, as_json: bool, **options: Any) -> None:
     """Print the most probable assignment of MODEL."""
     model = load_graph(path)
     shown = set(model._names.indices([variable(model, text) for text in query]))
     maximised = [variable(model, text) for text in over] or None
-    evidence = evidence_from(model, observed, evidence_file)
+    evidence = evidence_from(model, options)
     first = _start_from(model, start) if start else None
     best = most_probable(model, evidence, over=maximised, start=first, progress=show_progress(), **options)
     states = {str(key): s for key, s in best.assignment.items() if not shown or model._names.index(key) in shown}

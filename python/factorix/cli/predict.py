@@ -18,12 +18,10 @@ from ..engines import Engine
 from ..errors import InvalidInput, UnknownName
 from ..extras import require
 from ..formats import load_graph
-from ..paths import suffix_of, write_parts
 from ._data import table_file, table_options
 from ._question import show_progress, variable
-from ._tables import spreadsheet_text
+from ._tables import delimiter_for, rows_output_option, spreadsheet_text, write_out
 
-_DELIMITERS = {"csv": ",", "tsv": "\t", "txt": ",", "": ","}
 _STATUSES = "exact", "approximate", "not converged", "impossible"
 _CELLS_AT_ONCE = 1 << 20  # of output, which may be far wider than the input
 
@@ -106,7 +104,7 @@ class _Predictor:
 @click.option("-q", "--query", multiple=True, required=True, metavar="NAME", help="What to predict; may be repeated.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column to the output; may be repeated.")
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="Do not use this column; may be repeated.")
-@click.option("-o", "--output", metavar="FILE", help="A .csv or .tsv file, perhaps .gz.  [default: CSV on stdout]")
+@rows_output_option
 @click.option("--verbatim", is_flag=True, help="Put no apostrophe before text that a spreadsheet would run, as =A1.")
 @table_options
 @click.option("--method", default="auto", show_default=True, help="A method and its options: 'bp[damping=0.2]'.")
@@ -127,22 +125,14 @@ def command(
 
     Empty cells are unobserved. A column for a queried variable is never used as evidence.
     """
-    delimiter = _DELIMITERS.get(suffix_of(output or ""))
-    if delimiter is None:
-        raise InvalidInput(f"predictions are written as .csv or .tsv, not as {output}")
+    delimiter = delimiter_for(output)
     if output and all(map(os.path.isfile, (output, cases))) and os.path.samefile(output, cases):
         raise InvalidInput(f"the output would replace the cases, {cases}; name another file")
     model, file = load_graph(path), table_file(cases, options)
     wanted = list(dict.fromkeys(model._names.index(variable(model, text)) for text in query))
     engine = Engine(model, progress=show_progress(), **options)
     predictor = _Predictor(engine, wanted, list(dict.fromkeys(keep)), list(ignore), verbatim)
-    if output:
-        write_parts(output, predictor.parts(file, delimiter))
-    for part in () if output else predictor.parts(file, delimiter):
-        click.echo(part, nl=False)
+    write_out(output, predictor.parts(file, delimiter))
     if predictor.impossible:
         count = f"{predictor.impossible} of {predictor.rows} cases"
         click.echo(f"Warning: the model finds {count} impossible, so they have no probabilities", err=True)
-
-
-command.params = [option for option in command.params if option.name != "weights"]  # no case counts more than another

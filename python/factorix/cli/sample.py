@@ -12,18 +12,14 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InvalidInput
 from ..formats import load_graph
 from ..models.sampling import draw
 from ..names import Names
-from ..paths import suffix_of, write_parts
 from ._question import evidence_from, evidence_options, run_options, show_progress
-from ._tables import spreadsheet_text
+from ._tables import delimiter_for, rows_output_option, spreadsheet_text, write_out
 
-_DELIMITERS = {"csv": ",", "tsv": "\t", "txt": ",", "": ","}
-_FORMULA = re.compile(
-    r"\s*([=@].|[+-].*[(|!=])", re.DOTALL
-)  # states such as "+" and "-5..0" call nothing, and stay as they are
+# States such as "+" and "-5..0" call nothing, and stay as they are.
+_FORMULA = re.compile(r"\s*([=@].|[+-].*[(|!=])", re.DOTALL)
 _CELLS_AT_ONCE = 1 << 18
 
 
@@ -51,19 +47,11 @@ def _text(names: Names, numbers: NDArray[Any], delimiter: str) -> Iterator[bytes
 @click.argument("path", metavar="MODEL")
 @click.option("-n", "--rows", type=int, default=10, show_default=True, help="How many samples.")
 @evidence_options
-@click.option("-o", "--output", metavar="FILE", help="A .csv or .tsv file, perhaps .gz.  [default: CSV on stdout]")
+@rows_output_option
 @run_options
-def command(
-    path: str, rows: int, observed: list[str], evidence_file: str | None, output: str | None, **options: Any
-) -> None:
+def command(path: str, rows: int, output: str | None, **options: Any) -> None:
     """Print independent, exact samples of MODEL, given any evidence."""
-    delimiter = _DELIMITERS.get(suffix_of(output or ""))
-    if delimiter is None:
-        raise InvalidInput(f"samples are written as .csv or .tsv, not as {output}")
-    model = load_graph(path)
-    numbers = draw(model, rows, evidence_from(model, observed, evidence_file), progress=show_progress(), **options)
-    parts = _text(model._names, numbers, delimiter)
-    if output:
-        write_parts(output, parts)
-    for part in () if output else parts:
-        click.echo(part, nl=False)
+    delimiter, model = delimiter_for(output), load_graph(path)
+    evidence = evidence_from(model, options)
+    numbers = draw(model, rows, evidence, progress=show_progress(), **options)
+    write_out(output, _text(model._names, numbers, delimiter))

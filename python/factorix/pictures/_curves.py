@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.axes import add_legend, new_axes
 from ..arguments import Floats, floats
 from ..errors import InvalidInput
-from ..extras import require
 
 
 def _named(runs: Any) -> list[tuple[str | None, Any]]:
@@ -28,13 +28,11 @@ def _trace(run: Any, attribute: str) -> Floats:
 
 
 def _plot(curves: list[tuple[str | None, Floats]], title: str, ax: Any) -> Any:
-    if ax is None:
-        ax = require("matplotlib.pyplot", "'factorix[draw]'").subplots(layout="constrained")[1]
+    ax = ax or new_axes()
     lines = [ax.plot(np.arange(1, len(y) + 1), y, marker="." if len(y) <= 50 else None)[0] for _, y in curves]
     named = [(line, name) for line, (name, _) in zip(lines, curves) if name is not None]
     if named:
-        for text in ax.legend(*zip(*named)).get_texts():
-            text.set_parse_math(False)  # a name stays text
+        add_legend(ax, *zip(*named))
     ax.set(xlabel="iteration", ylabel=title)
     ax.locator_params(axis="x", integer=True)
     ax.grid(alpha=0.3)

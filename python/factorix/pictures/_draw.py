@@ -122,12 +122,8 @@ def draw(
     drawing = Drawing(scene)
     if posteriors and scene.diagram is not None:
         plan = decide(scene.diagram, **scene.findings())
-        drawing.marginals = np.concatenate(
-            [
-                [1.0] if scene.roles.get(i) == "utility" else plan.marginal(key).values
-                for i, key in enumerate(names.keys)
-            ]
-        )
+        utilities = {names.key(i) for i, role in scene.roles.items() if role == "utility"}
+        drawing.marginals = np.concatenate([[1.0] if k in utilities else plan.marginal(k).values for k in names.keys])
         drawing.caption = plan._summary()
     elif posteriors:
         result = _result(subject, scene)

@@ -176,13 +176,11 @@ def layered(sizes: Sizes, arcs: Pairs, page: Point, direction: str | None, slide
             points += [(here, (start + end) / 2), (there, (start + end) / 2), (there, end)]
         return [*points, points[-1], *[(tip[0], tip[1] - _ARROW)] * 2, tip]
 
-    order = 1 if direction == "down" else -1
-    routes = {arc: [_point(*point[::order]) for point in route(*arc)] for arc in arcs if is_routed}
-    return Placement({v: _point(*(x[v], middles[level[v]])[::order]) for v in sizes}, routes)
+    def placed(across: float, along: float) -> Point:
+        return (round(across, 1), round(along, 1)) if direction == "down" else (round(along, 1), round(across, 1))
 
-
-def _point(x: float, y: float) -> Point:
-    return round(x, 1), round(y, 1)
+    routes = {arc: [placed(*point) for point in route(*arc)] for arc in arcs if is_routed}
+    return Placement({v: placed(x[v], middles[level[v]]) for v in sizes}, routes)
 
 
 def spread(points: Mapping[int, Point], sizes: Sizes) -> Placement:
