@@ -101,10 +101,10 @@ def test_explain_prints_the_librarys_analyses():
         *question
     )
     assert answer["parameters"]["rows"] == fx.sensitivity(*question).to_pandas()[:10].to_dict("records")
-    text = run("explain", GARDEN, *options, "--cost", "street=0", "--change", "0.1").stdout
+    text = run("explain", GARDEN, *options, "--costs", "street=0", "--change", "0.1").stdout
     assert all(words in text for words in ("Shares of the log odds", "per_cost", "up to 10%"))
     assert "along each arc" in run("explain", GARDEN).stdout
-    assert "NAME=NUMBER" in run("explain", GARDEN, *options, "--cost", "street=dear", status=2).stderr
+    assert "NAME=NUMBER" in run("explain", GARDEN, *options, "--costs", "street=dear", status=2).stderr
 
 
 def test_info_calls_a_network_acyclic_even_if_it_is_no_polytree():

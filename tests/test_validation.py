@@ -89,7 +89,7 @@ def test_the_command_says_that_a_rare_state_is_never_predicted(tmp_path):
     assert scores["accuracy"] == scores["baseline"] == pytest.approx((stroke == "no").mean())
     assert scores["auc"] > 0.65
     assert len(scores["states"]["age"]) == 2
-    lines = [line.split() for line in run("--bootstrap", "20", "--tier", "age", "--tier", "stroke").splitlines()]
+    lines = [line.split() for line in run("--bootstrap", "20", "--tiers", "age", "--tiers", "stroke").splitlines()]
     assert ["age", "->", "stroke", "1.00", "1.00"] in lines
 
 

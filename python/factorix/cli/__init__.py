@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import io
+import os
 import pkgutil
 import sys
 import warnings
 from collections.abc import Callable
 from importlib import import_module
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -69,7 +69,9 @@ def _printing(flag: str, text: Callable[[], object], help: str) -> Callable[[Com
     "--version", lambda: f"factorix {__version__} ({instruction_set()})", "Show the version and instruction set."
 )
 @_printing(
-    "--cmake-dir", lambda: Path(get_include()).parent / "share/cmake/factorix", "Show the folder for find_package."
+    "--cmake-dir",
+    lambda: os.path.join(os.path.dirname(get_include()), "share", "cmake", "factorix"),
+    "Show the folder for find_package.",
 )
 def main() -> None:
     """Inference and learning for factor graphs, Bayesian networks and Markov random fields."""

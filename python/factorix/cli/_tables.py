@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterable, Sequence
 
 import click
-from rich.cells import cell_len
 
 from ..cells import is_numeral
 from ..errors import InvalidInput
@@ -26,10 +25,16 @@ def bar(probability: float, width: int = 24) -> str:
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
 
 
+def _width(text: str) -> int:
+    from rich.cells import cell_len  # which would add a twentieth to the time of a small question
+
+    return cell_len(text)
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Print aligned columns under a bold header. Control characters in a cell are shown, not obeyed."""
     cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in [header, *rows]]
-    sizes = [[len(cell) if cell.isascii() else cell_len(cell) for cell in row[:-1]] for row in cells]
+    sizes = [[len(cell) if cell.isascii() else _width(cell) for cell in row[:-1]] for row in cells]
     widths = [max(column) + 2 for column in zip(*sizes)]
     lines = [
         ("".join(cell + " " * (width - size) for cell, size, width in zip(row, used, widths)) + row[-1]).rstrip()

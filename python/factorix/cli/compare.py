@@ -12,7 +12,7 @@ from ._question import evidence_from, evidence_options, json_option, print_json,
 from ._tables import print_table
 
 
-@click.command("compare")
+@click.command("compare", short_help="Time several methods, and measure their errors.")
 @click.argument("path", metavar="MODEL")
 @click.argument("methods", metavar="[METHOD]...", nargs=-1)
 @evidence_options

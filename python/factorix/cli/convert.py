@@ -5,7 +5,7 @@ import click
 from ..formats import load, save
 
 
-@click.command("convert")
+@click.command("convert", short_help="Convert a model from one file format to another.")
 @click.argument("source")
 @click.argument("target")
 @click.option("--from", "source_format", metavar="FORMAT", help="The format of SOURCE, if its suffix does not say.")

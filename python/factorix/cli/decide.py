@@ -44,17 +44,18 @@ def _print(plan: Plan) -> None:
                 click.echo(f"... and {len(rules) - _MOST_RULES:,} more rules, which --json lists")
 
 
-@click.command("decide")
+@click.command("decide", short_help="Find the best decisions in an influence diagram.")
 @click.argument("path", metavar="DIAGRAM")
 @question.evidence_options
+@question.likelihood_option
 @click.option("--order", multiple=True, metavar="DECISION", help="The next decision in order; repeat it for each.")
-@click.option("--limited-memory", is_flag=True, help="Let each decision know only its parents.")
+@click.option(
+    "--no-forgetting/--forgetting", default=True, help="With --forgetting, a decision knows only its parents."
+)
 @click.option("--information", is_flag=True, help="Also print what it is worth to observe each chance node.")
-@question.run_options
+@question.limit_options
 @question.json_option
-def command(
-    path: str, order: list[str], limited_memory: bool, information: bool, as_json: bool, **options: Any
-) -> None:
+def command(path: str, order: list[str], information: bool, as_json: bool, **options: Any) -> None:
     """Print each option of an influence diagram with its expected utility, and the best policies.
 
     An option's utility is that of taking it whatever else is seen. Its probability is how often the best plan takes it.
@@ -64,10 +65,8 @@ def command(
         raise InvalidInput(f"{path} has no decision or utility node; `factorix infer` gives posteriors")
     evidence = question.evidence_from(diagram._network, options)
     options = {name: value for name, value in options.items() if value is not None}
-    options |= {
-        "order": [question.variable(diagram._network, d) for d in order] or None,
-        "no_forgetting": not limited_memory,
-    }
+    options["order"] = [question.variable(diagram._network, d) for d in order] or None
+    options["likelihood"] = question.likelihood_from(diagram._network, options["likelihood"]) or None
     plan = decide(diagram, evidence, **options)
     gains = value_of_information(diagram, None, evidence, **options) if information else None
     if as_json:

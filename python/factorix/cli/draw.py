@@ -13,7 +13,7 @@ from ..pictures._picture import FORMATS
 from . import _question as question
 
 
-@click.command("draw")
+@click.command("draw", short_help="Draw a picture of a model, or a page to click.")
 @click.argument("path", metavar="MODEL")
 @click.argument("target", metavar="[PICTURE]", required=False)
 @click.option("-o", "--output", metavar="PICTURE", help="The same as the second argument.")

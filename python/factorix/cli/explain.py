@@ -30,7 +30,7 @@ def _target(model: FactorGraph, text: str) -> tuple[Hashable, Target]:
 
 
 def _costs(model: FactorGraph, items: list[str]) -> dict[Hashable, float] | None:
-    usage = "--cost needs NAME=NUMBER"
+    usage = "--costs needs NAME=NUMBER"
     given = question.settings_from(model, items, usage)
     try:
         return {key: float(text) for key, text in given.items()} or None
@@ -47,19 +47,19 @@ def _as_json(report: Report, top: int) -> dict[str, Any]:
     return {name: getattr(report, name) for name in facts if hasattr(report, name)} | {"rows": rows}
 
 
-@click.command("explain")
+@click.command("explain", short_help="Explain a posterior, and rank the next tests.")
 @click.argument("path", metavar="MODEL")
 @click.option("-q", "--query", metavar="NAME[=STATE]", help="The target.  [default state: the likeliest]")
 @question.evidence_options
 @question.likelihood_option
 @question.do_option
-@click.option("--cost", multiple=True, metavar="NAME=NUMBER", help="Rank these tests by cost too; may be repeated.")
+@click.option("--costs", multiple=True, metavar="NAME=NUMBER", help="What a test costs; repeat it for each to rank.")
 @click.option("--change", type=float, help="Move each parameter by this fraction, such as 0.1.  [default: from 0 to 1]")
 @click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="Most rows in each ranking.")
 @question.method_options
 @question.json_option
 def command(
-    path: str, query: str | None, cost: list[str], change: float | None, top: int, as_json: bool, **options: Any
+    path: str, query: str | None, costs: list[str], change: float | None, top: int, as_json: bool, **options: Any
 ) -> None:
     """Print why a target's posterior is what it is, what to observe next, and which parameters it rests on.
 
@@ -71,19 +71,19 @@ def command(
     options["progress"] = question.show_progress()
     reports: dict[str, Report] = {}
     if query is None:
-        if cost or change is not None or not model._core.is_network:
+        if costs or change is not None or not model._core.is_network:
             raise InvalidInput("name a target with -q NAME or -q NAME=STATE")
         reports["arcs"] = arc_information(model, evidence, **options)
     else:
         key, target = _target(model, query)
-        costs = _costs(model, cost)
+        priced = _costs(model, costs)
         if options["time_limit"] is not None:
             options["time_limit"] /= 4  # for each of the analyses
         reports["findings"] = why = explain(model, target, evidence, **options)
         ends = [] if isinstance(model._names.states(model._names.index(key)), range) else ends_of(model.states(key))
         if ends and all(math.isfinite(high - low) for low, high in ends):
             reports["moments"] = moments(model, key, evidence, **options)
-        reports["tests"] = value_of_information(model, target, evidence, costs=costs, **options)
+        reports["tests"] = value_of_information(model, target, evidence, costs=priced, **options)
         try:
             if model._core.is_network:
                 reports["parameters"] = sensitivity(model, why.target, evidence, change=change, **options)

@@ -16,7 +16,7 @@ from ._question import attributes, json_option, limit_options, print_json, show_
 from ._tables import print_table
 
 
-@click.command("fit")
+@click.command("fit", short_help="Fit a model's tables to a table of data.")
 @click.argument("path", metavar="MODEL")
 @click.argument("data")
 @output_option

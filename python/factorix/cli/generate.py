@@ -56,7 +56,7 @@ def _write_grid(height: int, width: int | None, periodic: bool, **options: Any) 
     _write_pairwise(generators.grid_edges(height, width, periodic=periodic), height * (width or height), **options)
 
 
-@click.group("generate", context_settings={"show_default": True})
+@click.group("generate", short_help="Make a random model, for tests.", context_settings={"show_default": True})
 def command() -> None:
     """Make a random model: a grid, a regular graph, a tree, a Potts model or an LDPC code."""
 

@@ -13,7 +13,7 @@ from . import _question as question
 from ._tables import bar, print_table
 
 
-@click.command("infer")
+@click.command("infer", short_help="Print each variable's probabilities, given evidence.")
 @click.argument("path", metavar="MODEL")
 @question.evidence_options
 @question.likelihood_option

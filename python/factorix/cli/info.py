@@ -14,7 +14,7 @@ from ._question import json_option, print_json
 from ._tables import print_table
 
 
-@click.command("info")
+@click.command("info", short_help="Print a model's size, and the cost of an exact answer.")
 @click.argument("path", metavar="MODEL")
 @json_option
 def command(path: str, as_json: bool) -> None:

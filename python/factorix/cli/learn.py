@@ -22,7 +22,7 @@ from ._tables import print_table
 _SHOWN_STATES = 20  # about two lines
 
 
-@click.command("learn")
+@click.command("learn", short_help="Learn a Bayesian network from a table of data.")
 @click.argument("data")
 @output_option
 @table_options
@@ -41,19 +41,13 @@ _SHOWN_STATES = 20  # about two lines
     type=click.Choice(["tabu", "hill-climbing", "chow-liu", "tan", "pc"]),
     help="[default: tabu; with --bootstrap and no --interventions, hill-climbing]",
 )
-@click.option("--score", type=click.Choice(["bic", "aic", "bdeu", "k2"]), default="bic")
+@click.option("--score", type=click.Choice(["bic", "aic", "bdeu", "k2"]), default="bic", help="[default: bic]")
 @click.option("--max-parents", type=int, help="Most parents of any variable.")
 @click.option(
     "--required", "--require", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arc that must be there."
 )
 @click.option("--forbidden", "--forbid", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arc that must not.")
-@click.option(
-    "--tier",
-    "tiers",
-    multiple=True,
-    metavar="COLUMN,...",
-    help="Columns that no later tier may cause; the earliest first.",
-)
+@click.option("--tiers", multiple=True, metavar="COLUMN,...", help="One tier; repeat it for each, the earliest first.")
 @click.option("--start", metavar="MODEL", help="A network whose arcs the search starts from.")
 @click.option("--interventions", metavar="COLUMN", help="Names the variables that an experiment set in each row.")
 @click.option("--restarts", type=int, help="How often to disturb the best graph and climb again.")
@@ -71,6 +65,7 @@ _SHOWN_STATES = 20  # about two lines
 @click.option("--folds", type=click.IntRange(2), metavar="N", help="Score the search by cross-validation as well.")
 @click.option(
     "--bootstrap",
+    "--resamples",
     type=click.IntRange(1),
     metavar="N",
     help="Learn from N resamples, print each arc's strength, and keep the averaged network.",

@@ -13,7 +13,7 @@ from ..errors import InvalidInput
 from ..formats import load_graph
 from ..graph import FactorGraph
 from ..inference import most_probable
-from ._question import evidence_from, evidence_options, json_option, method_options, print_json, show_progress, variable
+from . import _question as question
 from ._tables import print_table
 
 
@@ -23,12 +23,14 @@ def _start_from(model: FactorGraph, path: Path) -> dict[Any, Any]:
         states = dict(json.loads(path.read_bytes())["assignment"])
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InvalidInput(f'{path} must be JSON with an "assignment", as factorix map --json prints') from error
-    return {variable(model, str(name)): state for name, state in states.items()}
+    return {question.variable(model, str(name)): state for name, state in states.items()}
 
 
-@click.command("map")
+@click.command("map", short_help="Print the most probable assignment.")
 @click.argument("path", metavar="MODEL")
-@evidence_options
+@question.evidence_options
+@question.likelihood_option
+@question.do_option
 @click.option("-q", "--query", multiple=True, metavar="NAME", help="Report only this variable; may be repeated.")
 @click.option("--over", multiple=True, metavar="NAME", help="Maximise over these only, and sum out the rest.")
 @click.option(
@@ -37,25 +39,26 @@ def _start_from(model: FactorGraph, path: Path) -> dict[Any, Any]:
     metavar="FILE",
     help="Begin from the assignment in the output of an earlier --json.",
 )
-@method_options
-@json_option
+@question.method_options
+@question.json_option
 def command(path: str, query: list[str], over: list[str], start: Path | None, as_json: bool, **options: Any) -> None:
     """Print the most probable assignment of MODEL."""
-    model = load_graph(path)
-    shown = set(model._names.indices([variable(model, text) for text in query]))
-    maximised = [variable(model, text) for text in over] or None
-    evidence = evidence_from(model, options)
+    model = question.intervened(load_graph(path), options.pop("do"))
+    shown = set(model._names.indices([question.variable(model, text) for text in query]))
+    maximised = [question.variable(model, text) for text in over] or None
+    evidence = question.evidence_from(model, options)
+    options["likelihood"] = question.likelihood_from(model, options["likelihood"])
     first = _start_from(model, start) if start else None
-    best = most_probable(model, evidence, over=maximised, start=first, progress=show_progress(), **options)
+    best = most_probable(model, evidence, over=maximised, start=first, progress=question.show_progress(), **options)
     states = {str(key): s for key, s in best.assignment.items() if not shown or model._names.index(key) in shown}
     if as_json:
-        how = {name: getattr(best, name) for name in ("method", "optimal", "log_score", "upper_bound")}
+        how = question.attributes(best, "method", "optimal", "log_score", "upper_bound")
         if len(best._core.read_scores()):
             how |= {
                 "reads": best.reads.tolist(),
                 "read_scores": [x if x > -math.inf else None for x in best.read_scores.tolist()],
             }
-        print_json(how | {"assignment": states})
+        question.print_json(how | {"assignment": states})
         return
     print_table(["variable", "state"], [[key, str(state)] for key, state in states.items()])
     proof = (

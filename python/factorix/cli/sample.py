@@ -43,7 +43,7 @@ def _text(names: Names, numbers: NDArray[Any], delimiter: str) -> Iterator[bytes
         yield ("\n".join(map(delimiter.join, rows)) + "\n").encode()
 
 
-@click.command("sample")
+@click.command("sample", short_help="Draw random cases from a model.")
 @click.argument("path", metavar="MODEL")
 @click.option("-n", "--rows", type=int, default=10, show_default=True, help="How many samples.")
 @evidence_options

@@ -50,7 +50,7 @@ def _solve(task: str, model: FactorGraph, evidence: Any, query: list[Hashable], 
     return [len(states), *states]
 
 
-@click.command("uai")
+@click.command("uai", short_help="Solve a task of the UAI competition.")
 @click.argument("path", metavar="MODEL")
 @click.argument("task", type=click.Choice(["PR", "MAR", "MAP", "MPE", "MMAP"], case_sensitive=False))
 @click.option(
