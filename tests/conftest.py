@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import zlib
@@ -15,6 +16,23 @@ settings.load_profile("quick")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config):
+    """Share the whole suite among the processors, unless -n says otherwise.
+
+    Each file stays in one process, so that its fixtures are made once and the C++ builds run one at a time.
+    """
+    is_whole = config.args_source is pytest.Config.ArgsSource.TESTPATHS and not config.option.keyword
+    if is_whole and getattr(config.option, "numprocesses", 0) is None and not hasattr(config, "workerinput"):
+        config.option.numprocesses, config.option.maxprocesses = "auto", 4  # each takes about a gigabyte
+    if getattr(config.option, "numprocesses", None):
+        config.option.dist = "loadfile"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the libraries that the tests have imported
 
 
 @pytest.hookimpl(tryfirst=True)

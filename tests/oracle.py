@@ -1,5 +1,6 @@
 """Small random models, and answers for them from numpy alone."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,18 +9,20 @@ from hypothesis import strategies as st
 import factorix as fx
 
 
-class Case(NamedTuple):
+class _Parts(NamedTuple):
     variables: list  # in no particular order
     tables: list  # (positions in `variables`, array) pairs
     evidence: dict
     likelihood: dict
 
+
+class Case(_Parts):
     @property
     def graph(self):
         factors = [fx.Factor([self.variables[i] for i in scope], table) for scope, table in self.tables]
         return fx.FactorGraph(factors, self.variables)
 
-    @property
+    @cached_property
     def joint(self):
         """The unnormalised product with the evidence applied, with an axis for each of `variables`."""
         parts = [(table, scope) for scope, table in self.tables]

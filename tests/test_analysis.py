@@ -237,7 +237,7 @@ def test_on_a_wide_model_each_analysis_says_that_it_is_approximate():
     cells = list(itertools.product(range(side), repeat=2))
     parents = {f"{r},{c}": [f"{r - 1},{c}"] * (r > 0) + [f"{r},{c - 1}"] * (c > 0) for r, c in cells}
     net = fx.BayesianNetwork({key: random.dirichlet([4, 4], [2] * len(up)) for key, up in parents.items()}, parents)
-    evidence, options = {"23,23": 0, "23,22": 1}, {"memory_limit": "20MB", "time_limit": 0.5}
+    evidence, options = {"23,23": 0, "23,22": 1}, {"memory_limit": "200kB", "budget": 0.001}
     for found in [
         fx.value_of_information(net, "22,22", evidence, **options),
         fx.explain(net, "22,22", evidence, **options),
@@ -255,6 +255,18 @@ def test_a_method_without_log_z_gives_shares_but_no_conflict():
     why = fx.explain(naive_bayes(2), {"T": 1}, {"X0": 1, "X1": 1}, method="gibbs", seed=1)
     assert why.conflict is None
     assert list(why.shares.values()) == pytest.approx([math.log(2)] * 2, abs=0.1)
+
+
+@pytest.mark.parametrize("analysis", [fx.value_of_information, fx.explain, fx.sensitivity])
+def test_the_runs_of_an_analysis_share_its_time_limit(analysis, monkeypatch):
+    limits, infer = [], fx.infer
+    monkeypatch.setattr(
+        "factorix.analysis.inquiry.infer", lambda *given, **more: limits.append(more["time_limit"]) or infer(*given)
+    )
+    net = random_network(0, least_states=2)
+    assert analysis(net, "V0", {"V1": "s9"}, time_limit=1000).exact
+    assert limits[0] <= 250
+    assert max(limits) < 1000
 
 
 def test_names_stay_text_in_notebooks_and_plots():

@@ -5,6 +5,7 @@ import pytest
 
 import factorix as fx
 from approximate import quietly, random_grid, worst_error
+from clock import cut_short
 
 ITERATIVE = ["mf", "treeep", "gbp"]
 ENDLESS = [f"{name}[tol=0,max_iter=1e9]" for name in ITERATIVE] + ["gibbs[max_iter=1e9]"]
@@ -13,7 +14,7 @@ ENDLESS = [f"{name}[tol=0,max_iter=1e9]" for name in ITERATIVE] + ["gibbs[max_it
 @pytest.mark.parametrize("method", ENDLESS)
 def test_a_time_limit_returns_beliefs_that_did_not_converge(method):
     with pytest.warns(fx.ConvergenceWarning):
-        result = fx.infer(random_grid(6), method=method, time_limit=0.05)
+        result = cut_short(lambda limit: fx.infer(random_grid(6), method=method, time_limit=limit), 0.05)
     np.testing.assert_allclose(result.to_numpy().sum(axis=1), 1)
 
 
@@ -91,5 +92,5 @@ def test_gibbs_estimates_its_own_error():
 
 
 def test_a_gibbs_run_that_the_clock_cut_short_can_be_repeated():
-    result = quietly(random_grid(60), "gibbs", max_iter=10**9, time_limit=0.05)
+    result = cut_short(lambda limit: quietly(random_grid(60), "gibbs", max_iter=10**9, time_limit=limit), 0.05)
     np.testing.assert_allclose(result.marginal(0, 1).values.sum(axis=1), result.marginal(0).values, atol=1e-12)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 
 import factorix as fx
+from clock import cut_short
 from grids import grid_edges, spin_glass
 from oracle import cases
 
@@ -63,7 +64,7 @@ def test_the_bound_on_a_networks_evidence_uses_its_rows_only_while_they_sum_to_o
     if spoilt:
         model.cpd(149).values[...] *= 1e9
     question = {"evidence": {140: 0, 145: 1}, "likelihood": {3: [5, 2]}}
-    result = fx.infer(model, **question, memory_limit="5kB", time_limit=0.1)
+    result = fx.infer(model, **question, memory_limit="5kB", budget=0.05)
     lower, upper = result.log_z_bounds
     assert lower <= fx.infer(model, **question).log_z <= upper
     assert not result.exact
@@ -71,8 +72,8 @@ def test_the_bound_on_a_networks_evidence_uses_its_rows_only_while_they_sum_to_o
 
 
 @may_not_converge
-def test_a_huge_glass_gets_bounds_and_probabilities_in_any_time():
-    result = fx.infer(spin_glass(200, 1.5), time_limit=0.5)
+def test_a_huge_glass_gets_bounds_and_probabilities_from_little_work():
+    result = fx.infer(spin_glass(200, 1.5), budget=0.3)
     lower, upper = result.log_z_bounds
     assert -np.inf < lower <= result.log_z <= upper < np.inf
     np.testing.assert_allclose(result.to_numpy().sum(axis=1), 1)
@@ -95,7 +96,7 @@ def test_a_model_too_wide_gets_bounds_and_beats_bp(states, coupling, forbidden):
     model = spin_glass(17 if states == 2 else 12, coupling, states=states, forbidden=forbidden)
     evidence = {5: 1}
     truth, loopy = fx.infer(model, evidence, method="jtree"), fx.infer(model, evidence, method="bp")
-    result = fx.infer(model, evidence, memory_limit=TINY, time_limit=1)
+    result = fx.infer(model, evidence, memory_limit=TINY, budget=0.3)
     lower, upper = result.log_z_bounds
     assert not result.exact
     assert -np.inf < lower <= truth.log_z <= upper < np.inf
@@ -108,12 +109,21 @@ def test_a_model_too_wide_gets_bounds_and_beats_bp(states, coupling, forbidden):
 @pytest.mark.parametrize("seconds", [1e-6, 0.01, 0.1])
 def test_any_time_limit_gets_valid_answers(seconds):
     model = spin_glass(60, coupling=1.0)
-    result, best = fx.infer(model, time_limit=seconds), fx.most_probable(model, time_limit=seconds)
+    result = cut_short(lambda limit: fx.infer(model, time_limit=limit), seconds)
+    best = cut_short(lambda limit: fx.most_probable(model, time_limit=limit), seconds)
     assert result.to_numpy().sum(axis=1) == pytest.approx(1)
     assert best.log_score == pytest.approx(model.log_score(best.assignment))
+    assert best.log_score < best.upper_bound
+    assert best.log_score < result.log_z_bounds[1]
+    assert (result.exact, best.optimal, best.exact) == (False, False, False)
+
+
+@may_not_converge
+def test_the_least_work_gets_finite_bounds():
+    model = spin_glass(60, coupling=1.0)
+    result, best = fx.infer(model, budget=0.01), fx.most_probable(model, budget=0.01)
     assert best.log_score < best.upper_bound < np.inf
     assert best.log_score < result.log_z_bounds[1] < np.inf
-    assert (result.exact, best.optimal, best.exact) == (False, False, False)
 
 
 def test_evidence_can_make_a_wide_model_exact():
@@ -142,7 +152,7 @@ def test_the_map_of_a_noisy_or_with_a_hundred_parents():
 def test_a_marginal_map_too_wide_is_scored_truly():
     model = spin_glass(14, coupling=1.0)
     over = [i for i in range(196) if (i + i // 14) % 2 == 0]
-    best = fx.most_probable(model, over=over, memory_limit=TINY, time_limit=2)
+    best = fx.most_probable(model, over=over, memory_limit=TINY, budget=0.3)
     assert sorted(best.assignment) == over
     assert best.log_score == pytest.approx(fx.infer(model, best.assignment).log_z)
     assert best.log_score <= best.upper_bound < np.inf
@@ -152,7 +162,7 @@ def test_a_marginal_map_too_wide_is_scored_truly():
 
 @may_not_converge
 def test_a_marginal_map_leaves_a_rest_that_may_be_too_wide_as_well():
-    best = fx.most_probable(spin_glass(14, coupling=1.0), over=[0, 100], memory_limit=TINY, time_limit=0.5)
+    best = fx.most_probable(spin_glass(14, coupling=1.0), over=[0, 100], memory_limit=TINY, budget=0.1)
     assert (sorted(best.assignment), best.optimal) == ([0, 100], False)
     assert best.upper_bound >= fx.most_probable(spin_glass(14, coupling=1.0), over=[0, 100]).log_score
 
@@ -178,7 +188,7 @@ def test_a_large_image_stops_near_its_bound():
     truth = np.add.outer(np.arange(60) // 20, np.arange(60) // 15).ravel()
     costs = np.abs(truth[:, None] + random.normal(size=(3600, 1)) - np.arange(8))
     smooth = fx.Factor.truncated_linear([fx.Var(0, 8), fx.Var(1, 8)], 1.0, 2)
-    best = fx.most_probable(fx.FactorGraph.pairwise(np.exp(-costs), grid_edges(60), smooth), time_limit=100)
+    best = fx.most_probable(fx.FactorGraph.pairwise(np.exp(-costs), grid_edges(60), smooth))
     assert best.upper_bound - best.log_score <= 0.004 * -best.log_score
     assert np.mean(best.to_numpy() == truth) > 0.95
 
@@ -187,7 +197,7 @@ def test_a_large_image_stops_near_its_bound():
 def test_a_mode_that_bp_misses_is_found():
     edges = [(i, j) for i in range(24) for j in range(i)]
     magnet = fx.FactorGraph.pairwise(np.tile([1, 1.05], (24, 1)), edges, np.exp(0.5 * np.eye(2)))
-    result = fx.infer(magnet, memory_limit=TINY, time_limit=1)
+    result = fx.infer(magnet, memory_limit=TINY, budget=0.2)
     assert not result.exact
     assert result.to_numpy() == pytest.approx(fx.infer(magnet, method="jtree").to_numpy(), abs=0.05)
 

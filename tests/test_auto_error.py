@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import factorix as fx
+from clock import cut_short
 from grids import grid_edges, spin_glass
 from known_truths import SPINS, Magnet, formula, hellinger, wide_network
 
@@ -93,4 +94,4 @@ def test_without_a_time_limit_the_number_of_threads_changes_nothing():
 def test_the_method_that_a_result_names_can_be_asked_for(budget):
     model = spin_glass(14, 1.5)
     name = fx.infer(model, budget=budget, memory_limit="20kB").method
-    assert fx.infer(model, method=name, time_limit=0.05).method == name
+    assert cut_short(lambda limit: fx.infer(model, method=name, time_limit=limit), 0.05).method == name

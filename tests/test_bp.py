@@ -7,6 +7,7 @@ from hypothesis import assume, given
 
 import factorix as fx
 from bp_reference import assert_same_answer, flood, free_energy_estimate, grid, grid_edges, tangle
+from clock import cut_short
 from oracle import cases
 
 SCHEDULES = ["coloured", "parallel", "sequential", "random", "residual"]
@@ -94,9 +95,10 @@ def test_a_zero_tolerance_runs_exactly_the_sweeps_asked_for(name, damping):
 
 
 def test_a_run_that_is_cut_short_says_so():
-    for limit in [{"max_iter": 2}, {"time_limit": 1e-9}]:
-        with pytest.warns(fx.ConvergenceWarning):
-            assert not fx.BP(grid(6, 2), **limit).infer().converged
+    with pytest.warns(fx.ConvergenceWarning):
+        assert not fx.BP(grid(6, 2), max_iter=2).infer().converged
+    with pytest.warns(fx.ConvergenceWarning):
+        assert not cut_short(lambda limit: fx.BP(grid(6, 2), time_limit=limit).infer(), 1e-9).converged
 
 
 def test_bp_does_not_call_its_answer_on_a_loop_exact():

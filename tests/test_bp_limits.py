@@ -7,6 +7,7 @@ import pytest
 
 import factorix as fx
 from bp_reference import assert_same_answer, grid
+from clock import cut_short
 from factorix import generators
 
 unconverged = pytest.mark.filterwarnings("ignore::factorix.ConvergenceWarning")
@@ -155,8 +156,9 @@ def test_rows_that_never_converge_leave_time_for_the_rest():
     frustrated = fx.MarkovNetwork.ising(list(itertools.combinations(range(6), 2)), -3.0, np.linspace(0.1, 0.6, 6))
     rows = np.full((64, 6), -1)
     rows[32:] = 0
-    engine = fx.BP(frustrated, schedule="parallel", max_iter=10**9, time_limit=0.2, threads=1)
-    assert engine.infer_batch(rows).converged_rows.tolist() == [False] * 32 + [True] * 32
+    options = {"schedule": "parallel", "max_iter": 10**9, "threads": 1}
+    batch = cut_short(lambda limit: fx.BP(frustrated, time_limit=limit, **options).infer_batch(rows), 0.1)
+    assert batch.converged_rows.tolist() == [False] * 32 + [True] * 32
 
 
 def test_planning_keeps_the_memory_limit():

@@ -5,14 +5,15 @@ import importlib
 import inspect
 import pkgutil
 import re
-import shutil
-import subprocess
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import factorix as fx
+from factorix.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,7 +22,9 @@ MODULES = [m.name for m in pkgutil.walk_packages(fx.__path__, "factorix.") if no
 
 def blocks(page):
     """The Python blocks, and the lines of shell blocks that call the command line, in order."""
-    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+    for language, code in re.findall(
+        r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
+    ):
         if language == "python":
             yield language, code
         elif language in ("sh", "bash"):
@@ -31,15 +34,17 @@ def blocks(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(blocks(page))], ids=lambda page: page.name)
 def test_a_pages_code_runs_in_order(page, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("factorix.cli.examples.INSTALLED", ROOT / "examples")
+    CliRunner().invoke(main, ["examples"], catch_exceptions=False)
     names = {"__name__": "manual"}
     for language, code in blocks(page):
         if language == "python":
             exec(compile(code, str(page), "exec"), names)
         else:
-            done = subprocess.run(code, shell=True, capture_output=True, text=True)
-            assert done.returncode == 0, f"{code}\n{done.stderr}"
+            words = shlex.split(code.partition(" > ")[0], comments=True)
+            done = CliRunner().invoke(main, words[1:], catch_exceptions=False)
+            assert done.exit_code == 0, f"{code}\n{done.stderr}"
 
 
 def test_docstring_examples_give_what_they_show(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import factorix as fx
+from clock import cut_short
 
 MAP_ONLY = ["anneal", "mincut", "trws"]
 METHODS = sorted(fx.methods().keys() - MAP_ONLY)
@@ -261,7 +262,7 @@ def test_each_engine_class_runs_the_method_that_its_docstring_describes():
 def test_a_map_that_runs_out_of_time_gives_its_gap():
     glass = fx.generators.ising(fx.generators.grid_edges(60), field=0.1, seed=0)
     with pytest.warns(fx.ConvergenceWarning, match="the optimum is at most .* higher"):
-        best = fx.most_probable(glass, time_limit=0.1)
+        best = cut_short(lambda limit: fx.most_probable(glass, time_limit=limit), 0.1)
     assert best.gap == best.upper_bound - best.log_score > 0
 
 

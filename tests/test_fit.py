@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import factorix as fx
+from clock import cut_short
 from factorix.data import TableFile
 from factorix.models import Deterministic, NoisyOr
 from learning import assert_same_tables, draw, expectation, family_counts, joint, normalised, random_network
@@ -208,9 +209,10 @@ def test_ctrl_c_and_limits_return_the_best_model_so_far():
         fit = fx.fit(model, rows, tol=0, max_iter=10**9, progress=interrupt)
     assert fit.interrupted
     assert fit.log_likelihood[-1] == pytest.approx(expectation(fit.model, rows)[0])
-    for limit in ({"max_iter": 2}, {"time_limit": 1e-9}):
-        with pytest.warns(fx.ConvergenceWarning, match="not converged"):
-            assert not fx.fit(model, rows, start="random", **limit).converged
+    with pytest.warns(fx.ConvergenceWarning, match="not converged"):
+        assert not fx.fit(model, rows, start="random", max_iter=2).converged
+    with pytest.warns(fx.ConvergenceWarning, match="not converged"):
+        assert not cut_short(lambda limit: fx.fit(model, rows, start="random", time_limit=limit), 1e-9).converged
 
 
 def test_the_time_limit_ends_an_e_step_that_is_under_way():

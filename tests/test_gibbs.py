@@ -6,6 +6,7 @@ from hypothesis import given
 
 import factorix as fx
 from approximate import answer, quietly, random_grid, worst_error
+from clock import cut_short
 from oracle import cases
 
 
@@ -66,7 +67,7 @@ def test_the_beliefs_are_the_frequencies_in_the_samples(options, draws):
 
 
 def test_a_run_cut_short_has_joint_beliefs_from_the_same_samples():
-    result = quietly(random_grid(4), "gibbs", max_iter=10**9, time_limit=0.05)
+    result = cut_short(lambda limit: quietly(random_grid(4), "gibbs", max_iter=10**9, time_limit=limit), 0.05)
     np.testing.assert_allclose(result.marginal(0, 5).values.sum(axis=1), result.marginal(0).values, atol=1e-12)
 
 

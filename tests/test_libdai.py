@@ -58,12 +58,13 @@ def test_every_row_of_testfast(folder, aliases):
     sums, maxima = reports(folder / "testfast.out")
     for (first, _, _), *rows in sums, maxima:
         baseline = fx.infer(graph, method=first, aliases=aliases)
+        of_factors = [baseline.factor_marginal(f) for f in range(40)]
         for alias, columns, beliefs in rows:
             result = quietly(graph, alias, aliases=aliases)
             errors = [result.marginal(var).distance(baseline.marginal(var)) for var in graph.vars]
             ours = {0: max(errors), 1: np.mean(errors)}
             if columns[2] != "N/A":
-                errors = [result.factor_marginal(f).distance(baseline.factor_marginal(f)) for f in range(40)]
+                errors = [result.factor_marginal(f).distance(truth) for f, truth in enumerate(of_factors)]
                 ours |= {2: max(errors), 3: np.mean(errors)}
             if columns[4] != "N/A" and first == "EXACT":
                 ours[4] = result.log_z - baseline.log_z

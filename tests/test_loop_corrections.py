@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import factorix as fx
+from clock import cut_short
 from oracle import Case, cases
 
 may_not_converge = pytest.mark.filterwarnings("ignore::factorix.ConvergenceWarning")
@@ -209,7 +210,7 @@ def test_a_wrong_inner_method_is_refused_when_planning(method):
 @pytest.mark.parametrize("method", ["mr", "lc", "cbp[max_levels=60]", "decmap"])
 def test_a_time_limit_gives_an_answer_marked_unconverged(method):
     with pytest.warns(fx.ConvergenceWarning):
-        result = fx.infer(grid(12), method=method, time_limit=1e-6)
+        result = cut_short(lambda limit: fx.infer(grid(12), method=method, time_limit=limit), 1e-6)
     np.testing.assert_allclose(result.to_numpy().sum(axis=1), 1)
 
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import factorix as fx
 from approximate import grid_pairs
+from clock import cut_short
 from factorix.cli import main
 from oracle import Case, cases
 from test_mini_bucket import tangled_case
@@ -203,7 +204,7 @@ def test_memory_that_is_not_allowed_is_not_taken(method):
 @pytest.mark.parametrize("method", [*STAGES, "wmb"])
 def test_a_limit_too_short_to_set_up_gets_an_answer_without_a_bound(method):
     model = fx.MarkovNetwork.ising(fx.generators.grid_edges(250), -1.0, np.random.default_rng(0).normal(size=62500))
-    best = fx.most_probable(model, {0: 1}, method=method, time_limit=1e-6)
+    best = cut_short(lambda limit: fx.most_probable(model, {0: 1}, method=method, time_limit=limit), 1e-6)
     assert (best.assignment[0], best.converged, best.upper_bound) == (1, False, np.inf)
     assert best.log_score == pytest.approx(model.log_score(best.assignment))
 

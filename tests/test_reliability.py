@@ -118,10 +118,10 @@ def test_ctrl_c_stops_a_long_run(name):
 
 
 @posix
-@pytest.mark.parametrize(("method", "side"), [("jtree", 22), ("gibbs[max_iter=30000]", 30)])
+@pytest.mark.parametrize(("method", "side"), [("jtree", 22), ("gibbs[max_iter=10000]", 30)])
 def test_ctrl_c_stops_what_a_result_computes_when_read(method, side):
     """A handler runs twice within one call only if the core polls for signals."""
-    result, calls = fx.infer(grid(side), method=method), itertools.count()
+    result, calls = fx.infer(grid(side), method=method, threads=1), itertools.count()
     previous = signal.signal(signal.SIGALRM, lambda *_: 1 / (1 - next(calls)))
     signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
     try:
