@@ -14,20 +14,17 @@ import numpy as np
 from .. import _core
 from ..annotation import Annotations, carried
 from ..arguments import position, whole_number
-from ..errors import InvalidInput, InvalidType, TooLarge, UnknownName
+from ..errors import InvalidInput, InvalidType, UnknownName
 from ..factor import Factor
 from ..labelled import axis_names, is_labelled
 from ..names import Names, VarLike
 from ..variables import Var
-from .arrays import select
+from .arrays import select, unrolled
 from .bayesian import BayesianNetwork, Parents, network_of, parent_lists
 from .family import Family, States
 from .nodes import Deterministic, Node
 from .online import Tracker
 from .tables import read_table
-
-MOST_UNROLLED = 10**8
-"""Arcs and variables in all."""
 
 
 class Step(NamedTuple):
@@ -223,16 +220,8 @@ class DynamicBayesianNetwork:
         The static variables come first. The rest are in order of time, and within a slice in the order of `names`.
         """
         length, static = whole_number(length, "the length", low=1), self._num_static
-        later, two = len(self._slice), self._slices._core.to_arrays()
-        if length * int(two["scope_begin"][-1] - two["scope_begin"][later]) > MOST_UNROLLED:
-            raise TooLarge(f"{length:,} slices would have over {MOST_UNROLLED:,} variables and arcs")
-        names = UnrolledNames(self._slice, static, length)
-        source = np.where(names.labels < later, names.labels, later + (names.labels - static) % (later - static))
-        arrays = select(two, source) | {"labels": names.labels, "states": names.counts}
-        shift = np.repeat((names.labels - source).astype(np.uint32), np.diff(arrays["scope_begin"]))
-        for order in arrays["scope"], arrays["given"]:
-            order += shift * (order >= static) if static else shift
-        return BayesianNetwork._wrap(_core.Graph.from_arrays(arrays).annotated([], [], True), names)
+        core = _core.Graph.from_arrays(unrolled(self._slices._core.to_arrays(), static, len(self._slice), length))
+        return BayesianNetwork._wrap(core.annotated([], [], True), UnrolledNames(self._slice, static, length))
 
     def online(self) -> Tracker:
         """Return a tracker, which filters a stream one row at a time and forecasts from where it stands."""
