@@ -2,4 +2,4 @@
 
 from . import _core, _lazy  # noqa: F401 (the extension loads now, so that a broken installation fails here)
 
-globals().update(__getattr__=_lazy.attribute, __dir__=_lazy.public_names)
+_lazy.attach(globals())

@@ -6,12 +6,10 @@ import copy
 import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import InvalidType
 from .names import Names
-
-Model = TypeVar("Model")
 
 
 @dataclass(slots=True)
@@ -133,10 +131,3 @@ class Annotations(Mapping[Any, Annotation]):
 
     def __repr__(self) -> str:
         return f"Annotations({dict(self)})"
-
-
-def carried(source: Any, target: Model) -> Model:
-    """Return `target`, a model over the same variables as `source`, with a copy of any annotations of that."""
-    if (annotations := vars(source).get("annotations")) is not None:
-        vars(target)["annotations"] = annotations.copy()
-    return target

@@ -16,7 +16,7 @@ def require(module: str, package: str) -> Any:
 
 
 def offered(name: str) -> Any:
-    """Return one of the package's public functions, such as "to_pgmpy".
+    """Return one of the package's public functions or classes, such as "to_pgmpy", which loads only now.
 
     This is how a class offers, as a method, a conversion or a picture that a higher layer makes of it. The class
     knows only the name; the package, which is above every layer, knows where it lives.

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .annotation import Annotations
 
 Graph = TypeVar("Graph", bound="FactorGraph")
+Model = TypeVar("Model")
 _PAIR_KINDS = ("potts", "log_potts", "truncated_linear", "truncated_quadratic")
 
 
@@ -83,8 +84,6 @@ class FactorGraph:
 
     def _with_core(self: Graph, core: CoreGraph) -> Graph:
         """Return a model of the same class and names around another core graph, such as one with other numbers."""
-        from .annotation import carried
-
         twin = self._wrap(core, self._names)
         twin.__dict__ = self.__dict__ | twin.__dict__
         return carried(self, twin)
@@ -190,8 +189,6 @@ class FactorGraph:
 
     def clamp(self, evidence: Evidence | None = None, likelihood: Likelihood | None = None) -> FactorGraph:
         """Return a graph over the same variables with the evidence built in, so that its Z is Z times P(evidence)."""
-        from .annotation import carried
-
         core = self._core.absorb(self._names.observed(evidence), self._names.likelihoods(likelihood))
         return carried(self, FactorGraph._wrap(core.annotated(*self._names.as_text(), False), self._names))
 
@@ -260,6 +257,13 @@ class FactorGraph:
         from .markup import model_html
 
         return model_html(type(self).__name__, self._core, self._names, lambda: offered("draw")(self)._view())
+
+
+def carried(source: Any, target: Model) -> Model:
+    """Return `target`, a model over the same variables as `source`, with a copy of any annotations of that."""
+    if (annotations := vars(source).get("annotations")) is not None:
+        vars(target)["annotations"] = annotations.copy()
+    return target
 
 
 def _tables_of(factors: Iterable[Factor]) -> list[_core.Factor]:

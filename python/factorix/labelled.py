@@ -13,7 +13,6 @@ import numpy as np
 
 from . import _core
 from .arguments import Floats, Integers, abridged, floats
-from .cells import StateFinder
 from .errors import InvalidInput, UnknownName
 
 AxisStates: TypeAlias = Sequence[Hashable] | None
@@ -70,6 +69,8 @@ def positions(labels: Sequence[Any], states: Sequence[Hashable], what: str, name
         return np.arange(len(labels))
     if isinstance(labels, range) and len(labels) != len(states):
         raise InvalidInput(f"{what} has {len(labels)} entries for {len(states)} states{_of(name)}")
+    from .cells import StateFinder
+
     find = StateFinder(states)
     found = np.array([find(label) if isinstance(label, Hashable) else -1 for label in labels], dtype=np.int64)
     if isinstance(labels, range):

@@ -13,11 +13,12 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import _core
-from ..annotation import Annotations, carried
+from ..annotation import Annotations
 from ..arguments import Floats, abridged
 from ..errors import InvalidInput, InvalidType, MissingExtra, UnknownName
 from ..extras import offered
 from ..factor import Factor
+from ..graph import carried
 from ..labelled import aligned, axis_names
 from ..markup import MOST_DRAWN
 from ..models.bayesian import BayesianNetwork, Parents, parent_lists

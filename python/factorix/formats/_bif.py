@@ -8,7 +8,6 @@ from typing import Any
 from .. import _core
 from ..annotation import Annotation, Notes
 from ..errors import InvalidInput
-from ..graph import FactorGraph
 from ._incoming import Incoming
 from ._outgoing import NetworkFormat, Outgoing, as_bytes
 from ._spelling import NOT_IN_XML, XML_DECLARATION, Properties, line_feeds, position_in, spelt, unquoted, xml_escaped
@@ -115,14 +114,5 @@ def _write_xmlbif(network: Outgoing) -> bytes:
 
 
 _KEEPS = "title", "comment", "position", "colour"
-BIF = NetworkFormat(
-    ("bif",), _core.bif_draft, lambda file: _notes(file, "BIF"), _write_bif, "BIF", _KEEPS, (FactorGraph,)
-)
-XMLBIF = NetworkFormat(
-    ("xmlbif", "bifxml", "xml"),
-    _core.xmlbif_draft,
-    lambda file: _notes(file, "XMLBIF"),
-    _write_xmlbif,
-    "XMLBIF",
-    _KEEPS,
-)
+BIF = NetworkFormat(_core.bif_draft, lambda file: _notes(file, "BIF"), _write_bif, "BIF", _KEEPS, ("FactorGraph",))
+XMLBIF = NetworkFormat(_core.xmlbif_draft, lambda file: _notes(file, "XMLBIF"), _write_xmlbif, "XMLBIF", _KEEPS)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from .. import _core
@@ -83,5 +82,5 @@ def _write(network: Outgoing, as_class: bool = False) -> bytes:
     return _core.hugin_text(network.core, as_bytes(head.items()), nodes, tables, network.diagram_nodes)
 
 
-NET = NetworkFormat(("net", "hugin"), _core.hugin_draft, _notes, _write, _PROGRAM, ("title", "comment", "position"))
-OOBN = replace(NET, suffixes=("oobn",), write=lambda network: _write(network, as_class=True))
+NET = NetworkFormat(_core.hugin_draft, _notes, _write, _PROGRAM, ("title", "comment", "position"))
+OOBN = NET._replace(write=lambda network: _write(network, as_class=True))

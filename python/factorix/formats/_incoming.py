@@ -13,11 +13,8 @@ from .. import _core
 from ..annotation import Annotations, Notes
 from ..errors import FileWarning, FormatError, TooLarge
 from ..factor import Factor
-from ..inference import infer
-from ..models import BayesianNetwork, DynamicBayesianNetwork
-from ..models.dynamic import ByPosition, Step
+from ..models import BayesianNetwork
 from ..names import Names
-from ._diagrams import diagram_of
 from ._spelling import Properties, unquoted
 from ._states import PLAIN, renamed, restored, typed
 
@@ -63,6 +60,8 @@ class Incoming:
         model: Any = network
         names = network._names
         if unusual and any(node.kind != "chance" for node in unusual.values()):
+            from ._diagrams import diagram_of
+
             model = diagram_of(draft, network)
             names = model._names
             if len(names) < len(self.keys):
@@ -122,7 +121,9 @@ class Incoming:
             )
         return BayesianNetwork._wrap(core.annotated(*names.as_text(), True) if respelt else core, names)
 
-    def _dynamic(self, network: BayesianNetwork) -> DynamicBayesianNetwork:
+    def _dynamic(self, network: BayesianNetwork) -> Any:
+        from ..models.dynamic import ByPosition, DynamicBayesianNetwork, Step
+
         nodes = [self.draft.node(i) for i in range(len(self.draft))]
         names = [self.keys[node.first_copy if node.slice == 1 else i] for i, node in enumerate(nodes)]
         keys = [name if node.slice is None else Step(name, node.slice) for name, node in zip(names, nodes)]
@@ -135,6 +136,8 @@ class Incoming:
 
     def _require_unreachable(self, network: BayesianNetwork, nodes: dict[int, _core.DraftNode]) -> None:
         """Refuse a row of zeros unless its parents' states have probability 0, so that it can change no answer."""
+        from ..inference import infer
+
         result = None
         for i, node in nodes.items():
             rows, why = np.array(node.zero_rows), ""

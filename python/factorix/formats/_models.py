@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import warnings
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, Literal, overload
 
 from .. import _core
-from ..decisions import InfluenceDiagram
 from ..errors import FileWarning, InvalidInput, InvalidType
+from ..extras import offered
 from ..graph import FactorGraph
 from ..models import BayesianNetwork
 from ..names import Names
 from ..paths import PathLike, decoded, name_of, opened, printable, read_bytes, suffix_of, write_bytes
-from . import _bif, _hugin, _netica, _xdsl
 from ._incoming import Incoming
 from ._outgoing import NetworkFormat, Outgoing, lost_in_tables
 
@@ -25,14 +26,25 @@ _TABLES: dict[str, tuple[Callable[[bytes, str], _core.Graph], Callable[[_core.Gr
     "cnf": (_core.read_cnf, None),
 }
 """The reader and the writer of each format that has only factors."""
-_NETWORKS: dict[str, NetworkFormat] = {
-    suffix: each
-    for each in (_bif.BIF, _bif.XMLBIF, _hugin.NET, _hugin.OOBN, _xdsl.XDSL, _netica.DNE)
-    for suffix in each.suffixes
+_NETWORKS = {
+    "bif": "_bif.BIF",
+    **dict.fromkeys(["xmlbif", "bifxml", "xml"], "_bif.XMLBIF"),
+    **dict.fromkeys(["net", "hugin"], "_hugin.NET"),
+    "oobn": "_hugin.OOBN",
+    "xdsl": "_xdsl.XDSL",
+    **dict.fromkeys(["dne", "dnet"], "_netica.DNE"),
 }
+"""Where each suffix's `NetworkFormat` is. Loading them all would take longer than reading most files."""
 _STARTS_AS_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<|\xff\xfe<|\xfe\xff\x00<")
 _XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,200}?encoding\s*=\s*["']([\w.-]+)|\xff\xfe|\xfe\xff""", re.IGNORECASE)
 _XML_ROOT = re.compile(rb"<(?:[\w.-]{1,40}:)?(smile|bif)[\s>]", re.IGNORECASE)
+
+
+@functools.cache
+def _network_format(suffix: str) -> NetworkFormat:
+    module, name = _NETWORKS[suffix].split(".")
+    found: NetworkFormat = getattr(import_module(f".{module}", __package__), name)
+    return found
 
 
 def _format_named(name: str, format: str | None) -> str:
@@ -62,22 +74,19 @@ def _parse(data: bytes, name: str, suffix: str, encoding: str | None, allow_inco
         from . import _archive
 
         return _archive.read(io.BytesIO(data), name)
-    format = _NETWORKS.get(suffix)
-    # BIF and XMLBIF go by each other's suffixes, and .xml may be GeNIe's too.
-    may_be_xml = format is _bif.BIF or format is _bif.XMLBIF or format is _xdsl.XDSL
+    may_be_xml = suffix in ("bif", "xmlbif", "bifxml", "xml", "xdsl")  # these go by each other's suffixes
     if encoding is None and may_be_xml and not data.isascii() and (declared := _XML_ENCODING.match(data)):
         encoding = (declared[1] or b"utf-16").decode()
     if encoding is not None:
         data = decoded(data, name, encoding).encode(errors="surrogatepass")
-    if format is None:
+    if suffix in _TABLES:
         return wrapped(_TABLES[suffix][0](data, name))
     if may_be_xml and (data[:1] == b"<" or _STARTS_AS_XML.match(data)):
-        if root := _XML_ROOT.search(data):
-            format = _xdsl.XDSL if root[1].lower() == b"smile" else _bif.XMLBIF
-        elif format is _bif.BIF:
-            format = _bif.XMLBIF
-    elif format is _bif.XMLBIF:
-        format = _bif.BIF
+        root = _XML_ROOT.search(data)
+        suffix = "xdsl" if (root[1].lower() == b"smile" if root else suffix == "xdsl") else "xmlbif"
+    elif may_be_xml and suffix != "xdsl":
+        suffix = "bif"
+    format = _network_format(suffix)
     return Incoming(format.draft(data, name), data, allow_incomplete).model(format.notes)
 
 
@@ -87,14 +96,15 @@ def _serialise(model: Any, suffix: str) -> tuple[bytes, list[str]]:
         from . import _archive
 
         return _archive.write(model), []
-    if not issubclass(type(model), _NETWORKS[suffix].classes if suffix in _NETWORKS else FactorGraph):
+    classes = _network_format(suffix).classes if suffix in _NETWORKS else ["FactorGraph"]
+    if not any(isinstance(model, offered(name)) for name in classes):
         raise InvalidType(f"expected a model that .{suffix} can hold, not {type(model).__name__}; .{OWN} holds any")
     if suffix in _TABLES:
         if (write := _TABLES[suffix][1]) is None:
             raise InvalidInput(f".{suffix} is read, but not written; .{OWN} holds any model")
         return write(model._core), lost_in_tables(model, keeps_labels=suffix == "fg")
-    network = Outgoing(model, _NETWORKS[suffix])
-    return _NETWORKS[suffix].write(network), network.lost
+    network = Outgoing(model, format := _network_format(suffix))
+    return format.write(network), network.lost
 
 
 def _report(lost: list[str], where: str) -> None:
@@ -151,7 +161,7 @@ def load_graph(path: PathLike, **options: Any) -> FactorGraph:
     model = load(path, **options)
     if not isinstance(model, FactorGraph):
         hint = "; in Python, save its unroll(length)" if hasattr(model, "unroll") else ""
-        if isinstance(model, InfluenceDiagram):
+        if isinstance(model, offered("InfluenceDiagram")):
             raise InvalidInput(f"{printable(name_of(path))} has decision or utility nodes; `factorix decide` solves it")
         raise InvalidInput(f"{printable(name_of(path))} holds a {type(model).__name__}, not a graph or network{hint}")
     return model

@@ -180,4 +180,4 @@ class _Writer:
 
 
 _KEEPS = "title", "comment", "position", "colour", "state_titles", "deterministic"
-DNE = NetworkFormat(("dne", "dnet"), _core.netica_draft, _notes, lambda net: _Writer(net).file(), _PROGRAM, _KEEPS)
+DNE = NetworkFormat(_core.netica_draft, _notes, lambda net: _Writer(net).file(), _PROGRAM, _KEEPS)

@@ -7,22 +7,24 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from ..annotation import Annotation, Notes
 from ..arguments import Floats
-from ..decisions import InfluenceDiagram
 from ..errors import InvalidInput
+from ..extras import offered
 from ..graph import FactorGraph
 from ..levels import are_levels
 from ..names import Names
 from ._incoming import Incoming, table_digest
 from ._spelling import NOT_IN_XML, xml_escaped
 from ._states import PLAIN, Scale, scale_of, spelt_levels, state_types, type_word
+
+if TYPE_CHECKING:
+    from ..decisions import InfluenceDiagram
 
 BOX = 110, 45
 """The width and height of a node that has none of its own, which fit a name of some twenty letters."""
@@ -40,11 +42,9 @@ _FIELDS = {
 _FORMS = "the form of structured factors, which become full tables"
 
 
-@dataclass(frozen=True)
-class NetworkFormat:
+class NetworkFormat(NamedTuple):
     """How to read and write one format for networks."""
 
-    suffixes: tuple[str, ...]
     draft: Callable[[bytes, str], _core.NetworkDraft]
     notes: Callable[[Incoming], Notes]
     write: Callable[[Outgoing], bytes]
@@ -52,7 +52,7 @@ class NetworkFormat:
     """Its key in `Annotation.extras`."""
     keeps: tuple[str, ...]
     """The fields of `Annotation` that it has a place for, and "noisy_max" and "weights" if it has one for those."""
-    classes: tuple[type, ...] = (FactorGraph, InfluenceDiagram)
+    classes: tuple[str, ...] = ("FactorGraph", "InfluenceDiagram")
 
 
 def _notes_of(model: Any) -> Notes:
@@ -120,7 +120,7 @@ class Outgoing:
         """The kind and the parents of each decision and utility. In `core` these are roots."""
         self.utilities: dict[int, Floats] = {}
         self.weights: dict[int, float] = {}
-        if isinstance(model, InfluenceDiagram):
+        if not isinstance(model, FactorGraph) and isinstance(model, offered("InfluenceDiagram")):
             self._take_diagram(model, "weights" in format.keeps)
             model = model._network
         self.model, self._program = model, format.program

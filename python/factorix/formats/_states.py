@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import json
 import math
 import numbers
 from collections.abc import Callable, Hashable, Sequence
@@ -92,13 +91,19 @@ def spelt_levels(states: Sequence[Any]) -> str:
 def renaming(ids: Sequence[Any], names: Sequence[str]) -> str:
     """Return the value of ``factorix_name`` or ``factorix_states``, which is empty if none is needed."""
     changed = {str(id_): name for id_, name in zip(ids, names, strict=True) if str(id_) != name}
-    return json.dumps(changed) if changed else ""
+    if not changed:
+        return ""
+    import json
+
+    return json.dumps(changed)
 
 
 def renamed(ids: Sequence[Any], value: str | None) -> Sequence[Any]:
     """Undo `renaming`. Raises `ValueError` if the value is not what that makes."""
     if value is None:
         return ids
+    import json
+
     try:
         names = json.loads(value)
         return [each if (name := names.get(str(each))) is None else str.encode(name).decode() for each in ids]

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from ..decisions import InfluenceDiagram
 from ..errors import InvalidInput
 from ..factor import Factor
 from ..graph import FactorGraph
@@ -229,11 +228,10 @@ def _properties(own: dict[str, str]) -> str:
 
 
 XDSL = NetworkFormat(
-    ("xdsl",),
     _core.xdsl_draft,
     read_notes,
     lambda network: _Writer(network).file(),
     PROGRAM,
     ("title", "comment", "position", "colour", "submodel", "deterministic", "noisy_max", "weights"),
-    (FactorGraph, DynamicBayesianNetwork, InfluenceDiagram),
+    ("FactorGraph", "DynamicBayesianNetwork", "InfluenceDiagram"),
 )

@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-import graphlib
 import itertools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from .. import _core
-from ..annotation import carried
 from ..arcs import is_parent_mapping, read_arcs
 from ..arguments import whole_number
 from ..errors import InvalidInput, InvalidType, NotIdentifiable, TooLarge, UnknownName
 from ..factor import Factor
-from ..graph import FactorGraph
+from ..graph import FactorGraph, carried
 from ..labelled import is_labelled, is_pandas
 from ..names import Names, VarLike
-from .adjustment import minimal_adjustments
 from .arrays import joined, select
 from .dag import bits_of, members
-from .family import Family, States, declared_states
-from .identification import CausalGraph, parent_sets
-from .markov import MarkovNetwork
-from .nodes import Deterministic, Node
+from .family import Family, Node, States, declared_states
 from .separation import Variables, disjoint_sets, keys_at, pairs_at
 from .tables import distribution, parents_named_by, read_table
+
+if TYPE_CHECKING:
+    from .identification import CausalGraph
+    from .markov import MarkovNetwork
 
 Parents: TypeAlias = Mapping[Any, Any] | Iterable[tuple[Any, Any]]
 _MOST_SETS = 10_000  # of adjustment sets, whose number can be exponential; this many take about a second
@@ -79,7 +77,7 @@ class BayesianNetwork(FactorGraph):
             raise InvalidType(f"cpds must map each variable's name to its table, not be {type(cpds).__name__}")
         self._core, self._names = network_of(cpds, parent_lists(parents, cpds), states or {})
         for name, table in cpds.items():
-            if isinstance(table, Deterministic):
+            if type(table) is not np.ndarray and isinstance(table, Node) and table.is_function:
                 self.annotations[name].deterministic = True
 
     @property
@@ -131,6 +129,8 @@ class BayesianNetwork(FactorGraph):
 
     def moral_graph(self) -> MarkovNetwork:
         """Return the same distribution as an undirected network, in which each variable's parents are joined too."""
+        from .markov import MarkovNetwork
+
         return carried(self, MarkovNetwork._wrap(self._titled(self._core, False), self._names))
 
     def topological_order(self) -> list[Hashable]:
@@ -161,8 +161,10 @@ class BayesianNetwork(FactorGraph):
         limit : int, optional
             Stop once so many are found. Without it, more than 10,000 raise `TooLarge`.
         """
+        from .adjustment import minimal_adjustments
+
         first, second, _ = disjoint_sets(self._names, treatment, outcome, ())
-        graph = CausalGraph.of(self._names, parent_sets(self), hidden, confounded, self._unseen)
+        graph = self._causal_graph(hidden, confounded)
         graph.require_visible(bits_of(first + second))
         most = _MOST_SETS + 1 if limit is None else whole_number(limit, "limit", 1)
         found = list(itertools.islice(minimal_adjustments(graph, bits_of(first), bits_of(second)), most))
@@ -208,8 +210,13 @@ class BayesianNetwork(FactorGraph):
         vars(cut).update({key: value for key, value in vars(self).items() if key in ("_reversible", "_unseen")})
         return cut
 
+    def _causal_graph(self, hidden: Variables, confounded: Any) -> CausalGraph:
+        from .identification import CausalGraph, parent_sets
+
+        return CausalGraph.of(self._names, parent_sets(self), hidden, confounded, self._unseen)
+
     def _require_identifiable(self, do: int) -> None:
-        graph = CausalGraph.of(self._names, parent_sets(self), (), (), self._unseen)
+        graph = self._causal_graph((), ())
         try:
             graph.require_identifiable((1 << len(self._names)) - 1 & ~(graph.hidden | do), do)
         except NotIdentifiable as error:
@@ -280,6 +287,8 @@ def network_of(
 def _parents_first(arcs: Mapping[int, list[int]], names: Names) -> list[int]:
     if all(parent < child for child, parents in arcs.items() for parent in parents):
         return list(arcs)
+    import graphlib
+
     try:
         return list(graphlib.TopologicalSorter(arcs).static_order())
     except graphlib.CycleError as cycle:

@@ -5,24 +5,23 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
-from ..annotation import Annotations, carried
+from ..annotation import Annotations
 from ..arguments import position, whole_number
 from ..errors import InvalidInput, InvalidType, UnknownName
 from ..factor import Factor
+from ..graph import carried
 from ..labelled import axis_names, is_labelled
 from ..names import Names, VarLike
 from ..variables import Var
 from .arrays import select, unrolled
 from .bayesian import BayesianNetwork, Parents, network_of, parent_lists
-from .family import Family, States
-from .nodes import Deterministic, Node
+from .family import Family, Node, States
 from .online import Tracker
 from .tables import read_table
 
@@ -93,11 +92,11 @@ class UnrolledNames(Names):
         )
 
 
-@dataclass(frozen=True)
 class ByPosition(Node):
     """A factor of any kind as a node's table, whose axes and states are in order already, whatever it calls them."""
 
-    table: Factor
+    def __init__(self, table: Factor) -> None:
+        self.table = table
 
     def factor(self, family: Family) -> Factor:
         """Return the table for one node."""
@@ -107,11 +106,11 @@ class ByPosition(Node):
         return self.table.copy().shared_with(family.vars)
 
 
-@dataclass(frozen=True)
 class _Labelled(Node):
     """A table with labels, whose axes may be called by names alone instead of by (name, slice)."""
 
-    table: Any
+    def __init__(self, table: Any) -> None:
+        self.table = table
 
     def factor(self, family: Family) -> Factor:
         names = family.names
@@ -183,7 +182,7 @@ class DynamicBayesianNetwork:
         core = _core.Graph.from_arrays(select(arrays, np.arange(len(tables))))
         self._slices = BayesianNetwork._wrap(core.annotated(*known.as_text(), True), known)
         for name, key in columns.items():
-            if isinstance(cpds[key], Deterministic):
+            if isinstance(cpds[key], Node) and cpds[key].is_function:
                 self.annotations[name].deterministic = True
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
@@ -102,3 +103,18 @@ class Family:
             raise InvalidInput(f"{self.place(at)} has {table.flat[bad]}, which is no probability")
         pairs = self._pairs()
         return Factor._wrap(_core.dense_factor(pairs, pairs, table))
+
+
+class Node(ABC):
+    """A rule that stands for a conditional table."""
+
+    is_function = False
+
+    @property
+    def parents(self) -> list[Hashable]:
+        """The parents, if the rule names them."""
+        return []
+
+    @abstractmethod
+    def factor(self, family: Family) -> Factor:
+        """Return the table for one node."""

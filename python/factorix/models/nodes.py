@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,23 +14,10 @@ from ..arguments import floats
 from ..errors import InvalidInput, InvalidType
 from ..factor import Factor
 from ..labelled import is_pandas, labels_of
-from .family import Family
+from .family import Family, Node
 from .tables import distribution, read_table
 
 _AFFIRMATIVE = {"1", "true", "t", "yes", "y", "on", "present"}
-
-
-class Node(ABC):
-    """A rule that stands for a conditional table."""
-
-    @property
-    def parents(self) -> list[Hashable]:
-        """The parents, if the rule names them."""
-        return []
-
-    @abstractmethod
-    def factor(self, family: Family) -> Factor:
-        """Return the table for one node."""
 
 
 def _keyed(given: Any) -> Any:
@@ -175,6 +161,7 @@ class Deterministic(Node):
     """
 
     function: Callable[..., Hashable]
+    is_function = True
 
     def factor(self, family: Family) -> Factor:
         """Return the table for one node."""

@@ -183,8 +183,8 @@ class Tracker:
             )
         link = _core.Factor(self._vars(hidden, self._belief is not None))
         if self._belief is None:
-            tables = map(self._slices._core.factor, range(len(self._slice)))
-            return FactorGraph._wrap(_core.Graph([*tables, link], ()), self._slice)
+            first = map(self._slices._core.factor, range(len(self._slice)))
+            return FactorGraph._wrap(_core.Graph([*first, link], ()), self._slice)
         tables, past = self._later_tables, self._vars(self._interface, False)
         return FactorGraph._wrap(_core.Graph([self._belief.hidden._core, *tables, link], past), self._step_names)
 
