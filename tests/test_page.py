@@ -106,6 +106,8 @@ def test_the_next_tests_are_ranked_as_in_python(visit):
     assert tab.inner_text("#tests button") == "B"
     nats = float(tab.get_attribute("#tests span", "data-nats"))
     assert nats == pytest.approx(fx.value_of_information(model, "A", {"C": "c1"})["B"], abs=1e-9)
+    share = nats / fx.infer(model, {"C": "c1"}).marginal("A").entropy()
+    assert float(tab.inner_text("#tests span")) == pytest.approx(share, rel=0.05)  # it is small enough to have no %
 
 
 def test_impossible_findings_are_explained_and_undone(visit):
@@ -170,6 +172,18 @@ def test_search_pan_zoom_and_a_files_own_layout(visit):
     assert tab.locator(".card:not(.unmatched) h2").all_inner_texts() == ["Altitude"]
 
 
+def test_long_names_are_shown_whole_and_a_card_too_small_to_read_is_magnified(visit):
+    states = ["does not match the threat", "MATCHES WELL"]
+    names = [f">=24,500 Proxy Log Entries {k}" for k in range(40)]
+    tab = visit(model := fx.BayesianNetwork(dict.fromkeys(names, (0.25, 0.75)), states=dict.fromkeys(names, states)))
+    is_cut = "parts => parts.some(p => p.scrollWidth > p.clientWidth || p.scrollHeight > p.clientHeight + 2)"
+    assert not tab.eval_on_selector_all(".card h2, .card button", is_cut)
+    tab.click("#out")
+    click(tab, names[7], states[0])
+    assert [tab.inner_text("#lens h2"), tab.inner_text("#lens span")] == [names[7], "100%"]
+    assert_shows(tab, model, {names[7]: states[0]})
+
+
 def test_options_have_the_utilities_that_decide_gives_or_none(visit):
     diagram = fx.InfluenceDiagram(
         {"oil": [0.7, 0.3], "report": [[[1, 0, 0], [0, 0.8, 0.2]], [[1, 0, 0], [0, 0.1, 0.9]]]},
@@ -186,7 +200,7 @@ def test_options_have_the_utilities_that_decide_gives_or_none(visit):
     def worth(decision, evidence):
         return pytest.approx(list(fx.decide(diagram, evidence).utilities(decision).values()), abs=1e-9)
 
-    assert shown() == worth("test", {})
+    assert [shown()[:2], shown()[2:]] == [worth("test", {}), worth("drill", {})]
     click(tab, "oil", 0)
     assert shown() == []  # the policy for drilling was made without knowing this
     click(tab, "oil", 0)

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import factorix as fx
 from factorix.cli import main
-from factorix.pictures import _layout, _picture, plot_convergence, plot_learning_curve
+from factorix.pictures import _layout, _picture, _placed, plot_convergence, plot_learning_curve
 from factorix.pictures._picture import graphviz_command
 from networks import BIF, JOINT, example, random_network
 
@@ -134,9 +134,46 @@ def test_no_two_boxes_of_a_layout_overlap(seed):
     sizes = dict(enumerate(map(tuple, rng.uniform(20, 200, (40, 2)))))
     arcs = sorted({tuple(sorted(rng.choice(40, 2, replace=False).tolist())) for _ in range(50)})
     points = dict(enumerate(map(tuple, rng.integers(0, 8, (40, 2)) * 30)))
-    for places in _layout.layered(sizes, arcs, (900, 700), None), _layout.spread(points, sizes):
+    for places in _layout.layered(sizes, arcs, (900, 700), None), _placed.spread(points, sizes, (900, 700)):
         xy, wh = np.array([places.centres[v] for v in sizes]), np.array(list(sizes.values()))
         assert (abs(xy - xy[:, None]) < (wh + wh[:, None]) / 2).all(axis=-1).sum() == len(sizes)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_arcs_go_round_boxes_that_a_file_placed(seed):
+    rng = np.random.default_rng(seed)
+    sizes = dict(enumerate(map(tuple, rng.uniform(40, 120, (15, 2)))))
+    places = _placed.spread({v: (v % 5 * 90, v // 5 * 70) for v in sizes}, sizes, (900, 700))
+    arcs = [(a, b) for a in sizes for b in range(a) if rng.random() < 0.3]
+    _placed.route_round(places, sizes, arcs)
+    xy, wh, t = np.array(list(places.centres.values())), np.array(list(sizes.values())), np.linspace(0, 1, 50)
+    weights = np.array([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+    for a, b in arcs:
+        route = np.array(places.routes.get((a, b), xy[[a, a, b, b, b]]))
+        points = np.lib.stride_tricks.sliding_window_view(route[:-1], 4, axis=0)[::3] @ weights
+        is_behind = (abs(points.transpose(0, 2, 1).reshape(-1, 1, 2) - xy) < wh / 2).all(axis=-1).any(axis=0)
+        assert set(np.flatnonzero(is_behind)) <= {a, b}
+        assert (abs(route[[0, -1]] - xy[[a, b]]) <= wh[[a, b]] / 2 + 0.1).all()
+    assert places.routes
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_other_layers_make_the_arcs_shorter(seed):
+    rng = np.random.default_rng(seed)
+    arcs = [(a, b) for b in range(6) for a in range(b) if rng.random() < 0.45]
+    level = {v: k for k, layer in enumerate(_layout._ranks(range(6), arcs)) for v in layer}
+    every = np.indices([6] * 6).reshape(6, -1)
+    lengths = np.array([every[b] - every[a] for a, b in arcs])
+    assert all(level[a] < level[b] for a, b in arcs)
+    assert sum(level[b] - level[a] for a, b in arcs) == lengths.sum(axis=0)[(lengths > 0).all(axis=0)].min()
+
+
+@needs_graphviz
+def test_no_two_nodes_of_a_crowded_undirected_picture_overlap():
+    names = [f"a long name for variable {k}" for k in range(60)]
+    crowd = fx.MarkovNetwork({(names[k], names[(k + step) % 60]): np.eye(2) for k in range(60) for step in (1, 7, 18)})
+    corners = np.array(list(boxes(fx.draw(crowd))[0].values()))
+    assert ((corners[:, None, :2] < corners[:, 2:]) & (corners[:, :2] < corners[:, None, 2:])).all(axis=-1).sum() == 60
 
 
 def test_a_part_strengths_rare_events_and_soft_evidence():

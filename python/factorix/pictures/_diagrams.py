@@ -34,6 +34,7 @@ def switched_network(scene: Scene) -> tuple[BayesianNetwork, dict[int, dict[str,
             parents[i] = [switch[i], *names.indices(policy.vars[:-1])]
             tables[switch[i]] = np.full(count + 1, 1 / (count + 1))
             facts[i]["knows"] = _cards(scene, _known(diagram, key)) if plan.optimal else []
+            facts[i]["worth"] = list(plan.utilities(key).values())
             facts[i]["affects"] = _cards(scene, diagram._network.descendants(key))
         elif diagram.kind(key) == "utility":
             values = diagram.utility(key).values * diagram.weights[key]

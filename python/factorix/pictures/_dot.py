@@ -5,7 +5,6 @@ from __future__ import annotations
 import html
 import textwrap
 from collections.abc import Iterable, Sequence
-from unicodedata import east_asian_width
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from ..arguments import Floats
 from ..markup import BAR, OBSERVED_BAR, TRACK, as_text
 from ._layout import Placement, Point, fitted_layers, layered
 from ._picture import MOST_LAID_OUT
-from ._scene import Arc, Scene
+from ._placed import route_round
+from ._scene import Arc, Scene, text_width
 
 MOST_STATES = 12
 _BAR_WIDTH = 64
@@ -46,11 +46,8 @@ def _label(name: object) -> str:
 
 
 def _width(text: str) -> float:
-    """Estimate the width of a line, generously. Capitals are wider, and East Asian characters wider still."""
-    shown = html.unescape(as_text(text))
-    return _LETTER * sum(
-        1.7 if east_asian_width(c) in "WF" or c in "MWmw" else 1.2 if c.isupper() else 1 for c in shown
-    )
+    """Estimate the width of a line, generously."""
+    return _LETTER * text_width(html.unescape(as_text(text)))
 
 
 def _bar(p: float, colour: str) -> str:
@@ -72,7 +69,7 @@ class Drawing:
     def network(self) -> str:
         scene = self.scene
         if len(scene.shown) + len(scene.arcs) > _MOST_LAYERED or self._is_placed:
-            return self._free("digraph", [], [self._arc(arc, "->") for arc in scene.arcs])
+            return self._of_variables("digraph", scene.arcs, "->")
         sizes = {i: self._size(i) for i in scene.shown}
         pairs = [arc[:2] for arc in scene.arcs]
         direction, _, folded = fitted_layers(sizes, pairs, scene.page, scene.direction)
@@ -86,14 +83,16 @@ class Drawing:
         return self._graph("digraph", "layout=nop2", nodes + arcs)
 
     def markov(self) -> str:
-        return self._free("graph", [], [self._arc(arc._replace(directed=True), "--") for arc in self.scene.arcs])
+        return self._of_variables("graph", self.scene.arcs, "--")
 
     def factor_graph(self) -> str:
         core, shown = self.scene.model._core, set(self.scene.shown)
         factors = [f for f in range(core.num_factors) if shown.issuperset(core.scope(f))]
         square = f'shape=square, style=filled, fillcolor="{_LINE}", width=0.14, height=0.14, fixedsize=true, label=""'
         nodes = [f'f{f} [{square}, tooltip="factor {f}"]' for f in factors]
-        return self._free("graph", nodes, [f"f{f} -- v{i}" for f in factors for i in core.scope(f)])
+        edges = [f"f{f} -- v{i}" for f in factors for i in core.scope(f)]
+        items = [*map(self._variable, self.scene.shown), *nodes, *edges]
+        return self._graph("graph", self._sprung(len(items)), items)
 
     def junction_tree(self, cliques: Sequence[Sequence[int]], edges: Iterable[tuple[int, int]]) -> str:
         nodes = [f"c{c} [label=<{self._listed(clique)}>]" for c, clique in enumerate(cliques)]
@@ -113,7 +112,7 @@ class Drawing:
 
     @property
     def _edge_length(self) -> float:
-        """In inches. Moving overlapping nodes apart afterwards is slow, so they start far enough apart."""
+        """In inches."""
         return 1.0 if self.marginals is None else 2.4
 
     @staticmethod
@@ -124,22 +123,28 @@ class Drawing:
     def _sprung(self, size: int) -> str:
         if size <= _MOST_ROUTED_FREELY:
             return 'layout=neato, overlap=false, sep="+10", pack=true, splines=true'
-        if size <= _MOST_SPRUNG:
-            return "layout=neato, maxiter=200, pack=true"
-        return f"layout=sfdp, K={3 * self._edge_length}"
+        springs = "layout=neato, maxiter=200, pack=true, scale=1.5"
+        if size > _MOST_SPRUNG:  # this layout has about the same extent whatever the size
+            springs = f"layout=sfdp, K=3, scale={self._edge_length * (size / _MOST_POLISHED) ** 0.5:.1f}"
+        # Unlike the default way of parting nodes, this one stays quick. It needs that room, or it stacks them up.
+        return f'{springs}, overlap=vpsc, sep="+8"'
 
-    def _free(self, kind: str, others: list[str], edges: list[str]) -> str:
+    def _of_variables(self, kind: str, arcs: list[Arc], line: str) -> str:
         """Return a graph whose variables are where the scene puts them, or else where springs do."""
-        scene = self.scene
-        size = len(scene.shown) + len(others) + len(edges)
-        places = scene.fixed_places({i: self._size(i) for i in scene.shown}) if self._is_placed and not others else None
-        layout = self._sprung(size)
-        if places:
-            layout = "layout=nop" + ", splines=true" * (size <= _MOST_ROUTED_FREELY)
-        return self._graph(kind, layout, [self._variable(i, places) for i in scene.shown] + others + edges)
+        scene, size = self.scene, len(self.scene.shown) + len(arcs)
+        sizes = {i: self._size(i) for i in scene.shown} if self._is_placed else {}
+        places = scene.fixed_places(sizes) if sizes else None
+        if places and size > _MOST_ROUTED_FREELY:
+            route_round(places, sizes, [arc[:2] for arc in arcs])
+            nodes = [self._variable(i, places, sizes[i]) for i in scene.shown]
+            return self._graph(
+                kind, "layout=nop2", nodes + [self._arc(a, line, places.routes.get(a[:2])) for a in arcs]
+            )
+        items = [self._variable(i, places) for i in scene.shown] + [self._arc(arc, line) for arc in arcs]
+        return self._graph(kind, "layout=nop, splines=true" if places else self._sprung(size), items)
 
     def _arc(self, arc: Arc, line: str, route: list[Point] | None = None) -> str:
-        looks = ["dir=none"] * (not arc.directed) + [f"penwidth={arc.width}"] * (arc.width != 1)
+        looks = ["dir=none"] * (line == "->" and not arc.directed) + [f"penwidth={arc.width}"] * (arc.width != 1)
         looks += ["style=dashed"] * (self.scene.roles.get(arc.head) == "decision")
         if route:
             *spline, tip = (f"{x},{-y}" for x, y in route)

@@ -1,4 +1,4 @@
-"""Where boxes go: in layers that fit a page, or where a file put them. Lengths are in points, and y runs down.
+"""Where boxes go: in layers that fit a page. Lengths are in points, and y runs down.
 
 The layered method is that of K. Sugiyama, S. Tagawa and M. Toda, IEEE Trans. Systems, Man and Cybernetics 11(2), 1981.
 """
@@ -8,12 +8,18 @@ from __future__ import annotations
 import graphlib
 import itertools
 import math
+import operator
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
+
+from ..inference import most_probable
+from ..models import MarkovNetwork
 
 Point: TypeAlias = tuple[float, float]
 Sizes: TypeAlias = Mapping[int, Point]
@@ -24,6 +30,11 @@ _LANE = 12.0  # what the arcs from one node, which run together, take of a layer
 _ARROW = 8.0  # the straight end of an arc
 _SLACK = 1.15  # how much broader than its broadest layer a drawing may be, to straighten arcs
 _MOST_LANES = 50_000  # ordering more takes over a second, and nobody could follow so many arcs
+_MOST_CUTS = 40  # each lowers some nodes by a layer or more, and a network of hundreds needs about twenty
+_SLOPE, _MOST_GAPS = (
+    0.06,
+    3,
+)  # below this slope arcs merge to the eye, so a gap between layers grows, up to so many times
 _SWEEPS = 8  # the order of a layer seldom changes after these
 _WORTH_A_CHANGE = 1.15  # the gain in scale for which a plainer layout is given up
 
@@ -58,17 +69,38 @@ def oriented(nodes: Iterable[int], edges: Pairs) -> list[tuple[int, int]]:
     return [(a, b) if place[a] < place[b] else (b, a) for a, b in edges]
 
 
+def _shortened(rank: NDArray[np.int64], ends: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return ranks under which the arcs, by their ends, are shortest in sum and still point down.
+
+    The best set of nodes to lower is closed under the arcs that span one layer, so a minimum cut finds it (J.-C.
+    Picard, "Maximal closure of a graph and applications to combinatorial problems", Management Science 22, 1976).
+    """
+    tails, heads = ends.T
+    stretch = np.bincount(heads, minlength=len(rank)) - np.bincount(tails, minlength=len(rank))
+    unary = np.outer(stretch + 0.5 / len(rank), [0, 1])  # of two sets that gain as much, the smaller
+    for _ in range(_MOST_CUTS):
+        slack = rank[heads] - rank[tails] - 1
+        closure = MarkovNetwork.from_pairwise_energies(unary, ends[slack == 0], np.array([[0, 0], [np.inf, 0]]))
+        lowered = most_probable(closure, method="mincut").to_numpy()
+        if not lowered.any():
+            break
+        rank = rank + lowered * slack[lowered[tails] > lowered[heads]].min()
+    return rank
+
+
 def _ranks(nodes: Iterable[int], arcs: Pairs) -> list[list[int]]:
-    """Return the fewest layers in which arcs point down. In each, nodes that hang from above come first."""
+    """Return layers in which arcs point down and are short. In each, nodes that hang from above come first."""
     parents, children = _neighbours(nodes, arcs)
     rank: dict[int, int] = {}
     for v in graphlib.TopologicalSorter(parents).static_order():
         rank[v] = 1 + max((rank[p] for p in parents[v]), default=-1)
-    for v in reversed(rank):  # as low as it can be
-        rank[v] = min((rank[c] - 1 for c in children[v]), default=rank[v])
-    for v in rank:
-        if len(parents[v]) > len(children[v]):  # then going back up shortens its arcs
-            rank[v] = 1 + max(rank[p] for p in parents[v])
+    for v in reversed(rank):  # a good start saves most of the cuts
+        if len(children[v]) > len(parents[v]):
+            rank[v] = min(rank[c] for c in children[v]) - 1
+    if arcs:
+        index = {v: k for k, v in enumerate(rank)}
+        ends = np.array([(index[a], index[b]) for a, b in arcs])
+        rank = dict(zip(rank, _shortened(np.array(list(rank.values())), ends).tolist()))
     layers = defaultdict(list)
     for v in sorted(rank, key=lambda v: (len(children[v]) - len(parents[v]), v)):
         layers[rank[v]].append(v)
@@ -139,7 +171,6 @@ def layered(sizes: Sizes, arcs: Pairs, page: Point, direction: str | None, slide
     sizes = _turned(sizes, direction)
     level = {v: k for k, layer in enumerate(layers) for v in layer}
     depths = [max(sizes[v][1] for v in layer) for layer in layers]
-    middles = [end - depth / 2 for end, depth in zip(itertools.accumulate(d + LAYER_GAP for d in depths), depths)]
     reaches, unused = _reaches(level, arcs), itertools.count(-1, -1)
     is_routed = sum(level[b] - level[a] for a, b in arcs) <= _MOST_LANES
     trunks = {a: [a, *(next(unused) for _ in range(level[a] + 1, end) if is_routed)] for a, end in reaches.items()}
@@ -153,12 +184,20 @@ def layered(sizes: Sizes, arcs: Pairs, page: Point, direction: str | None, slide
     room = _SLACK * max(sum(map(breadth.__getitem__, layer)) for layer in layers)
     x = dict.fromkeys(above, room / 2)
     both = {v: above[v] + below[v] for v in x}
-    for near in [above, below] * _SWEEPS + [both] * _SWEEPS:
+    for sweep, near in enumerate([above, below] * _SWEEPS + [both] * _SWEEPS, -2 * _SWEEPS):
+        # The last few sweeps draw each long arc towards one straight line.
+        lanes = [trunk[1:] for trunk in trunks.values() if trunk[1:] and sweep >= _SWEEPS // 2]
+        lines = {v: line for each in lanes for line in [statistics.median(x[u] for u in each)] for v in each}
         for layer in reversed(layers) if near is below else layers:
-            wanted = {v: sum(x[u] for u in near[v]) / len(near[v]) if near[v] else x[v] for v in layer}
-            if near is not both:  # the last sweeps only straighten
+            wanted = {v: sum([x[u] for u in near[v]]) / len(near[v]) if near[v] else x[v] for v in layer}
+            if near is not both:  # which only straightens
                 layer.sort(key=wanted.__getitem__)
-            x.update(zip(layer, _packed([wanted[v] for v in layer], [breadth[v] for v in layer], room)))
+            x.update(zip(layer, _packed([lines.get(v, wanted[v]) for v in layer], [breadth[v] for v in layer], room)))
+    layer_of, gaps = {v: k for k, layer in enumerate(layers) for v in layer}, [LAYER_GAP] * len(layers)
+    for a, b in links:
+        gaps[layer_of[a]] = max(gaps[layer_of[a]], min(_SLOPE * abs(x[a] - x[b]), _MOST_GAPS * LAYER_GAP))
+    tops = itertools.accumulate(map(operator.add, depths, gaps), initial=LAYER_GAP)
+    middles = [top + depth / 2 for top, depth in zip(tops, depths)]
 
     def port(v: int, other: int) -> float:
         """Return where an arc meets a box: towards its other end, so that arrowheads do not pile up."""
@@ -171,7 +210,7 @@ def layered(sizes: Sizes, arcs: Pairs, page: Point, direction: str | None, slide
         points = [(across[0], middles[level[a]] + sizes[a][1] / 2)]
         for k, (here, there) in enumerate(itertools.pairwise(across), level[a]):
             start = middles[k] + depths[k] / 2
-            end = min(start + LAYER_GAP, tip[1] - _ARROW)
+            end = min(start + gaps[k], tip[1] - _ARROW)
             points += [points[-1], (here, start), (here, start)]
             points += [(here, (start + end) / 2), (there, (start + end) / 2), (there, end)]
         return [*points, points[-1], *[(tip[0], tip[1] - _ARROW)] * 2, tip]
@@ -181,20 +220,3 @@ def layered(sizes: Sizes, arcs: Pairs, page: Point, direction: str | None, slide
 
     routes = {arc: [placed(*point) for point in route(*arc)] for arc in arcs if is_routed}
     return Placement({v: placed(x[v], middles[level[v]]) for v in sizes}, routes)
-
-
-def spread(points: Mapping[int, Point], sizes: Sizes) -> Placement:
-    """Enlarge an arrangement that was made for smaller boxes, and move down any box that still covers another."""
-    usual, most = 0.6, 4.0  # the share of boxes that enlarging should free, and its limit; the rest are too close
-    xy, wh = np.array([points[v] for v in sizes], dtype=float), np.array(list(sizes.values())) + GAP
-    needs = []
-    for k in range(len(xy)):
-        with np.errstate(divide="ignore"):
-            needs.append(np.delete(((wh + wh[k]) / 2 / abs(xy - xy[k])).min(axis=1), k).max(initial=1))
-    xy *= np.quantile(np.minimum(needs, most), usual)
-    order = np.argsort(xy[:, 1], kind="stable")
-    for done, k in enumerate(order):
-        earlier = order[:done]
-        column = earlier[abs(xy[earlier, 0] - xy[k, 0]) < (wh[earlier, 0] + wh[k, 0] - GAP) / 2]
-        xy[k, 1] = (xy[column, 1] + (wh[column, 1] + wh[k, 1]) / 2).max(initial=xy[k, 1])
-    return Placement({v: (x, y) for v, (x, y) in zip(sizes, xy.tolist())})

@@ -6,8 +6,8 @@ import base64
 import dataclasses
 import html
 import json
-import math
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterable
 from importlib.resources import files
@@ -21,15 +21,18 @@ from ..errors import InvalidInput, TooLarge
 from ..graph import FactorGraph
 from ._diagrams import switched_network
 from ._layout import Placement, Point, layered, oriented
-from ._scene import Scene
+from ._placed import route_round
+from ._scene import Scene, text_width
 
 MOST_TERMS = 1_000_000
 """At this size the file has some 12 MB, and a click no longer feels immediate."""
 MOST_CARDS, MOST_BARS, MOST_ARCS = 2_000, 20_000, 20_000  # beyond these a browser takes seconds to open the page
 _SCRIPTS = ("circuit.js", "analysis.js", "address.js", "board.js", "panel.js", "main.js")
 # Pixels. A card's rows and title lines have these heights in page.css too.
-_CARD_WIDTH, _ROW, _TITLE_LINE, _MARGINS = 216, 22, 16, 16
-_TITLE_LETTERS, _MOST_TITLE_LINES, _MOST_ROWS = 26, 3, 12  # a longer title is cut, and more rows scroll
+_ROW, _TITLE_LINE, _MARGINS = 22, 16, 16
+_NARROWEST, _WIDEST, _BESIDE_STATE = 200, 340, 142  # a card, and what a row needs for its bar and figures
+_LETTER, _TITLE_LETTER = 8.0, 8.4  # in the widest of the usual system fonts
+_MOST_TITLE_LINES, _MOST_ROWS = 3, 12  # a longer title is cut, and more rows scroll
 _SCREEN = (1100.0, 800.0)
 
 
@@ -75,7 +78,10 @@ def page_of(scene: Scene) -> Page:
     pairs = [arc[:2] for arc in scene.arcs]
     if not model._core.is_network and not all(arc.directed for arc in scene.arcs):
         pairs = oriented(sizes, pairs)
-    places = scene.fixed_places(sizes) or layered(sizes, pairs, scene.page if scene.size else _SCREEN, scene.direction)
+    if places := scene.fixed_places(sizes):
+        route_round(places, sizes, pairs)
+    else:
+        places = layered(sizes, pairs, scene.page if scene.size else _SCREEN, scene.direction)
     card = {i: k for k, i in enumerate(scene.shown)}
     about = scene.annotations.model if scene.annotations is not None else None
     data = {
@@ -134,13 +140,15 @@ def _circuit(model: FactorGraph) -> dict[str, Any]:
     return {"weights": weights} | {name: _packed(array) for name, array in arrays.items()}
 
 
-def _title_lines(scene: Scene, i: int) -> int:
-    return min(max(1, math.ceil(len(scene.title(i)) / _TITLE_LETTERS)), _MOST_TITLE_LINES)
+def _title_lines(title: str, width: float) -> int:
+    letters = (width - _MARGINS) / _TITLE_LETTER * len(title) / (text_width(title) or 1)
+    return len(textwrap.wrap(title, max(int(letters), 8), max_lines=_MOST_TITLE_LINES)) or 1
 
 
 def _card_size(scene: Scene, i: int) -> Point:
-    rows = 1 if scene.roles.get(i) == "utility" else min(scene.model._names.counts.item(i), _MOST_ROWS)
-    return _CARD_WIDTH, _MARGINS + _TITLE_LINE * _title_lines(scene, i) + _ROW * rows
+    states = [""] if scene.roles.get(i) == "utility" else scene.state_titles(i)
+    width = round(min(max(_BESIDE_STATE + _LETTER * max(map(text_width, states)), _NARROWEST), _WIDEST))
+    return width, _MARGINS + _TITLE_LINE * _title_lines(scene.title(i), width) + _ROW * min(len(states), _MOST_ROWS)
 
 
 def _variable(scene: Scene, i: int, places: Placement, size: Point) -> dict[str, Any]:
@@ -151,7 +159,7 @@ def _variable(scene: Scene, i: int, places: Placement, size: Point) -> dict[str,
     return {
         "name": _text(names.key(i)),
         "title": scene.title(i),
-        "lines": _title_lines(scene, i),
+        "lines": _title_lines(scene.title(i), width),
         "comment": note.comment,
         "colour": note.colour if re.fullmatch("#[0-9a-fA-F]{6}", note.colour) else "",
         "role": scene.roles.get(i, "chance"),

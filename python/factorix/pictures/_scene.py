@@ -8,12 +8,14 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
+from unicodedata import east_asian_width
 
 from ..annotation import Annotation, Annotations
 from ..errors import InvalidInput, InvalidType, TooLarge
 from ..graph import FactorGraph
 from ..models.dynamic import Step
-from ._layout import LAYER_GAP, Placement, Point, Sizes, layered, spread
+from ._layout import LAYER_GAP, Placement, Point, Sizes, layered
+from ._placed import spread
 
 MOST_ITEMS = 1_000_000
 PAGE = (10.0, 8.0)
@@ -29,6 +31,11 @@ class Arc(NamedTuple):
     head: int
     directed: bool = True
     width: float = 1.0
+
+
+def text_width(text: str) -> float:
+    """Estimate the width of a line in small letters. Capitals are wider, and East Asian characters wider still."""
+    return sum(1.7 if east_asian_width(c) in "WF" or c in "MWmw" else 1.2 if c.isupper() else 1 for c in text)
 
 
 def require_drawable(items: int) -> None:
@@ -147,7 +154,8 @@ class Scene:
         if not self.positions:
             return None
         boxes = {i: self.note(i).position for i in self.shown}
-        return spread({i: ((box[0] + box[-2]) / 2, (box[1] + box[-1]) / 2) for i, box in boxes.items()}, sizes)
+        middles = {i: ((box[0] + box[-2]) / 2, (box[1] + box[-1]) / 2) for i, box in boxes.items()}
+        return spread(middles, sizes, self.page)
 
     def _by_slice(self, steps: Mapping[int, Step], sizes: Sizes) -> Placement:
         """Lay out one slice, and repeat it from left to right. Static variables go in a row above."""

@@ -109,7 +109,11 @@ class Board {
       const relatives = touching[k].map(({ tail, head, directed }) =>
         `${!directed ? "Joined to" : head === k ? "Child of" : "Parent of"} ${variables[tail + head - k].title}.`);
       const card = new Card(v, model, relatives.join(" "), actions);
-      const light = (on) => () => touching[k].forEach((arc) => arc.path.classList.toggle("near", on));
+      const light = (on) => (event) => {
+        touching[k].forEach((arc) => arc.path.classList.toggle("near", on));
+        this.pointedAt = on && event.pointerType === "mouse" ? card : null;
+        this.magnify();
+      };
       card.whole.onpointerenter = light(true);
       card.whole.onpointerleave = light(false);
       card.whole.addEventListener("focusin", (event) => event.target.matches(":focus-visible") && this.bringIntoView(v));
@@ -119,6 +123,19 @@ class Board {
     this.frame = byId("board");
     this.listen();
     this.setList(matchMedia("(max-width: 640px)").matches);
+  }
+
+  /** While the cards are too small to read, a corner shows a copy of the one under the mouse at its full size. */
+  magnify() {
+    const legible = 0.7, lens = byId("lens"), card = this.pointedAt?.whole;
+    if (!card || this.isList || this.scale >= legible) return lens.replaceChildren();
+    const copy = card.cloneNode(true);
+    for (const part of [copy, ...copy.querySelectorAll("[role], button")]) {
+      for (const name of ["role", "aria-label", "aria-valuenow"]) part.removeAttribute(name);
+      part.inert = true;
+    }
+    lens.classList.toggle("right", card.getBoundingClientRect().left < this.frame.clientWidth / 2);
+    lens.replaceChildren(copy);
   }
 
   setList(isList) {
@@ -131,6 +148,7 @@ class Board {
   moveTo(x, y, scale) {
     Object.assign(this, { x, y, scale });
     byId("sheet").style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
+    this.magnify();
   }
 
   centreOn([x, y, w, h], scale) {

@@ -32,6 +32,7 @@ function start(data) {
       card.show(answer.p, findings.get(v), clash.has(v));
       card.whole.classList.toggle("target", v === panel.target);
     }
+    board.magnify();
     panel.show(findings, answer, clash, problems);
     byId("undo").disabled = !earlier.length;
     byId("clear").disabled = !findings.size;

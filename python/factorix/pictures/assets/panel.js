@@ -53,8 +53,9 @@ class Panel {
 
   options(decision, findings) {
     const heading = element("h3", {}, decision.title), obstacle = this.model.obstacle(decision, findings);
-    if (obstacle) return [heading, element("p", { class: "hint" }, obstacle)];
-    const values = this.model.options(decision, findings), best = Math.max(...values.map((value) => value ?? -Infinity));
+    if (obstacle && findings.size) return [heading, element("p", { class: "hint" }, obstacle)];
+    const values = findings.size ? this.model.options(decision, findings) : decision.worth;
+    const best = Math.max(...values.map((value) => value ?? -Infinity));
     const rows = values.map((value, s) => element("li", { class: value === best ? "best" : "" },
       buttonFor(decision.stateTitles[s] + (value === best ? " (best)" : ""), () => this.actions.toggle(decision, s)),
       element("span", { "data-utility": value ?? "" }, value === null ? "ruled out" : figure(value))));
@@ -66,6 +67,7 @@ class Panel {
     const list = byId("tests"), { target } = this, pause = 10, listed = 8, rounding = 1e-12;
     clearTimeout(this.pending);
     list.replaceChildren();
+    byId("meaning").hidden = !target || !p;
     if (!target || !p) return;
     const work = this.model.tests(target, findings, p);
     const resume = () => {
@@ -74,8 +76,10 @@ class Panel {
       while (!step.done && performance.now() - start < pause) step = work.next();
       if (!step.done) return void (this.pending = setTimeout(resume));
       const useful = step.value.filter(([, nats]) => nats > rounding).slice(0, listed);
+      const own = p.subarray(target.first, target.first + target.states.length);
+      const entropy = own.reduce((total, q) => (q > 0 ? total - q * Math.log(q) : total), 0);
       list.append(...useful.map(([v, nats]) => element("li", {}, buttonFor(v.title, () => this.actions.visit(v)),
-        element("span", { "data-nats": nats }, `${nats < 0.001 ? nats.toExponential(1) : nats.toFixed(3)} nats`))));
+        element("span", { "data-nats": nats, title: `${figure(nats)} nats` }, percent(Math.min(nats / entropy + rounding, 1))))));
       if (!useful.length) list.append(element("li", {}, "No test would tell any more."));
     };
     resume();
