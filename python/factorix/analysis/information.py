@@ -6,6 +6,7 @@ I(T; X) = sum_t P(t) KL(P(X | t) || P(X)), so one run for each state of T ranks 
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -210,10 +211,17 @@ def arc_information(
     inquiry = Inquiry(model, evidence, likelihood, options)
     if not hasattr(model, "edges"):
         raise InvalidType(f"only a BayesianNetwork or a MarkovNetwork has arcs or edges, not a {type(model).__name__}")
-    result, values = inquiry.infer(), dict[Hashable, float]()
-    for a, b in model.edges:
+    result, arcs = inquiry.infer(), model.edges
+    alike = defaultdict(list)
+    for k, (a, b) in enumerate(arcs):
         joint = result.marginal(a, b).values
-        weights = joint.sum(axis=1)
-        conditionals = joint / np.where(weights > 0, weights, 1)[:, None]
-        values[a, b] = _nats(float(_divergences(weights, conditionals).sum()))
+        alike[joint.shape].append((k, joint))
+    nats = np.zeros(len(arcs))
+    for group in alike.values():  # one pass for all the arcs of a shape
+        places, joints = zip(*group)
+        weights = np.sum(joints, axis=-1, keepdims=True)
+        nats[list(places)] = _divergences(weights.swapaxes(1, 2), joints / np.where(weights > 0, weights, 1)).sum(
+            axis=(1, 2)
+        )
+    values = dict(zip(arcs, map(_nats, nats.tolist())))
     return Ranking(values, inquiry, "Mutual information along each arc, in nats", of_arcs=True)

@@ -79,8 +79,11 @@ class Inquiry(Provenance):
 
     def unnormalised(self) -> int | None:
         """Return the index of a network's variable whose table was overwritten with rows that do not sum to 1."""
-        tables = ((i, factor.values) for i, factor in enumerate(self.model.factors) if factor.kind == "dense")
-        return next((i for i, table in tables if np.abs(table.sum(axis=-1) - 1).max() > _ROUNDING), None)
+        core = self.model._core
+        dense = [i for i in range(core.num_factors) if core.kind(i) == "dense"]
+        sums = [np.add.reduce(core.values(i), axis=-1).ravel() for i in dense]
+        wrong = np.abs(np.concatenate([[], *sums]) - 1) > _ROUNDING
+        return int(np.repeat(dense, list(map(len, sums)))[wrong.argmax()]) if wrong.any() else None
 
     def ancestral(self, target: int) -> list[int]:
         """Return the target, the findings and their ancestors in a network. No other table bears on the posterior."""

@@ -7,10 +7,11 @@ are both linear in x, so the posterior is a ratio of two lines (E. Castillo, J. 
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,11 @@ _AGREEMENT, _ROUNDING = 1e-9, 1e-13  # between two exact runs, and within one
 _LARGEST_EXPANSION = 1 << 16  # entries of a noisy-OR or the like; nobody reads a larger table entry by entry
 
 
+def _finding(key: Hashable, state: Any) -> str:
+    """Return a variable and its state. One such as ">=65" is set apart, or its signs would run into ours."""
+    return f"{key} = {state}" if str(state)[:1] in "<=>" else f"{key}={state}"
+
+
 def _others(numbers: Floats) -> Floats:
     """Return, for each entry, the sum of the others along the last axis. Subtracting it from the total loses digits."""
     sums = np.zeros_like(numbers)
@@ -39,27 +45,45 @@ def _others(numbers: Floats) -> Floats:
     return sums
 
 
-class _Lines:
-    """For each entry of a table, P(not target, e) and P(target, e) over today's P(e), as lines in that entry."""
+class _Lines(NamedTuple):
+    """For each entry of a table, P(not target, e) and P(target, e) over today's P(e), as lines in that entry.
 
-    def __init__(self, table: Floats, parts: Floats) -> None:
-        """Take a table with no zeros, and the terms of the two probabilities, of shape (2, *table.shape)."""
-        self.table = np.where(table > _FLOOR, table, 0.0)
-        elsewhere = _others(parts.sum(axis=-1).reshape(2, -1)).reshape(*parts.shape[:-1], 1)
-        own = parts / table
-        rest = _others(parts) / _others(table) if table.shape[-1] > 1 else own
-        self._at_0, self._at_1 = elsewhere + rest, elsewhere + own
-        against, towards = parts.reshape(2, -1).sum(axis=1)
-        self._today = towards / (against + towards)
+    The arrays have the shape of a table, or of a stack of them. `at_0` and `at_1` have the two sides on one more axis.
+    """
+
+    table: Floats
+    derivative: Floats
+    today: Floats
+    at_0: Floats
+    at_1: Floats
+
+    @classmethod
+    def of(cls, tables: Floats, parts: Floats) -> _Lines:
+        """Take a stack of tables with no zeros, and the terms of the two probabilities, of shape (2, *tables.shape)."""
+        rows = parts.sum(axis=-1).reshape(2, len(tables), -1)
+        elsewhere = _others(rows).reshape(*parts.shape[:-1], 1)
+        own = parts / tables
+        rest = _others(parts) / _others(tables) if tables.shape[-1] > 1 else own
+        against, towards = rows.sum(axis=-1).reshape(2, -1, *[1] * (tables.ndim - 1))
         derivative = ((own - rest)[1] * against - (own - rest)[0] * towards) / (against + towards) ** 2
-        self.derivative: Floats = np.where(np.abs(derivative) > _VANISHED, derivative, 0.0)
+        return cls(
+            np.where(tables > _FLOOR, tables, 0.0),
+            np.where(np.abs(derivative) > _VANISHED, derivative, 0.0),
+            np.broadcast_to(towards / (against + towards), tables.shape),
+            np.moveaxis(elsewhere + rest, 0, -1),
+            np.moveaxis(elsewhere + own, 0, -1),
+        )
 
     def posterior(self, x: Floats | float) -> Floats:
         """Return the posterior with each entry in turn set to `x`, or its limit if that rules out the evidence."""
-        against, towards = self._at_0 * (1 - x) + self._at_1 * x
+        against, towards = (self.at_0[..., side] * (1 - x) + self.at_1[..., side] * x for side in (0, 1))
         total = against + towards
-        found: Floats = np.divide(towards, total, out=np.full_like(total, self._today), where=total > _VANISHED)
+        found: Floats = np.divide(towards, total, out=self.today.copy(), where=total > _VANISHED)
         return np.where(found > _VANISHED, found, 0.0)
+
+
+_Stacks = list[tuple[list[int], _Lines]]
+"""The variables whose tables have one shape, with their lines, for each shape."""
 
 
 class Sensitivity(Report):
@@ -88,12 +112,13 @@ class Sensitivity(Report):
         target: dict[Hashable, Any],
         posterior: float,
         change: float | None,
-        lines: dict[int, _Lines],
+        stacks: _Stacks,
         skipped: list[int],
     ) -> None:
         super().__init__(inquiry)
         self.target, self.posterior, self.change = target, posterior, change
-        self._names, self._lines = inquiry.names, lines
+        self._names, self._stacks = inquiry.names, stacks
+        self._places = {i: (lines, k) for members, lines in stacks for k, i in enumerate(members)}
         self._families = [inquiry.model._core.given_scope(i) for i in range(len(self._names))]
         self.skipped = [self._names.key(i) for i in skipped]
 
@@ -102,7 +127,10 @@ class Sensitivity(Report):
         i = self._names.index(key)
         if self._names.key(i) in self.skipped:
             raise Unsupported(f"the table of {self._names.key(i)!r} is a rule with too many entries to write out")
-        return self._lines.get(i) or tuple(self._names.counts[self._families[i]].tolist())
+        if i not in self._places:
+            return tuple(self._names.counts[self._families[i]].tolist())
+        lines, k = self._places[i]
+        return _Lines(*(array[k] for array in lines))
 
     def derivative(self, var: VarLike) -> Floats:
         """Return the derivative of the posterior by each entry of a variable's table, shaped as ``cpd(var).values``."""
@@ -135,14 +163,14 @@ class Sensitivity(Report):
     def _ranked(self) -> Floats:
         """A row for each listed entry: its variable, its place in the table, its value, derivative, low and high."""
         blocks = [np.zeros((0, 6))]
-        for i, lines in self._lines.items():
-            table, places = lines.table, np.arange(lines.table.size)
-            figures = [table, lines.derivative, *self._range(lines)]
-            block = np.column_stack([np.full(table.size, i), places, *(each.ravel() for each in figures)])
+        for members, lines in self._stacks:
+            table, size = lines.table, lines.table[0].size
+            figures = [np.repeat(members, size), np.arange(table.size) % size, table, lines.derivative]
+            block = np.column_stack([each.ravel() for each in [*figures, *self._range(lines)]])
             blocks.append(block[1::2] if table.shape[-1] == 2 else block)
         rows = np.concatenate(blocks)
         rows = rows[rows[:, 5] - rows[:, 4] > _ROUNDING * rows[:, 5]]
-        ranked: Floats = rows[np.argsort(rows[:, 4] - rows[:, 5], kind="stable")]
+        ranked: Floats = rows[np.lexsort((rows[:, 0], rows[:, 4] - rows[:, 5]))]
         return ranked
 
     def _event(self) -> str:
@@ -168,7 +196,7 @@ class Sensitivity(Report):
                 family.append((names.key(j), names.states(j)[s]))
             variables.append(family[0][0])
             states.append(family[0][1])
-            given.append(", ".join(f"{key}={state}" for key, state in family[:0:-1]))
+            given.append(", ".join(_finding(key, state) for key, state in family[:0:-1]))
         figures = dict(zip(["value", "derivative", "low", "high"], rows[:, 2:].T.tolist()))
         return {"variable": variables, "state": states, "given": given, **figures}
 
@@ -176,14 +204,14 @@ class Sensitivity(Report):
         """Draw a tornado plot of the `top` widest ranges, on `ax` or else in a new figure, and return the axes."""
         columns = self._columns(whole_number(top, "top", low=1))
         labels = [
-            f"P({key}={state}{' | ' * bool(given)}{given})"
+            f"P({_finding(key, state)}{' | ' * bool(given)}{given})"
             for key, state, given in zip(columns["variable"], columns["state"], columns["given"])
         ]
         axis = f"{self._event()} as each parameter {self._moves()}"
         return self._bars(ax, labels, [columns["low"], columns["high"]], axis, self.posterior)
 
 
-def _lines(inquiry: Inquiry, target: int, state: int, unraised: Floats) -> tuple[dict[int, _Lines], list[int]]:
+def _lines(inquiry: Inquiry, target: int, state: int, unraised: Floats) -> tuple[_Stacks, list[int]]:
     """Return the lines of each table that bears on the posterior, and the variables whose tables are too large."""
     names, relevant = inquiry.names, inquiry.ancestral(target)
     factors = {i: inquiry.model.factors[i] for i in relevant}
@@ -198,17 +226,21 @@ def _lines(inquiry: Inquiry, target: int, state: int, unraised: Floats) -> tuple
     if inquiry.exact and np.abs(posterior - unraised).max() > _AGREEMENT:
         raise Unsupported(f"the posterior rests so heavily on a zero that raising it to {_FLOOR} changes it")
     event = (np.arange(var.states) == state).astype(float)
-    parts = {i: np.zeros((2, *table.shape)) for i, table in tables.items()}
+    alike = defaultdict(list)
+    for i, table in tables.items():
+        alike[table.shape].append(i)
+    parts = {shape: np.zeros((2, len(members), *shape)) for shape, members in alike.items()}
+    position = {i: f for f, i in enumerate(relevant)}
     for side, weights in enumerate([1 - event, event]):
         try:
             options = inquiry.options(1 / (2 - side))
             gradient = inquiry.noted(log_z_gradient(model, evidence, likelihood={var: weights}, **options))
         except ImpossibleEvidence:  # a likelihood rules this side out, whatever the tables are
             continue
-        for f, i in enumerate(relevant):
-            if i in parts:
-                parts[i][side] = (posterior @ weights) * gradient[f]
-    return {i: _Lines(tables[i], parts[i]) for i in tables}, skipped
+        for shape, members in alike.items():
+            parts[shape][side] = (posterior @ weights) * np.array([gradient[position[i]] for i in members])
+    stacked = {shape: np.array([tables[i] for i in members]) for shape, members in alike.items()}
+    return [(members, _Lines.of(stacked[shape], parts[shape])) for shape, members in alike.items()], skipped
 
 
 def sensitivity(
@@ -251,6 +283,6 @@ def sensitivity(
         raise InvalidInput(f"the table of {names.key(broken)!r} has a row that does not sum to 1")
     t, state, posterior = inquiry.target(target, share=0.25)
     state = int(posterior.argmax()) if state is None else state
-    lines, skipped = _lines(inquiry, t, state, posterior)
+    stacks, skipped = _lines(inquiry, t, state, posterior)
     event = {names.key(t): names.states(t)[state]}
-    return Sensitivity(inquiry, event, posterior.item(state), change, lines, skipped)
+    return Sensitivity(inquiry, event, posterior.item(state), change, stacks, skipped)
