@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import factorix as fx
+from oracle import assert_all_close
 
 
 def grid_pairs(side):
@@ -46,11 +47,11 @@ def assert_exact(case, method, **options):
     result = answer(case, method, **options)
     assert result.converged
     assert result.log_z == pytest.approx(np.log(z), abs=1e-7)
-    for group in [*([var] for var in case.variables), case.variables[:3]]:
-        np.testing.assert_allclose(result.marginal(*group).values, case.marginal(*group), atol=1e-7)
-    for f, (scope, _) in enumerate(case.tables):
-        expected = case.marginal(*(case.variables[i] for i in scope))
-        np.testing.assert_allclose(result.factor_marginal(f).values, expected, atol=1e-7)
+    groups = [*([var] for var in case.variables), case.variables[:3]]
+    found = [result.marginal(*group).values for group in groups]
+    found += [result.factor_marginal(f).values for f in range(len(case.tables))]
+    groups += [[case.variables[i] for i in scope] for scope, _ in case.tables]
+    assert_all_close(found, [case.marginal(*group) for group in groups], 1e-7)
 
 
 def worst_error(result, reference):

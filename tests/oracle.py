@@ -1,6 +1,6 @@
 """Small random models, and answers for them from numpy alone."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,8 +41,12 @@ class Case(_Parts):
         return table / table.sum()
 
 
+@lru_cache(4096)  # every test is given the same seeds
 def random_case(seed, *, most_vars=6, forest=False, zeros=True, evidence=True):
-    """One-state variables, sparse labels, unsorted, empty and repeated scopes and several components all occur."""
+    """One-state variables, sparse labels, unsorted, empty and repeated scopes and several components all occur.
+
+    Tests share the case, so they must not change it.
+    """
     random = np.random.default_rng(seed)
     n = int(random.integers(1, most_vars + 1))
     labels = random.choice(10**9 if random.random() < 0.5 else n, n, replace=False)
@@ -60,6 +64,12 @@ def random_case(seed, *, most_vars=6, forest=False, zeros=True, evidence=True):
     hard = {var: int(random.integers(var.states)) for var in variables if evidence and random.random() < 0.2}
     soft = {var: random.uniform(0.1, 2, var.states) for var in variables if evidence and random.random() < 0.15}
     return Case(variables, tables, hard, soft)
+
+
+def assert_all_close(found, expected, atol):
+    """Compare two lists of arrays in one call, since each call costs more than most inference here."""
+    assert list(map(np.shape, found)) == list(map(np.shape, expected))
+    np.testing.assert_allclose(*(np.concatenate([[], *arrays], axis=None) for arrays in (found, expected)), atol=atol)
 
 
 def cases(**options):

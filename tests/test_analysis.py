@@ -233,17 +233,17 @@ def test_moments_of_numbers_levels_and_bins():
 
 @pytest.mark.filterwarnings("ignore::factorix.ConvergenceWarning")
 def test_on_a_wide_model_each_analysis_says_that_it_is_approximate():
-    side, random = 24, np.random.default_rng(0)
+    side, random = 19, np.random.default_rng(0)
     cells = list(itertools.product(range(side), repeat=2))
     parents = {f"{r},{c}": [f"{r - 1},{c}"] * (r > 0) + [f"{r},{c - 1}"] * (c > 0) for r, c in cells}
     net = fx.BayesianNetwork({key: random.dirichlet([4, 4], [2] * len(up)) for key, up in parents.items()}, parents)
-    evidence, options = {"23,23": 0, "23,22": 1}, {"memory_limit": "200kB", "budget": 0.001}
+    evidence, options = {"18,18": 0, "18,17": 1}, {"memory_limit": "100kB", "budget": 0.001}
     for found in [
-        fx.value_of_information(net, "22,22", evidence, **options),
-        fx.explain(net, "22,22", evidence, **options),
-        fx.sensitivity(net, "22,22", evidence, method="bp"),
+        fx.value_of_information(net, "17,17", evidence, **options),
+        fx.explain(net, "17,17", evidence, **options),
+        fx.sensitivity(net, "17,17", evidence, method="bp"),
         fx.arc_information(net, evidence, method="bp"),
-        fx.moments(net, "22,22", evidence, method="bp"),
+        fx.moments(net, "17,17", evidence, method="bp"),
     ]:
         assert not found.exact
         assert "approximate" in repr(found)

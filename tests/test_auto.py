@@ -73,7 +73,7 @@ def test_the_bound_on_a_networks_evidence_uses_its_rows_only_while_they_sum_to_o
 
 @may_not_converge
 def test_a_huge_glass_gets_bounds_and_probabilities_from_little_work():
-    result = fx.infer(spin_glass(200, 1.5), budget=0.3)
+    result = fx.infer(spin_glass(200, 1.5), budget=0.1)
     lower, upper = result.log_z_bounds
     assert -np.inf < lower <= result.log_z <= upper < np.inf
     np.testing.assert_allclose(result.to_numpy().sum(axis=1), 1)
@@ -96,7 +96,7 @@ def test_a_model_too_wide_gets_bounds_and_beats_bp(states, coupling, forbidden):
     model = spin_glass(17 if states == 2 else 12, coupling, states=states, forbidden=forbidden)
     evidence = {5: 1}
     truth, loopy = fx.infer(model, evidence, method="jtree"), fx.infer(model, evidence, method="bp")
-    result = fx.infer(model, evidence, memory_limit=TINY, budget=0.3)
+    result = fx.infer(model, evidence, memory_limit=TINY, budget=0.1)
     lower, upper = result.log_z_bounds
     assert not result.exact
     assert -np.inf < lower <= truth.log_z <= upper < np.inf

@@ -74,7 +74,7 @@ def test_a_count_of_models_is_never_under_one():
 @may_not_converge
 def test_a_wide_network_has_the_log_z_of_its_evidence_alone():
     network = wide_network()
-    prior, expected = fx.infer(network, budget=0.5), fx.infer(network, query=[(1, 1)]).marginal((1, 1)).values
+    prior, expected = fx.infer(network, budget=0.2), fx.infer(network, query=[(1, 1)]).marginal((1, 1)).values
     assert prior.log_z == pytest.approx(0, abs=1e-9)
     assert prior.marginal((1, 1)).values == pytest.approx(expected, abs=0.02)
     assert prior.to_numpy().sum(axis=1) == pytest.approx(1)

@@ -8,7 +8,7 @@ from hypothesis import given
 
 import factorix as fx
 from factorix.backprop import back_propagate
-from oracle import Case, cases, random_case
+from oracle import Case, assert_all_close, cases, random_case
 from test_loop_corrections import assert_exact, grid, may_not_converge, worst_error
 
 COSTS = ["bethe", "variable_entropy", "factor_entropy"]
@@ -23,9 +23,8 @@ def test_cbp_is_exact_at_full_depth(choose, clamp, case):
     if result is not None:
         assert result.exact
         assert result.log_z == pytest.approx(np.log(case.joint.sum()), abs=1e-8)
-        for f, (scope, _) in enumerate(case.tables):
-            expected = case.marginal(*(case.variables[i] for i in scope))
-            np.testing.assert_allclose(result.factor_marginal(f).values, expected, atol=1e-8)
+        expected = [case.marginal(*(case.variables[i] for i in scope)) for scope, _ in case.tables]
+        assert_all_close([result.factor_marginal(f).values for f in range(len(expected))], expected, 1e-8)
 
 
 def test_cbp_goes_on_where_bp_is_falsely_certain():

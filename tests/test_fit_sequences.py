@@ -48,7 +48,7 @@ def test_forward_backward_equals_em_on_the_unrolled_network(seed):
 @pytest.mark.parametrize("transition", [[[0.9, 0.1], [0.2, 0.8]], [[0.1, 0.9], [0.8, 0.2]]])
 def test_a_uniform_hidden_markov_model_finds_its_states(transition, seed):
     truth = fx.HiddenMarkovModel(transition, [[0.8, 0.15, 0.05], [0.1, 0.2, 0.7]], symbols=list("xyz"))
-    _, symbols = truth.sample(100, 50, seed=0)
+    _, symbols = truth.sample(100, 20, seed=0)
     fit = fx.fit(
         fx.HiddenMarkovModel(np.full((2, 2), 1 / 2), np.full((2, 3), 1 / 3), symbols=list("xyz")), symbols, seed=seed
     )

@@ -49,19 +49,21 @@ def imports(module):
                 yield found
 
 
-IMPORTS = {module: set(imports(module)) for module in MODULES}
+@pytest.fixture(scope="module")
+def needs():
+    return {module: set(imports(module)) for module in MODULES}
 
 
-def test_no_module_imports_from_a_higher_layer():
+def test_no_module_imports_from_a_higher_layer(needs):
     assert {module[0] for module in MODULES} <= LAYER.keys()
-    assert not [(a, b) for a, needed in IMPORTS.items() for b in needed if LAYER[b[0]] > LAYER[a[0]]]
+    assert not [(a, b) for a, needed in needs.items() for b in needed if LAYER[b[0]] > LAYER[a[0]]]
 
 
-def test_there_is_no_circle_among_modules_or_among_folders():
+def test_there_is_no_circle_among_modules_or_among_folders(needs):
     folders = {}
-    for module, needed in IMPORTS.items():
+    for module, needed in needs.items():
         folders.setdefault(module[0], set()).update(other[0] for other in needed if other[0] != module[0])
-    for graph in (IMPORTS, folders):
+    for graph in (needs, folders):
         assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(graph)
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import factorix as fx
 from clock import cut_short
-from oracle import Case, cases
+from oracle import Case, assert_all_close, cases
 
 may_not_converge = pytest.mark.filterwarnings("ignore::factorix.ConvergenceWarning")
 
@@ -50,8 +50,7 @@ def assert_exact(case, atol=1e-7, **options):
             fx.infer(case.graph, **ask)
         return None
     result = fx.infer(case.graph, **ask)
-    for var in case.variables:
-        np.testing.assert_allclose(result.marginal(var).values, case.marginal(var), atol=atol)
+    assert_all_close([result.marginal(v).values for v in case.variables], [*map(case.marginal, case.variables)], atol)
     return result
 
 

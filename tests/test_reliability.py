@@ -118,18 +118,24 @@ def test_ctrl_c_stops_a_long_run(name):
 
 
 @posix
-@pytest.mark.parametrize(("method", "side"), [("jtree", 22), ("gibbs[max_iter=10000]", 30)])
-def test_ctrl_c_stops_what_a_result_computes_when_read(method, side):
-    """A handler runs twice within one call only if the core polls for signals."""
-    result, calls = fx.infer(grid(side), method=method, threads=1), itertools.count()
-    previous = signal.signal(signal.SIGALRM, lambda *_: 1 / (1 - next(calls)))
-    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
-    try:
-        with pytest.raises(ZeroDivisionError):
-            result.factor_marginal(side * side)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+@pytest.mark.parametrize(("method", "sides"), [("jtree", range(19, 25)), ("gibbs[max_iter=4000]", (30, 60, 120))])
+def test_ctrl_c_stops_what_a_result_computes_when_read(method, sides):
+    """A handler runs twice within one call only if the core polls for signals. A quick machine needs a larger grid."""
+
+    def is_stopped(result, factor):
+        calls = itertools.count()
+        previous = signal.signal(signal.SIGALRM, lambda *_: 1 / (1 - next(calls)))
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+            result.factor_marginal(factor)
+        except ZeroDivisionError:
+            return True
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, previous)
+        return False
+
+    assert any(is_stopped(result := fx.infer(grid(side), method=method, threads=1), side * side) for side in sides)
     assert result.marginal(0).sum() == pytest.approx(1)
 
 

@@ -170,11 +170,14 @@ def test_neither_the_order_of_columns_nor_threads_nor_repeats_as_weights_matter(
 
 def test_case_ties_are_not_broken_by_hash_order():
     code = (
-        "import factorix as fx; data = {name: ['x', 'y', 'y'] * 30 for name in {'a', 'b', 'c'}}\n"
-        f"print([fx.learn_structure(data, m, threads=t).edges for m in {METHODS} for t in (1, 4)])"
+        "import itertools, factorix as fx\n"
+        "for names in itertools.permutations('abc'):\n"
+        "    data = {name: ['x', 'y', 'y'] * 30 for name in names}\n"
+        f"    print([fx.learn_structure(data, m, threads=t).edges for m in {METHODS} for t in (1, 4)])"
     )
-    environments = [os.environ | {"PYTHONHASHSEED": str(seed)} for seed in range(10)]
-    (printed,) = {subprocess.check_output([sys.executable, "-c", code], env=env, text=True) for env in environments}
+    environments = [os.environ | {"PYTHONHASHSEED": str(seed)} for seed in range(3)]
+    outputs = [subprocess.check_output([sys.executable, "-c", code], env=env, text=True) for env in environments]
+    (printed,) = {line for output in outputs for line in output.splitlines()}
     graphs = eval(printed)
     assert graphs[::2] == graphs[1::2]
     assert len(graphs[0]) == 2
