@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include <factorix/io/uai_dialect.hpp>
 #include <factorix/io/writing.hpp>
 #include <factorix/model/evidence.hpp>
 
@@ -90,13 +91,16 @@ inline bool laid_out_as_cases(Scanner in) {
 
 inline Model uai_model(std::string_view text, std::string_view name, const Progress& progress) {
     Scanner in(text, name, plain_syntax, progress);
-    if (!past_comments(in).accept("markov") && !in.accept("bayes")) in.expected("MARKOV or BAYES");
+    const bool is_network = past_comments(in).accept("bayes");
+    if (!is_network && !in.accept("markov")) in.expected("MARKOV or BAYES");
+    UaiDialect dialect(in.text());
+    const bool parents_reversed = dialect.is_agrum_network(), scopes_unordered = dialect.is_agrum_field();
     std::vector<Var> vars(past_comments(in).count("the number of variables"));
     for (std::size_t i = 0; i < vars.size(); ++i) vars[i] = {i, past_comments(in).state_count()};
     const auto here = [&] { return in.where(in.last()); };
     ModelBuilder builder = located(here, [&] { return ModelBuilder(VarSet(std::move(vars))); });
 
-    const UaiScopes scopes = read_uai_scopes(in, builder.vars());
+    UaiScopes scopes = read_uai_scopes(in, builder.vars());
     builder.reserve(scopes.table_sizes.size(), scopes.members.size(), scopes.total_size);
     std::vector<double> table;
     for (std::size_t f = 0; f < scopes.table_sizes.size(); ++f) {
@@ -106,10 +110,20 @@ inline Model uai_model(std::string_view text, std::string_view name, const Progr
         }
         table.resize(size);
         for (double& entry : table) entry = past_comments(in).number(Number::weight);
-        const Span<const Index> scope(scopes.members.data() + scopes.begin[f], scopes.begin[f + 1] - scopes.begin[f]);
+        const Span<Index> scope(scopes.members.data() + scopes.begin[f], scopes.begin[f + 1] - scopes.begin[f]);
+        if (scopes_unordered && scope.size() > 1) {
+            in.fail(0, "pyAgrum wrote this file, whose tables are not in the order of their scopes; ",
+                    "use fx.from_pyagrum, or delete the comment on line 2 to read it as the format says");
+        }
+        if (parents_reversed && !scope.empty()) std::reverse(scope.begin(), scope.end() - 1);
+        if (is_network && !scope.empty()) dialect.add(table, builder.vars()[scope.back()].states);
         builder.add_dense(scope, table, ModelBuilder::Fastest::last);
     }
     if (!past_comments(in).at_end()) in.expected("the end of the file after the last table");
+    if (dialect.is_pgmpy_network()) {
+        in.fail(0, "the child changes slowest, as pgmpy writes it, which leaves the parents' order unknown; ",
+                "save it as BIF, or use fx.from_pgmpy");
+    }
     return std::move(builder).build();
 }
 
