@@ -15,14 +15,11 @@
 namespace factorix {
 namespace detail::learn {
 
-inline Observations checked_observations(const Topology& variables, const Cases& cases,
-                                         const StructureOptions& options) {
-    const MemoryLimit limit = options.memory_limit;
-    constexpr Index most_vars = 10'000;  // every move compares every pair
-    if (variables.num_vars() > most_vars) throw TooLarge("structure is learnt for at most 10,000 variables");
-    constexpr double bytes_per_pair = 48, bytes_per_cell = sizeof(std::int32_t) + sizeof(std::uint16_t);
-    limit.require(bytes_per_pair * variables.num_vars() * variables.num_vars(), "comparing every pair of variables");
-    limit.require(bytes_per_cell * variables.num_vars() * static_cast<double>(cases.rows), "holding the rows");
+inline Observations checked_observations(const Topology& variables, const Cases& cases, const StructureOptions& options,
+                                         bool indexed = true) {
+    constexpr double bytes_per_cell = sizeof(std::int32_t) + sizeof(std::uint16_t);
+    options.memory_limit.require(bytes_per_cell * variables.num_vars() * static_cast<double>(cases.rows),
+                                 "holding the rows");
     Cases shape = cases;  // the cells are checked as they are copied
     shape.rows = 0;
     shape.check(variables);
@@ -38,7 +35,7 @@ inline Observations checked_observations(const Topology& variables, const Cases&
             (!rows.empty() && rows.back() >= cases.rows))
             throw InvalidInput("the rows of an intervention must exist, and be listed in order");
     }
-    Observations data(variables, cases, options.interventions, options);
+    Observations data(variables, cases, options.interventions, options, 1, indexed);
     if (data.rows() == 0) throw InvalidInput("there are no rows to learn from");
     if (data.total() > 1e100) throw InvalidInput("the weights are too large");
     for (Index i = 0; i < data.num_vars(); ++i) {
@@ -53,6 +50,11 @@ inline Observations checked_observations(const Topology& variables, const Cases&
 inline StructureOptions checked_for_search(const Topology& variables, StructureOptions options) {
     using Method = StructureOptions::Method;
     options = checked(std::move(options));
+    constexpr Index most_vars = 10'000;  // every move compares every pair
+    if (variables.num_vars() > most_vars) throw TooLarge("structure is learnt for at most 10,000 variables");
+    constexpr double bytes_per_pair = 48;
+    options.memory_limit.require(bytes_per_pair * variables.num_vars() * variables.num_vars(),
+                                 "comparing every pair of variables");
     if (options.target.has_value() != (options.method == Method::tan)) {
         throw InvalidInput("the method tan needs a target, the class, and no other method takes one");
     }
@@ -179,13 +181,12 @@ FACTORIX_API Model uniform_network(const Topology& variables, const Parents& par
 
 FACTORIX_API double structure_score(const Topology& network, const Cases& cases, const StructureOptions& options) {
     if (!network.is_network()) throw InvalidInput("only a Bayesian network has a structure to score");
-    const detail::learn::Observations data = detail::learn::checked_observations(network, cases, options);
+    const auto data = detail::learn::checked_observations(network, cases, options, false);
     if (data.has_gaps()) throw InvalidInput("a structure is scored on rows without missing cells");
     const detail::learn::FamilyScorer scorer(data, options.score, detail::checked(options).equivalent_sample_size);
     detail::learn::FamilyCounter counter(data);
     double total = 0;
-    for (Index i = 0; i < network.num_vars(); ++i)
-        total += scorer.family(i, network.parents(i).to_vector(), {}, counter).score;
+    for (Index i = 0; i < network.num_vars(); ++i) total += scorer.score(i, network.parents(i), counter);
     return total;
 }
 

@@ -20,9 +20,9 @@ public:
 
     /// All but the cells of `cases` and `interventions` is checked, and there is a column for each variable. Each row
     /// counts `unit` times its weight. Rows of weight 0, and those in which nothing is observed, say nothing and are
-    /// left out.
+    /// left out. Only a search, which counts many families with every other variable, repays being `indexed`.
     Observations(const Topology& variables, const Cases& cases, const Interventions& interventions,
-                 const CommonOptions& common, double unit = 1)
+                 const CommonOptions& common, double unit = 1, bool indexed = true)
         : variables_(variables),
           limit_(common.memory_limit),
           unit_(unit),
@@ -70,7 +70,7 @@ public:
             }
         }
         const bool narrow = width() <= 64 * (num_vars() + std::size_t{1});  // else most of each sum would be zeros
-        if (narrow && limit_.allows(2.0 * static_cast<double>(rows_ * width())))
+        if (indexed && narrow && limit_.allows(2.0 * static_cast<double>(rows_ * width())))
             index_ = std::make_shared<const RowIndex>(variables, cells_->data(), rows_, has_gaps_, common.threads);
         weigh(std::move(weights));
     }

@@ -42,9 +42,8 @@ public:
 
     const Observations& data() const { return data_; }
 
-    /// `candidates` are the variables that may become parents too.
-    ScoredFamily family(Index child, std::vector<Index> parents, std::vector<Index> candidates,
-                        FamilyCounter& counter) const {
+    /// Leaves the family's counts in `counter`.
+    double score(Index child, Span<const Index> parents, FamilyCounter& counter) const {
         const State r = data_.states(child);
         const double q = data_.joint_states(parents);
         if (q * r > 1 << 26) {
@@ -52,8 +51,15 @@ public:
                                   " parents would have ", q * r, " entries; structure learning allows 2^26"));
         }
         counter.count(child, parents);
-        ScoredFamily found{
-            std::move(parents), table_score(counter.family(), r), std::vector<double>(data_.num_vars(), -infinity), {}};
+        return table_score(counter.family(), r);
+    }
+
+    /// `candidates` are the variables that may become parents too.
+    ScoredFamily family(Index child, std::vector<Index> parents, std::vector<Index> candidates,
+                        FamilyCounter& counter) const {
+        const State r = data_.states(child);
+        const double q = data_.joint_states(parents), own = score(child, parents, counter);
+        ScoredFamily found{std::move(parents), own, std::vector<double>(data_.num_vars(), -infinity), {}};
         std::size_t stride = r;
         for (const Index parent : found.parents) {
             found.dropping.push_back(table_score(summed_out(counter.family(), stride, data_.states(parent)), r) -
