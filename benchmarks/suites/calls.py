@@ -52,6 +52,7 @@ text, pickled, aliases = fx.dumps(net, "bif"), pickle.dumps(net), "".join(f"A{i}
 [fx.save(net, folder / f"net.{suffix}") for suffix in SUFFIXES], fx.save(diagram, folder / "diagram.xdsl")
 fx.save(base, folder / "base.bif"), fx.save(grid, folder / "grid.uai"), fx.save_evidence(seen, folder / "seen.evid", net)
 tall.to_csv(folder / "tall.csv", index=False), wide.to_csv(folder / "wide.csv", index=False)
+numbers.add_prefix("x").round(6).to_csv(folder / "numbers.csv", index=False)
 (folder / "net.query").write_text(" ".join(map(str, [n, *range(n)]))), (folder / "aliases.conf").write_text(aliases)
 """
 SUFFIXES = "bif", "xmlbif", "net", "xdsl", "dne", "uai", "fg", "factorix"
@@ -93,6 +94,7 @@ CALLS = {
     "Learning": """
         fx.fit(net, wide); fx.fit(base, tall); fx.fit(net.edges, wide); fx.fit(base, gappy, max_iter=5, tol=0)
         fx.fit(base, folder / "tall.csv"); fx.fit([(0, 1), (1, 2)], numbers, bins=4); fx.fit(net, wide, experience=5)
+        fx.fit([("x0", "x1")], folder / "numbers.csv", bins=4); fx.NaiveBayes(bins="mdl").fit(numbers, tall.v0)
         fx.fit(base_grid, spins); fitted.update(wide); fitted.interval(last, seen, draws=20)
         fx.learn_structure(tall); fx.learn_structure(tall, "pc"); fx.learn_structure(tall, "chow-liu")
         fx.learn_structure(gappy.iloc[: 20 * n]); fx.learn_structure(series, lags=1); fx.structure_score(net, wide)
@@ -123,7 +125,7 @@ CALLS = {
         factorix uai grid.uai MAR; factorix compare grid.uai bp mf; factorix sample net.bif -n 200 -o copy.csv
         factorix predict base.bif tall.csv -q v0 -o copy.csv; factorix fit net.bif wide.csv -o copy.bif
         factorix learn tall.csv -o copy.bif; factorix explain net.bif -q v9=s0 -e v5=s0; factorix decide diagram.xdsl
-        factorix draw net.bif copy.dot; factorix generate grid 5 {n} -o copy.uai
+        factorix draw net.bif copy.dot; factorix generate grid 5 {n} -o copy.uai; factorix examples --help
     """,
 }
 

@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from .intervals import Intervals
+from .arguments import Floats
+from .intervals import Intervals, interval_ends
 from .levels import are_levels, level_of
 
 MISSING = -1
@@ -24,6 +25,7 @@ BLANKS = frozenset(["", "?", "NaN", "nan"])
 MARKERS = frozenset(["NA", "N/A", "#N/A", "NULL", ".", "*"])
 """What R, spreadsheets, databases, SAS and Stata, and Minitab and GeNIe write for a missing number, in any case."""
 
+_MANY = 30  # cells, which take as long one by one as the calls to numpy do
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,30})(\.0+)?")
 _NUMBER = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[iI]nf)")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
@@ -61,6 +63,8 @@ def whole_number(cell: Any) -> int | None:
 
 def real_number(cell: Any) -> float | None:
     """Return the number that a cell is or spells."""
+    if type(cell) is float:
+        return cell
     if isinstance(cell, str):
         return float(cell) if _NUMBER.fullmatch(cell.strip()) else None
     if isinstance(cell, bool | complex) or not isinstance(cell, numbers.Number):
@@ -69,6 +73,11 @@ def real_number(cell: Any) -> float | None:
         return float(cell)  # type: ignore[arg-type]
     except OverflowError:
         return None
+
+
+def real_numbers(cells: Sequence[Any]) -> Floats:
+    """Return the number that each cell is or spells, and NaN for one that is none."""
+    return np.array(cells if set(map(type, cells)) == {float} else list(map(real_number, cells)), float)
 
 
 def is_numeral(cell: Any) -> bool:
@@ -128,6 +137,21 @@ class StateFinder:
         if (found := self._holding(cell)) != UNKNOWN:
             return found
         return MISSING if is_missing(cell) or (is_marker(cell) and self._are_numbers) else UNKNOWN
+
+    def each(self, cells: Sequence[Any]) -> list[int]:
+        """Return what a call would for each cell."""
+        if len(cells) < _MANY or not self.takes_measurements or any(map(is_numeral, self._listed)):
+            return list(map(self, cells))
+        # All the numbers between two neighbouring ends of states have one answer, so only one of them is looked up.
+        ends = np.unique([(s.low, s.high) for s in self._listed] if self._levels else interval_ends(self._listed))
+        numbers = real_numbers(cells)
+        stretches = ends.searchsorted(numbers, "left") + ends.searchsorted(numbers, "right")
+        samples = np.full(2 * len(ends) + 1, np.nan)
+        samples[stretches[numbers == numbers]] = numbers[numbers == numbers]
+        found: list[int] = np.array(list(map(self._holding, samples.tolist())))[stretches].tolist()
+        for k in np.flatnonzero(np.isnan(numbers)).tolist():
+            found[k] = self(cells[k])
+        return found
 
     def named(self, cell: Any) -> int:
         """Return the position of the state that is the cell, however it is spelt, or `UNKNOWN`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import unicodedata
 import warnings
 from collections import Counter
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..arguments import Floats
-from ..cells import composed, is_marker, is_missing, is_numeral, real_number, whole_number, with_points
+from ..cells import composed, is_marker, is_missing, is_numeral, real_number, real_numbers, whole_number, with_points
 from ..errors import InvalidInput
 from .bins import Binning
 from .columns import Column
@@ -45,24 +46,24 @@ class Census:
         """Count a column."""
         census = cls(Counter(), column.declared, column.spelt, column.missing is None)
         counts = [1] * len(column.values) if column.declared else column.counts().tolist()
-        for value, count in zip(column.values, counts, strict=True):
-            if count and not is_missing(value) and value not in (column.missing or ()):
-                census.counts[value] += count
+        dict.update(census.counts, itertools.compress(zip(column.values, counts), counts))
+        if len(census.counts) < len(counts) - counts.count(0):  # some value is listed twice
+            census.counts = _pooled(itertools.compress(zip(column.values, counts), counts))
+        for value in [*filter(is_missing, _not_numbers(list(census.counts))), *(column.missing or ())]:
+            del census.counts[value]
         return census
 
     def weigh(self, column: Column, classes: Column | None, weights: Floats | None) -> None:
         """Add up the weights of the rows by value and class, leaving out those whose class is missing."""
         labels = [None, *classes.values] if classes else [None]
         known = Census.of(classes).without_markers().counts if classes else {None}
-        pairs = (column.codes.astype(np.int64) + 1) * len(labels) + (
-            classes.codes.astype(np.int64) + 1 if classes else 0
-        )
-        distinct, places = np.unique(pairs, return_inverse=True)
+        label_codes = classes.codes.astype(np.int64) + 1 if classes else 0
+        pairs, places = np.unique((column.codes.astype(np.int64) + 1) * len(labels) + label_codes, return_inverse=True)
         values, self.weights = [None, *column.values], Counter()
-        for pair, weight in zip(distinct.tolist(), np.bincount(places, weights).tolist()):
+        for pair, weight in zip(pairs.tolist(), np.bincount(places, weights).tolist()):
             value, label = values[pair // len(labels)], labels[pair % len(labels)]
             if weight > 0 and value in self.counts and label in known:
-                self.weights[value, label] += weight
+                self.weights[value, label] = self.weights.get((value, label), 0) + weight
 
     def add(self, other: Census) -> None:
         """Take in a later chunk."""
@@ -79,20 +80,24 @@ class Census:
 
     def without_markers(self) -> Census:
         """Forget the usual markers if all the other values are numbers."""
-        markers = list(filter(is_marker, self.counts)) if self.usual_markers and not self.declared else []
-        if 0 < len(markers) < len(self.counts) and all(is_marker(value) or is_numeral(value) for value in self.counts):
+        others = _not_numbers(list(self.counts)) if self.usual_markers and not self.declared else []
+        markers = list(filter(is_marker, others))
+        if 0 < len(markers) < len(self.counts) and all(is_marker(value) or is_numeral(value) for value in others):
             for marker in markers:
                 del self.counts[marker]
         return self
 
     def numbers(self) -> list[float] | None:
         """Return the values as numbers, if they all are."""
-        found = []
-        for value in with_points(list(self.counts)):
-            if (number := real_number(value)) is None:
-                return None
-            found.append(number)
-        return found
+        values = list(self.counts)
+        found = real_numbers(values)
+        if np.isnan(found).any():
+            found = real_numbers(with_points(values))
+        return None if np.isnan(found).any() else found.tolist()
+
+    def has_only_numerals(self) -> bool:
+        """Return whether each value is a number, in any spelling, or a marker for a missing one."""
+        return all(is_numeral(value) or is_marker(value) for value in _not_numbers(list(self.counts)))
 
     def too_many(self, max_states: int | None) -> bool:
         """Return whether the values look like measurements or identifiers."""
@@ -171,6 +176,11 @@ class Census:
         ]
         values, labels, weights = np.array(rows, float).reshape(-1, 3).T
         return binning.states(values, labels.astype(np.intp), weights)
+
+
+def _not_numbers(values: list[Any]) -> list[Any]:
+    """Return the values that need a closer look, which are few in a long column of measurements."""
+    return values if len(values) <= _MOST_TEXTS else [values[k] for k in np.flatnonzero(np.isnan(real_numbers(values)))]
 
 
 def _pooled(items: Iterable[tuple[Any, int]]) -> Counter[Any]:

@@ -160,7 +160,8 @@ def _from_arrow(cells: Any) -> Column:
         _, starts, text = cells.buffers()
         offsets = np.frombuffer(starts, np.int64 if wide else np.int32)[cells.offset : cells.offset + len(cells) + 1]
         codes, firsts = _core.factorize_text(offsets, np.frombuffer(text or b"", np.uint8), nulls)
-        return Column(codes, [cells[row].as_py() for row in firsts.tolist()])
+        view, ends = memoryview(text or b""), zip(offsets[firsts].tolist(), offsets[firsts + 1].tolist())
+        return Column(codes, [str(view[start:end], "utf-8") for start, end in ends])
     if nulls is not None and pa.types.is_integer(kind):
         return _from_numpy(np.ma.masked_array(cells.fill_null(0).to_numpy(), nulls))
     return _from_numpy(cells.to_numpy(zero_copy_only=False))

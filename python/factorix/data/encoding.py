@@ -215,9 +215,9 @@ class _CellCoder:
         if by_position:
             states = range(len(states))
             find = StateFinder(states)
-        found = list(map(find, column.values))
+        found = find.each(column.values)
         if UNKNOWN in found and find.takes_measurements:
-            found = list(map(find, with_points(column.values)))
+            found = find.each(with_points(column.values))
         for k, value in enumerate(column.values if UNKNOWN in found else ()):
             if found[k] == UNKNOWN and str(value).startswith("'") and str(value)[1:].lstrip()[:1] in set("=+-@"):
                 found[k] = find.named(value[1:])  # the apostrophe kept a spreadsheet from running it

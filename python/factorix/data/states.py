@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 
 from .. import _core
 from ..arguments import Floats
-from ..cells import is_marker, is_missing, is_numeral
 from ..errors import InvalidInput, UnknownName
 from .bins import Binning, Bins
 from .census import Census
@@ -43,7 +42,7 @@ class StateRules:
                 continue
             census = found[name] = Census.of(column)
             binning = binnings.get(str(name), binnings.get(...))
-            if binning and all(is_numeral(v) or is_marker(v) or is_missing(v) for v in census.counts):
+            if binning and census.has_only_numerals():
                 classes = None if binning.target is None else table.column(binning.target)
                 if classes or weights is not None or column.declared:
                     census.weigh(column, classes, weights)
