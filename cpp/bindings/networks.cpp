@@ -1,6 +1,7 @@
-// Sampling, and questions about a model's graph, by variable index.
+// Sampling, unrolling, and questions about a model's graph, by variable index.
 #include <factorix/graph/independence.hpp>
 #include <factorix/graph/maximal_cliques.hpp>
+#include <factorix/methods/chain/unrolling.hpp>
 #include <factorix/methods/sampling/sampling.hpp>
 
 #include "common.hpp"
@@ -51,6 +52,12 @@ void bind_networks(py::module_& module) {
     using G = const FactorGraph&;
     module.def("sample8", draw<detail::sample_bytes>);
     module.def("sample32", draw<detail::sample_states>);
+    module.def("unrolled",
+               [](G two, Index num_static, Index later, std::size_t length, const std::optional<Factor>& start) {
+                   const Model present = start ? detail::model_of(std::vector{&*start}) : Model();
+                   return FactorGraph(
+                       detail::chain::unrolled(two.snapshot(), num_static, later, length, start ? &present : nullptr));
+               });
     module.def("ancestors", [](G g, Indices sources) { return members(detail::ancestors(g, sources)); });
     module.def("descendants", [](G g, Indices sources) { return members(detail::descendants(g, sources)); });
     module.def("separated", [](G g, Indices a, Indices b, Indices given) { return detail::separated(g, a, b, given); });

@@ -9,12 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arguments import Integers
-from ..errors import TooLarge
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
-
-MOST_UNROLLED = 10**8
-"""Arcs and variables in all."""
 
 
 def offsets_of(lengths: NDArray[Any] | Sequence[int]) -> Integers:
@@ -57,19 +53,3 @@ def joined(first: Arrays, second: Arrays) -> Arrays:
         "table_id": second["table_id"] + len(first["table_kind"]),
     }
     return first | {key: np.concatenate([first[key], shifted[key]]) for key in first.keys() - {"labels", "states"}}
-
-
-def unrolled(two: Arrays, static: int, later: int, length: int) -> Arrays:
-    """Return `length` slices of a dynamic network, from its `static` variables, its first slice and then its second.
-
-    The second starts at the variable `later`.
-    """
-    if length * int(two["scope_begin"][-1] - two["scope_begin"][later]) > MOST_UNROLLED:
-        raise TooLarge(f"{length:,} slices would have over {MOST_UNROLLED:,} variables and arcs")
-    labels = np.arange(static + length * (later - static))
-    source = np.where(labels < later, labels, later + (labels - static) % (later - static))
-    arrays = select(two, source) | {"labels": labels, "states": two["states"][source]}
-    shift = np.repeat((labels - source).astype(np.uint32), np.diff(arrays["scope_begin"]))
-    for order in arrays["scope"], arrays["given"]:
-        order += shift * (order >= static) if static else shift
-    return arrays

@@ -19,7 +19,7 @@ from ..graph import carried
 from ..labelled import axis_names, is_labelled
 from ..names import Names, VarLike
 from ..variables import Var
-from .arrays import select, unrolled
+from .arrays import select
 from .bayesian import BayesianNetwork, Parents, network_of, parent_lists
 from .family import Family, Node, States
 from .online import Tracker
@@ -219,8 +219,8 @@ class DynamicBayesianNetwork:
         The static variables come first. The rest are in order of time, and within a slice in the order of `names`.
         """
         length, static = whole_number(length, "the length", low=1), self._num_static
-        core = _core.Graph.from_arrays(unrolled(self._slices._core.to_arrays(), static, len(self._slice), length))
-        return BayesianNetwork._wrap(core.annotated([], [], True), UnrolledNames(self._slice, static, length))
+        core = _core.unrolled(self._slices._core, static, len(self._slice), length, None)
+        return BayesianNetwork._wrap(core, UnrolledNames(self._slice, static, length))
 
     def online(self) -> Tracker:
         """Return a tracker, which filters a stream one row at a time and forecasts from where it stands."""

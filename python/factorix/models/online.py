@@ -24,8 +24,7 @@ from ..graph import FactorGraph
 from ..inference import infer
 from ..names import Evidence, Likelihood, Names
 from ..results import Result
-from ..variables import Var, trusted_vars
-from .arrays import MOST_UNROLLED, joined, select, unrolled
+from ..variables import trusted_vars
 from .separation import keys_at
 
 _MOST_JOINT_STATES = 2**26
@@ -34,6 +33,11 @@ _LEAST_PLAIN_LOG = -600
 """A probability above this keeps all its digits as a float, with room to spare for a step's own products."""
 _MOST_CHAIN_STATES = 512
 """Up to here, a product with the interface's transition matrix is quicker than a slice of a junction tree."""
+_CHAIN_SLICES, _SLICES_FOR_EACH_STATE = 16, 0.25
+"""Measured: finding that matrix takes as long as so many slices, and so many more for each of its rows. Forecasts
+unroll the network until they have spent as much, which at worst doubles the time of the better choice."""
+_MOST_FORECAST = 10**8
+"""Variables in all the steps, as for `unroll`."""
 _ONE_THREAD = (("threads", "1"),)
 
 
@@ -99,6 +103,7 @@ class Tracker:
         parents = {i for f in range(size, core.num_factors) for i in core.scope(f) if i < size}
         self._interface = sorted(parents.union(range(self._static)))
         self._belief: _Belief | None = None
+        self._steps_ahead = 0  # of all forecasts so far
         self.steps, self.log_likelihood = 0, 0.0
 
     def __getstate__(self) -> dict[str, Any]:
@@ -136,8 +141,8 @@ class Tracker:
             if self._least_log(weights) < _LEAST_PLAIN_LOG:  # a state too unlikely for a float may come back
                 low = logs < _LEAST_PLAIN_LOG
                 columns = dict(zip(map(self._index, hidden), low.nonzero())) | found
-                logs[low] = _batch(engine, int(low.sum()), columns, weights, []).log_z() - answer.log_z()
-            table = Factor(variables, log_values=logs)
+                logs[low] = _log_masses(engine, int(low.sum()), columns, weights) - answer.log_z()
+            table = Factor(trusted_vars(variables), log_values=logs)
         self._belief = _Belief({i: seen[i] for i in self._interface if i in seen}, table)
         self.steps, self.log_likelihood = self.steps + 1, self.log_likelihood + answer.log_z()
         return Result(answer, graph)
@@ -145,14 +150,15 @@ class Tracker:
     def forecast(self, steps: int, **options: Any) -> Forecast:
         """Return each variable's distribution at each of the next `steps` steps. The options are as for `infer`."""
         steps, names = whole_number(steps, "the number of steps", low=1), self._names
-        if steps * len(names) > MOST_UNROLLED:
+        if steps * len(names) > _MOST_FORECAST:
             raise TooLarge(f"a forecast of {steps:,} steps is too long")
-        if self._belief is None or options.keys() - {"threads"} or self._chain is None:
-            result = infer(self._future(steps), self._belief and self._belief.known, **options)
-            rows = result._core.marginals()[-steps * int(names.offsets[-1]) :]
-            return Forecast(names, rows.reshape(steps, -1).copy(), result.exact)
+        shape = list(map(self._slice.counts.item, self._interface))
+        self._steps_ahead += steps
+        repaid = self._steps_ahead >= _CHAIN_SLICES + _SLICES_FOR_EACH_STATE * min(math.prod(shape), _MOST_CHAIN_STATES)
+        if self._belief is None or options.keys() - {"threads"} or not repaid or self._chain is None:
+            return self._unrolled_forecast(steps, options)
         (transition, readout), (known, table) = self._chain, self._belief
-        joints = np.zeros([steps, *map(self._slice.counts.item, self._interface)])
+        joints = np.zeros([steps, *shape])
         now = table.values if table.kind == "dense" else np.exp(table.log_values)
         joints[(0, *[known.get(i, slice(None)) for i in self._interface])] = now
         joints = joints.reshape(steps, -1)
@@ -160,10 +166,18 @@ class Tracker:
             before.dot(transition, after)
         return Forecast(names, joints.dot(readout) / joints.sum(axis=1, keepdims=True), True)
 
-    def _vars(self, indices: Sequence[int], later: bool) -> tuple[Var, ...]:
-        """Return some of a slice's variables as they are in the first slice, or in a later one."""
+    def _unrolled_forecast(self, steps: int, options: dict[str, Any]) -> Forecast:
+        belief, names = self._belief, self._names
+        start, length = (None, steps) if belief is None else (belief.hidden._core, steps + 1)
+        core = _core.unrolled(self._slices._core, self._static, len(self._slice), length, start)
+        result = infer(FactorGraph._wrap(core), None if belief is None else belief.known, **options)
+        rows = result._core.marginals()[-steps * sum(names.counts.tolist()) :]
+        return Forecast(names, rows.reshape(steps, -1), result.exact)
+
+    def _vars(self, indices: Sequence[int], later: bool) -> list[Any]:
+        """Return some of a slice's variables as (label, states), in the first slice or in a later one."""
         shift, count = later * (len(self._slice) - self._static), self._slice.counts.item
-        return trusted_vars([(i if i < self._static else i + shift, count(i)) for i in indices])
+        return [(i if i < self._static else i + shift, count(i)) for i in indices]
 
     def _index(self, i: int) -> int:
         """Return the index in the next step's graph of a slice's variable. The interface comes first there."""
@@ -187,15 +201,6 @@ class Tracker:
             return FactorGraph._wrap(_core.Graph([*first, link], ()), self._slice)
         tables, past = self._later_tables, self._vars(self._interface, False)
         return FactorGraph._wrap(_core.Graph([self._belief.hidden._core, *tables, link], past), self._step_names)
-
-    def _future(self, steps: int) -> FactorGraph:
-        """Return the graph of the present belief and so many more slices."""
-        two, size = self._slices._core.to_arrays(), len(self._slice)
-        arrays = unrolled(two, self._static, size, steps + (self._belief is not None))
-        if self._belief is not None:
-            present = _core.Graph([self._belief.hidden._core], self._vars(range(size), False)).to_arrays()
-            arrays = joined(select(arrays, arrays["labels"][size:]), present)
-        return FactorGraph._wrap(_core.Graph.from_arrays(arrays))
 
     def _least_log(self, soft: Sequence[tuple[int, list[float]]]) -> float:
         """Return a bound below the log probability of every joint state that is possible in the next step."""
@@ -236,31 +241,29 @@ class Tracker:
         None unless the interface is small and a slice is narrow enough.
         """
         past = self._vars(self._interface, False)
-        shape = [var.states for var in past]
+        shape = [states for _, states in past]
         count, fixed = math.prod(shape), math.prod(shape[: self._static])
         if count > _MOST_CHAIN_STATES:
             return None
-        link = _core.Factor(past + self._vars(self._interface[self._static :], True))
-        new = range(len(past), len(past) + len(self._names))
+        new = self._vars(range(self._static, len(self._slice)), True)
+        following = self._vars(self._interface[self._static :], True)
+        links = [_core.Factor(past + following), *(_core.Factor([*past, var]) for var in new)]
         try:
-            engine = _core.Engine(_core.Graph([link, *self._later_tables], ()), "jtree", _ONE_THREAD, True, None)
-            joint = engine.infer((), (), (), None, None).factor_marginal(0).values()
-            batch = _batch(engine, count, dict(enumerate(np.indices(shape).reshape(len(shape), count))), [], new)
+            engine = _core.Engine(_core.Graph(links + self._later_tables, ()), "jtree", _ONE_THREAD, True, None)
+            answer = engine.infer((), (), None, None, None)
+            transition, *readouts = [answer.factor_marginal(f).values().reshape(count, -1) for f in range(len(links))]
         except TooLarge:
             return None
-        # The static variables are on both sides, and keep their states.
-        transition = joint.reshape(fixed, -1, 1, count // fixed) * (count * np.eye(fixed))[:, None, :, None]
-        readout = np.concatenate(list(map(batch.marginal, new, self._names.counts.tolist())))
-        return transition.reshape(count, count), readout.T
+        if self._static:  # they are on both sides, and keep their states
+            transition = transition.reshape(fixed, -1, 1, count // fixed) * np.eye(fixed)[:, None, :, None]
+        return count * transition.reshape(count, count), count * np.concatenate(readouts, axis=1)
 
     def __repr__(self) -> str:
         return f"<Tracker after {self.steps} steps: log likelihood {self.log_likelihood:.10g}>"
 
 
-def _batch(
-    engine: _core.Engine, rows: int, states: Mapping[int, Any], soft: Sequence[Any], query: Sequence[int]
-) -> _core.BatchBeliefs:
-    """Ask about some cases, in which each of `states` is one for all or a column, and the soft evidence is the same."""
+def _log_masses(engine: _core.Engine, rows: int, states: Mapping[int, Any], soft: Sequence[Any]) -> Floats:
+    """Return log Z for some cases, in which each of `states` is one for all or a column. All have the same `soft`."""
     columns = [np.full(rows, column, np.int32) for column in states.values()]
     cases = _core.Cases(rows, list(states), columns, [(i, np.tile(weights, (rows, 1))) for i, weights in soft])
-    return engine.infer_batch(cases, query, 0.0, None)
+    return engine.infer_batch(cases, [], 0.0, None).log_z()
