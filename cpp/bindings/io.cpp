@@ -184,16 +184,25 @@ void bind_network_text(py::module_& module) {
         .def("order", [](T text) { return detail::topological_order(text.network); })
         .def("entries",
              [](T text, Index i) { return to_array(detail::entries_of(text.network, i, ModelBuilder::Fastest::last)); })
-        .def("rows", [](T text, Index i, const std::string& indent) {
+        .def("rows", [](T text, Index i) {
             return released(py::none(), [&](const Progress& progress) {
                 detail::Writer write(progress);
-                detail::write_rows(write, text.network, i, indent);
+                detail::write_rows(write, text.network, i, "");
                 return std::move(write).text();
             });
         });
     module.def(
         "identifiers", [](const Words& names, std::size_t longest) { return detail::identifiers(names, {}, longest); },
         "names"_a, "longest"_a = std::numeric_limits<std::uint32_t>::max());
+    module.def("structured_factors", [](const FactorGraph& graph) {
+        std::vector<std::pair<Index, std::string_view>> found;
+        for (Index f = 0; f < graph.num_factors(); ++f) {
+            if (graph.kind(f) != TableKind::dense) found.emplace_back(f, detail::kind_name(graph.kind(f)));
+        }
+        return found;
+    });
+    module.def("shares_tables", [](const FactorGraph& graph) { return graph.num_tables() < graph.num_factors(); });
+    module.def("has_names", [](const FactorGraph& graph) { return !graph.names().variables.empty(); });
     module.def("network_of",
                [](const FactorGraph& graph) { return FactorGraph(detail::network_to_write(graph.snapshot())); });
 }
@@ -216,6 +225,7 @@ void bind_io(py::module_& module) {
     bind_draft_reader(module, "xmlbif_draft", detail::xmlbif_draft);
     bind_network_writer(module, "bif_text", detail::bif_text);
     bind_network_writer(module, "hugin_text", detail::hugin_text);
+    bind_network_writer(module, "xmlbif_text", detail::xmlbif_text);
     bind_network_text(module);
     module.def("xml_tree", [](const py::bytes& data) {
         const XmlFile file(data, "<text>", {});

@@ -14,7 +14,8 @@ from .errors import FileError, FormatError, InvalidType
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_TO_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)  # Windows would otherwise change line ends
+_BINARY = getattr(os, "O_BINARY", 0)  # Windows would otherwise change line ends
+_TO_READ, _TO_CREATE = os.O_RDONLY | _BINARY, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
 _SMALL = 10**6  # bytes that need no look at the memory limit
 _IN_USE = 5, 32  # Windows's ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION
 
@@ -127,9 +128,11 @@ def write_parts(name: str, parts: Iterable[bytes]) -> None:
         parts = (gzip.compress(part, compresslevel=6, mtime=0) for part in parts)  # a gzip file may have many members
     path = _expanded(name)
     try:
-        mode = os.stat(path).st_mode if os.path.exists(path) else None
+        target, mode = path, _mode_of(path)
+        if mode is not None and stat.S_ISLNK(mode):
+            target, mode = os.path.realpath(path), os.stat(path).st_mode if os.path.exists(path) else None
         if mode is None or (stat.S_ISREG(mode) and os.access(path, os.W_OK)):
-            _replace(os.path.realpath(path) if os.path.islink(path) else path, parts, mode)
+            _replace(target, parts, mode)
         else:  # a pipe or a device, which must not be replaced; or something for `open` to refuse
             with open(path, "wb") as file:
                 file.writelines(parts)
@@ -139,13 +142,26 @@ def write_parts(name: str, parts: Iterable[bytes]) -> None:
         raise _failure("write", name, error) from None
 
 
-def _replace(target: str, parts: Iterable[bytes], mode: int | None) -> None:
-    scratch = os.path.join(os.path.dirname(target), f".factorix-{os.urandom(8).hex()}.part")
+def _mode_of(path: str) -> int | None:
     try:
-        with open(scratch, "xb") as file:
-            file.writelines(parts)
-        if mode is not None:
-            os.chmod(scratch, stat.S_IMODE(mode))
+        return os.lstat(path).st_mode
+    except FileNotFoundError:
+        return None
+
+
+def _replace(target: str, parts: Iterable[bytes], mode: int | None) -> None:
+    """Renaming over the old file is also what makes Linux write the new one out first, in case the power fails."""
+    scratch = f"{target.removesuffix(os.path.basename(target))}.factorix-{os.urandom(8).hex()}.part"
+    file = os.open(scratch, _TO_CREATE, 0o666 if mode is None else stat.S_IMODE(mode))
+    try:
+        try:
+            for rest in map(memoryview, parts):
+                while rest:
+                    rest = rest[os.write(file, rest) :]
+            if mode is not None and os.fstat(file).st_mode != mode:  # the umask has narrowed it
+                os.chmod(scratch, stat.S_IMODE(mode))
+        finally:
+            os.close(file)
         os.replace(scratch, target)
     except BaseException:
         with contextlib.suppress(OSError):

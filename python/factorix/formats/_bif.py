@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from .. import _core
 from ..annotation import Annotation, Notes
-from ..errors import InvalidInput
 from ._incoming import Incoming
 from ._outgoing import NetworkFormat, Outgoing, as_bytes
-from ._spelling import NOT_IN_XML, XML_DECLARATION, Properties, line_feeds, position_in, spelt, unquoted, xml_escaped
+from ._spelling import Properties, line_feeds, position_in, spelt, unquoted
 
 _FIELDS = {"description": "title", "comment": "comment", "colour": "colour"}  # "description" is pyAgrum's word
 # Readers cut properties at these marks whether or not they are in quotes, so they are written as in a web address.
@@ -53,64 +53,36 @@ def _properties(network: Outgoing, note: Annotation, own: dict[str, str], name: 
     return [*texts, *network.extras(note).get("properties", ()), *(f'{key} = "{text}"' for key, text in own.items())]
 
 
-def _node_properties(network: Outgoing, quote: str) -> dict[int, list[str]]:
-    return {
-        i: _properties(network, network.note(i), network.own_properties(i, False), str(network.names.key(i)), quote)
-        for i in network.noted.keys() | network.own.keys()
-    }
-
-
 def _name(note: Annotation) -> str:
     """Return the network's name. Other readers take only a word, so any other title goes into a property."""
     return note.title if note.title.isascii() and note.title.isidentifier() else "unknown"
 
 
+def _contents(network: Outgoing, quote: str, escaped: Callable[[str], str]) -> tuple[Any, list[Any], list[Any]]:
+    """Return the properties of the network, of each node and of each table, for the core's writers."""
+
+    def listed(texts: list[str]) -> list[Any]:
+        return as_bytes([("property", escaped(text)) for text in texts])
+
+    note, described = network.notes.model, network.noted.keys() | network.own.keys() | network.utilities.keys()
+    head = [("name", _name(note)), *listed(_properties(network, note, network.common, _name(note), quote))]
+    nodes: list[Any] = [()] * (max(described, default=-1) + 1)
+    tables = nodes.copy()
+    for i in described:
+        note, name = network.note(i), str(network.names.key(i))
+        nodes[i] = listed(_properties(network, note, network.own_properties(i, False), name, quote))
+        tables[i] = listed(network.extras(note).get("table", []))
+    for i, values in network.utilities.items():
+        tables[i].insert(0, ("table", spelt(values.ravel().tolist(), " ")))
+    return head, nodes, tables
+
+
 def _write_bif(network: Outgoing) -> bytes:
-    def listed(texts: dict[int, list[str]]) -> list[Any]:
-        each: list[Any] = [()] * (max(texts, default=-1) + 1)
-        for i, own in texts.items():
-            each[i] = as_bytes(("property", text) for text in own)
-        return each
-
-    note = network.notes.model
-    head = [("property", text) for text in _properties(network, note, network.common, _name(note), '"')]
-    tables = {i: texts for i, each in network.noted.items() if (texts := network.extras(each).get("table"))}
-    nodes = listed(_node_properties(network, '"'))
-    return _core.bif_text(network.core, as_bytes([("name", _name(note)), *head]), nodes, listed(tables))
-
-
-def _spelt(name: str) -> str:
-    if not name.isalnum() and (name != name.strip(" \t\r\n") or NOT_IN_XML.search(name)):
-        cause = "it has a control character, or a blank at one end"
-        raise InvalidInput(f"XMLBIF cannot hold the name {name!r}: {cause}; .factorix holds any")
-    return xml_escaped(name)
+    return _core.bif_text(network.core, *_contents(network, '"', str))
 
 
 def _write_xmlbif(network: Outgoing) -> bytes:
-    def elements(texts: list[str]) -> str:
-        return "".join([f"  <PROPERTY>{network.xml(text)}</PROPERTY>\n" for text in texts])
-
-    text, note = _core.NetworkText(network.core), network.notes.model
-    names, properties = [_spelt(name) for name in text.names], _node_properties(network, "")
-    parts = [XML_DECLARATION, f'<BIF VERSION="0.3">\n<NETWORK>\n<NAME>{_name(note)}</NAME>\n']
-    parts.append(elements(_properties(network, note, network.common, _name(note), "")))
-    for i, (name, states) in enumerate(zip(names, text.states, strict=True)):
-        outcomes = "".join([f"  <OUTCOME>{_spelt(state)}</OUTCOME>\n" for state in states])
-        own = elements(properties[i]) if i in properties else ""
-        kind = network.kind(i).replace("chance", "nature")
-        parts.append(f'<VARIABLE TYPE="{kind}">\n  <NAME>{name}</NAME>\n{outcomes}{own}</VARIABLE>\n')
-    for i, name in enumerate(names):
-        given = "".join([f"  <GIVEN>{names[parent]}</GIVEN>\n" for parent in network.parents(text, i)])
-        own = elements(network.extras(network.noted[i]).get("table", [])) if i in network.noted else ""
-        rows = (
-            f"    {spelt(network.utilities[i].ravel().tolist(), ' ')}\n"
-            if i in network.utilities
-            else text.rows(i, "    ")
-        )
-        table = "" if network.kind(i) == "decision" else f"  <TABLE>\n{rows}  </TABLE>\n"
-        parts.append(f"<DEFINITION>\n  <FOR>{name}</FOR>\n{given}{table}{own}</DEFINITION>\n")
-    parts.append("</NETWORK>\n</BIF>\n")
-    return "".join(parts).encode()
+    return _core.xmlbif_text(network.core, *_contents(network, "", network.xml), network.diagram_nodes)
 
 
 _KEEPS = "title", "comment", "position", "colour"

@@ -171,7 +171,7 @@ class _Writer:
         return {key: value for key, value in kept.items() if key not in stale}
 
     def _table(self, i: int, results: list[int] | None, states: list[str]) -> dict[str, str]:
-        rows: list[Any] = self.text.rows(i, "").splitlines() if results is None else [states[s] for s in results]
+        rows: list[Any] = self.text.rows(i).splitlines() if results is None else [states[s] for s in results]
         impossible = self.network.extras(self.network.note(i)).get("impossible")
         for row in impossible if impossible and results is None and self.network.has_same_table(i) else ():
             rows[row] = " ".join(["@imposs"] * len(states))

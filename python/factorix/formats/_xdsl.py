@@ -117,7 +117,7 @@ class _Writer:
             names += [f"{name} (order 1)" for name in names[self.count - self.width :]]
             core = plate._slices._core.annotated(names, plate._slices._core.state_names(), True)
         # GeNIe lists the grades of a noisy-MAX node highest first, so the states of one that does not are mirrored.
-        noisy = {f: Factor._wrap(core.factor(f)) for f in range(core.num_factors) if core.kind(f) != "dense"}
+        noisy = {f: Factor._wrap(core.factor(f)) for f, _ in _core.structured_factors(core)}
         rising = {
             self._first(f) for f, table in noisy.items() if _off_states(table) is not None and not table.highest_first
         }
@@ -207,7 +207,7 @@ class _Writer:
         if (results := self.network.results(self.text, i, self.network.note(self._first(i)))) is not None:
             states = " ".join([self.state_ids[self._first(i)][s] for s in results])
             return "deterministic", f"{head}      <resultingstates>{states}</resultingstates>\n"
-        entries = self.text.rows(i, "").rstrip().replace("\n", " ")
+        entries = self.text.rows(i).rstrip().replace("\n", " ")
         return "cpt", f"{head}      <probabilities>{entries}</probabilities>\n"
 
 

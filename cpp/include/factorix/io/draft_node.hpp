@@ -2,6 +2,7 @@
 #pragma once
 #include <map>
 #include <string>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -22,6 +23,17 @@ struct FileProperties {
     static const Properties& of(const std::vector<Properties>& each, Index i) {
         static const Properties none;
         return i < each.size() ? each[i] : none;
+    }
+
+    /// The keyword of a node, which is `chance` unless it is one of `diagram_nodes`.
+    std::string_view kind(Index i, std::string_view chance) const {
+        const auto found = diagram_nodes.find(i);
+        return found == diagram_nodes.end() ? chance : std::string_view(found->second.first);
+    }
+
+    Span<const Index> parents(const Topology& model, Index i) const {
+        const auto found = diagram_nodes.find(i);
+        return found == diagram_nodes.end() ? model.parents(i) : Span<const Index>(found->second.second);
     }
 };
 
@@ -91,10 +103,16 @@ struct DraftNode {
     Number entry() const { return has_states() ? Number::probability : Number::utility; }
 };
 
-inline bool has_repeats(const std::vector<std::string>& names) {
-    std::vector<std::string_view> sorted(names.begin(), names.end());
-    std::sort(sorted.begin(), sorted.end());
-    return std::adjacent_find(sorted.begin(), sorted.end()) != sorted.end();
+/// A name that is there twice, or null.
+inline const std::string* first_repeat(const std::vector<std::string>& names) {
+    constexpr std::size_t few = 8;  // comparing each pair of so many takes less time than a set does to allocate
+    std::unordered_set<std::string_view> seen;
+    for (auto name = names.begin(); name != names.end(); ++name) {
+        if (names.size() <= few ? std::find(names.begin(), name, *name) != name : !seen.insert(*name).second) {
+            return &*name;
+        }
+    }
+    return nullptr;
 }
 
 inline bool has_blank(const std::vector<std::string>& names) {
@@ -121,7 +139,7 @@ inline void name_states_by_value(DraftNode& node) {
         const auto [low, high] = std::minmax(values[s], values[values.size() > count ? s + 1 : s]);
         node.states[s] = values.size() > count ? spelt_interval(low, high) : spelt_number(low);
     }
-    node.named_by_value = !values.empty() && !has_repeats(node.states);
+    node.named_by_value = !values.empty() && first_repeat(node.states) == nullptr;
     for (std::size_t s = 0; s < count && !node.named_by_value; ++s) node.states[s] = concat(s);
 }
 

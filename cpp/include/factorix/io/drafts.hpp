@@ -15,6 +15,7 @@ FACTORIX_API NetworkDraft xdsl_draft(std::string_view text, std::string_view nam
 FACTORIX_API NetworkDraft xmlbif_draft(std::string_view text, std::string_view name, const Progress& progress);
 
 FACTORIX_API std::string bif_text(const Model& model, const FileProperties& properties, const Progress& progress);
+FACTORIX_API std::string xmlbif_text(const Model& model, const FileProperties& properties, const Progress& progress);
 /// The network's property "class" makes the file a class of that name.
 FACTORIX_API std::string hugin_text(const Model& model, const FileProperties& properties, const Progress& progress);
 

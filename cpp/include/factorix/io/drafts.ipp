@@ -44,6 +44,12 @@ FACTORIX_API std::string bif_text(const Model& model, const FileProperties& prop
     return std::move(write).text();
 }
 
+FACTORIX_API std::string xmlbif_text(const Model& model, const FileProperties& properties, const Progress& progress) {
+    Writer write(progress);
+    write_xmlbif_file(write, network_to_write(model), properties);
+    return std::move(write).text();
+}
+
 FACTORIX_API std::string hugin_text(const Model& model, const FileProperties& properties, const Progress& progress) {
     Writer write(progress);
     write_hugin_file(write, network_to_write(model), properties);
@@ -135,7 +141,8 @@ std::vector<Index> nodes_where(const NetworkDraft& draft, const Test& test) {
 
 FACTORIX_API std::vector<Index> unusual_nodes(const NetworkDraft& draft) {
     return nodes_where(draft, [](const DraftNode& node) {
-        return !node.values.empty() || !node.zero_rows.empty() || node.slice || node.kind != NodeKind::chance ||
+        return !node.values.empty() || !node.zero_rows.empty() || !node.impossible_rows.empty() || node.slice ||
+               node.kind != NodeKind::chance ||
                std::any_of(node.properties.begin(), node.properties.end(), [](auto& p) { return is_own(p.first); });
     });
 }

@@ -134,7 +134,7 @@ private:
         if (!intervals && !is_spelt(subtype, "number")) node.values.clear();
         if (!node.values.empty()) draft_.require_values(node, intervals);
         // Hugin tells states apart by position, so that their labels may be empty or repeated.
-        if (has_repeats(node.states) || (!node.values.empty() && has_blank(node.states))) {
+        if (first_repeat(node.states) != nullptr || (!node.values.empty() && has_blank(node.states))) {
             node.properties.emplace_back("states", labels);
             name_states_by_value(node);
         }
@@ -169,12 +169,9 @@ private:
         draft_.end_table();
     }
 
-    /// The brackets are only a visual aid.
     const std::vector<double>& read_numbers(Number kind) {
         numbers_.clear();
-        while (!in_.sees(';')) {
-            if (!in_.accept('(') && !in_.accept(')')) numbers_.push_back(in_.number(kind));
-        }
+        in_.read_list([&] { numbers_.push_back(in_.number(kind)); });
         return numbers_;
     }
 
@@ -198,10 +195,12 @@ inline void write_hugin_data(Writer& write, const Model& network, Index i) {
         }
         return count;
     };
-    for (std::size_t at = 0; at < entries.size(); at += width) {
-        write(at == 0 ? "  data = " : "\n    ", std::string(brackets(at), '('));
+    for (std::size_t at = 0, depth = family.size(); at < entries.size(); at += width) {
+        write(at == 0 ? "  data = " : "\n    ");
+        write.repeat('(', depth);
         write.join(Span<const double>(&entries[at], width), " ");
-        write(std::string(brackets(at + width), ')'));
+        depth = brackets(at + width);
+        write.repeat(')', depth);
     }
     write(";\n");
 }
@@ -224,8 +223,7 @@ inline void write_hugin_file(Writer& write, const Model& network, const FileProp
     if (class_name == nullptr) write("}\n");
     for (Index i = 0; i < network.num_vars(); ++i) {
         const Properties& own = FileProperties::of(properties.nodes, i);
-        const auto special = properties.diagram_nodes.find(i);
-        const std::string kind = special == properties.diagram_nodes.end() ? "node" : special->second.first;
+        const std::string_view kind = properties.kind(i, "node");
         write('\n', kind, ' ', ids[i], "\n{\n");
         if (kind != "utility" && find_property(own, "states") == nullptr) {
             for (std::string& state : names.states[i]) state = in_quotes(state);
@@ -239,14 +237,12 @@ inline void write_hugin_file(Writer& write, const Model& network, const FileProp
         write("}\n");
     }
     for (Index i = 0; i < network.num_vars(); ++i) {
-        const auto special = properties.diagram_nodes.find(i);
-        const bool is_chance = special == properties.diagram_nodes.end();
-        const std::vector<Index> parents = is_chance ? network.parents(i).to_vector() : special->second.second;
+        const Span<const Index> parents = properties.parents(network, i);
         write("\npotential (", ids[i], parents.empty() ? "" : " |");
         for (const Index parent : parents) write(' ', ids[parent]);
         write(")\n{\n");
         write_hugin_attributes(write, FileProperties::of(properties.tables, i));
-        if (is_chance) write_hugin_data(write, network, i);
+        if (properties.diagram_nodes.count(i) == 0) write_hugin_data(write, network, i);
         write("}\n");
     }
     if (class_name != nullptr) write("}\n");

@@ -84,14 +84,6 @@ private:
         return in_.text().substr(start, end - start);
     }
 
-    /// Calls `read_item()` for each item of a list. Brackets within it are only a visual aid.
-    template <class ReadItem>
-    void read_list(const ReadItem& read_item) {
-        while (!in_.sees(';')) {
-            if (!in_.accept('(') && !in_.accept(')')) read_item();
-        }
-    }
-
     /// The mark for a row that has no numbers, or else 0.
     static double mark_of(std::string_view word) {
         if (is_spelt(word, "@imposs")) return NetworkDraft::impossible_entry;
@@ -109,7 +101,7 @@ private:
             is_function = !first.empty() && std::string_view("0123456789+-.").find(first[0]) == first.npos;
             in_.seek(start);
         }
-        read_list([&] {
+        in_.read_list([&] {
             if (is_function) return definition.results.push_back(read_word("a state, a number or ';'"));
             const std::optional<double> number = in_.try_number(Number::probability);
             const double entry = number ? *number : mark_of(in_.word());
@@ -131,7 +123,7 @@ private:
         bool continuous = false;
         std::size_t count = 0;
         const auto read_names = [&](std::vector<std::string>& names) {
-            read_list([&] { names.emplace_back(in_.text_token("a name or ';'", spare_)); });
+            in_.read_list([&] { names.emplace_back(in_.text_token("a name or ';'", spare_)); });
         };
         const auto read_value = [&](std::string_view key) {
             if (key == "kind") {
@@ -143,7 +135,7 @@ private:
             } else if (key == "numstates") {
                 count = in_.state_count();
             } else if (key == "levels") {
-                read_list([&] { node.values.push_back(in_.number(Number::bound)); });
+                in_.read_list([&] { node.values.push_back(in_.number(Number::bound)); });
             } else if (key == "parents") {
                 read_names(definition.family);
             } else if (key == "probs" || key == "functable") {

@@ -1,5 +1,5 @@
 // A network as a file declares it, piece by piece. Every network format is read into one of these, so that all of them
-// get the same checks and the same messages. drafted_network.hpp makes a model of it.
+// get the same checks and the same messages. drafts.ipp makes a model of it.
 #pragma once
 #include <cassert>
 #include <string>
@@ -36,8 +36,8 @@ public:
     std::string where(Place place) const { return at_place(name_, text_, place); }
 
     template <class... Parts>
-    [[noreturn]] void fail(Place place, const Parts&... cause) const {
-        throw FormatError(where(place) + concat(cause...));
+    [[noreturn]] FACTORIX_INLINE void fail(Place place, const Parts&... cause) const {
+        fail_at<FormatError>(name_, text_, place, {MessagePart(cause)...});
     }
 
     template <class... Parts>
@@ -216,7 +216,7 @@ public:
         return guess = *found;
     }
 
-    std::string row_name(Index i, std::size_t r) const {
+    FACTORIX_COLD std::string row_name(Index i, std::size_t r) const {
         std::vector<std::string> given(nodes[i].parents.size());
         for (std::size_t a = given.size(); a-- > 0;) {
             const DraftNode& parent = nodes[nodes[i].parents[a]];

@@ -27,7 +27,7 @@ inline std::size_t utf8_length(std::string_view text) {
 }
 
 /// A piece of a file, made fit for a message: in quotes, short, and with '?' for what cannot be printed.
-inline std::string excerpt(std::string_view text) {
+FACTORIX_COLD inline std::string excerpt(std::string_view text) {
     std::string out = "'";
     while (!text.empty() && out.size() < 80) {
         const std::size_t length = static_cast<unsigned char>(text[0]) < ' ' ? 0 : utf8_length(text);
@@ -45,6 +45,13 @@ inline std::string at_place(std::string_view name, std::string_view text, std::s
         if (text[k] == '\n' || (text[k] == '\r' && text.substr(k + 1, 1) != "\n")) ++line;
     }
     return concat(name, ", line ", line, ": ");
+}
+
+/// Every complaint about a file ends here, so that the code of each is only its list of parts.
+template <class Failure>
+[[noreturn]] FACTORIX_COLD void fail_at(std::string_view name, std::string_view text, std::size_t place,
+                                        std::initializer_list<MessagePart> cause) {
+    throw Failure(at_place(name, text, place) + join_parts(cause));
 }
 
 /// Whether `text` is `lower`, which is in lower case, but for the case of its ASCII letters.
@@ -107,12 +114,12 @@ public:
     std::string where(std::size_t place) const { return at_place(name_, text_, place); }
 
     template <class Failure = FormatError, class... Parts>
-    [[noreturn]] void fail(std::size_t place, const Parts&... cause) const {
-        throw Failure(where(place) + concat(cause...));
+    [[noreturn]] FACTORIX_INLINE void fail(std::size_t place, const Parts&... cause) const {
+        fail_at<Failure>(name_, text_, place, {MessagePart(cause)...});
     }
 
     /// Complains that the next token is not `what`.
-    [[noreturn]] void expected(std::string_view what) {
+    [[noreturn]] FACTORIX_COLD void expected(std::string_view what) {
         const std::size_t place = next();
         if (at_end()) fail(place, "expected ", what, ", but the file ends");
         const std::string_view found = word();
@@ -121,21 +128,16 @@ public:
 
     /// Passes blanks and comments, and returns where the next token starts.
     std::size_t next() {
-        while (at_ < text_.size()) {
-            const Syntax::Role kind = role(at_);
-            if (kind == Syntax::blank) {
-                ++at_;
-            } else if (kind == Syntax::comment || (kind == Syntax::slash && slash_comment(at_))) {
-                skip_comment();
-            } else {
-                break;
-            }
-        }
-        if (at_ >= next_report_) report();
-        return last_ = at_;
+        std::size_t at = at_;  // a local stays in a register, where a member might be changed through the text
+        while (at < text_.size() && role(at) == Syntax::blank) ++at;
+        last_ = at_ = at;
+        const bool plain = at == text_.size() || role(at) == Syntax::letter || role(at) == Syntax::mark;
+        return plain && at < next_report_ ? at : next_past_comments();
     }
 
     bool at_end() { return next() == text_.size(); }
+    /// The first character of the next token, or NUL at the end.
+    char peek() { return at_end() ? '\0' : text_[at_]; }
     bool sees(char c) { return !at_end() && text_[at_] == c; }
     bool accept(char mark) {
         if (!sees(mark)) return false;
@@ -152,8 +154,10 @@ public:
     /// The next word, or nothing at a mark or at the end.
     std::string_view word() {
         const std::size_t start = next();
-        while (!ends_word(at_)) ++at_;
-        return text_.substr(start, at_ - start);
+        std::size_t end = start;
+        while (!ends_word(end)) ++end;
+        at_ = end;
+        return {text_.data() + start, end - start};
     }
 
     /// Reads `keyword`, given in lower case, if it comes next in any case.
@@ -195,6 +199,18 @@ public:
         return static_cast<std::size_t>(value);
     }
 
+    /// Calls `read_item()` for each item up to a semicolon. Round brackets among them are only a visual aid.
+    template <class ReadItem>
+    void read_list(const ReadItem& read_item) {
+        for (char first = peek(); first != ';'; first = peek()) {
+            if (first == '(' || first == ')') {
+                ++at_;
+            } else {
+                read_item();
+            }
+        }
+    }
+
     State state_count() {
         const std::uint64_t value = integer("a number of states");
         if (value == 0) fail(last_, "a variable needs at least one state");
@@ -202,7 +218,7 @@ public:
         return static_cast<State>(value);
     }
 
-    double number(Number kind) {
+    [[gnu::noinline]] double number(Number kind) {
         const std::optional<double> value = try_number(kind);
         if (!value) expected(wanted(kind));
         return *value;
@@ -216,7 +232,7 @@ public:
         return kind == Number::utility ? "a number that is finite" : "a number that is finite and not negative";
     }
 
-    std::optional<double> try_number(Number kind) {
+    FACTORIX_INLINE std::optional<double> try_number(Number kind) {
         // Up to 15 digits and their power of ten are both exact doubles, so that one division rounds correctly.
         static constexpr double tens[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
         const std::size_t start = next();
@@ -245,9 +261,22 @@ private:
         at_ = end + 2;
     }
 
-    void report() {
-        next_report_ = at_ + bytes_between_reports;
-        progress_.report("bytes read", static_cast<double>(at_), static_cast<double>(text_.size()));
+    [[gnu::noinline]] std::size_t next_past_comments() {
+        while (at_ < text_.size()) {
+            const Syntax::Role kind = role(at_);
+            if (kind == Syntax::blank) {
+                ++at_;
+            } else if (kind == Syntax::comment || (kind == Syntax::slash && slash_comment(at_))) {
+                skip_comment();
+            } else {
+                break;
+            }
+        }
+        if (at_ >= next_report_) {
+            next_report_ = at_ + bytes_between_reports;
+            progress_.report("bytes read", static_cast<double>(at_), static_cast<double>(text_.size()));
+        }
+        return last_ = at_;
     }
 
     /// Only `\"` and `\\` are escapes: any other backslash, as in a Windows path, stands for itself.
@@ -272,7 +301,7 @@ private:
         return k;
     }
 
-    std::optional<double> general_number(Number kind) {
+    [[gnu::noinline]] std::optional<double> general_number(Number kind) {
         // Programs in float32 write the last entry of a row as 1 less the rest, which may be off by some 1.2e-7s.
         constexpr double float32_rounding = 1e-6;
         const std::string_view found = word();

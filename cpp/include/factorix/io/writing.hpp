@@ -28,6 +28,8 @@ public:
         for (const auto& item : items) (*this)(std::exchange(gap, between), item);
     }
 
+    void repeat(char mark, std::size_t times) { text_.append(times, mark); }
+
     std::string text() && { return std::move(text_); }
 
 private:
@@ -102,15 +104,18 @@ inline std::vector<std::string> identifiers(const std::vector<std::string>& name
                                             std::size_t longest = std::string::npos) {
     const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
     const auto is_foreign = [&](char c) { return !is_letter(c) && (c < '0' || c > '9') && c != '_'; };
-    std::unordered_set<std::string> taken(names.begin(), names.end());
-    taken.insert(reserved.begin(), reserved.end());
+    std::unordered_set<std::string> taken;  // filled only once some name has to change
     std::vector<std::string> ids = names;
     for (std::size_t k = 0; k < ids.size(); ++k) {
         std::string& id = ids[k];
         std::replace_if(id.begin(), id.end(), is_foreign, '_');
         if (id.empty() || !is_letter(id[0])) id.insert(0, "x");
-        id = id.substr(0, longest);
+        id.resize(std::min(id.size(), longest));
         if (id == names[k] && std::find(reserved.begin(), reserved.end(), id) == reserved.end()) continue;
+        if (taken.empty()) {
+            taken.insert(names.begin(), names.end());
+            taken.insert(reserved.begin(), reserved.end());
+        }
         const std::string stem = id;
         for (std::size_t n = k; !taken.insert(id).second; n += ids.size()) {
             const std::string ending = concat('_', n);
@@ -122,21 +127,20 @@ inline std::vector<std::string> identifiers(const std::vector<std::string>& name
 
 /// The name of every variable and state, numbers standing in for missing ones. Throws if two would read back as one.
 inline Names spelt_names(const Topology& model) {
-    const auto require_distinct = [](const std::vector<std::string>& names, std::string_view of) {
-        std::vector<std::string_view> sorted(names.begin(), names.end());
-        std::sort(sorted.begin(), sorted.end());
-        const auto twin = std::adjacent_find(sorted.begin(), sorted.end());
-        if (twin != sorted.end()) throw InvalidInput(concat("two ", of, " would both be written as ", excerpt(*twin)));
-    };
     Names names;
+    names.states.resize(model.num_vars());
     for (Index i = 0; i < model.num_vars(); ++i) {
         names.variables.push_back(model.name(i));
         if (model.name(i).empty()) throw InvalidInput(concat("the name of variable ", model.var(i).label, " is empty"));
-        std::vector<std::string>& states = names.states.emplace_back();
-        for (State s = 0; s < model.states(i); ++s) states.push_back(model.state_name(i, s));
-        require_distinct(states, "states of " + excerpt(model.name(i)));
+        for (State s = 0; s < model.states(i); ++s) names.states[i].push_back(model.state_name(i, s));
+        if (const std::string* twin = first_repeat(names.states[i])) {
+            throw InvalidInput(
+                concat("two states of ", excerpt(model.name(i)), " would both be written as ", excerpt(*twin)));
+        }
     }
-    require_distinct(names.variables, "variables");
+    if (const std::string* twin = first_repeat(names.variables)) {
+        throw InvalidInput(concat("two variables would both be written as ", excerpt(*twin)));
+    }
     return names;
 }
 

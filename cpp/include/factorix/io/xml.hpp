@@ -67,11 +67,11 @@ public:
     std::string_view source(const Element& e) const { return text_.substr(e.place, e.end - e.place); }
 
     template <class... Parts>
-    [[noreturn]] void fail(const Element& element, const Parts&... cause) const {
+    [[noreturn]] FACTORIX_INLINE void fail(const Element& element, const Parts&... cause) const {
         in_.fail(element.place, cause...);
     }
 
-    static std::string shown(const Element& element) {
+    FACTORIX_COLD static std::string shown(const Element& element) {
         const std::string name = excerpt(lower_case(element.tag));
         return "<" + name.substr(1, name.size() - 2) + ">";
     }
@@ -157,7 +157,7 @@ private:
     static constexpr std::string_view cdata = "<![CDATA[";
 
     template <class... Parts>
-    [[noreturn]] void broken(std::size_t place, const Parts&... cause) const {
+    [[noreturn]] FACTORIX_INLINE void broken(std::size_t place, const Parts&... cause) const {
         in_.fail(place, "broken XML: ", cause...);
     }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <factorix/io/network_draft.hpp>
+#include <factorix/io/writing.hpp>
 #include <factorix/io/xml.hpp>
 
 namespace factorix::detail {
@@ -102,5 +103,65 @@ private:
     NetworkDraft draft_;
     std::vector<double> numbers_;
 };
+
+/// A name as the text of an element, from which a reader strips the blanks at either end.
+inline std::string xmlbif_name(std::string_view name) {
+    const auto refuse = [&] {
+        throw InvalidInput(concat("XMLBIF cannot hold the name ", excerpt(name),
+                                  ": it has a control character, or a blank at one end; .factorix holds any"));
+    };
+    if (trimmed(name) != name) refuse();
+    std::string text;
+    for (std::size_t at = 0; at < name.size(); ++at) {
+        const char c = name[at];
+        if (c == '&' || c == '<' || c == '>' || c == '"') {
+            text += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : "&quot;";
+        } else if (c == '\r' || c == '\n') {
+            text += concat("&#", int{c}, ';');
+        } else {
+            // XML has no other control character but the tab, nor U+FFFE and U+FFFF.
+            if (static_cast<unsigned char>(c) < ' ' && c != '\t') refuse();
+            if (c == '\xEF' && (name.substr(at + 1, 2) == "\xBF\xBE" || name.substr(at + 1, 2) == "\xBF\xBF")) refuse();
+            text += c;
+        }
+    }
+    return text;
+}
+
+inline void write_xmlbif_properties(Writer& write, const Properties& properties) {
+    for (const auto& [key, text] : properties) {
+        if (key == "table") write("  <TABLE>\n    ", text, "\n  </TABLE>\n");
+        if (key == "property") write("  <PROPERTY>", text, "</PROPERTY>\n");
+    }
+}
+
+inline void write_xmlbif_file(Writer& write, const Model& network, const FileProperties& properties) {
+    Names names = spelt_names(network);
+    const std::string* name = find_property(properties.network, "name");
+    write("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<BIF VERSION=\"0.3\">\n<NETWORK>\n");
+    write("<NAME>", name != nullptr ? *name : "unknown", "</NAME>\n");
+    write_xmlbif_properties(write, properties.network);
+    for (Index i = 0; i < network.num_vars(); ++i) {
+        names.variables[i] = xmlbif_name(names.variables[i]);
+        write("<VARIABLE TYPE=\"", properties.kind(i, "nature"), "\">\n  <NAME>", names.variables[i], "</NAME>\n");
+        for (const std::string& state : names.states[i]) write("  <OUTCOME>", xmlbif_name(state), "</OUTCOME>\n");
+        write_xmlbif_properties(write, FileProperties::of(properties.nodes, i));
+        write("</VARIABLE>\n");
+    }
+    for (Index i = 0; i < network.num_vars(); ++i) {
+        write("<DEFINITION>\n  <FOR>", names.variables[i], "</FOR>\n");
+        for (const Index parent : properties.parents(network, i)) {
+            write("  <GIVEN>", names.variables[parent], "</GIVEN>\n");
+        }
+        if (properties.diagram_nodes.count(i) == 0) {
+            write("  <TABLE>\n");
+            write_rows(write, network, i, "    ");
+            write("  </TABLE>\n");
+        }
+        write_xmlbif_properties(write, FileProperties::of(properties.tables, i));
+        write("</DEFINITION>\n");
+    }
+    write("</NETWORK>\n</BIF>\n");
+}
 
 }  // namespace factorix::detail
