@@ -99,6 +99,9 @@ def _pairs(given: Any, what: str, variables: Container[Hashable], kind: str) -> 
         raise InvalidType(f"{what} must be a list of {kind}, a networkx graph or a frame, not {given!r:.60}")
     pairs = []
     for item in _in_order(given):
+        if type(item) is tuple and len(item) == 2 and type(item[0]) is type(item[1]) is str:  # the usual case
+            pairs.append(item)
+            continue
         ends = () if isinstance(item, str | bytes | Mapping | Set) or not isinstance(item, Iterable) else item
         ends = tuple(_in_order(ends))
         if len(ends) == 3 and isinstance(ends[2], Mapping):  # networkx's edges(data=True)
@@ -110,6 +113,8 @@ def _pairs(given: Any, what: str, variables: Container[Hashable], kind: str) -> 
 
 
 def _listed(parents: Any, variables: Container[Hashable]) -> Any:
+    if type(parents) is list:
+        return parents
     if isinstance(parents, tuple) and all(isinstance(part, Hashable) for part in parents) and parents in variables:
         return [parents]
     return [parents] if isinstance(parents, str) or not isinstance(parents, Iterable) else _in_order(parents)

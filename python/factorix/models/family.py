@@ -28,12 +28,18 @@ def declared_states(states: Any, what: str) -> Sequence[Hashable]:
         return range(whole_number(states, f"the number of {what}", 1, 2**30))
     if isinstance(states, range) and states == range(len(states)) and states:
         return states
-    if isinstance(states, str | Set | Mapping) or not isinstance(states, Iterable):
+    if type(states) not in (list, tuple) and (
+        isinstance(states, str | Set | Mapping) or not isinstance(states, Iterable)
+    ):
         raise InvalidType(f"the {what} must be a list of names or a count, not {states!r}")
     listed = tuple(states.tolist() if hasattr(states, "tolist") else states)
-    if not listed or not all(isinstance(state, Hashable) for state in listed):
+    try:
+        distinct = len(set(listed))
+    except TypeError:
+        distinct = 0
+    if not distinct:
         raise InvalidInput(f"the {what} must be one or more hashable names, not {states!r}")
-    if len(set(listed)) < len(listed):
+    if distinct < len(listed):
         raise InvalidInput(f"the {what} must all differ, but are {abridged(listed)}")
     return listed
 
@@ -44,8 +50,12 @@ class Family:
     def __init__(self, names: Names, child: int, parents: Sequence[int]) -> None:
         self.names, self.child, self.parents = names, child, parents
         self.name = names.key(child)
-        self.parent_names = [names.key(i) for i in parents]
-        self.rows = tuple([names.counts.item(i) for i in parents])
+        self.rows = tuple(map(names.counts.item, parents))
+
+    @property
+    def parent_names(self) -> list[Hashable]:
+        """What the parents go by."""
+        return list(map(self.names.key, self.parents))
 
     @property
     def count(self) -> int:
@@ -56,10 +66,7 @@ class Family:
     @property
     def vars(self) -> tuple[Var, ...]:
         """The parents, then the child. In a network in the making, labels are indices."""
-        return trusted_vars(self._pairs())
-
-    def _pairs(self) -> list[tuple[int, int]]:
-        return [*zip(self.parents, self.rows), (self.child, self.count)]
+        return trusted_vars([*zip(self.parents, self.rows), (self.child, self.count)])
 
     def suggest(self, states: int | Sequence[Hashable]) -> None:
         """Give the child these states, unless it has some."""
@@ -91,9 +98,9 @@ class Family:
 
     def factor(self, table: Floats) -> Factor:
         """Return the factor for an array with an axis for each parent, or one for them all, and then the child's."""
-        if table.ndim and table.size:
-            self.suggest(table.shape[-1])
-        shape = (*self.rows, count := self.count)
+        if not (count := self.count) and table.ndim and table.size:
+            self.names.counts[self.child] = count = table.shape[-1]
+        shape = (*self.rows, count)
         if not count or (table.shape != shape and table.shape != (math.prod(self.rows), count)):
             axes = ", ".join(map(str, [*self.parent_names, self.name]))
             wanted = f"shape {shape}" if self.count else "probabilities along an axis"
@@ -101,7 +108,7 @@ class Family:
         if (bad := _core.first_non_weight(table)) < table.size:
             at = [int(s) for s in np.unravel_index(bad, shape)]
             raise InvalidInput(f"{self.place(at)} has {table.flat[bad]}, which is no probability")
-        pairs = self._pairs()
+        pairs = list(zip((*self.parents, self.child), shape))
         return Factor._wrap(_core.dense_factor(pairs, pairs, table))
 
 

@@ -11,7 +11,7 @@ from ..arguments import Floats, floats
 from ..errors import InvalidInput, InvalidType
 from ..factor import Factor
 from ..labelled import axis_names, is_labelled, is_pandas, with_states
-from .family import Family
+from .family import Family, Node
 
 
 def parents_named_by(table: Any, variables: Mapping[Any, Any], child: Hashable) -> list[Hashable]:
@@ -28,6 +28,8 @@ def read_table(table: Any, family: Family) -> Factor:
     """Return the factor for a table in any of the forms that `BayesianNetwork` lists."""
     if type(table) is np.ndarray and table.dtype == np.float64:
         return family.factor(table)
+    if isinstance(table, Node):
+        return table.factor(family)
     if callable(table):
         raise InvalidType(f"{family.place()} is a function; wrap it in Deterministic")
     if isinstance(table, Factor) and table.vars:

@@ -82,6 +82,6 @@ def _factor(variables: list[Var], term: _Term, energy_weights: Mapping[int, floa
         check_energies(np.asarray(table)[None], lambda _: f"the table over {scope}")
     if in_logs:
         return Factor(variables, log_values=table)
-    if not 0 <= table.min() <= table.max() < np.inf:
+    if _core.first_non_weight(table) < table.size:
         raise InvalidInput(f"the potentials over {scope} must be finite and not negative; are they energies?")
-    return Factor(variables, table)
+    return Factor._wrap(_core.dense_factor(variables, variables, table))
