@@ -18,6 +18,12 @@ def abridged(items: Sequence[Any], most: int = 12) -> str:
     return ", ".join(map(repr, items[:most])) + (", ..." if len(items) > most else "")
 
 
+def aligned_lines(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return rows of text as lines, with their cells in columns."""
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 def whole_number(value: Any, what: str, low: int = 0, high: int = 2**63 - 1) -> int:
     """Return `value` as an integer from `low` to `high`; `what` names it in the error."""
     try:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from .arguments import aligned_lines
 from .errors import ConvergenceWarning, FileError, ImpossibleEvidence, InvalidInput, OutOfTime, TooLarge, Unsupported
 from .extras import require
 from .graph import FactorGraph
@@ -123,9 +124,7 @@ class Comparison(Sequence[Trial]):
         return rows
 
     def __repr__(self) -> str:
-        rows = self._cells()
-        widths = [max(map(len, column)) for column in zip(*rows)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join(aligned_lines(self._cells()))
 
 
 def compare(

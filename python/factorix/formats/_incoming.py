@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +16,7 @@ from ..errors import FileWarning, FormatError, TooLarge
 from ..factor import Factor
 from ..models import BayesianNetwork
 from ..names import Names
+from ._origin import read_origin
 from ._spelling import Properties, unquoted
 from ._states import PLAIN, renamed, restored, typed
 
@@ -70,7 +72,7 @@ class Incoming:
             model = self._dynamic(network)
             names = model._slice
         if unusual and not self._allow_incomplete:
-            self._require_unreachable(network, {i: node for i, node in unusual.items() if node.zero_rows})
+            self._note_invented_rows(network, unusual)
         if draft.doubtful_rows:
             others = f" So were {draft.doubtful_rows - 1} more such rows." if draft.doubtful_rows > 1 else ""
             message = f"{draft.first_doubt}, though it looks like probabilities. It was rescaled to sum to 1.{others}"
@@ -94,14 +96,15 @@ class Incoming:
         # The network's types are those of every node that has none of its own. Many nodes have the same states.
         texts, types = states.copy(), common.get("factorix_types", PLAIN)
         ids, keys, respelt = self.keys.copy(), self.keys, False
-        if common:
+        properties = {i: _own(node.properties) for i, node in unusual.items()}
+        if types != PLAIN:
             states = [restored(tuple(each), (), False, None, types, None) for each in texts]
             keys[:] = typed(ids, types.split()[:1])
         for i, node in unusual.items():
             if node.slice == 1:
                 states[i] = states[node.first_copy]
                 continue
-            own, values = common | _own(node.properties), node.values
+            own, values = common | properties[i], node.values
             types, unnamed = own.get("factorix_types", PLAIN), bool(values) and node.named_by_value
             respelt = respelt or unnamed or "factorix_name" in own or "factorix_states" in own
             try:
@@ -119,7 +122,9 @@ class Incoming:
             raise FormatError(
                 f"{self.draft.where(self.draft.node(twin).declared)}two variables are named {keys[twin]!r}"
             )
-        return BayesianNetwork._wrap(core.annotated(*names.as_text(), True) if respelt else core, names)
+        network = BayesianNetwork._wrap(core.annotated(*names.as_text(), True) if respelt else core, names)
+        read_origin(network, common, {i: each for i, each in properties.items() if each})
+        return network
 
     def _dynamic(self, network: BayesianNetwork) -> Any:
         from ..models.dynamic import ByPosition, DynamicBayesianNetwork, Step
@@ -134,22 +139,32 @@ class Incoming:
             {name: network._names.states(i) for i, name in enumerate(names)},
         )
 
-    def _require_unreachable(self, network: BayesianNetwork, nodes: dict[int, _core.DraftNode]) -> None:
-        """Refuse a row of zeros unless its parents' states have probability 0, so that it can change no answer."""
-        from ..inference import infer
+    def _note_invented_rows(self, network: BayesianNetwork, nodes: dict[int, _core.DraftNode]) -> None:
+        """Refuse a row of zeros unless its parents' states have probability 0, so that only `do` can reach it."""
+        zeros = {i: dict(zip(self._in_model(i, rows), rows)) for i, node in nodes.items() if (rows := node.zero_rows)}
+        for i in zeros:
+            if (
+                not nodes[i].parents or nodes[i].slice is not None
+            ):  # two slices do not show what can occur in later ones
+                raise FormatError(self.draft.zero_row_complaint(i, nodes[i].zero_rows[0], ""))
+        try:
+            reached = zeros and next(network._reachable_rows({i: list(rows) for i, rows in zeros.items()}), None)
+            why = ", and its parents' states can occur"
+        except TooLarge:
+            reached = min((i, min(rows)) for i, rows in zeros.items())
+            why = ", and the network is too wide to show that its parents' states cannot occur"
+        if reached:
+            raise FormatError(self.draft.zero_row_complaint(reached[0], zeros[reached[0]][reached[1]], why))
+        listed = {i: rows for i, node in nodes.items() if (rows := node.zero_rows + node.impossible_rows)}
+        if listed:
+            invented = dict(network._invented) | {i: self._in_model(i, rows) for i, rows in listed.items()}
+            network._invented = list(invented.items())
 
-        result = None
-        for i, node in nodes.items():
-            rows, why = np.array(node.zero_rows), ""
-            if node.parents and node.slice is None:  # two slices do not show what can occur in later ones
-                try:
-                    if result is None:
-                        wanted = {j for each in nodes.values() for j in each.parents} | nodes.keys()
-                        result = infer(network, query=list(map(network._names.var, wanted)), method="jtree")
-                    joint = result.marginal(*map(network._names.var, node.parents)).values
-                    joint = np.flip(joint, tuple(a for a, j in enumerate(node.parents) if self.draft.node(j).mirrored))
-                    rows, why = rows[joint.ravel()[rows] > 0], ", and its parents' states can occur"
-                except TooLarge:
-                    why = ", and the network is too wide to show that its parents' states cannot occur"
-            if len(rows):
-                raise FormatError(self.draft.zero_row_complaint(i, int(rows[0]), why))
+    def _in_model(self, i: int, rows: list[int]) -> list[int]:
+        """Return the numbers of some rows of node i in the model, where a parent's states may be in reverse."""
+        parents = list(map(self.draft.node, self.draft.node(i).parents))
+        if not any(parent.mirrored for parent in parents):
+            return rows
+        shape = [len(parent.states) for parent in parents]
+        numbers = np.flip(np.arange(math.prod(shape)).reshape(shape), [a for a, p in enumerate(parents) if p.mirrored])
+        return [numbers.item(row) for row in rows]

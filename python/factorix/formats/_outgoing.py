@@ -18,8 +18,10 @@ from ..errors import InvalidInput
 from ..extras import offered
 from ..graph import FactorGraph
 from ..levels import are_levels
+from ..models import BayesianNetwork
 from ..names import Names
 from ._incoming import Incoming, table_digest
+from ._origin import write_origin
 from ._spelling import NOT_IN_XML, xml_escaped
 from ._states import PLAIN, Scale, scale_of, spelt_levels, state_types, type_word
 
@@ -72,12 +74,9 @@ def _lost_notes(notes: Notes, keeps: Sequence[str], program: str) -> list[str]:
 
 
 def _lost_forms(core: _core.Graph, keeps_noisy_max: bool) -> list[str]:
-    arrays = core.to_arrays()
-    if not arrays["table_kind"].any() and len(arrays["table_id"]) == len(arrays["table_kind"]):
-        return []
-    structured = np.flatnonzero(arrays["table_kind"][arrays["table_id"]])
-    expands = any(not keeps_noisy_max or core.kind(int(f)) not in ("noisy_max", "noisy_min") for f in structured)
-    return [_FORMS] * expands + ["the sharing of tables"] * (len(arrays["table_id"]) > len(arrays["table_kind"]))
+    kept = ("noisy_max", "noisy_min") if keeps_noisy_max else ()
+    expands = any(kind not in kept for _, kind in _core.structured_factors(core))
+    return [_FORMS] * expands + ["the sharing of tables"] * _core.shares_tables(core)
 
 
 def lost_in_tables(model: FactorGraph, keeps_labels: bool) -> list[str]:
@@ -135,11 +134,13 @@ class Outgoing:
         self.common: dict[str, str] = {}
         self.own: dict[int, dict[str, str]] = {}
         self._find_types()
+        if isinstance(model, BayesianNetwork):
+            write_origin(model, self.common, self.own)
         if isinstance(model, FactorGraph):
             core = model._core
             self.lost += _lost_forms(core, "noisy_max" in format.keeps)
             # Some large models spell their names only on demand.
-            if not core.variable_names():
+            if not _core.has_names(core):
                 variables, states = self.names.as_text()
                 core = core.annotated(variables, states, core.is_network)
             self.core = core

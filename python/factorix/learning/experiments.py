@@ -90,4 +90,5 @@ def fit_around(
     for i, key in enumerate(keys):
         table = fitted.cpd(i).values
         network.cpd(key).values[...] = table[..., 0, :] if i in switches else table
+    network._is_fitted = True
     return network

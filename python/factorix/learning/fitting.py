@@ -320,6 +320,8 @@ def _fitted(
     statistics = best.statistics
     if isinstance(fitted, BayesianNetwork):
         vars(fitted).pop("_unseen", None)
+        vars(fitted).pop("_invented", None)
+        fitted._is_fitted = True
         if unseen := [i for i, seen in enumerate(statistics.observed[: len(fitted._names)]) if not seen]:
             fitted._unseen = unseen
     if request.em is None and isinstance(model, FactorGraph) and not model._core.is_network:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -71,6 +71,8 @@ class BayesianNetwork(FactorGraph):
     _arcs_by_name = False  # a learnt network lists its arcs in an order that the order of the columns does not affect
     _reversible: Sequence[Sequence[int]] = ()  # learnt arcs whose direction is arbitrary, by index
     _unseen: Sequence[int] = ()
+    _is_fitted = False
+    _invented: Sequence[tuple[int, Sequence[int]]] = ()  # each table's rows that its file had no numbers for
 
     def __init__(self, cpds: Mapping[Any, Any], parents: Parents = (), states: States | None = None) -> None:
         if not isinstance(cpds, Mapping):
@@ -180,12 +182,13 @@ class BayesianNetwork(FactorGraph):
         interventions : mapping
             For each variable its state, or a mapping, a Series or a `Factor` of probabilities to set it at random.
         assume_tables : bool
-            Whether to take the tables as true, although `fit` never saw some variables.
+            Whether to take the tables as true, although `fit` never saw some variables or a file left some rows out.
 
         Raises
         ------
         NotIdentifiable
             If there are `unseen_variables`, and other tables that fit as well would give the rest another distribution.
+            Or if the intervention leads to a row that the network's file marked as impossible, or filled with zeros.
         """
         if not isinstance(interventions, Mapping) and not is_pandas(interventions):
             raise InvalidType(f"interventions must map variables to states, not be {type(interventions).__name__}")
@@ -207,8 +210,31 @@ class BayesianNetwork(FactorGraph):
         )
         core = _core.Graph.from_arrays(select(joined(self._core.to_arrays(), roots), order))
         cut = carried(self, BayesianNetwork._wrap(self._titled(core, True), names))
-        vars(cut).update({key: value for key, value in vars(self).items() if key in ("_reversible", "_unseen")})
+        vars(cut).update({key: vars(self)[key] for key in vars(self).keys() & {"_reversible", "_unseen", "_is_fitted"}})
+        if invented := [(i, rows) for i, rows in self._invented if order[i] == i]:
+            cut._invented = invented
+            if not assume_tables:
+                cut._require_given_rows()
         return cut
+
+    def _reachable_rows(self, rows: Mapping[int, Sequence[int]]) -> Iterator[tuple[int, int]]:
+        """Yield each variable with those of its `rows` whose parents' states can occur, the last parent fastest."""
+        from ..inference import infer
+
+        result = infer(self, query=list(map(self._names.var, rows)), method="jtree")
+        for i, listed in rows.items():
+            chances = result.factor_marginal(i).values.sum(axis=-1).ravel()
+            yield from ((i, row) for row in listed if chances[row] > 0)
+
+    def _require_given_rows(self) -> None:
+        for i, row in self._reachable_rows(dict(self._invented)):
+            family = Family(self._names, i, self._core.given_scope(i)[:-1])
+            states = [int(s) for s in np.unravel_index(row, family.rows)]
+            if family.count > 1 and not np.ptp(self.factors[i].values[tuple(states)]):  # else it was written since
+                raise NotIdentifiable(
+                    f"the intervention leads to {family.place(states)}, for which the file gave no probabilities; "
+                    "write them, or pass assume_tables=True to `do` to take them as uniform"
+                )
 
     def _causal_graph(self, hidden: Variables, confounded: Any) -> CausalGraph:
         from .identification import CausalGraph, parent_sets
@@ -234,11 +260,12 @@ class BayesianNetwork(FactorGraph):
 def parent_lists(parents: Parents, cpds: Mapping[Any, Any]) -> dict[Hashable, list[Hashable]]:
     """Return the parents of each child, from a mapping or from arcs. A set will do where a table names its axes."""
     given: Any = parents
-    lists: dict[Hashable, list[Hashable]] = {child: [] for child in given} if is_parent_mapping(given) else {}
+    by_child = is_parent_mapping(given)
+    lists: dict[Hashable, list[Hashable]] = {child: [] for child in given} if by_child else {}
     for parent, child in read_arcs(given, "parents", cpds):
         lists.setdefault(child, []).append(parent)
     for child, listed in lists.items():
-        unordered = isinstance(given[child] if is_parent_mapping(given) else given, set | frozenset)
+        unordered = isinstance(given[child] if by_child else given, (set, frozenset))
         if unordered and len(listed) > 1 and set(_named_parents(cpds.get(child), cpds, child)) != set(listed):
             raise InvalidType(f"the parents of {child!r} must be a list, since their order matters, not a set")
     return lists
@@ -273,13 +300,15 @@ def network_of(
         listed = parents.get(name)
         if listed is None:
             listed = _named_parents(table, index, name)
-        arcs[index[name]] = above = [number(parent, f"is a parent of {name!r}") for parent in listed]
+        try:
+            arcs[index[name]] = above = [index[parent] for parent in listed]
+        except (KeyError, TypeError):
+            above = [number(parent, f"is a parent of {name!r}") for parent in listed]  # which says who is unknown
         if len(set(above)) < len(above):
             raise InvalidInput(f"{name!r} has the same parent twice: {listed}")
     tables, factors = list(cpds.values()), {}
     for i in _parents_first(arcs, names):
-        family = Family(names, i, arcs[i])
-        factors[i] = tables[i].factor(family) if isinstance(tables[i], Node) else read_table(tables[i], family)
+        factors[i] = read_table(tables[i], Family(names, i, arcs[i]))
     core = _core.Graph([factors[i]._core for i in range(len(index))], [])
     return core.as_network(*names.as_text()), names
 
