@@ -17,7 +17,8 @@ from ..labelled import is_pandas, labels_of
 from .family import Family, Node
 from .tables import distribution, read_table
 
-_AFFIRMATIVE = {"1", "true", "t", "yes", "y", "on", "present"}
+_AFFIRMATIVE = {"1", "true", "t", "yes", "y", "on", "present", "positive"}
+_NEGATIVE = {"0", "false", "f", "no", "n", "off", "absent", "negative", "none"}
 
 
 def _keyed(given: Any) -> Any:
@@ -56,7 +57,8 @@ class NoisyOr(Node):
         The chance that the node is on when every parent is off.
     on : mapping, optional
         The state that means "on", for the node or any parent. By default it is the second state, unless the first is
-        spelt 1, true, t, yes, y, on or present.
+        a word for yes (1, true, t, yes, y, on, present, positive) or the second is one for no (0, false, f, no, n, off,
+        absent, negative, none).
 
     Examples
     --------
@@ -80,8 +82,9 @@ class NoisyOr(Node):
             raise InvalidInput(f"{family.place()} is a noisy-OR, but {name!r} has {len(states)} states; use NoisyMax")
         if self.on is not None and name in self.on:
             return family.state(i, self.on[name])
-        first, second = (str(state).lower() in _AFFIRMATIVE for state in states)
-        return 0 if first and not second else 1
+        words = [str(state).lower() for state in states]
+        first, second = ((word in _AFFIRMATIVE) - (word in _NEGATIVE) for word in words)
+        return 0 if first > second else 1
 
     def factor(self, family: Family) -> Factor:
         """Return the table for one node."""
