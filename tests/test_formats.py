@@ -282,6 +282,7 @@ def test_evidence_and_queries_fit_the_model(tmp_path):
 
 
 REFUSED = {
+    "pgmpy-survey.uai": "child changes slowest",
     "agrum-reader3.bif": "'n6' needs 12 numbers",
     "carpo.bif": "incomplete: the row of 'N5'",
     "continuous-hugin-class.oobn": "'continuous'",

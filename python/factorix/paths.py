@@ -155,7 +155,8 @@ def _replace(target: str, parts: Iterable[bytes], mode: int | None) -> None:
     file = os.open(scratch, _TO_CREATE, 0o666 if mode is None else stat.S_IMODE(mode))
     try:
         try:
-            for rest in map(memoryview, parts):
+            for part in parts:
+                rest = memoryview(part)
                 while rest:
                     rest = rest[os.write(file, rest) :]
             if mode is not None and os.fstat(file).st_mode != mode:  # the umask has narrowed it

@@ -148,7 +148,7 @@ class Incoming:
             ):  # two slices do not show what can occur in later ones
                 raise FormatError(self.draft.zero_row_complaint(i, nodes[i].zero_rows[0], ""))
         try:
-            reached = zeros and next(network._reachable_rows({i: list(rows) for i, rows in zeros.items()}), None)
+            reached = next(network._reachable_rows({i: list(rows) for i, rows in zeros.items()}), None) if zeros else None
             why = ", and its parents' states can occur"
         except TooLarge:
             reached = min((i, min(rows)) for i, rows in zeros.items())
@@ -166,5 +166,6 @@ class Incoming:
         if not any(parent.mirrored for parent in parents):
             return rows
         shape = [len(parent.states) for parent in parents]
-        numbers = np.flip(np.arange(math.prod(shape)).reshape(shape), [a for a, p in enumerate(parents) if p.mirrored])
+        mirrored = tuple(axis for axis, parent in enumerate(parents) if parent.mirrored)
+        numbers = np.flip(np.arange(math.prod(shape)).reshape(shape), mirrored)
         return [numbers.item(row) for row in rows]
