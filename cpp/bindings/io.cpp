@@ -31,15 +31,16 @@ Pairs pairs_of(const Properties& properties) {
     return pairs;
 }
 
-template <class Read>
-void bind_reader(py::module_& module, const char* function, Read* read) {
+/// A draft points into the text, which it therefore keeps alive.
+template <class Result, class Read, class... Lifetime>
+void bind_reader(py::module_& module, const char* function, Read* read, Lifetime... lifetime) {
     module.def(
         function,
         [read](const py::bytes& data, const std::string& name) {
             const std::string_view text = data;
-            return FactorGraph(released(py::none(), [&](const Progress& p) { return read(text, name, p); }));
+            return Result(released(py::none(), [&](const Progress& p) { return read(text, name, p); }));
         },
-        "data"_a, "name"_a);
+        "data"_a, "name"_a, lifetime...);
 }
 
 template <class Write>
@@ -51,17 +52,6 @@ void bind_writer(py::module_& module, const char* function, Write* write) {
             return py::bytes(released(py::none(), [&](const Progress& p) { return write(model, p); }));
         },
         "graph"_a);
-}
-
-template <class Read>
-void bind_draft_reader(py::module_& module, const char* function, Read* read) {
-    module.def(
-        function,
-        [read](const py::bytes& data, const std::string& name) {
-            const std::string_view text = data;
-            return released(py::none(), [&](const Progress& p) { return read(text, name, p); });
-        },
-        "data"_a, "name"_a, py::keep_alive<0, 1>());
 }
 
 template <class Write>
@@ -210,19 +200,19 @@ void bind_network_text(py::module_& module) {
 }  // namespace
 
 void bind_io(py::module_& module) {
-    bind_reader(module, "read_fg", read_fg);
-    bind_reader(module, "read_uai", read_uai);
-    bind_reader(module, "read_cnf", read_cnf);
+    bind_reader<FactorGraph>(module, "read_fg", read_fg);
+    bind_reader<FactorGraph>(module, "read_uai", read_uai);
+    bind_reader<FactorGraph>(module, "read_cnf", read_cnf);
     bind_writer(module, "write_fg", write_fg);
     bind_writer(module, "write_uai", write_uai);
     bind_evidence(module);
     bind_node(module);
     bind_draft(module);
-    bind_draft_reader(module, "bif_draft", detail::bif_draft);
-    bind_draft_reader(module, "hugin_draft", detail::hugin_draft);
-    bind_draft_reader(module, "netica_draft", detail::netica_draft);
-    bind_draft_reader(module, "xdsl_draft", detail::xdsl_draft);
-    bind_draft_reader(module, "xmlbif_draft", detail::xmlbif_draft);
+    bind_reader<NetworkDraft>(module, "bif_draft", detail::bif_draft, py::keep_alive<0, 1>());
+    bind_reader<NetworkDraft>(module, "hugin_draft", detail::hugin_draft, py::keep_alive<0, 1>());
+    bind_reader<NetworkDraft>(module, "netica_draft", detail::netica_draft, py::keep_alive<0, 1>());
+    bind_reader<NetworkDraft>(module, "xdsl_draft", detail::xdsl_draft, py::keep_alive<0, 1>());
+    bind_reader<NetworkDraft>(module, "xmlbif_draft", detail::xmlbif_draft, py::keep_alive<0, 1>());
     bind_network_writer(module, "bif_text", detail::bif_text);
     bind_network_writer(module, "hugin_text", detail::hugin_text);
     bind_network_writer(module, "xmlbif_text", detail::xmlbif_text);

@@ -21,7 +21,7 @@ py::array_t<Index> members(const detail::VariableMask& mask) {
 
 /// The length of each of `count` lists, and their items end to end.
 template <class List>
-std::pair<py::array_t<Index>, py::array_t<Index>> flattened(Index count, const List& list) {
+std::pair<py::array_t<Index>, py::array_t<Index>> end_to_end(Index count, const List& list) {
     std::vector<Index> lengths, items;
     for (Index k = 0; k < count; ++k) {
         lengths.push_back(static_cast<Index>(list(k).size()));
@@ -30,8 +30,8 @@ std::pair<py::array_t<Index>, py::array_t<Index>> flattened(Index count, const L
     return {to_array(std::move(lengths)), to_array(std::move(items))};
 }
 
-auto flattened(const detail::IndexLists& lists) {
-    return flattened(lists.size(), [&](Index k) { return lists[k]; });
+auto end_to_end(const detail::IndexLists& lists) {
+    return end_to_end(lists.size(), [&](Index k) { return lists[k]; });
 }
 
 template <auto sampler>
@@ -63,10 +63,10 @@ void bind_networks(py::module_& module) {
     module.def("separated", [](G g, Indices a, Indices b, Indices given) { return detail::separated(g, a, b, given); });
     module.def("d_separated",
                [](G g, Indices a, Indices b, Indices given) { return detail::d_separated(g, a, b, given); });
-    module.def("parent_lists", [](G g) { return flattened(g.num_vars(), [&](Index i) { return g.parents(i); }); });
-    module.def("neighbour_lists", [](G g) { return flattened(detail::neighbour_lists(g)); });
+    module.def("parent_lists", [](G g) { return end_to_end(g.num_vars(), [&](Index i) { return g.parents(i); }); });
+    module.def("neighbour_lists", [](G g) { return end_to_end(detail::neighbour_lists(g)); });
     module.def("maximal_cliques", [](G g) {
-        return flattened(released(py::none(), [&](const Progress& progress) {
+        return end_to_end(released(py::none(), [&](const Progress& progress) {
             return detail::maximal_cliques(detail::neighbour_lists(g), progress);
         }));
     });

@@ -11,16 +11,12 @@ namespace {
 using detail::learn::Parents;
 using Texts = std::vector<Settings::Item>;
 
-StructureOptions structure_options(const Texts& texts) {
-    Settings settings;
-    for (const auto& [key, value] : texts) settings.set(key, value);
-    return detail::read_options<StructureOptions>(std::move(settings), "learn_structure");
-}
-
 StructureOptions search_options(const Texts& texts, std::vector<Arc> required, std::vector<Arc> forbidden,
                                 std::vector<Arc> start, Interventions interventions, std::optional<Index> target,
                                 std::optional<Index> root) {
-    StructureOptions options = structure_options(texts);
+    Settings settings;
+    for (const auto& [key, value] : texts) settings.set(key, value);
+    auto options = detail::read_options<StructureOptions>(std::move(settings), "learn_structure");
     options.required = std::move(required);
     options.forbidden = std::move(forbidden);
     options.start = std::move(start);

@@ -56,14 +56,6 @@ FACTORIX_API std::string hugin_text(const Model& model, const FileProperties& pr
     return std::move(write).text();
 }
 
-inline void require_chance_nodes(const NetworkDraft& draft) {
-    for (const DraftNode& node : draft.nodes) {
-        if (node.kind == NodeKind::chance) continue;
-        draft.fail(node.declared, excerpt(node.name), " is a ", node.has_states() ? "decision" : "utility",
-                   " node; Python reads influence diagrams");
-    }
-}
-
 inline constexpr std::string_view how_to_fit =
     "; to fit the network to data, give the file to fit, or in Python load it with allow_incomplete=True";
 
@@ -160,7 +152,11 @@ FACTORIX_API std::string zero_row_complaint(const NetworkDraft& draft, Index i, 
 }
 
 FACTORIX_API Model complete_network(NetworkDraft draft) {
-    require_chance_nodes(draft);
+    for (const DraftNode& node : draft.nodes) {
+        if (node.kind == NodeKind::chance) continue;
+        draft.fail(node.declared, excerpt(node.name), " is a ", node.has_states() ? "decision" : "utility",
+                   " node; Python reads influence diagrams");
+    }
     Model network = build_network(draft, false);
     for (Index i = 0; i < draft.nodes.size(); ++i) {
         const DraftNode& node = draft.nodes[i];

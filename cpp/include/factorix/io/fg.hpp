@@ -13,7 +13,8 @@ namespace factorix::detail {
 /// A variable exists only by appearing in a factor, so that the whole file is read before any table is laid out.
 class FgReader {
 public:
-    explicit FgReader(Scanner& in) : in_(in) {}
+    FgReader(std::string_view text, std::string_view name, const Progress& progress)
+        : in_(text, name, plain_syntax, progress) {}
 
     Model read() {
         const std::size_t count = in_.count("the number of factors");
@@ -92,7 +93,7 @@ private:
         return std::move(builder).build();
     }
 
-    Scanner& in_;
+    Scanner in_;
     std::vector<Listed> factors_;
     std::vector<Var> vars_, members_;
     std::vector<std::pair<std::size_t, double>> entries_;
@@ -110,11 +111,6 @@ inline void write_fg_factor(Writer& write, Span<const Var> vars, Span<const doub
     for (std::size_t k = 0; k < entries.size(); ++k) {
         if (entries[k] != 0) write(k, ' ', entries[k], '\n');
     }
-}
-
-inline Model fg_model(std::string_view text, std::string_view name, const Progress& progress) {
-    Scanner in(text, name, plain_syntax, progress);
-    return FgReader(in).read();
 }
 
 inline std::string fg_text(const Model& given, const Progress& progress) {

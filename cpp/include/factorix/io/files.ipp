@@ -95,7 +95,7 @@ inline void write_file(const std::filesystem::path& path, std::string_view text)
 }  // namespace detail
 
 FACTORIX_API Model read_fg(std::string_view text, std::string_view name, const Progress& progress) {
-    return detail::fg_model(text, name, progress);
+    return detail::FgReader(text, name, progress).read();
 }
 
 FACTORIX_API Model read_uai(std::string_view text, std::string_view name, const Progress& progress) {

@@ -27,7 +27,8 @@ public:
                 read_class(in_.last());
             } else if (in_.accept("net")) {
                 if (!in_.sees('{')) in_.skip_token();
-                read_attributes([&](std::string_view key) { draft_.properties.emplace_back(key, raw_value()); });
+                read_attributes(
+                    [&](std::string_view key) { draft_.properties.emplace_back(key, in_.raw_value("{}")); });
             } else {
                 read_node_or_potential();
             }
@@ -45,7 +46,7 @@ private:
             const std::size_t start = in_.last();
             const std::string_view key = in_.word();
             if (!key.empty() && in_.accept('=')) {
-                draft_.properties.emplace_back(key, raw_value());
+                draft_.properties.emplace_back(key, in_.raw_value("{}"));
                 in_.expect(';');
             } else {
                 in_.seek(start);
@@ -65,16 +66,6 @@ private:
             read_value(key);
             in_.expect(';');
         }
-    }
-
-    std::string_view raw_value() {
-        const std::size_t start = in_.next();
-        std::size_t end = start;
-        for (; !in_.sees(';'); end = in_.place()) {
-            if (in_.at_end() || in_.sees('}') || in_.sees('{')) in_.expected("';'");
-            in_.skip_token();
-        }
-        return in_.text().substr(start, end - start);
     }
 
     std::string read_name(std::string_view what) { return std::string(in_.text_token(what, spare_)); }
@@ -122,11 +113,11 @@ private:
             } else if (key == "state_values") {
                 node.values = read_numbers(Number::bound);
             } else if (key == "subtype") {
-                subtype = raw_value();
+                subtype = in_.raw_value("{}");
             } else if (key == "factorix_name") {
                 node.name = read_name("a name");
             } else {
-                node.properties.emplace_back(key, raw_value());
+                node.properties.emplace_back(key, in_.raw_value("{}"));
             }
         });
         const bool intervals = is_spelt(subtype, "interval");
@@ -157,7 +148,7 @@ private:
                 return;
             }
             if (key != "data" && is_spelt(key, "data")) in_.fail(place, "the attribute 'data' must be in lower case");
-            const std::string_view value = node.table_properties.emplace_back(key, raw_value()).second;
+            const std::string_view value = node.table_properties.emplace_back(key, in_.raw_value("{}")).second;
             if (key == "model_data" && value.find_first_not_of("(), \t\r\n") != value.npos) has_expression = true;
         });
         if (!has_data && has_expression) {

@@ -58,30 +58,18 @@ private:
             const std::size_t place = in_.last();
             const std::string_view key = read_word("a statement or '}'");
             if (in_.accept('=')) {
-                if (!read_value(key)) properties.emplace_back(key, raw_value());
+                if (!read_value(key)) properties.emplace_back(key, in_.raw_value("}="));
             } else {
                 const std::string_view name = in_.sees('{') ? "" : read_word("'=' or a name");
                 if (!in_.sees('{')) in_.expected("'{' (inheritance is not supported)");
                 const std::size_t start = in_.last();
                 if (!read_inner(key, name, place)) {
                     in_.seek(start);
-                    properties.emplace_back(concat(key, ' ', name), raw_value());
+                    properties.emplace_back(concat(key, ' ', name), in_.raw_value("}="));
                 }
             }
             in_.expect(';');
         }
-    }
-
-    std::string_view raw_value() {
-        const std::size_t start = in_.next();
-        std::size_t end = start;
-        for (std::size_t depth = 0; depth > 0 || !in_.sees(';'); end = in_.place()) {
-            if (in_.at_end() || (depth == 0 && (in_.sees('}') || in_.sees('=')))) in_.expected("';'");
-            if (in_.sees('{')) ++depth;
-            if (in_.sees('}')) --depth;
-            in_.skip_token();
-        }
-        return in_.text().substr(start, end - start);
     }
 
     /// The mark for a row that has no numbers, or else 0.
@@ -168,7 +156,7 @@ private:
 
     void read_own_fields(Properties& properties) {
         const std::size_t start = in_.next();
-        if (raw_value().find(own_prefix) == std::string_view::npos) return;
+        if (in_.raw_value("}=").find(own_prefix) == std::string_view::npos) return;
         in_.seek(start);
         Properties fields;
         read_block(fields, [](auto...) { return false; }, [](auto...) { return false; });

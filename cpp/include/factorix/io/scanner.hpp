@@ -185,6 +185,19 @@ public:
         }
     }
 
+    /// The text up to the next semicolon outside braces. One of the `strays` there shows that it was left out.
+    std::string_view raw_value(std::string_view strays) {
+        const std::size_t start = next();
+        std::size_t end = start;
+        for (std::size_t depth = 0; depth > 0 || !sees(';'); end = at_) {
+            if (at_end() || (depth == 0 && strays.find(peek()) != strays.npos)) expected("';'");
+            if (sees('{')) ++depth;
+            if (sees('}')) --depth;
+            skip_token();
+        }
+        return text_.substr(start, end - start);
+    }
+
     std::uint64_t integer(std::string_view what) {
         const std::optional<std::uint64_t> value = to_number<std::uint64_t>(word());
         if (value) return *value;
