@@ -62,3 +62,14 @@ def integers(values: ArrayLike, what: str) -> Integers:
     if not (np.isfinite(real).all() and (real == np.round(real)).all()):
         raise InvalidInput(f"{what} must be whole numbers")
     return real.astype(np.int64)
+
+
+def checked_weights(weights: Any, rows: int, first_row: int = 0) -> Floats:
+    """Return a finite weight, not negative, for each of so many rows."""
+    numbers = floats(weights, "the weights")
+    if numbers.shape != (rows,):
+        raise InvalidInput(f"there are {rows} rows, but the weights have shape {numbers.shape}")
+    wrong = ~((numbers >= 0) & (numbers < float("inf")))
+    if wrong.any():
+        raise InvalidInput(f"row {first_row + wrong.argmax()}: a weight cannot be {numbers[wrong.argmax()]}")
+    return numbers

@@ -331,11 +331,8 @@ class NetworkClassifier(_Classifier):
         return hasattr(self, "network_") or isinstance(self.network, FactorGraph)
 
     def _ready(self) -> None:
-        if (
-            not hasattr(self, "n_features_in_")
-            and self.network is not getattr(self, "network_", None)
-            and isinstance(self.network, FactorGraph)
-        ):
+        is_given = isinstance(self.network, FactorGraph) and not hasattr(self, "n_features_in_")
+        if is_given and self.network is not getattr(self, "network_", None):
             self._adopt(self.network, self._own_target(), None)
         super()._ready()
 

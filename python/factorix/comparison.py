@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, overload
 
@@ -73,9 +73,6 @@ class Comparison(Sequence[Trial]):
     def __len__(self) -> int:
         return len(self._trials)
 
-    def __iter__(self) -> Iterator[Trial]:
-        return iter(self._trials)
-
     @overload
     def __getitem__(self, key: int | str) -> Trial: ...
     @overload
@@ -118,9 +115,8 @@ class Comparison(Sequence[Trial]):
         rows = [["method", *(name.replace("_z", " Z").replace("_", " ") for name in formats), "outcome"]]
         for trial in self:
             numbers = ["-" if (x := getattr(trial, name)) is None else format(x, how) for name, how in formats.items()]
-            rows.append(
-                [trial.method, *numbers, trial.failure or ("converged" if trial.converged else "not converged")]
-            )
+            outcome = trial.failure or ("converged" if trial.converged else "not converged")
+            rows.append([trial.method, *numbers, outcome])
         return rows
 
     def __repr__(self) -> str:
@@ -188,13 +184,11 @@ def _trial(model: FactorGraph, method: str, baseline: Result, factors: bool, opt
             np.abs(result.factor_marginal(f).values - baseline.factor_marginal(f).values).sum() / 2
             for f in range(len(model.factors) if factors else 0)
         ]
-        of_factors: tuple[float | None, float | None] = (
-            _max_and_mean(np.array(factor_errors)) if factors else (None, None)
-        )
+        most, mean = _max_and_mean(np.array(factor_errors)) if factors else (None, None)
         log_z_error = _log_z_error(result, baseline)
     except (Unsupported, TooLarge, OutOfTime, ImpossibleEvidence) as error:
         return Trial(method, failure=str(error))
-    return Trial(method, seconds, result.iterations, result.converged, *_max_and_mean(errors), *of_factors, log_z_error)
+    return Trial(method, seconds, result.iterations, result.converged, *_max_and_mean(errors), most, mean, log_z_error)
 
 
 def _max_and_mean(errors: np.ndarray[Any, Any]) -> tuple[float, float]:

@@ -1,34 +1,14 @@
 """Errors and warnings. Every error derives from `FactorixError` and from the fitting built-in."""
 
-from ._core import (
-    FactorixError,
-    FileError,
-    FormatError,
-    ImpossibleEvidence,
-    InvalidInput,
-    OutOfTime,
-    TooLarge,
-    UnknownName,
-    Unsupported,
-)
-
-__all__ = [
-    "ConvergenceWarning",
-    "FactorixError",
-    "FileError",
-    "FileWarning",
-    "FormatError",
-    "ImpossibleEvidence",
-    "InvalidInput",
-    "InvalidType",
-    "MissingExtra",
-    "NotIdentifiable",
-    "OutOfRange",
-    "OutOfTime",
-    "TooLarge",
-    "UnknownName",
-    "Unsupported",
-]
+from ._core import FactorixError as FactorixError
+from ._core import FileError as FileError
+from ._core import FormatError as FormatError
+from ._core import ImpossibleEvidence as ImpossibleEvidence
+from ._core import InvalidInput as InvalidInput
+from ._core import OutOfTime as OutOfTime
+from ._core import TooLarge as TooLarge
+from ._core import UnknownName as UnknownName
+from ._core import Unsupported as Unsupported
 
 # Where inference has found findings that clash, it sets these on the error.
 for _attribute in ("evidence", "likelihood", "minimal"):

@@ -84,6 +84,26 @@ def positions(labels: Sequence[Any], states: Sequence[Hashable], what: str, name
     return found
 
 
+def as_pandas(table: Any) -> Any:
+    """Return a frame or a Series of any library as one of pandas."""
+    return table if is_pandas(table) else table.to_pandas()
+
+
+def in_order(given: Any, labels: AxisStates, what: str) -> Any:
+    """Return a frame's columns, or a Series, as an array in the order of `labels`; anything else as it is."""
+    if not is_frame(given) and not is_pandas(given):
+        return given
+    table = as_pandas(given)
+    own, values = labels_of(table.axes[-1]), table.to_numpy()
+    if labels is None and not all(isinstance(label, int) for label in own):
+        return values
+    labels = range(len(own)) if labels is None else labels
+    places = positions(own, labels, what)
+    if sorted(places.tolist()) != list(range(len(labels))):
+        raise InvalidInput(f"{what} must have each of {abridged(labels)} once, not {abridged(own)}")
+    return values[..., np.argsort(places)]
+
+
 def aligned(
     given: Any,
     names: Sequence[Hashable],
@@ -150,7 +170,7 @@ def axis_names(given: Any, variables: Container[Hashable] = ()) -> list[Hashable
 
 def _indexed(frame: Any, variables: Container[Hashable]) -> Any:
     """Return a pandas frame with the columns that hold variables moved to its index, unless that holds some."""
-    frame = frame if is_pandas(frame) else frame.to_pandas()
+    frame = as_pandas(frame)
     if list(frame.index.names) != [None] or isinstance(labels_of(frame.columns), range):
         return frame
     # A column of numbers that is called by a number holds the entries for the state with that number.
@@ -267,11 +287,8 @@ class _Reader:
         if not is_frame(given):
             return floats(given.to_numpy(), place), _levels(given.index, (-1,))
         frame = _indexed(given, [*wanted, "state"] if len(wanted) == 1 and len(given) > 1 else wanted)
-        values, rows, columns = (
-            floats(frame.to_numpy(), place),
-            _levels(frame.index, (-1, 1)),
-            _levels(frame.columns, (1, -1)),
-        )
+        values = floats(frame.to_numpy(), place)
+        rows, columns = _levels(frame.index, (-1, 1)), _levels(frame.columns, (1, -1))
         if len(rows) + len(columns) > len(wanted):
             if len(frame) == 1 and len(columns) == len(wanted) and not set(frame.index.names) & set(wanted) - {None}:
                 return values, columns

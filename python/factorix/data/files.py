@@ -146,9 +146,8 @@ class _Text:
         known = {str(key).strip(): i for i, key in enumerate(names.keys)}
         with self._lines() as text:
             lines = io.StringIO(text.read(_HEAD_CHARACTERS) + text.readline(), newline="")
-        head = (lines.read() if suffix == ".arff" else "".join(itertools.islice(lines, _HEAD_LINES))).removeprefix(
-            "\ufeff"
-        )
+        head = lines.read() if suffix == ".arff" else "".join(itertools.islice(lines, _HEAD_LINES))
+        head = head.removeprefix("\ufeff")
         delimiter = "," if self._content is not None else file.delimiter
         layout = (
             arff_layout(head) if suffix == ".arff" else delimited_layout(head, suffix, delimiter, file.header, known)
@@ -179,11 +178,8 @@ class _Text:
         """Yield each chunk once it is known what its markers mean, and whether its repeats of the header are cases."""
         spelt = {name: () if isinstance(each, range) else set(map(str, each)) for name, each in self._states.items()}
         survey, repeats = Survey(self._declared, spelt), Repeats(self._columns, self._states)
-        if (
-            self._file.header is None
-            and repeats.are_cases
-            and all(str(n) == n and is_numeral(n) for n in self.layout.names)
-        ):
+        numeric_names = all(str(name) == name and is_numeral(name) for name in self.layout.names)
+        if self._file.header is None and repeats.are_cases and numeric_names:
             warnings.warn(
                 f"{self._source}: the first row is taken as a header, since it has the model's names. "
                 "It could also be a case; say which (header=True or False, --header or --no-header)",
@@ -218,10 +214,8 @@ class _Text:
         schema = pa.schema([(str(k), pa.string()) for k in range(len(names))])
         batches: Iterable[Any] = self._batches(schema) if self._has_rows else ()
         for batch in [pa.Table.from_batches(list(batches), schema)] if whole else batches:
-            yield (
-                {name: self._column(name, cells) for name, cells in zip(names, batch.columns) if name != ""},
-                len(batch),
-            )
+            columns = {name: self._column(name, cells) for name, cells in zip(names, batch.columns) if name != ""}
+            yield columns, len(batch)
 
     def _batches(self, schema: Any) -> Iterator[Any]:
         layout, arrow = self.layout, self._pa.csv

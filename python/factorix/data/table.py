@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Hashable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, TypeAlias
@@ -114,12 +115,12 @@ class Table:
 
     def select(self, names: Iterable[Hashable]) -> Table:
         """Return a table of these columns."""
-        keys = [self.key(name) for name in listed(names)]
+        keys = [self.key(name) for name in _listed(names)]
         return self.replaced({key: self._columns[key] for key in keys})
 
     def drop(self, names: Iterable[Hashable]) -> Table:
         """Return a table without these columns."""
-        unwanted = {self.key(name) for name in listed(names)}
+        unwanted = {self.key(name) for name in _listed(names)}
         return self.select([key for key in self._columns if key not in unwanted])
 
     def take(self, rows: Any) -> Table:
@@ -156,23 +157,17 @@ class Table:
     def blank_rows(self) -> NDArray[np.bool_] | None:
         """Return which rows of a text file are nothing but delimiters, as spreadsheets leave them, if any can be."""
         columns = list(self._columns.values())
-        if (
-            self.numbered
-            or len(columns) < 2
-            or not all(isinstance(c, Column) and c.spelt and "" in c.values for c in columns)
-        ):
+        all_have_blanks = all(isinstance(c, Column) and c.spelt and "" in c.values for c in columns)
+        if self.numbered or len(columns) < 2 or not all_have_blanks:
             return None
-        blank = np.ones(self._rows, bool)
-        for column in columns:
-            blank &= column.holds("")
-        return blank
+        return np.asarray(functools.reduce(np.logical_and, (column.holds("") for column in columns)))
 
     def place(self, row: int, name: Hashable) -> str:
         """Return where a cell is, for an error."""
         return f"{self.source + ': ' if self.source else ''}row {self.first_row + row}, column {name!r}"
 
 
-def listed(names: Any) -> list[Any]:
+def _listed(names: Any) -> list[Any]:
     """Return one name, or several, as a list."""
     return [names] if isinstance(names, str | int) else list(names)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -79,9 +80,7 @@ class InfluenceDiagram:
         for what, mapping in given.items():
             if not isinstance(mapping, Mapping):
                 raise InvalidType(f"{what} must be a mapping from the nodes' names, not {type(mapping).__name__}")
-        if twice := [
-            key for key in (*decisions, *utilities) if (key in cpds) + (key in decisions) + (key in utilities) > 1
-        ]:
+        if twice := [key for key, count in Counter([*cpds, *decisions, *utilities]).items() if count > 1]:
             raise InvalidInput(f"{twice[0]!r} names two nodes; each is a chance node, a decision or a utility")
         options = {key: declared_states(each, f"options of {key!r}") for key, each in decisions.items()}
         options |= dict.fromkeys(utilities, ("utility",))
@@ -232,11 +231,8 @@ class InfluenceDiagram:
         return cls._wrap(Nodes(network, decisions, tables, _weights(names, weights, tables)))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            "version": 1,
-            **self._saved_fields(),
-            "attributes": {k: v for k, v in vars(self).items() if k != "_nodes"},
-        }
+        attributes = {key: value for key, value in vars(self).items() if key != "_nodes"}
+        return {"version": 1, **self._saved_fields(), "attributes": attributes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] != 1:

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from .. import _core
 from ..arguments import Floats, floats, whole_number
 from ..errors import ConvergenceWarning, InvalidInput
-from ..labelled import aligned, is_pandas
+from ..labelled import aligned, in_order, is_pandas
 from ..progress import ProgressLike, watched
 from .exact import Bits, ExactDecoder
-from .matrices import BinaryMatrix, bits_of, in_order, read_code, read_matrix
+from .matrices import BinaryMatrix, Labels, bits_of, read_code, read_matrix
 
 _NONE = np.zeros(0, np.uint8)
 
@@ -186,12 +186,10 @@ class Decoder:
         if llr is None and (syndromes is None or self._priors is None):
             raise InvalidInput("give syndromes or llr" if syndromes is None else "a decoder with no priors needs llr")
         if syndromes is not None:
-            given = _rows(
-                in_order(syndromes, self._checks.row_labels, "the syndromes"), self.num_checks, "the syndromes"
-            )
+            given = _rows(syndromes, self._checks.row_labels, self.num_checks, "the syndromes")
             syndromes = bits_of(given, "the syndromes")
         if llr is not None:
-            llr = floats(_rows(in_order(llr, self._checks.column_labels, "llr"), self.num_bits, "llr"), "llr")
+            llr = floats(_rows(llr, self._checks.column_labels, self.num_bits, "llr"), "llr")
         if syndromes is not None and llr is not None and len(syndromes) != len(llr):
             raise InvalidInput(f"there are {len(syndromes)} rows of syndromes, but {len(llr)} of llr")
         return len(llr if syndromes is None else syndromes), syndromes, llr
@@ -226,9 +224,8 @@ class Decoder:
                 self._checks, self._observables, self._llr if key else np.zeros(self.num_bits), **options
             )
         tree, held = self._trees[key], np.ones(len(syndromes), np.bool_)
-        answer, probability = (tree.likeliest_bits if self._observables is None else tree.likeliest_observables)(
-            syndromes, llr
-        )
+        likeliest = tree.likeliest_bits if self._observables is None else tree.likeliest_observables
+        answer, probability = likeliest(syndromes, llr)
         bits, observables = (answer, None) if self._observables is None else (None, answer)
         beliefs = tree.llr(syndromes, llr) if soft else None
         return Decoding(bits, observables, held, held.copy(), np.zeros(len(held), np.uint32), beliefs, probability)
@@ -252,8 +249,9 @@ def _checked_priors(priors: Any, checks: BinaryMatrix) -> Floats:
     return chances
 
 
-def _rows(given: Any, width: int, what: str) -> NDArray[Any]:
-    """Return an array with `width` columns."""
+def _rows(given: Any, labels: Labels, width: int, what: str) -> NDArray[Any]:
+    """Return an array with `width` columns, in the order of `labels`."""
+    given = in_order(given, labels, what)
     if isinstance(given, list | tuple):
         for row, values in enumerate(given):
             if not hasattr(values, "__len__") or len(values) != width:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arguments import Floats, Integers, abridged, floats
+from ..arguments import Floats, Integers, floats
 from ..errors import FormatError, InvalidInput, TooLarge
 from ..extras import require
-from ..labelled import is_frame, is_pandas, labels_of, positions
+from ..labelled import in_order, is_pandas, labels_of
 from ..models.arrays import offsets_of
 from ..paths import name_of, printable, read_text, suffix_of
 
@@ -55,21 +55,6 @@ def _of_ones(rows: Any, columns: Any, shape: tuple[int, int]) -> BinaryMatrix:
         raise TooLarge("a code may have fewer than 2^32 checks, bits and ones")
     order = np.argsort(rows * shape[1] + columns, kind="stable")
     return BinaryMatrix(offsets_of(np.bincount(rows, minlength=shape[0])), columns[order], shape[1])
-
-
-def in_order(given: Any, labels: Labels, what: str) -> Any:
-    """Return a frame's columns, or a Series, as an array in the order of `labels`; anything else as it is."""
-    if not is_frame(given) and not is_pandas(given):
-        return given
-    table = given if is_pandas(given) else given.to_pandas()
-    own, values = labels_of(table.axes[-1]), table.to_numpy()
-    if labels is None and not all(isinstance(label, int) for label in own):
-        return values
-    labels = range(len(own)) if labels is None else labels
-    places = positions(own, labels, what)
-    if sorted(places.tolist()) != list(range(len(labels))):
-        raise InvalidInput(f"{what} must have each of {abridged(labels)} once, not {abridged(own)}")
-    return values[..., np.argsort(places)]
 
 
 def bits_of(given: Any, what: str) -> NDArray[np.uint8]:

@@ -74,9 +74,8 @@ def read_notes(file: Incoming) -> Notes:
         elif child.tag == "extensions":
             _keep(notes.model, extensions=child.others("genie"))
             for genie in child.children("genie"):
-                notes.model.title = (
-                    "" if genie.attributes.get("name") == "unknown" else genie.attributes.get("name", "")
-                )
+                name = genie.attributes.get("name", "")
+                notes.model.title = "" if name == "unknown" else name
                 _keep(notes.model, layout_attributes=genie.attributes_but("version", "app", "name"))
                 _read_layout(genie, notes.model, "", by_id, notes)
     return notes
@@ -96,9 +95,8 @@ def _read_layout(element: _Element, note: Annotation, key: str, nodes: Mapping[A
         elif child.tag in _STYLE:
             style |= {} if child.source == _STYLE[child.tag] else {child.tag: child.source}
         elif child.tag in ("node", "submodel"):
-            inner = (
-                nodes.get(id_, Annotation()) if child.tag == "node" else notes.submodels.setdefault(id_, Annotation())
-            )
+            is_node = child.tag == "node"
+            inner = nodes.get(id_, Annotation()) if is_node else notes.submodels.setdefault(id_, Annotation())
             inner.submodel = key
             _keep(inner, layout_attributes=child.attributes_but("id"))
             _read_layout(child, inner, id_, nodes, notes)
@@ -122,9 +120,8 @@ class Layout:
         return "".join([f"{indent}{source}\n" for source in sources])
 
     def root(self) -> str:
-        return (
-            f"<smile{self.attributes(_ROOT | self.network.extras(self.network.notes.model).get('attributes', {}))}>\n"
-        )
+        given = self.network.extras(self.network.notes.model).get("attributes", {})
+        return f"<smile{self.attributes(_ROOT | given)}>\n"
 
     def _text(self, tag: str, text: str, indent: str) -> str:
         text = text if text.isalnum() else self.network.xml(line_feeds(text).replace("\n", "\\n"))  # as GeNIe does
@@ -165,16 +162,14 @@ class Layout:
         if plate and not any(source.startswith("<plate") for source in layout):
             corner = [max(position[axis - 2] for position in positions.values()) + 2 * BOX[axis] for axis in (0, 1)]
             layout = [f'<plate leftwidth="20" rightwidth="20">0 0 {spelt(map(round, corner), " ")}</plate>', *layout]
-        head = {"version": "1.0", "app": "Factorix", "name": note.title or "unknown"} | extras.get(
-            "layout_attributes", {}
-        )
+        head = {"version": "1.0", "app": "Factorix", "name": note.title or "unknown"}
+        head |= extras.get("layout_attributes", {})
         parts = [f"  <extensions>\n    <genie{self.attributes(head)}>\n"]
         parts += [self._text("comment", note.comment, " " * 6) if note.comment else "", self.sources(layout, " " * 6)]
         parts += self._nested(held)
         parts.append(self.sources([source for *arc, source in extras.get("arcs", ()) if tuple(arc) in arcs], " " * 6))
-        return "".join(
-            [*parts, "    </genie>\n", self.sources(extras.get("extensions", ()), "    "), "  </extensions>\n"]
-        )
+        parts += ["    </genie>\n", self.sources(extras.get("extensions", ()), "    "), "  </extensions>\n"]
+        return "".join(parts)
 
     def _nested(self, held: dict[str, list[str]]) -> list[str]:
         """Return the nodes and submodels of the network, each submodel around what it holds."""

@@ -148,7 +148,9 @@ class Incoming:
             ):  # two slices do not show what can occur in later ones
                 raise FormatError(self.draft.zero_row_complaint(i, nodes[i].zero_rows[0], ""))
         try:
-            reached = next(network._reachable_rows({i: list(rows) for i, rows in zeros.items()}), None) if zeros else None
+            reached = (
+                next(network._reachable_rows({i: list(rows) for i, rows in zeros.items()}), None) if zeros else None
+            )
             why = ", and its parents' states can occur"
         except TooLarge:
             reached = min((i, min(rows)) for i, rows in zeros.items())

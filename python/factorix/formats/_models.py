@@ -80,7 +80,7 @@ def _parse(data: bytes, name: str, suffix: str, encoding: str | None, allow_inco
     if encoding is not None:
         data = decoded(data, name, encoding).encode(errors="surrogatepass")
     if suffix in _TABLES:
-        return wrapped(_TABLES[suffix][0](data, name))
+        return FactorGraph._wrap(_TABLES[suffix][0](data, name))
     if may_be_xml and (data[:1] == b"<" or _STARTS_AS_XML.match(data)):
         root = _XML_ROOT.search(data)
         suffix = "xdsl" if (root[1].lower() == b"smile" if root else suffix == "xdsl") else "xmlbif"

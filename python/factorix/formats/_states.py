@@ -28,6 +28,7 @@ _PARSERS: dict[str, Callable[[str], Hashable]] = {
     "float": float,
     "bool": {"True": True, "False": False}.__getitem__,
 }
+_TYPES: dict[str, Any] = {"str": str, "bool": (bool, np.bool_), "int": numbers.Integral, "float": (float, np.floating)}
 PLAIN = "str str"
 STAND_IN_FOR_INFINITY = 1e300
 """As the outer end of an interval. No measurement comes near it."""
@@ -55,13 +56,7 @@ class Scale(NamedTuple):
 
 def type_word(value: Any) -> str:
     """Return the type that a name will have when it is read back. Whatever is not a number becomes text."""
-    if isinstance(value, str):
-        return "str"
-    if isinstance(value, bool | np.bool_):
-        return "bool"
-    return (
-        "int" if isinstance(value, numbers.Integral) else "float" if isinstance(value, float | np.floating) else "str"
-    )
+    return next((word for word, types in _TYPES.items() if isinstance(value, types)), "str")
 
 
 def state_types(states: Sequence[Any]) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InvalidType
-from ..extras import require
+from ..frames import pandas
 from ..levels import Level
 from ..models.dynamic import Step
 from ..variables import Var
@@ -21,12 +21,8 @@ PLAIN = {str, int, bool, type(None)}
 """The types that JSON holds as they are, with finite floats and lists."""
 
 
-def _pandas() -> Any:
-    return require("pandas", "pandas")
-
-
 def _timestamp(text: str, zone: str | None) -> Any:
-    stamp = _pandas().Timestamp(text)
+    stamp = pandas().Timestamp(text)
     return stamp if zone is None else stamp.tz_convert(zone)
 
 
@@ -57,10 +53,10 @@ _TYPES: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
 }
 # pandas's are known by name, so that it is loaded only for a file that has one.
 _PANDAS: dict[str, tuple[Callable[[Any], Any], Callable[..., Any]]] = {
-    "Interval": (lambda span: [span.left, span.right, span.closed], lambda *ends: _pandas().Interval(*ends)),
+    "Interval": (lambda span: [span.left, span.right, span.closed], lambda *ends: pandas().Interval(*ends)),
     "Timestamp": (lambda time: [time.isoformat(), getattr(time.tz, "key", None)], _timestamp),
-    "Timedelta": (lambda span: [span.value], lambda nanoseconds: _pandas().Timedelta(nanoseconds)),
-    "Period": (lambda span: [span.ordinal, span.freqstr], lambda n, freq: _pandas().Period(ordinal=n, freq=freq)),
+    "Timedelta": (lambda span: [span.value], lambda nanoseconds: pandas().Timedelta(nanoseconds)),
+    "Period": (lambda span: [span.ordinal, span.freqstr], lambda n, freq: pandas().Period(ordinal=n, freq=freq)),
 }
 
 

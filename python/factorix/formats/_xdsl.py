@@ -14,6 +14,7 @@ from ..factor import Factor
 from ..graph import FactorGraph
 from ..models import DynamicBayesianNetwork
 from ..models.dynamic import ByPosition
+from ..models.products import Table
 from ..variables import Var
 from ._genie import PROGRAM, Layout, read_notes
 from ._outgoing import NetworkFormat, Outgoing
@@ -73,8 +74,7 @@ def _over(factor: Factor, parents: list[Any], wanted: list[Any], sizes: list[int
         ]
         *given, child = (Var(label, n) for label, n in enumerate([*sizes, len(lowest)]))
         return ByPosition(Factor.noisy_max(given, child, blocks, leak[0], highest_first=factor.highest_first))
-    table = factor.values.transpose([*(parents.index(key) for key in wanted if key in parents), len(parents)])
-    table = np.expand_dims(table, [a for a, key in enumerate(wanted) if key not in parents])
+    table = Table([*map(wanted.index, parents), len(wanted)], factor.values).over(range(len(wanted) + 1))
     return np.broadcast_to(table, (*sizes, table.shape[-1]))
 
 
@@ -215,9 +215,8 @@ def _noisy_max(factor: Factor, off: list[int]) -> str:
     leak, *blocks = _proposals(factor)
     orders = [[*(s for s in range(len(block)) if s != last), last] for block, last in zip(blocks, off)]
     numbers = np.concatenate([*(block[order] for block, order in zip(blocks, orders)), leak], axis=None)
-    strengths = (
-        f"      <strengths>{' '.join(str(s) for order in orders for s in order)}</strengths>\n" if orders else ""
-    )
+    states = " ".join(str(s) for order in orders for s in order)
+    strengths = f"      <strengths>{states}</strengths>\n" if orders else ""
     return f"{strengths}      <parameters>{spelt(numbers.tolist(), ' ')}</parameters>\n"
 
 

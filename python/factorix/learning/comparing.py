@@ -46,9 +46,8 @@ def equivalence_class(network: FactorGraph) -> EquivalenceClass:
     directed, undirected = ([(keys[a], keys[b]) for a, b in edges] for edges in _core.equivalence_class(network._core))
     if getattr(network, "_arcs_by_name", False):
         undirected = [(a, b) if by_name(a) < by_name(b) else (b, a) for a, b in undirected]
-        directed, undirected = (
-            sorted(each, key=lambda edge: tuple(map(by_name, edge))) for each in (directed, undirected)
-        )
+        for edges in directed, undirected:
+            edges.sort(key=lambda edge: tuple(map(by_name, edge)))
     return EquivalenceClass(directed, undirected)
 
 

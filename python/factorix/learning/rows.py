@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from .. import _core
-from ..arguments import Floats, abridged, floats
+from ..arguments import Floats, abridged, checked_weights
 from ..data.encoding import Encoder
 from ..data.files import TableFile
 from ..data.missing import Missing
@@ -169,17 +169,6 @@ def split_cases(table: Table, weights: Any) -> tuple[Table, Floats | None]:
     if blank is None or not blank.any():
         return table, checked
     return table.take(~blank), None if checked is None else checked[~blank]
-
-
-def checked_weights(weights: Any, rows: int, first_row: int = 0) -> Floats:
-    """Return a finite weight, not negative, for each of so many rows."""
-    numbers = floats(weights, "the weights")
-    if numbers.shape != (rows,):
-        raise InvalidInput(f"there are {rows} rows, but the weights have shape {numbers.shape}")
-    wrong = ~((numbers >= 0) & (numbers < float("inf")))
-    if wrong.any():
-        raise InvalidInput(f"row {first_row + wrong.argmax()}: a weight cannot be {numbers[wrong.argmax()]}")
-    return numbers
 
 
 def e_step(job: Job, source: Source, deadline: Deadline) -> EStep:

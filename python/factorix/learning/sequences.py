@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from ..arguments import Floats, Integers
+from ..arguments import Floats, Integers, checked_weights
 from ..data import Coding, Encoded, Missing, as_table
 from ..data.sources import is_dask
 from ..errors import UnknownName, Unsupported
@@ -19,7 +19,7 @@ from ..models.sequences import Sequences
 from ..names import Names
 from ..progress import Listener
 from .deadline import Deadline
-from .rows import EStep, Job, checked_weights
+from .rows import EStep, Job
 from .steps import StepReader, Steps, has_columns, static_states
 from .variables import model_over
 

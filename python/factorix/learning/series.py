@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from ..arcs import read_arcs
-from ..arguments import Floats, whole_number
+from ..arguments import Floats, checked_weights, whole_number
 from ..data import Table
 from ..data.states import StateRules
 from ..errors import InvalidInput
-from ..extras import require
+from ..frames import pandas
 from ..labelled import is_pandas
 from ..models import BayesianNetwork, DynamicBayesianNetwork
 from ..models.dynamic import Step
 from .fitting import fit
-from .rows import Source, checked_weights
-from .steps import StepReader, _is_row
+from .rows import Source
+from .steps import StepReader, is_row
 from .variables import model_over, network_with, variables_in
 
 
@@ -63,9 +63,8 @@ def learn_dynamic(
     within = [(parent[0], child[0]) for parent, child in found.edges if parent[1] == 1]  # type: ignore[index]
     starts = offsets[:-1][lengths > 0]
     blank = network_with(within, model_over({name: range(count) for name, count in counts.items()}))
-    first = fit(
-        blank, {name: column[starts] for name, column in cells.items()}, weights=times[lengths > 0], **smoothing
-    )
+    first_steps = {name: column[starts] for name, column in cells.items()}
+    first = fit(blank, first_steps, weights=times[lengths > 0], **smoothing)
     return _assembled(first.model, found, {name: names.states(i) for i, name in enumerate(cells)})
 
 
@@ -73,12 +72,12 @@ def _end_to_end(series: Any, lengths: Any, read: Callable[[Any], Table]) -> tupl
     """Return all the steps as one table, so that every sequence has the same states and bins."""
     if isinstance(series, np.ndarray) and series.ndim == 3:
         series = list(series)
-    if not isinstance(series, list | tuple) or lengths is not None or all(map(_is_row, series)):
+    if not isinstance(series, list | tuple) or lengths is not None or all(map(is_row, series)):
         return read(series), lengths
     if all(isinstance(part, np.ndarray) and part.shape[1:] == series[0].shape[1:] for part in series):
         return read(np.concatenate(series)), list(map(len, series))
     if all(map(is_pandas, series)):  # which keeps the order of their categories
-        return read(require("pandas", "pandas").concat(series, ignore_index=True)), list(map(len, series))
+        return read(pandas().concat(series, ignore_index=True)), list(map(len, series))
     parts = [read(part) for part in series]
     keys = dict.fromkeys(key for part in parts for key in part.columns)
     columns = {key: [cell for p in parts for cell in (p[key] if key in p.columns else [None] * len(p))] for key in keys}

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arguments import Integers, integers
+from ..arguments import Integers
 from ..cells import is_missing
 from ..data import Encoded, Table, TableFile
 from ..data.columns import is_arrow
@@ -18,6 +18,7 @@ from ..data.encoding import variable_of
 from ..data.sources import as_file
 from ..errors import InvalidInput, UnknownName
 from ..models.arrays import offsets_of
+from ..models.sequences import flat_layout
 from ..names import Names
 from .rows import matched
 
@@ -50,7 +51,7 @@ class StepReader:
         """Read a table for each sequence, or one table of them all, with a row for each step or for each sequence."""
         if isinstance(data, np.ndarray) and data.ndim == 3:
             return self.read(data.reshape(-1, data.shape[2]), [data.shape[1]] * len(data))
-        if isinstance(data, list | tuple) and lengths is None and not all(map(_is_row, data)):
+        if isinstance(data, list | tuple) and lengths is None and not all(map(is_row, data)):
             if all(isinstance(part, np.ndarray) and part.shape[1:] == data[0].shape[1:] for part in data):
                 return self.read(np.concatenate(data), list(map(len, data)))  # one reading for all their numbers
             parts = [self._encoded(table, f"sequence {n}") for n, table in enumerate(data)]
@@ -59,7 +60,7 @@ class StepReader:
                 i: np.concatenate([own.get(i, np.full(part.rows, -1, np.int32)) for own, part in zip(seen, parts)])
                 for i in set().union(*seen)
             }
-            return steps, offsets_of(np.array([part.rows for part in parts]))
+            return steps, offsets_of([part.rows for part in parts])
         table = self._table(data)
         if any(self._step_of(key, table) for key in table.columns):
             return self._read_wide(table)
@@ -68,9 +69,7 @@ class StepReader:
         elif lengths is None:
             self._require_one_sequence(table)
         encoded = self._encoded(table, "the table")
-        counts = np.array([encoded.rows]) if lengths is None else integers(lengths, "lengths")
-        if counts.ndim != 1 or (counts < 0).any() or counts.sum() != encoded.rows:
-            raise InvalidInput(f"lengths must split the {encoded.rows} rows, but they sum to {counts.sum()}")
+        _, counts = flat_layout(encoded.rows, lengths)
         return dict(zip(encoded.variables, encoded.columns)), offsets_of(counts)
 
     def _table(self, data: Any) -> Table:
@@ -128,7 +127,8 @@ class StepReader:
         return {i: cells.ravel() for i, cells in steps.items()}, np.arange(len(table) + 1) * length
 
 
-def _is_row(item: Any) -> bool:
+def is_row(item: Any) -> bool:
+    """Return whether an item of a list is one step, rather than a table of them."""
     cells = item.values() if isinstance(item, Mapping) else item if isinstance(item, list | tuple) else [[]]
     return all(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in cells)
 

@@ -23,9 +23,8 @@ def factor_indices(model: FactorGraph, keys: Any) -> list[int]:
     """Return the factors of a network's variables, or else those at the given positions."""
     if model._core.is_network:
         return model._names.indices(keys)
-    return [
-        position(key, model._core.num_factors, "factor") for key in (keys if isinstance(keys, Iterable) else [keys])
-    ]
+    listed = keys if isinstance(keys, Iterable) else [keys]
+    return [position(key, model._core.num_factors, "factor") for key in listed]
 
 
 def _use(model: FactorGraph, key: Any, order: Any = None) -> Use:

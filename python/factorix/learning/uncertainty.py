@@ -140,23 +140,18 @@ class Posterior:
         ties = tables.ties(network, request.tied, request.priors)
         taken = {core.table_id(f) for f in tables.factor_indices(network, request.fixed)}
         taken |= {core.table_id(f) for uses, _ in ties for f, _ in uses}
-        for f in range(core.num_factors):
-            if core.table_id(f) not in taken and network.factors[f].kind == "dense":
-                ties.append(([(f, core.given_scope(f)[::-1])], []))
-                taken.add(core.table_id(f))
         sharing: dict[int, list[int]] = {}
         for f in range(core.num_factors):
             sharing.setdefault(core.table_id(f), []).append(f)
+        free = [f for table, (f, *_) in sharing.items() if table not in taken and core.kind(f) == "dense"]
+        ties += [([(f, core.given_scope(f)[::-1])], []) for f in free]
         each, spread = request.pseudo_counts
         groups = []
         for uses, given in ties:
             copies = {core.table_id(f): self._places(f, axes) for f, axes in uses}
             places = np.array(list(copies.values()))
-            pseudo = (
-                np.reshape(given, places.shape[1:])
-                if given
-                else np.full(places.shape[1:], each + spread / places[0].size)
-            )
+            shape = places.shape[1:]
+            pseudo = np.reshape(given, shape) if given else np.full(shape, each + spread / places[0].size)
             # With no prior, a state that was never seen would be certainly impossible. Perks's prior is one case a row.
             pseudo[pseudo.sum(1) == 0] = 1 / places.shape[2]
             groups.append(([f for table in copies for f in sharing[table]], places, pseudo))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from ..arguments import Floats, abridged, floats, whole_number
+from ..arguments import Floats, abridged, checked_weights, whole_number
 from ..errors import ConvergenceWarning, InvalidInput, UnknownName
 from ..progress import Listener, ProgressLike, watched
 from .chain import MarkovChain, sample_steps
@@ -142,16 +142,11 @@ class NumericHMM(HiddenChain):
             It stops after so many iterations, or at a relative gain of `tol` in the log-likelihood.
         """
         rows, held = self._rows(sequences, lengths), {fixed} if isinstance(fixed, str) else set(fixed)
-        names, offsets, count = (
-            ("initial", "transition", *self._parameter_names),
-            self._prepare(rows),
-            len(rows.offsets) - 1,
-        )
+        names, offsets = ("initial", "transition", *self._parameter_names), self._prepare(rows)
         if unknown := held - set(names):
             raise UnknownName(f"the model has no {unknown.pop()!r} to fix; it has {', '.join(map(repr, names))}")
-        times = np.ones(count) if weights is None else floats(weights, "weights")
-        if times.shape != (count,) or not (np.isfinite(times) & (times >= 0)).all():
-            raise InvalidInput(f"weights must be {count} finite numbers, one for each sequence, and none negative")
+        count = len(rows.offsets) - 1
+        times = np.ones(count) if weights is None else checked_weights(weights, count)
         if not times @ np.diff(rows.offsets) > 0:
             raise InvalidInput("there are no observations to fit")
         if not tol >= 0:
@@ -229,11 +224,8 @@ class NumericHMM(HiddenChain):
         return np.bincount(codes[starts], each[starts], k).astype(float), moves.astype(float), np.transpose(statistics)
 
     def _saved_fields(self) -> dict[str, Any]:
-        return (
-            self._chain._saved_fields()
-            | dict(zip(self._parameter_names, self._parameters))
-            | {"columns": self._columns}
-        )
+        parameters = dict(zip(self._parameter_names, self._parameters))
+        return self._chain._saved_fields() | parameters | {"columns": self._columns}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._transition, *self._parameters, self._initial, self._states, self._columns)

@@ -17,7 +17,7 @@ from ..graph import FactorGraph, carried
 from ..labelled import is_labelled, is_pandas
 from ..names import Names, VarLike
 from .arrays import joined, select
-from .dag import bits_of, members
+from .dag import bits_of, members, parents_first
 from .family import Family, Node, States, declared_states
 from .separation import Variables, disjoint_sets, keys_at, pairs_at
 from .tables import distribution, parents_named_by, read_table
@@ -205,9 +205,7 @@ class BayesianNetwork(FactorGraph):
         if self._unseen and not assume_tables:
             self._require_identifiable(bits_of(np.flatnonzero(order >= len(names)).tolist()))
         roots = FactorGraph(tables)._core.to_arrays()
-        roots["scope"] = roots["given"] = np.array(
-            [names.index(key) for key, _ in interventions.items()], dtype=np.uint32
-        )
+        roots["scope"] = roots["given"] = np.array([names.index(key) for key, _ in interventions.items()], np.uint32)
         core = _core.Graph.from_arrays(select(joined(self._core.to_arrays(), roots), order))
         cut = carried(self, BayesianNetwork._wrap(self._titled(core, True), names))
         vars(cut).update({key: vars(self)[key] for key in vars(self).keys() & {"_reversible", "_unseen", "_is_fitted"}})
@@ -307,19 +305,7 @@ def network_of(
         if len(set(above)) < len(above):
             raise InvalidInput(f"{name!r} has the same parent twice: {listed}")
     tables, factors = list(cpds.values()), {}
-    for i in _parents_first(arcs, names):
+    for i in parents_first(list(arcs.values()), names.keys, "the network"):
         factors[i] = read_table(tables[i], Family(names, i, arcs[i]))
     core = _core.Graph([factors[i]._core for i in range(len(index))], [])
     return core.as_network(*names.as_text()), names
-
-
-def _parents_first(arcs: Mapping[int, list[int]], names: Names) -> list[int]:
-    if all(parent < child for child, parents in arcs.items() for parent in parents):
-        return list(arcs)
-    import graphlib
-
-    try:
-        return list(graphlib.TopologicalSorter(arcs).static_order())
-    except graphlib.CycleError as cycle:
-        path = " -> ".join(str(names.key(i)) for i in cycle.args[1])
-        raise InvalidInput(f"the network has a cycle: {path}") from None

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..arguments import Floats, abridged, whole_number
 from ..errors import InvalidInput, Unsupported
-from ..labelled import is_frame, is_labelled, is_pandas, with_states
+from ..labelled import as_pandas, is_frame, is_labelled, is_pandas, with_states
 from ..progress import ProgressLike
 from . import stationary
 from .bayesian import BayesianNetwork, network_of
@@ -25,7 +25,7 @@ def indexed(table: Any) -> Any:
     """Return a frame with its columns of labels as its index. A chain's axes have no names to find them by."""
     if not is_frame(table):
         return table
-    frame = table if is_pandas(table) else table.to_pandas()
+    frame = as_pandas(table)
     keys = [name for name, cells in frame.items() if any(isinstance(cell, str) for cell in cells)]
     keys = keys or [name for name in frame.columns if name == "state" and name not in frame.index]
     return frame.set_index(keys) if keys and frame.index.names == [None] else frame
@@ -98,11 +98,8 @@ class MarkovChain(ChainQuestions):
 
     def _checked_start(self, start: Any) -> Floats:
         """Return a distribution that was given as such, or as one state."""
-        if (
-            isinstance(start, Hashable)
-            and not is_labelled(start)
-            and (not isinstance(start, tuple) or start in self._states)
-        ):
+        is_one = start in self._states if isinstance(start, tuple) else isinstance(start, Hashable)
+        if is_one and not is_labelled(start):
             start = {start: 1.0}
         return checked_table("first state", start, None, self._states)[0]
 
@@ -156,26 +153,17 @@ class MarkovChain(ChainQuestions):
         number = 0 if state is None else self._checked_start({state: 1.0}).argmax()
         return stationary.period(self._transition, next(members for members in classes if number in members))
 
-    def log_likelihood(
-        self,
-        sequences: Any = None,
-        lengths: ArrayLike | None = None,
-        *,
-        log_likelihood: Any = None,
-        threads: int = 0,
-        progress: ProgressLike = False,
-    ) -> Any:
-        """Return the log probability of one sequence, or an array with that of each. An impossible one gets -inf."""
-        data, codes = read = self._read(sequences, lengths, log_likelihood)
-        if sequences is None or codes.min(initial=0) < 0:
-            return data.per_sequence(self._ask(self._core.log_likelihood, read, threads, progress))
+    def _log_likelihoods(self, read: tuple[Layout, Any], threads: int, progress: ProgressLike) -> Any:
+        data, codes = read
+        if not isinstance(codes, np.ndarray) or codes.min(initial=0) < 0:
+            return super()._log_likelihoods(read, threads, progress)
         counts = np.diff(data.offsets)
         starts, totals = data.offsets[:-1][counts > 0], np.zeros(len(counts))
         chances = self._transition[np.roll(codes, 1), codes]
         chances[starts] = self._initial[codes[starts]]
         with np.errstate(divide="ignore"):
             totals[counts > 0] = np.add.reduceat(np.log(chances), starts)
-        return data.per_sequence(totals)
+        return totals
 
     def sample(self, length: int, n: int | None = None, *, seed: int | None = None) -> NDArray[Any]:
         """Return a random sequence of states, or an array with `n` of them as its rows."""

@@ -166,14 +166,11 @@ def _coded(y: Any, layout: Layout) -> tuple[list[Hashable], NDArray[Any]]:
     classes = list(dict.fromkeys(labels))
     for label in classes:
         if label is None or (str(label) in ("nan", "<NA>", "NaT") and not isinstance(label, str)):
-            raise InvalidInput(
-                f"{layout.place(next(t for t, one in enumerate(labels) if one is label))} of y has no label"
-            )
-    if len({isinstance(label, str) for label in classes}) == 1 and all(
-        isinstance(c, str | int | float | np.generic) for c in classes
-    ):
+            step = next(t for t, one in enumerate(labels) if one is label)
+            raise InvalidInput(f"{layout.place(step)} of y has no label")
+    plain = all(isinstance(label, str | int | float | np.generic) for label in classes)
+    if plain and len({isinstance(label, str) for label in classes}) == 1:
         classes.sort()
     place = {label: k for k, label in enumerate(classes)}
-    return [c.item() if isinstance(c, np.generic) else c for c in classes], np.array(
-        [place[label] for label in labels], np.int32
-    )
+    codes = np.array([place[label] for label in labels], np.int32)
+    return [label.item() if isinstance(label, np.generic) else label for label in classes], codes

@@ -103,14 +103,19 @@ class Dag:
         return risen, visited & known
 
 
+def parents_first(parents: Sequence[Sequence[int]], keys: Sequence[Hashable], what: str) -> Iterable[int]:
+    """Return the nodes, each after its `parents`, or raise an error that lists a cycle."""
+    if all(parent < child for child, listed in enumerate(parents) for parent in listed):
+        return range(len(parents))
+    import graphlib
+
+    try:
+        return list(graphlib.TopologicalSorter(dict(enumerate(parents))).static_order())
+    except graphlib.CycleError as cycle:
+        raise InvalidInput(f"{what} has a cycle: {' -> '.join(str(keys[i]) for i in cycle.args[1])}") from None
+
+
 def require_acyclic(dag: Dag, keys: Sequence[Hashable], what: str) -> None:
     """Raise an error that lists a cycle, if there is one."""
-    if len(dag.order) == len(keys):
-        return
-    left, path = ~bits_of(dag.order) & (1 << len(keys)) - 1, dict[int, int]()
-    i = members(left)[0]
-    while i not in path:
-        path[i] = len(path)
-        i = members(dag.parents[i] & left)[0]
-    cycle = [*list(path)[path[i] :], i]
-    raise InvalidInput(f"{what} has a cycle: {' -> '.join(str(keys[j]) for j in reversed(cycle))}")
+    if len(dag.order) < len(keys):
+        parents_first(list(map(members, dag.parents)), keys, what)

@@ -105,15 +105,13 @@ class GaussianHMM(NumericHMM):
         covariances, _ = _by_state(covariances, self._states, columns, "the covariances")
         if means.ndim != 2 or covariances.shape not in (means.shape, (*means.shape, means.shape[-1])):
             raise InvalidInput(f"means of shape {means.shape} and covariances of shape {covariances.shape} do not fit")
-        if covariances.ndim == 2:
-            _require(covariances > 0, self._states, "variances must be positive")
-        else:
-            _require(covariances.diagonal(0, 1, 2) > 0, self._states, "variances must be positive")
-            deviations = np.sqrt(covariances.diagonal(0, 1, 2))
+        variances = covariances if covariances.ndim == 2 else covariances.diagonal(0, 1, 2)
+        _require(variances > 0, self._states, "variances must be positive")
+        if covariances.ndim == 3:
+            deviations = np.sqrt(variances)
             correlations = covariances / deviations[:, :, None] / deviations[:, None]
-            _require(
-                np.isclose(correlations, correlations.swapaxes(1, 2)), self._states, "covariances must be symmetric"
-            )
+            symmetric = np.isclose(correlations, correlations.swapaxes(1, 2))
+            _require(symmetric, self._states, "covariances must be symmetric")
             least = means.shape[1] * np.finfo(float).eps  # an eigenvalue that rounding alone could leave
             _require(np.linalg.eigvalsh(correlations) > least, self._states, "covariances must be positive definite")
         self._set(columns, means, covariances)

@@ -98,9 +98,8 @@ class NoisyOr(Node):
                 raise InvalidInput(f"{family.place()} has {chance} for {source}, which is no probability")
         *parents, child = family.vars
         on_first = not self._on_state(family, family.child)
-        quiet, leak, *fired = np.column_stack([np.append(1, 1 - chances), np.append(0, chances)])[
-            :, :: -1 if on_first else 1
-        ]
+        rows = np.column_stack([np.append(1, 1 - chances), np.append(0, chances)])
+        quiet, leak, *fired = rows[:, ::-1] if on_first else rows
         proposals = [
             [quiet, row] if self._on_state(family, i) else [row, quiet] for i, row in zip(family.parents, fired)
         ]

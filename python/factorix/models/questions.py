@@ -99,7 +99,10 @@ class ChainQuestions:
     ) -> Any:
         """Return the log probability of one sequence, or an array with that of each. An impossible one gets -inf."""
         read = self._read(sequences, lengths, log_likelihood)
-        return read[0].per_sequence(self._ask(self._core.log_likelihood, read, threads, progress))
+        return read[0].per_sequence(self._log_likelihoods(read, threads, progress))
+
+    def _log_likelihoods(self, read: tuple[Layout, Any], threads: int, progress: ProgressLike) -> Any:
+        return self._ask(self._core.log_likelihood, read, threads, progress)
 
     def filter(
         self,

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core
 from ..arguments import Floats, abridged, floats, integers
 from ..errors import InvalidInput, InvalidType, UnknownName
-from ..labelled import aligned, is_frame, is_labelled, is_pandas, labels_of, positions
+from ..labelled import aligned, as_pandas, in_order, is_frame, is_labelled, labels_of
 from .arrays import offsets_of
 
 NONE = np.zeros(0)
@@ -131,15 +131,12 @@ class NumberRows(Layout):
 
     def _rows(self, given: Any, what: str) -> Floats:
         if is_frame(given):
-            frame = given if is_pandas(given) else given.to_pandas()
+            frame = as_pandas(given)
             columns, rows = labels_of(frame.columns), floats(frame.to_numpy(), what)
             if self.labels is None:
                 self.labels = None if isinstance(columns, range) else columns
             elif len(columns) == len(self.labels):
-                places = positions(columns, self.labels, f"the columns of {what}")
-                if len(set(places.tolist())) < len(places):
-                    raise InvalidInput(f"{what} repeats a column: {abridged(columns)}")
-                rows = rows[:, np.argsort(places)]
+                rows = floats(in_order(frame, self.labels, f"the columns of {what}"), what)
         elif self.labels is not None and is_labelled(given) and getattr(given, "ndim", 2) == 2:
             rows = aligned(given, [None, None], [None, self.labels], what)
         else:
@@ -171,7 +168,7 @@ def _cells_of(table: Any, column: str) -> Any:
     """Return a table's column of steps; or, if its columns are only numbered, an array with a sequence in each row."""
     if isinstance(table, Mapping):
         return table[column]
-    frame = table if is_pandas(table) else table.to_pandas()
+    frame = as_pandas(table)
     names = frame.columns.tolist()
     if names.count(column) == 1 or len(names) == 1:
         return frame.iloc[:, names.index(column) if column in names else 0]
