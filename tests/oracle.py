@@ -36,7 +36,7 @@ class Case(_Parts):
     def marginal(self, *variables, reduce=np.sum):
         """The normalised marginal (or, with np.max, max-marginal), with axes in this order."""
         axes = [self.variables.index(var) for var in variables]
-        moved = np.moveaxis(self.joint, axes, range(len(axes)))
+        moved = self.joint.transpose(axes + [i for i in range(len(self.variables)) if i not in axes])
         table = reduce(moved, axis=tuple(range(len(axes), moved.ndim)))
         return table / table.sum()
 

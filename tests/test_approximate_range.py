@@ -1,5 +1,6 @@
 """The approximate methods on energies far beyond the range of floats, against enumeration in logarithms."""
 
+import functools
 import itertools
 import warnings
 
@@ -27,6 +28,7 @@ METHODS = [
 EXACT = ["gbp[regions=join_graph,max_entries=1e6]", "lc[method=jtree]", "cbp[max_levels=40,choose=entropy]"]
 
 
+@functools.cache
 def steep_model(seed, scale, *, forest=False, binary_pairs=False):
     """A model of every kind of factor, evidence, and the log weight of each assignment. Energies are whole multiples
     of `scale` plus a little, so that steep terms cancel and leave marginals that are not all 0 or 1."""

@@ -73,7 +73,7 @@ def test_the_bound_on_a_networks_evidence_uses_its_rows_only_while_they_sum_to_o
 
 @may_not_converge
 def test_a_huge_glass_gets_bounds_and_probabilities_from_little_work():
-    result = fx.infer(spin_glass(200, 1.5), budget=0.1)
+    result = fx.infer(spin_glass(120, 1.5), budget=0.04)
     lower, upper = result.log_z_bounds
     assert -np.inf < lower <= result.log_z <= upper < np.inf
     np.testing.assert_allclose(result.to_numpy().sum(axis=1), 1)

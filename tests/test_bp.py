@@ -8,7 +8,7 @@ from hypothesis import assume, given
 import factorix as fx
 from bp_reference import assert_same_answer, flood, free_energy_estimate, grid, grid_edges, tangle
 from clock import cut_short
-from oracle import cases
+from oracle import assert_all_close, cases
 
 SCHEDULES = ["coloured", "parallel", "sequential", "random", "residual"]
 LOOPY = {
@@ -36,14 +36,14 @@ def test_bp_on_a_forest_equals_the_full_sum_and_maximum(case, schedule):
     assert (result.exact and best.optimal) or schedule == "parallel"
     assert result.log_z == pytest.approx(np.log(joint.sum()), abs=1e-10)
     assert best.log_score == pytest.approx(np.log(joint.max()), abs=1e-10)
-    for var in case.variables:
-        np.testing.assert_allclose(result.marginal(var).values, case.marginal(var), rtol=1e-10)
-        np.testing.assert_allclose(best.max_marginal(var).values, case.marginal(var, reduce=np.max), rtol=1e-10)
+    found = [read(var).values for var in case.variables for read in (result.marginal, best.max_marginal)]
+    expected = [case.marginal(var, reduce=reduce) for var in case.variables for reduce in (np.sum, np.max)]
+    np.testing.assert_allclose(np.concatenate(found), np.concatenate(expected), rtol=1e-10)
     scopes = [[case.variables[i] for i in scope] for scope, _ in case.tables]
-    for f, scope in enumerate(scopes):
-        np.testing.assert_allclose(result.factor_marginal(f).values, case.marginal(*scope), atol=1e-10)
-    for subset in [case.variables[::-3], *[scope[:0:-1] for scope in scopes if len(scope) == 3]]:
-        np.testing.assert_allclose(result.marginal(*subset).values, case.marginal(*subset), atol=1e-10)
+    subsets = [case.variables[::-3], *[scope[:0:-1] for scope in scopes if len(scope) == 3]]
+    found = [result.factor_marginal(f).values for f in range(len(scopes))]
+    found += [result.marginal(*subset).values for subset in subsets]
+    assert_all_close(found, [case.marginal(*each) for each in scopes + subsets], 1e-10)
 
 
 @unconverged

@@ -77,7 +77,8 @@ def test_the_verdicts_are_those_of_the_fixing_criterion():
     for seed in range(300):
         net, outcome, do, _ = random_case(seed)
         hidden, visible = set("huvw"), set("ABCDE")
-        below = {a: {c for b, c in net.edges if b in closure([a], net.edges, hidden)} & visible for a in net.names}
+        edges = net.edges
+        below = {a: {c for b, c in edges if b in closure([a], edges, hidden)} & visible for a in net.names}
         arcs = {(a, b) for a in visible for b in below[a]}
         links = {(a, b) for u in hidden for a in below[u] for b in below[u]}
         causes = closure(outcome, {(b, a) for a, b in arcs}, visible - set(do))

@@ -34,7 +34,7 @@ def test_the_plan_is_the_best_of_all_policies_and_gains_what_it_says(no_forgetti
         assert plan.expected_utility == pytest.approx(case.best(known), abs=1e-10)
         joint = case.followed(plan)
         assert (joint * case.total()).sum() == pytest.approx(plan.expected_utility, abs=1e-10)
-        assert plan.marginal([f"v{i}" for i in range(6)]).values == pytest.approx(joint)
+        np.testing.assert_allclose(plan.marginal([f"v{i}" for i in range(6)]).values, joint, atol=1e-12)
         for d in case.decisions:
             assert set(plan.policy(f"v{d}").names[:-1]) <= {f"v{j}" for j in known[d]}
 

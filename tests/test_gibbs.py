@@ -28,7 +28,7 @@ def test_a_run_that_converged_is_right_and_no_sample_is_impossible(case):
 def test_frequencies_approach_the_marginals(states):
     graph = random_grid(3, states=states)  # with 7 states the middle is too large to tabulate
     result = fx.infer(graph, {8: 1}, method="gibbs", max_iter=5000)
-    assert worst_error(result, fx.infer(graph, {8: 1}, method="enumeration")) < 0.01
+    assert worst_error(result, fx.infer(graph, {8: 1}, method="jtree")) < 0.01
     assert 1 <= result.diagnostics["r_hat"] < 1.01
     assert 10_000 < result.diagnostics["ess"] <= 32 * 4000
 

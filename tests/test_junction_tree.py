@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import factorix as fx
-from oracle import Case, cases, random_case
+from oracle import Case, assert_all_close, cases, random_case
 
 HEURISTICS = ["search", "min_fill", "weighted_min_fill", "min_weight", "min_neighbours"]
 
@@ -58,12 +58,13 @@ def check(engine, case):
     assert best.log_score == pytest.approx(np.log(joint.max()), abs=1e-10)
     assert joint[tuple(best.assignment[var] for var in case.variables)] == pytest.approx(joint.max())
     some = case.variables[:: max(1, len(case.variables) // 4)]
-    for subset in [[var] for var in some] + [case.variables[-2:], some[::-2]]:
-        np.testing.assert_allclose(result.marginal(*subset).values, case.marginal(*subset), atol=1e-12)
-        np.testing.assert_allclose(best.max_marginal(*subset).values, case.marginal(*subset, reduce=np.max), atol=1e-12)
+    subsets = [[var] for var in some] + [case.variables[-2:], some[::-2]]
+    found = [read(*subset).values for subset in subsets for read in (result.marginal, best.max_marginal)]
+    expected = [case.marginal(*subset, reduce=reduce) for subset in subsets for reduce in (np.sum, np.max)]
     for f, (scope, _) in enumerate(case.tables[:6]):
-        expected = case.marginal(*[case.variables[i] for i in scope])
-        np.testing.assert_allclose(result.factor_marginal(f).values, expected, atol=1e-12)
+        found.append(result.factor_marginal(f).values)
+        expected.append(case.marginal(*[case.variables[i] for i in scope]))
+    assert_all_close(found, expected, 1e-12)
 
 
 def with_other_evidence(case, seed):
