@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
+from ..arguments import aligned_lines
 from ..frames import index_of, pandas
 from ..markup import BAR, MOST_ROWS, OBSERVED_BAR, table_html
 from ..results import Answer
@@ -37,12 +38,6 @@ class Provenance:
         self.exact &= answer.exact
         self.converged &= answer.converged
         return answer
-
-
-def aligned_lines(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Return rows of text as lines, with their cells in columns."""
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 class Report:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..arcs import is_parent_mapping, read_arcs
-from ..arguments import Floats, Integers, whole_number
+from ..arguments import Floats, Integers, aligned_lines, whole_number
 from ..data import Coding, Missing, Table
 from ..data.bins import Bins
 from ..data.encoding import Encoder, variable_of
@@ -31,7 +31,7 @@ from ..markup import BAR
 from ..models import BayesianNetwork
 from .axes import add_legend, new_axes
 from .predictions import Predictions
-from .report import Provenance, Report, aligned_lines
+from .report import Provenance, Report
 
 _PRIORS = ("prior", "experience", "equivalent_sample_size", "bdeu")
 
