@@ -218,6 +218,28 @@ def test_do_refuses_an_effect_that_rests_on_a_variable_which_fit_never_saw():
     assert fx.infer(mediated.do({"X": 1})).marginal("Y").values == pytest.approx(joint(truth, "Y", {"X": 1}), abs=1e-3)
 
 
+def test_a_fitted_network_that_cannot_hold_the_confounding_is_refused():
+    truth, arcs = network("uX uY XM MY"), [("X", "M"), ("M", "Y")]
+    rows, question = exact_rows(truth, list("XMY")), {"outcome": "Y", "do": {"X": 1}, "confounded": [("X", "Y")]}
+    chain, full = (fx.fit(each, rows, weights="weight").model for each in (arcs, [*arcs, ("X", "Y")]))
+    for numbers in ({"model": chain}, {"model": arcs, "data": chain}):
+        with pytest.raises(fx.NotIdentifiable, match="'Y' depends on 'X' through a hidden cause"):
+            fx.effect(**numbers, **question)
+    assert fx.effect(arcs, data=full, **question).values == pytest.approx(joint(truth, "Y", {"X": 1}))
+    assert fx.effect(chain, **question | {"outcome": "M"}).values == pytest.approx(joint(truth, "M", {"X": 1}))
+
+
+def test_an_effect_does_not_rest_on_a_row_that_the_file_did_not_give():
+    nodes = "".join(f'node {name} {{ states = ("0" "1"); }}' for name in "XYZ")
+    tables = {"X": "(1 0)", "Y | X": "((1 0) (0 0))", "Z | X": "((1 0) (0 1))"}
+    net = fx.loads(nodes + "".join(f"potential ({key}) {{ data = {t}; }}" for key, t in tables.items()), "net")
+    for ask, do in [(fx.effect, {"X": "1"}), (fx.effect, "X"), (fx.counterfactual, {"X": "1"})]:
+        with pytest.raises(fx.NotIdentifiable, match="file gave no probabilities"):
+            ask(net, "Y", do)
+        assert ask(net, "Z", do).values.flat[-1] == 1
+    assert fx.effect(net, "Y", {"X": "0"}).values.tolist() == [1, 0]
+
+
 def test_an_effect_does_not_rest_on_a_direction_that_learning_could_not_tell():
     learnt = fx.learn_structure({"X": [0, 1] * 50, "Y": [0, 1] * 50})
     learnt = getattr(learnt, "model", learnt)

@@ -19,7 +19,7 @@ from ..models.identification import CausalGraph, parent_sets
 from ..models.products import Queries, Table, require_room
 from ..models.separation import Variables
 from ..names import Evidence, Names
-from .formulas import Conditional, Evaluation, Formula, formula_of, spelt
+from .formulas import Conditional, Evaluation, Formula, formula_of, spelt, terms_of
 
 
 class _Question:
@@ -154,6 +154,9 @@ def effect(
     question = _Question(graph, bits_of(targets), set_nodes, bits_of(seen))
     if isinstance(model, BayesianNetwork) and model._reversible:
         _require_directions(model, question)
+    numbers = model if data is None else data
+    if graph.hidden and isinstance(numbers, BayesianNetwork) and numbers._is_fitted:
+        _require_room_for_confounding(numbers, question)
     require_room([names.counts.item(i) for i in axes + targets], "the effect")
     if source is None:
         joint = _from_tables(model, question, axes + targets, states, queries)
@@ -197,12 +200,36 @@ def _require_directions(model: BayesianNetwork, question: _Question) -> None:
             )
 
 
+def _require_room_for_confounding(fitted: BayesianNetwork, question: _Question) -> None:
+    """Refuse a fitted network whose arcs have erased a dependence that a hidden cause leaves, and the formula needs."""
+    graph, key = question.graph, question.graph.names.key
+    for term in terms_of(question.formula):
+        (head,) = members(term.heads)
+        for i in members(term.given & ~graph.dag.parents[head]):
+            if fitted.d_separated([key(head)], [key(i)], list(map(key, members(term.given ^ 1 << i)))):
+                raise NotIdentifiable(
+                    f"the effect rests on how {key(head)!r} depends on {key(i)!r} through a hidden cause, which the "
+                    "fitted network's arcs cannot hold; give the rows as `data`, or a network fitted with that arc"
+                )
+
+
+def require_given_rows(model: BayesianNetwork, do: int, states: Mapping[int, int], tables: int) -> None:
+    """Refuse if setting `do`, to these states or else to any, leads to a row of `tables` that a file did not give."""
+    if invented := [(i, rows) for i, rows in model._invented if tables >> i & 1]:
+        names = model._names
+        chosen = {i: [names.states(i)[states[i]]] if i in states else names.states(i) for i in members(do)}
+        cut = model.do({names.var(i): dict.fromkeys(s, 1 / len(s)) for i, s in chosen.items()}, assume_tables=True)
+        cut._invented = invented
+        cut._require_given_rows()
+
+
 def _from_tables(
     model: BayesianNetwork, question: _Question, scope: Sequence[int], states: Mapping[int, int], queries: Queries
 ) -> Floats:
     """All models with this graph and observed distribution have the same effect, so that of the given one is it."""
     core, names = model._core, model._names
     above = reach(question.graph.dag.parents, question.outcome | question.given, ~question.do)
+    require_given_rows(model, question.do, states, above)
     tables = [core.factor(i) for i in members(above & (1 << len(names)) - 1)]
     labelled = {names.labels.item(i): s for i, s in states.items()}
     return queries.joint(tables, [names.var(i) for i in scope], labelled)[0]

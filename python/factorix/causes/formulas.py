@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -120,6 +120,15 @@ def formula_of(graph: CausalGraph, outcome: int, do: int) -> Formula:
     factors.sort(key=lambda factor: max(map(rank.__getitem__, members(factor.heads))))
     over = projection.causes & ~outcome
     return factors[0] if len(factors) == 1 and not over else Sum(over, tuple(factors))
+
+
+def terms_of(formula: Formula) -> Iterator[Term]:
+    """Yield the observed distributions that a formula is made of."""
+    if isinstance(formula, Term):
+        yield formula
+    else:
+        for part in formula.factors if isinstance(formula, Sum) else [formula.joint]:
+            yield from terms_of(part)
 
 
 def spelt(formula: Formula, names: Mapping[int, str], outer: int) -> str:

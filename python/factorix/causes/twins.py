@@ -26,6 +26,7 @@ from ..models.products import Queries, Table, require_room
 from ..models.separation import Variables
 from ..names import Evidence
 from ..variables import Var
+from .effects import require_given_rows
 
 _ROUNDING = 1e-10  # bounds that are closer than this are one number
 
@@ -150,7 +151,7 @@ def counterfactual(
     bounds : bool
         Whether to return a lower and an upper bound, which any tables allow. They need not be the tightest.
     assume_tables : bool
-        Whether to take as true the tables of variables that `fit` never saw.
+        Whether to take as true the tables of variables that `fit` never saw, and the rows that a file did not give.
     **options
         As for `infer`. The default `method` is "jtree".
 
@@ -182,6 +183,8 @@ def counterfactual(
             f"the answer rests on {abridged([names.key(i) for i in members(unseen)])}, which `fit` never saw, so that "
             "other tables would fit as well; pass assume_tables=True to take these as true"
         )
+    if not assume_tables:
+        require_given_rows(model, held, settings, twinned)
     twins = _Twins(model)
     for i in members(changed):
         twins.twin[i] = twins.fresh(twins.counts[i])
