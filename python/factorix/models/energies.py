@@ -18,13 +18,6 @@ from ..labelled import aligned, is_labelled, with_states
 from ..numbered import numbered
 
 
-def _from_logs(logs: Floats) -> tuple[Floats, bool]:
-    """Return the potentials, in place, if all fit floats; or else the logarithms as they are, and True."""
-    if logs.size and not -_core.log_reach <= logs.min() <= logs.max() <= _core.log_reach:
-        return logs, True
-    return np.exp(logs, out=logs), False
-
-
 def check_energies(logs: Floats, place: Callable[[int], str]) -> None:
     """Refuse log potentials of +inf or NaN. `place` names the table at a position along the first axis."""
     if logs.size and not logs.max() < np.inf:
@@ -42,6 +35,8 @@ def finite(value: Any, what: str) -> float:
 
 def weighted(energies: Floats, weight: Any) -> Floats:
     """Return weight times energy, where a term of weight 0 vanishes even if it is infinite."""
+    if isinstance(weight, float) and abs(weight) == 1:  # the usual case, where nothing can go wrong
+        return weight * energies
     with np.errstate(invalid="ignore", over="ignore"):
         product: Floats = weight * energies
     return product if np.all(weight) else np.where(weight == 0, 0.0, product)
@@ -117,11 +112,8 @@ def pairwise_model(
     else:
         kind, numbers = f"truncated_{cost}", np.insert(weights, 1, min(cap, 2.0**60), axis=1)  # no gap reaches 2^60
     if not kind.startswith("truncated"):
-        numbers, in_logs = _from_logs(weighted(costs, -weights))
-        if in_logs:
-            check_energies(numbers, lambda e: "every edge" if shared else f"edge {e}")
-            kind = f"log_{kind}"
-    own, log_unary = _from_logs(weighted(unary, -unary_weight))
-    if log_unary:
-        check_energies(own, lambda i: f"variable {i}")
-    return _core.Graph.pairwise(states, own, edges, numbers, shared, kind, log_unary)
+        kind, numbers = f"log_{kind}", weighted(costs, -weights)
+        check_energies(numbers, lambda e: "every edge" if shared else f"edge {e}")
+    own = weighted(unary, -unary_weight)
+    check_energies(own, lambda i: f"variable {i}")
+    return _core.Graph.pairwise(states, own, edges, numbers, shared, kind, True)

@@ -15,8 +15,8 @@ namespace detail {
 inline std::shared_ptr<TopologyData> pairwise_topology(State states, std::size_t n, Span<const std::int64_t> edges,
                                                        std::size_t tables, std::size_t length, TableKind kind) {
     const std::size_t m = edges.size() / 2;
-    const auto fill = [](auto& array, std::size_t size, const auto& item) {
-        array.resize(size);
+    const auto fill = [](auto& array, std::size_t size, const auto& item, std::size_t spare = 0) {
+        array.resize(size + spare);
         for (std::size_t at = 0; at < size; ++at) array[at] = static_cast<std::decay_t<decltype(array[0])>>(item(at));
     };
     auto data = std::make_shared<TopologyData>();
@@ -25,7 +25,7 @@ inline std::shared_ptr<TopologyData> pairwise_topology(State states, std::size_t
     data->vars = VarSet(std::move(vars));
     fill(data->state_offset, n + 1, [&](std::size_t i) { return i * states; });
     fill(data->scope_begin, n + m + 1, [&](std::size_t f) { return f < n ? f : 2 * f - n; });
-    fill(data->scope, n + 2 * m, [&](std::size_t at) { return at < n ? at : static_cast<std::size_t>(edges[at - n]); });
+    fill(data->scope, n, [](std::size_t i) { return i; }, 2 * m);
     fill(data->table_id, n + m, [&](std::size_t f) { return std::min(f, n + tables - 1); });
     fill(data->table_offset, n + tables + 1,
          [&](std::size_t t) { return t < n ? t * states : n * states + (t - n) * length; });
@@ -34,16 +34,20 @@ inline std::shared_ptr<TopologyData> pairwise_topology(State states, std::size_t
         data->set_kind(static_cast<Index>(t), kind);
     data->table_users.assign(n + tables, 1);
     if (tables < m) data->table_users.back() = 2;
-    const bool sorts = kind == TableKind::dense && tables == m;
+    Index* const ends = data->scope.data() + n;
     for (std::size_t e = 0; e < m; ++e) {
         const std::int64_t a = edges[2 * e], b = edges[2 * e + 1];
-        if (a == b || std::min(a, b) < 0 || static_cast<std::size_t>(std::max(a, b)) >= n) {
+        if (a == b || static_cast<std::uint64_t>(a) >= n || static_cast<std::uint64_t>(b) >= n) {
             throw InvalidInput(
                 concat("edge ", e, " is (", a, ", ", b, "), but must join two different labels below ", n));
         }
-        if (!sorts || a < b) continue;
+        ends[2 * e] = static_cast<Index>(a);
+        ends[2 * e + 1] = static_cast<Index>(b);
+    }
+    for (std::size_t e = 0; kind == TableKind::dense && tables == m && e < m; ++e) {
+        if (ends[2 * e] < ends[2 * e + 1]) continue;
         if (data->given.empty()) data->given = data->scope;
-        std::swap(data->scope[n + 2 * e], data->scope[n + 2 * e + 1]);
+        std::swap(ends[2 * e], ends[2 * e + 1]);
     }
     return data;
 }

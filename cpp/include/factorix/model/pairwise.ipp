@@ -1,7 +1,24 @@
 #pragma once
 #include <factorix/model/pairwise.hpp>
+#include <factorix/support/entrywise.hpp>
 
 namespace factorix {
+namespace detail {
+
+/// Makes the logarithms in the tables from `first` to `end` plain where they fit floats, as they mostly all do.
+inline void settle_logs(TopologyData& data, std::size_t first, std::size_t end, Buffer<double>& numbers) {
+    const auto tables = [&](std::size_t from, std::size_t to) {
+        return Span<double>(numbers.data() + data.table_offset[from], data.table_offset[to] - data.table_offset[from]);
+    };
+    const Span<double> all = tables(first, end);
+    const EntrySummary found = summary_of(all);
+    if (!found.has_nan && found.least >= -log_reach && found.most <= log_reach)
+        return entrywise<Entrywise::exp>(all, all, all.data());
+    for (auto t = static_cast<Index>(first); t < end; ++t)
+        data.set_kind(t, settle_logs(data.table_kind[t], tables(t, t + 1), 2));
+}
+
+}  // namespace detail
 
 FACTORIX_API Model pairwise(State states, Span<const double> unary, Span<const std::int64_t> edges,
                             Span<const double> tables, bool shared, TableKind kind, bool log_unary) {
@@ -32,10 +49,8 @@ FACTORIX_API Model pairwise(State states, Span<const double> unary, Span<const s
             for (std::size_t s = 0; s < k; ++s) *out++ = table[s * k + t];
         }
     }
-    for (auto t = static_cast<Index>(log_unary ? 0 : n); t < (logs ? n + own : n); ++t) {
-        const Span<double> table(&numbers[data->table_offset[t]], t < n ? k : length);
-        data->set_kind(t, detail::settle_logs(data->table_kind[t], table, 2));
-    }
+    if (log_unary) detail::settle_logs(*data, 0, n, numbers);
+    if (logs) detail::settle_logs(*data, n, n + own, numbers);
     return {Topology(data), std::move(numbers)};
 }
 

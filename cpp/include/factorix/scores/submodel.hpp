@@ -82,45 +82,56 @@ public:
     }
 
 private:
+    /// A factor, and where its cut scope is in `scopes_`.
+    struct Led {
+        Index factor;
+        std::size_t first, end;
+    };
+
     /// Adds the factors whose first selected variable is i.
     void add_factors_led_by(Index i, Submodel& part, const Assignment& x) {
-        IndexLists scopes;
+        scopes_.clear();
         led_.clear();
         for (const Index f : model_.factors_of[part.kept.vars[i]]) {
-            scope_.clear();
+            const std::size_t first = scopes_.size();
             for (const Index j : model_.scope(f)) {
-                if (local_[j] != no_index) scope_.push_back(local_[j]);
+                if (local_[j] != no_index) scopes_.push_back(local_[j]);
             }
-            if (scope_[0] != i) continue;
-            if (scope_.size() == 1) {
+            if (scopes_[first] != i) continue;
+            if (scopes_.size() == first + 1) {
                 add_slice(f, part, x, &part.model.unary[part.model.offset[i]]);
-                continue;
+            } else {
+                led_.push_back({f, first, scopes_.size()});
             }
-            led_.emplace_back(scopes.size(), f);
-            scopes.add(scope_);
         }
-        const auto before = [&](const auto& a, const auto& b) {
-            const Span<const Index> p = scopes[a.first], q = scopes[b.first];
+        const auto scope_of = [&](const Led& led) {
+            return Span<const Index>(&scopes_[led.first], led.end - led.first);
+        };
+        const auto before = [&](const Led& a, const Led& b) {
+            const Span<const Index> p = scope_of(a), q = scope_of(b);
             return std::lexicographical_compare(p.begin(), p.end(), q.begin(), q.end());
         };
-        if (!std::is_sorted(led_.begin(), led_.end(), before)) std::stable_sort(led_.begin(), led_.end(), before);
+        if (!std::is_sorted(led_.begin(), led_.end(), before)) {
+            std::sort(led_.begin(), led_.end(),
+                      [&](const Led& a, const Led& b) { return a.factor < b.factor ? !before(b, a) : before(a, b); });
+        }
         for (std::size_t begin = 0, end = 0; begin < led_.size(); begin = end) {
             for (++end; end < led_.size() && !before(led_[begin], led_[end]);) ++end;
-            part.model.graph.scopes.add(scopes[led_[begin].first]);
+            part.model.graph.scopes.add(scope_of(led_[begin]));
             add_table({&led_[begin], end - begin}, part, x);
         }
     }
 
     /// Gives the newest scope the sum of `factors` for its table.
-    void add_table(Span<const std::pair<Index, Index>> factors, Submodel& part, const Assignment& x) {
+    void add_table(Span<const Led> factors, Submodel& part, const Assignment& x) {
         ScoreModel& out = part.model;
-        const Index f = factors[0].second;
+        const Index f = factors[0].factor;
         const Span<const Index> scope = model_.scope(f);
         const auto whole = [&](Index j) { return local_[j] != no_index && out.states(local_[j]) == model_.states(j); };
         ScoreTable table{out.numbers.size()};
         if (factors.size() == 1 && std::all_of(scope.begin(), scope.end(), whole)) {
             const Span<const double> entries = model_.entries(f);
-            const bool worth_sharing = entries.size() > 8;
+            const bool worth_sharing = entries.size() > 8 || model_.tables[f].band > 0;  // else a copy is quicker
             table = model_.tables[f];
             table.offset =
                 worth_sharing ? copied_.emplace(table.offset, out.numbers.size()).first->second : out.numbers.size();
@@ -129,7 +140,7 @@ private:
         } else {
             out.numbers.resize(table.offset + out.dense_size(out.num_factors() - 1), 0.0);
             double* entries = &out.numbers[table.offset];
-            for (const auto& member : factors) add_slice(member.second, part, x, entries);
+            for (const Led& led : factors) add_slice(led.factor, part, x, entries);
             table.has_zeros = std::count(entries, &out.numbers.back() + 1, -infinity) > 0;
         }
         out.tables.push_back(table);
@@ -152,8 +163,8 @@ private:
     }
 
     const ScoreModel& model_;
-    std::vector<Index> local_, scope_;
-    std::vector<std::pair<Index, Index>> led_;  // the number of a cut scope, and its factor
+    std::vector<Index> local_, scopes_;
+    std::vector<Led> led_;
     std::unordered_map<std::size_t, std::size_t> copied_;
 };
 
@@ -226,6 +237,7 @@ inline Reduction simplified(const Model& model, const Findings& findings, const 
     }
     Reduction out;  // a copy of a large model would gain nothing
     out.fixed.resize(whole.num_vars());
+    out.kept.states.reserve(whole.num_vars(), whole.unary.size());
     for (Index i = 0; i < whole.num_vars(); ++i) out.kept.add_whole(i, whole.states(i));
     out.model = std::move(whole);
     return out;

@@ -43,7 +43,7 @@ private:
         if (state.can_begin() && state.score() > -infinity) {
             common().memory_limit.require(ExpansionStage::bytes(state.model()), "the flow network");
             ExpansionStage stage(state);
-            stage.offer_states({});
+            stage.offer_states({}, infinity);
             while (gained && !state.finished() && state.iterations < max_iter_) gained = stage.cycle(state.budget) > 0;
         }
         return std::move(state.results(!gained && !state.budget.exhausted()).front());

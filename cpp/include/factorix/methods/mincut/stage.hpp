@@ -40,29 +40,28 @@ public:
           node_(model_.num_vars(), no_index) {}
 
     static double bytes(const ScoreModel& model) {
-        return FlowNetwork::bytes(model.num_vars(), model.num_factors()) +
+        return MinimumCut::bytes(model.num_vars(), model.num_factors()) +
                2.0 * sizeof(Index) * static_cast<double>(model.unary.size());
     }
 
-    /// From now on, moves offer the states whose `beliefs` are highest, or all if there are none. A move costs in
-    /// proportion to the variables that it is offered to.
-    void offer_states(const Buffer<float>& beliefs) {
-        constexpr double states_a_variable = 3;  // enough for the regions on both sides of a border, and one more
-        constexpr std::size_t samples = 4096;    // enough for a quantile
+    /// From now on, moves offer the states whose `beliefs` are highest, so many on average, or all if there are
+    /// none. A move costs in proportion to the variables that it is offered to.
+    void offer_states(const Buffer<float>& beliefs, double states_a_variable) {
+        constexpr std::size_t samples = 4096;  // enough for a quantile
         std::vector<float> sample;
         Random random(0);
         while (!beliefs.empty() && sample.size() < samples) sample.push_back(-beliefs[random.below(beliefs.size())]);
         std::sort(sample.begin(), sample.end());
-        const auto rank = static_cast<std::size_t>(states_a_variable * samples * model_.num_vars() /
-                                                   static_cast<double>(model_.unary.size()));
-        const bool all = rank >= sample.size(), pairwise = is_pairwise(model_);
+        const double rank = states_a_variable * samples * model_.num_vars() / static_cast<double>(model_.unary.size());
+        const bool all = rank >= static_cast<double>(sample.size()), pairwise = is_pairwise(model_);
+        const float least = all ? 0 : -sample[static_cast<std::size_t>(rank)];
         const auto is_wide = [&](Index f) { return model_.scope(f).size() > 2; };
         IndexLists numbers;
         State count = 0;
         for (Index i = 0; i < model_.num_vars(); numbers.close(), ++i) {
             if (!pairwise && std::any_of(model_.factors_of[i].begin(), model_.factors_of[i].end(), is_wide)) continue;
             for (std::size_t at = model_.offset[i]; at < model_.offset[i + 1]; ++at) {
-                if ((!all && -beliefs[at] > sample[rank]) || model_.unary[at] == -infinity) continue;
+                if ((!all && beliefs[at] < least) || model_.unary[at] == -infinity) continue;
                 const State number = state_.number_of(i, static_cast<State>(at - model_.offset[i]));
                 numbers.push(number);
                 count = std::max(count, number + 1);
@@ -105,10 +104,10 @@ private:
             for (const Index f : model_.factors_of[i]) add_pair(f, {i, s}, x);
             pairs += static_cast<double>(model_.factors_of[i].size());
         }
-        const bool solved = network_.solve(state_.common.threads, budget.progress());
-        budget.spend(pair_steps * pairs + network_.steps());
+        const bool solved = cut_.solve(network_, state_.common.threads, budget.progress());
+        budget.spend(pair_steps * pairs + cut_.steps());
         for (const auto [i, s] : changes_) {
-            if (solved && network_.with_sink(node_[i])) x[i] = s;
+            if (solved && cut_.with_sink(node_[i])) x[i] = s;
             node_[i] = no_index;
         }
     }
@@ -140,7 +139,8 @@ private:
 
     SearchState& state_;
     const ScoreModel& model_;
-    FlowNetwork network_;
+    ArcLists network_;
+    MinimumCut cut_;
     IndexLists offered_;  // for each number of a state, the variables that may take it
     std::vector<Change> changes_;
     std::vector<Index> node_;  // of each variable in the present move
@@ -151,8 +151,7 @@ private:
 template <class Visit>
 void each_doubled_pair(const ScoreModel& model, const Visit& visit) {
     for (Index f = 0; f < model.num_factors(); ++f) {
-        const double* t = model.table(f);
-        PairEnergy e{-t[0], -t[2], -t[1], -t[3]};
+        PairEnergy e = PairEnergy::of(model.table(f));
         Index a = 2 * model.scope(f)[0], b = 2 * model.scope(f)[1];
         if (e.coupling() < 0) {
             e = {e.e01, e.e00, e.e11, e.e10};
@@ -192,7 +191,7 @@ inline void fix_forced_variables(SearchState& state) {
 inline void apply_roof_duality(SearchState& state, const Budget& budget) {
     if (state.model().has_zeros()) fix_forced_variables(state);
     const ScoreModel& model = state.model();
-    FlowNetwork network(2 * model.num_vars(), 2 * std::size_t{model.num_factors()});
+    ArcLists network(2 * model.num_vars(), 2 * std::size_t{model.num_factors()});
     network.reset(2 * model.num_vars());
     for (Index i = 0; i < model.num_vars(); ++i) {
         const double rise = model.unary_of(i)[0] - model.unary_of(i)[1];
@@ -200,20 +199,20 @@ inline void apply_roof_duality(SearchState& state, const Budget& budget) {
         network.add_energy(2 * i + 1, -rise);
     }
     each_doubled_pair(model, [&](Index a, Index b, const PairEnergy& e) { network.add_pair(a, b, PairCut::of(e)); });
-    const bool solved = network.solve(state.common.threads, budget.progress());
-    budget.spend(2 * pair_steps * model.num_factors() + network.steps());
+    MinimumCut cut;
+    const bool solved = cut.solve(network, state.common.threads, budget.progress());
+    budget.spend(2 * pair_steps * model.num_factors() + cut.steps());
     if (!solved) return;
 
     CompensatedSum doubled;
     Assignment partial(model.num_vars(), unobserved);
     for (Index i = 0; i < model.num_vars(); ++i) {
-        const State own = network.with_sink(2 * i) ? 1 : 0, mirrored = network.with_sink(2 * i + 1) ? 0 : 1;
+        const State own = cut.with_sink(2 * i) ? 1 : 0, mirrored = cut.with_sink(2 * i + 1) ? 0 : 1;
         doubled.add(model.unary_of(i)[own] + model.unary_of(i)[mirrored]);
         if (own == mirrored) partial[i] = own;
     }
-    each_doubled_pair(model, [&](Index a, Index b, const PairEnergy& e) {
-        doubled.add(-e.at(network.with_sink(a), network.with_sink(b)));
-    });
+    each_doubled_pair(
+        model, [&](Index a, Index b, const PairEnergy& e) { doubled.add(-e.at(cut.with_sink(a), cut.with_sink(b))); });
     state.tighten(model.constant + doubled.total / 2);
     state.fix(partial, "mincut");
 }

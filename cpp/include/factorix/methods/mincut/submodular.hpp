@@ -1,6 +1,7 @@
 // The optimum of a binary submodular model, by one cut. It reads the model as it stands, since on an image any copy
 // would take longer than the cut.
 #pragma once
+#include <array>
 #include <atomic>
 #include <numeric>
 #include <optional>
@@ -8,65 +9,104 @@
 
 #include <factorix/infer/solver.hpp>
 #include <factorix/methods/mincut/flow.hpp>
-#include <factorix/scores/score_model.hpp>
+#include <factorix/methods/mincut/lattice.hpp>
+#include <factorix/model/log_terms.hpp>
 
 namespace factorix::detail {
 
-/// The logarithms of factors on at most two binary variables, the first fastest. It remembers the last table.
+/// The logarithms of factors on at most two binary variables, the first fastest.
 class BinaryLogs {
 public:
-    explicit BinaryLogs(const Model& model) : model_(model), listed_(model) {}
+    /// `logs` are those of the model's numbers.
+    BinaryLogs(const Model& model, const Buffer<double>& logs) : model_(model), logs_(logs.data()) {}
 
+    /// Valid until the next call.
     FACTORIX_INLINE const double* of(Index f) {
-        if (std::exchange(table_, model_.table_id(f)) == model_.table_id(f)) return logs_;
-        return logs_ = model_.has_entries(f) ? listed_.of(f) : expand(f);
+        const Index table = model_.table_id(f);
+        if (table == expanded_table_) return expanded_.data();
+        const double* own = logs_ + model_.table_offset(table);
+        return model_.table_kind(table) == TableKind::dense ? own : of_other_kind(f, own);
     }
 
 private:
-    const double* expand(Index f) {
+    const double* of_other_kind(Index f, const double* own) {
+        if (model_.has_entries(f)) return own;
+        expanded_table_ = model_.table_id(f);
+        if (model_.plain_kind(f) == TableKind::potts) {
+            expanded_ = {own[0], own[1], own[1], own[0]};
+            return expanded_.data();
+        }
         const Var axes[] = {{0, 2}, {1, 2}};
         const std::size_t arity = model_.scope(f).size();
         for (State at = 0; at < State{1} << arity; ++at) {
             const State x[] = {at % 2, at / 2};
             expanded_[at] = table_log_entry(model_.kind(f), model_.table(f), {axes, arity}, x);
         }
-        return expanded_;
+        return expanded_.data();
     }
 
     const Model& model_;
-    TableLogs listed_;
-    Index table_ = no_index;
-    const double* logs_ = nullptr;
-    double expanded_[4] = {};
+    const double* logs_;
+    Index expanded_table_ = no_index;
+    std::array<double, 4> expanded_{};
 };
 
-/// Fills the nodes from `begin` to `end`, with arcs numbered like the model's edges. Returns false at the first factor
-/// that is not a submodular pair, a single variable or a constant.
-inline bool add_factors(const Model& model, FlowNetwork& network, Index begin, Index end) {
-    network.clear(begin, end);
-    const auto own = [=](Index i) { return i - begin < end - begin; };
-    BinaryLogs logs(model);
-    PairCut cut{};
-    for (Index f = 0, count = model.num_factors(), table = no_index; f < count; ++f) {
+/// The variables of the pair f, and of the pairs straight after it that share its table and come before `end`.
+FACTORIX_INLINE Span<const Index> pairs_from(const Topology& model, Index f, Index end) {
+    constexpr Index most_pairs = 256;  // enough to repay reading the table
+    Index next = f + 1;
+    while (next < end && next - f < most_pairs && model.table_id(next) == model.table_id(f)) ++next;
+    // A structured table may be shared with factors on fewer variables.
+    const bool all_pairs = model.first_edge(next) - model.first_edge(f) == 2 * (next - f);
+    return {model.scope(f).data(), all_pairs ? 2 * std::size_t{next - f} : 2};
+}
+
+/// The differences between the two variables of each pair, if a `Lattice` with those would be at least half full; and
+/// otherwise an empty list. Nothing if a factor has more variables.
+inline std::optional<std::vector<Index>> lattice_offsets(const Topology& model) {
+    constexpr std::size_t most_offsets = 13;  // those of a voxel's 26 neighbours
+    std::vector<Index> offsets;
+    std::size_t pairs = 0;
+    for (Index f = 0, count = model.num_factors(), last = 0; f < count; ++f) {
         const Span<const Index> scope = model.scope(f);
-        if (scope.size() > 2) return false;
-        if (scope.empty() || !(own(scope[0]) || own(scope.back()))) continue;
-        if (scope.size() == 1) {
+        if (scope.size() > 2) return std::nullopt;
+        if (scope.size() < 2) continue;
+        ++pairs;
+        const Index offset = std::max(scope[0], scope[1]) - std::min(scope[0], scope[1]);
+        if (std::exchange(last, offset) == offset || offsets.size() > most_offsets) continue;
+        if (std::find(offsets.begin(), offsets.end(), offset) == offsets.end()) offsets.push_back(offset);
+    }
+    if (offsets.size() > most_offsets || offsets.size() * model.num_vars() > 2 * pairs) offsets.clear();
+    return offsets;
+}
+
+/// Fills the nodes from `begin` to `end`, with arcs numbered like the model's edges. Returns false at the first pair
+/// that is not submodular.
+template <class Arcs>
+bool add_factors(const Model& model, BinaryLogs logs, Arcs& arcs, Index begin, Index end) {
+    arcs.clear(begin, end);
+    const auto own = [=](Index i) { return i - begin < end - begin; };
+    for (Index f = 0, count = model.num_factors(); f < count; ++f) {
+        const Span<const Index> scope = model.scope(f);
+        if (scope.size() < 2) {
+            if (scope.empty() || !own(scope[0])) continue;
             const double* t = logs.of(f);
-            network.add_energy(scope[0], t[0] - t[1]);
+            arcs.excess[scope[0]] += t[0] - t[1];
             continue;
         }
-        if (std::exchange(table, model.table_id(f)) != model.table_id(f)) {
-            const double* t = logs.of(f);
-            const PairEnergy e{-t[0], -t[2], -t[1], -t[3]};
-            // A table without any coupling may look negative by the rounding of its logarithms.
-            const double rounding = 8 * std::numeric_limits<double>::epsilon() * (1 + std::abs(t[0]) + std::abs(t[3]));
-            if (rounding == infinity || e.coupling() < -rounding) return false;
-            cut = PairCut::of(e);
+        if (!own(scope[0]) && !own(scope[1])) continue;
+        const PairEnergy e = PairEnergy::of(logs.of(f));
+        // A table without any coupling may look negative by the rounding of its logarithms.
+        const double rounding = 8 * std::numeric_limits<double>::epsilon() * (1 + std::abs(e.e00) + std::abs(e.e11));
+        if (rounding == infinity || e.coupling() < -rounding) return false;
+        const PairCut cut = PairCut::of(e);
+        const Span<const Index> ends = pairs_from(model, f, count);
+        for (Index at = 0, arc = (model.first_edge(f) + 1) / 2 * 2; at < ends.size(); at += 2) {
+            const Index i = ends[at], j = ends[at + 1];
+            if (own(i)) arcs.add_arc(arc + at, i, j, cut.first, cut.forward);
+            if (own(j)) arcs.add_arc(arc + at + 1, j, i, cut.second, cut.backward);
         }
-        const Index i = scope[0], j = scope[1], arc = (model.first_edge(f) + 1) / 2 * 2;
-        if (own(i)) network.add_arc(arc, i, j, cut.first, cut.forward);
-        if (own(j)) network.add_arc(arc + 1, j, i, cut.second, cut.backward);
+        f += static_cast<Index>(ends.size() / 2 - 1);
     }
     return true;
 }
@@ -74,54 +114,74 @@ inline bool add_factors(const Model& model, FlowNetwork& network, Index begin, I
 /// Enough factors to repay waking a thread.
 inline constexpr std::size_t factors_a_task = 1 << 12;
 
-/// `Model::log_score`, on threads and with logarithms in vector lanes. It is not finite if a factor is zero.
-inline double binary_log_score(const Model& model, const Assignment& x, std::size_t threads) {
+/// `Model::log_score`, on threads and from logarithms that are at hand. It is not finite if a factor is zero.
+inline double binary_log_score(const Model& model, const BinaryLogs& shared, const Assignment& x, std::size_t threads) {
     std::vector<double> parts(model.num_factors() / factors_a_task + 1, 0.0);
     parallel_ranges(model.num_factors(), factors_a_task, threads, [&](std::size_t begin, std::size_t end, std::size_t) {
-        BinaryLogs logs(model);
+        BinaryLogs logs = shared;
         double part = 0;
         for (auto f = static_cast<Index>(begin); f < end; ++f) {
             const Span<const Index> scope = model.scope(f);
-            part += logs.of(f)[scope.empty() ? 0 : x[scope[0]] + (scope.size() == 2 ? 2 * x[scope[1]] : 0)];
+            const double* t = logs.of(f);
+            if (scope.size() < 2) {
+                part += t[scope.empty() ? 0 : x[scope[0]]];
+                continue;
+            }
+            const Span<const Index> ends = pairs_from(model, f, static_cast<Index>(end));
+            for (std::size_t at = 0; at < ends.size(); at += 2) part += t[x[ends[at]] + 2 * x[ends[at + 1]]];
+            f += static_cast<Index>(ends.size() / 2 - 1);
         }
         parts[begin / factors_a_task] = part;
     });
     return std::accumulate(parts.begin(), parts.end(), 0.0);
 }
 
+/// Returns false unless every pair is submodular, and the cut ends in time.
+template <class Arcs>
+bool cut_model(const Model& model, const BinaryLogs& logs, const Request& request, std::size_t threads, Arcs arcs,
+               MinimumCut& cut) {
+    constexpr double time_share = 0.7;  // the rest is for another way to an answer
+    const Progress progress = request.progress.within(time_share * request.progress.seconds_left());
+    // Each node gets its arcs in the same order, however the nodes are shared out.
+    const std::size_t tasks = std::min(thread_count(threads), 1 + model.num_factors() / factors_a_task);
+    std::atomic<bool> submodular{true};
+    const auto fill = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
+        if (!add_factors(model, logs, arcs, static_cast<Index>(begin), static_cast<Index>(end))) submodular = false;
+    };
+    parallel_ranges(model.num_vars(), model.num_vars() / tasks + 1, tasks, fill);
+    if (!submodular) return false;
+    each_log_finding(model, request.findings, [&](Index i, Span<const double> t) { arcs.excess[i] += t[0] - t[1]; });
+    return cut.solve(arcs, threads, progress);
+}
+
 /// Nothing unless the model is binary and submodular, and the cut fits the memory and the time.
 inline std::optional<Optimum> submodular_optimum(const Model& model, const Request& request,
                                                  const CommonOptions& common) {
-    constexpr double time_share = 0.7;  // the rest is for another way to an answer
     const Index count = model.num_vars();
     const Index edges = model.first_edge(model.num_factors()), most_pairs = std::min(model.num_factors(), edges / 2);
-    if (model.total_states() != 2 * std::size_t{count} ||
-        std::any_of(model.vars().begin(), model.vars().end(), [](Var var) { return var.states != 2; }) ||
-        !common.memory_limit.allows(FlowNetwork::bytes(count, most_pairs)))
+    const double bytes =
+        MinimumCut::bytes(count, most_pairs) + static_cast<double>(sizeof(double) * model.numbers().size());
+    if (std::any_of(model.vars().begin(), model.vars().end(), [](Var var) { return var.states != 2; }) ||
+        !common.memory_limit.allows(bytes))
         return std::nullopt;
-    const Progress progress = request.progress.within(time_share * request.progress.seconds_left());
-    FlowNetwork network(count, edges / 2 + 1);
-    // Each node gets its arcs in the same order, however the nodes are shared out.
-    const std::size_t tasks = std::min(thread_count(common.threads), 1 + model.num_factors() / factors_a_task);
-    std::atomic<bool> submodular{true};
-    parallel_ranges(count, count / tasks + 1, tasks, [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
-        if (!add_factors(model, network, static_cast<Index>(begin), static_cast<Index>(end))) submodular = false;
-    });
-    if (!submodular) return std::nullopt;
-    const Findings& findings = request.findings;
-    for (const auto& [i, state] : findings.observed) network.add_energy(i, state == 0 ? infinity : -infinity);
-    for (const auto& [i, weights] : findings.likelihoods)
-        network.add_energy(i, std::log(weights[0]) - std::log(weights[1]));
-    if (!network.solve(common.threads, progress)) return std::nullopt;
+    const std::optional<std::vector<Index>> offsets = lattice_offsets(model);
+    if (!offsets) return std::nullopt;
+    const Buffer<double> numbers = log_numbers(model);
+    const BinaryLogs logs(model, numbers);
+    MinimumCut cut;
+    const bool solved = offsets->empty()
+                            ? cut_model(model, logs, request, common.threads, ArcLists(count, edges / 2 + 1), cut)
+                            : cut_model(model, logs, request, common.threads, Lattice(count, *offsets), cut);
+    if (!solved) return std::nullopt;
 
     Optimum best;
     best.info = {"mincut", true, true, 1};
     best.optimal = true;
     Assignment& x = best.assignment;
     x.resize(count);
-    for (Index i = 0; i < count; ++i) x[i] = network.with_sink(i) ? 1 : 0;
-    double score = binary_log_score(model, x, common.threads);
-    for (const auto& [i, weights] : findings.likelihoods) score += std::log(weights[x[i]]);
+    for (Index i = 0; i < count; ++i) x[i] = cut.with_sink(i) ? 1 : 0;
+    double score = binary_log_score(model, logs, x, common.threads);
+    for (const auto& [i, weights] : request.findings.likelihoods) score += std::log(weights[x[i]]);
     if (!std::isfinite(score)) throw ImpossibleEvidence();  // a constant factor is zero
     best.log_score = best.upper_bound = score;
     return best;

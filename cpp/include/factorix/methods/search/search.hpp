@@ -35,10 +35,15 @@ public:
 private:
     /// The default gap. On images, the energy is then as low as expansion moves alone ever make it.
     static constexpr double close_gap = 1e-2;
-    /// Cycles of expansion moves go on while each closes this much of the gap.
+    /// Cycles of expansion moves go on while each gains this much of the gap, and of the default one.
     static constexpr double least_gain = 0.05;
+    /// The states on offer for an average variable. At first they are little more than the likeliest, which does nearly
+    /// as well in a third of the time; later, enough for the regions on both sides of a border, and one more.
+    static constexpr double first_offer = 1.5, later_offer = 3;
     /// A gap that a batch of sweeps cuts to this fraction, well within the default, is on its way to a proof.
     static constexpr double closing_ratio = 0.25;
+    /// A batch that guides expansion moves is long, so after it the gap must be this small as well.
+    static constexpr double tight_gap = 3e-4;
     /// Work that nobody waits for: some tens of milliseconds.
     static constexpr double cheap_steps = 2e7;
     /// Shares of what is left. Where no round can follow a stage, it may have nearly all.
@@ -135,16 +140,23 @@ private:
         for (bool more = true; more;) {
             const double gap = state_.gap();
             more = stage.advance(budget);
-            if (agreeing && !state_.finished() && state_.score() > -infinity) {
-                if (!expansion) expansion.emplace(state_);
-                expansion->offer_states(stage.beliefs());
-                while (!state_.finished() && expansion->cycle(state_.budget) > least_gain * state_.gap()) continue;
-            }
-            const bool closing = state_.gap() < closing_ratio * gap && state_.within(close_gap * closing_ratio);
+            if (agreeing && !state_.finished() && state_.score() > -infinity) expand(expansion, stage.beliefs());
+            const bool closing =
+                state_.gap() < closing_ratio * gap && state_.within(agreeing ? tight_gap : close_gap * closing_ratio);
             if (settled() && (limits_.gap || !closing)) break;
         }
         if (state_.finished() || settled() || !provable || !affordable(setup_steps_)) return std::nullopt;
         return stage.reparametrised();
+    }
+
+    void expand(std::optional<ExpansionStage>& stage, const Buffer<float>& beliefs) {
+        const double offer = stage ? later_offer : first_offer;
+        if (!stage) stage.emplace(state_);
+        stage->offer_states(beliefs, offer);
+        for (bool gains = true; gains && !state_.finished();) {
+            const double gain = stage->cycle(state_.budget);
+            gains = gain > least_gain * std::max(state_.gap(), close_gap * (state_.ideal() - state_.score()));
+        }
     }
 
     /// Whether each factor can have a dense table of its own, in the few copies that a round makes.

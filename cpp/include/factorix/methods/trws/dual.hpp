@@ -112,12 +112,14 @@ private:
 
     Kernel kernel() const {
         const State most = model_.most_states();
-        if (model_.unary.size() == std::size_t{most} * model_.num_vars()) {  // scalar code, so one set will do
+        if (state_.wide) return FACTORIX_DISPATCH(dual_sweep<true>);
+        // The rest is scalar code, so one instruction set will do.
+        if (model_.unary.size() == std::size_t{most} * model_.num_vars()) {
             if (most == 2) return baseline::dual_sweep<false, 2>;
             if (most == 3) return baseline::dual_sweep<false, 3>;
             if (most == 4) return baseline::dual_sweep<false, 4>;
         }
-        return state_.wide ? FACTORIX_DISPATCH(dual_sweep<true>) : FACTORIX_DISPATCH(dual_sweep<false>);
+        return baseline::dual_sweep<false>;
     }
     std::size_t room() const { return state_.room(model_.most_states()) + max_lanes<double>; }
 

@@ -17,6 +17,7 @@ struct StateVectors {
     static FACTORIX_INLINE void put(double* to, V value) { std::memcpy(to, &value, sizeof value); }
     static FACTORIX_INLINE V all(double value) { return value - V{}; }
     static FACTORIX_INLINE V masked(V value, const double* mask) { return width == 1 ? value : value + get(mask); }
+    static FACTORIX_INLINE V below(V value, double top) { return larger(value - top, all(DualState::floor)); }
     static FACTORIX_INLINE double peak(V value) {
         if constexpr (width == 1) {
             return value;
@@ -34,11 +35,14 @@ struct StateVectors {
         return slope < 0 && by_gap[0] + slope * band <= by_gap[band] + rounding * magnitude(by_gap[band]);
     }
 
-    /// out[a] = max_b (by_gap[min(|a - b|, band)] + in[b]), where `most` is the largest of `in`, which has minus
-    /// infinity before it and room after.
-    static FACTORIX_INLINE void spread(const double* by_gap, State band, double* in, double most, State states,
-                                       double* out) {
-        const V distant = all(most + by_gap[band]);
+    /// out[a] = max_b (by_gap[min(|a - b|, band)] + in[b]), less the most that it could be, which is returned. `most`
+    /// is the largest of `in`, which has minus infinity before it and room after.
+    static FACTORIX_INLINE double spread(const double* by_gap, State band, double* in, double most, State states,
+                                         double* out) {
+        double top = by_gap[0];
+        for (State gap = 1; gap < band; ++gap) top = larger(top, by_gap[gap]);
+        top += most;
+        const V distant = all(larger(most + by_gap[band], top + DualState::floor));
         constexpr State widest_band = 12;  // beyond it, two scalar passes are quicker than a vector for each gap
         const bool two_passes = band > widest_band && is_linear(by_gap, band);
         const State reach = two_passes ? 1 : band;
@@ -47,17 +51,33 @@ struct StateVectors {
             V best = larger(distant, get(in + s) + by_gap[0]);
             for (State gap = 1; gap < reach; ++gap)
                 best = larger(best, larger(get(in + s - gap), get(in + s + gap)) + by_gap[gap]);
-            put(out + s, best);
+            put(out + s, best - top);
         }
-        if (!two_passes) return;
+        if (!two_passes) return top;
         const double slope = by_gap[1] - by_gap[0];
         for (State s = 1; s < states; ++s) out[s] = larger(out[s], out[s - 1] + slope);
         for (State s = states - 1; s-- > 0;) out[s] = larger(out[s], out[s + 1] + slope);
+        return top;
     }
 
-    /// Replaces the message of a pair by the max-marginal on this variable.
-    static FACTORIX_INLINE void pull_pair(const DualState& state, const DualState::Link& link, State states, double* in,
-                                          double* message) {
+    /// Takes the largest entry off all, and returns it.
+    static FACTORIX_INLINE double normalise(double* values, const double* mask, State states) {
+        V most = masked(get(values), mask);
+#pragma GCC unroll 4
+        for (std::size_t s = width; s < states; s += width) most = larger(most, masked(get(values + s), mask + s));
+        const double top = peak(most);
+#pragma GCC unroll 4
+        for (std::size_t s = 0; s < states; s += width) put(values + s, below(masked(get(values + s), mask + s), top));
+        return top;
+    }
+
+    /// Replaces a message by the factor's max-marginal on variable i, less a constant, which it returns.
+    static FACTORIX_INLINE double pull(const DualState& state, const DualState::Link& link, Index i, State states,
+                                       double* in, double* message) {
+        if (link.other_states == 0) {
+            state.max_marginal(link.factor, i, nullptr, message);
+            return normalise(message, state.mask(states), states);
+        }
         const State others = count(link.other_states);
         const double *table = &state.model.numbers[link.table], *mask = state.mask(others);
         V most = all(-infinity);
@@ -75,27 +95,16 @@ struct StateVectors {
                 for (std::size_t b = 1; b < others; ++b) best = larger(best, get(table + b * states + s) + in[b]);
                 put(message + s, best);
             }
-            return;
+        } else {
+#pragma GCC unroll 4
+            for (std::size_t s = 0; s < states; ++s, table += others) {
+                V best = get(table) + get(in);
+#pragma GCC unroll 4
+                for (std::size_t b = width; b < others; b += width) best = larger(best, get(table + b) + get(in + b));
+                message[s] = peak(best);
+            }
         }
-#pragma GCC unroll 4
-        for (std::size_t s = 0; s < states; ++s, table += others) {
-            V best = get(table) + get(in);
-#pragma GCC unroll 4
-            for (std::size_t b = width; b < others; b += width) best = larger(best, get(table + b) + get(in + b));
-            message[s] = peak(best);
-        }
-    }
-
-    /// Takes the largest entry off all, and returns it.
-    static FACTORIX_INLINE double normalise(double* values, const double* mask, State states) {
-        V most = masked(get(values), mask);
-#pragma GCC unroll 4
-        for (std::size_t s = width; s < states; s += width) most = larger(most, masked(get(values + s), mask + s));
-        const double top = peak(most);
-#pragma GCC unroll 4
-        for (std::size_t s = 0; s < states; s += width)
-            put(values + s, larger(masked(get(values + s), mask + s) - top, all(DualState::floor)));
-        return top;
+        return normalise(message, state.mask(states), states);
     }
 
     /// Visits one variable, and returns its part of the bound.
@@ -106,39 +115,41 @@ struct StateVectors {
                      *mask = state.mask(states);
         const DualState::Link *begin = state.links.data() + state.first_link[place],
                               *end = state.links.data() + state.first_link[place + 1];
+        double* const messages = state.messages.data();
         double bound = 0;
         Index earlier = 0, later = 0;
-#pragma GCC unroll 4
-        for (std::size_t s = 0; s < states; s += width) put(total + s, get(unary + s));
         for (const DualState::Link* link = begin; link != end; ++link) {
             const bool opens = backwards ? link->latest : link->earliest,
                        closes = backwards ? link->earliest : link->latest;
-            double* message = &state.messages[link->message];
-            constexpr std::size_t ahead = 192;  // the messages of a few variables on, which lie next in a grid
-            __builtin_prefetch(message + ahead);
-            __builtin_prefetch(message + ahead + max_lanes<double>);
-            if (!opens) {
-                link->other_states > 0 ? pull_pair(state, *link, states, in, message)
-                                       : state.max_marginal(link->factor, i, nullptr, message);
-                const double top = normalise(message, mask, states);
-                bound += closes ? top : 0;
-                ++earlier;
-            }
+            double* message = messages + link->message;
+            constexpr std::ptrdiff_t ahead = 192;  // the messages of a few variables on, which lie next in a grid
+            __builtin_prefetch(message + (backwards ? -ahead : ahead));
+            __builtin_prefetch(message + (backwards ? -ahead : ahead) + max_lanes<double>);
             later += closes ? 0 : 1;
-#pragma GCC unroll 4
-            for (std::size_t s = 0; s < states; s += width) put(total + s, get(total + s) + get(message + s));
+            if (opens) continue;
+            const double top = pull(state, *link, i, states, in, message);
+            bound += closes ? top : 0;
+            ++earlier;
         }
-        bound += normalise(total, mask, states);
+        V most = all(-infinity);
+#pragma GCC unroll 4
+        for (std::size_t s = 0; s < states; s += width) {
+            V sum = masked(get(unary + s), mask + s);
+            for (const DualState::Link* link = begin; link != end; ++link) sum += get(messages + link->message + s);
+            put(total + s, sum);
+            most = larger(most, sum);
+        }
+        const double top = peak(most), share = 1.0 / larger(Index{1}, larger(earlier, later));
         for (State s = 0; backwards && !state.beliefs.empty() && s < states; ++s)
-            state.beliefs[state.model.offset[i] + s] = static_cast<float>(total[s]);
-        const double share = 1.0 / larger(Index{1}, larger(earlier, later));
+            state.beliefs[state.model.offset[i] + s] = static_cast<float>(larger(total[s] - top, DualState::floor));
         for (const DualState::Link* link = begin; link != end; ++link) {
             if (backwards ? link->earliest : link->latest) continue;
-            double* message = &state.messages[link->message];
+            double* message = messages + link->message;
 #pragma GCC unroll 4
-            for (std::size_t s = 0; s < states; s += width) put(message + s, get(message + s) - share * get(total + s));
+            for (std::size_t s = 0; s < states; s += width)
+                put(message + s, get(message + s) - share * below(get(total + s), top));
         }
-        return bound;
+        return bound + top;
     }
 };
 

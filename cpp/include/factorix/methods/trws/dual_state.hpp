@@ -35,15 +35,16 @@ struct DualState {
             if (scope.size() == 2) total += room(std::max(model.states(scope[0]), model.states(scope[1])));
             for (std::size_t a = 0; scope.size() > 2 && a < scope.size(); ++a) total += room(model.states(scope[a]));
         }
-        messages.assign(total, 0.0);
+        messages.resize(total);
+        std::fill(messages.begin(), messages.end(), 0.0);
         links.reserve(model.factors_of.total());
         first_link.reserve(order.size() + 1);
         for (const Index i : order) {
             for (const Index f : model.factors_of[i]) links.push_back(link(f, i));
             first_link.push_back(links.size());
         }
-        unary.assign(model.unary.size() + max_lanes<double>, 0.0);
-        std::copy(model.unary.begin(), model.unary.end(), unary.begin());
+        unary.resize(model.unary.size() + max_lanes<double>);
+        std::fill(std::copy(model.unary.begin(), model.unary.end(), unary.begin()), unary.end(), 0.0);
         masks.assign(model.most_states(), 0.0);
         masks.resize(masks.size() + max_lanes<double>, -infinity);
     }
@@ -85,10 +86,11 @@ struct DualState {
 private:
     void choose_order() {
         // A block repays a thread, and blocks are few because each separator slows the messages that cross it.
-        constexpr Index block_states = 100000, most_blocks = 4;
+        constexpr std::size_t block_states = 50000, most_blocks = 4;
         const Index n = model.num_vars();
-        const Index blocks = std::clamp<Index>(static_cast<Index>(model.unary.size() / block_states), 1, most_blocks),
-                    length = n / blocks + 1;
+        Index blocks = 1;  // a power of two, which threads share evenly
+        while (blocks < most_blocks && 2 * block_states * blocks <= model.unary.size()) blocks *= 2;
+        const Index length = n / blocks + 1;
         const auto separates = [&](Index i) {
             const Span<const Index> factors = model.factors_of[i];
             return std::any_of(factors.begin(), factors.end(),

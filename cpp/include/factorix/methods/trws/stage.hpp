@@ -42,25 +42,30 @@ public:
     /// Runs the next batch, and returns whether another is of use.
     bool advance(const Budget& budget) {
         const double before = bound_;
-        const std::size_t end =
-            std::min(max_iter_, sweeps_ + (guides_ ? guiding_batch : least_batch) + sweeps_ / batch_divisor);
-        for (; sweeps_ < end && !budget.exhausted(); ++sweeps_, ++state_.iterations) {
+        const std::size_t end = sweeps_ + (guides_ ? guiding_batch : least_batch) + sweeps_ / batch_divisor;
+        const Budget guiding = budget.share(guiding_share);
+        bool whole = false;
+        for (; !whole && !budget.exhausted(); ++sweeps_, ++state_.iterations) {
+            const bool goes_on = guides_ && fall_ > guiding_fall * (state_.ideal() - bound_) && !guiding.exhausted();
+            whole = sweeps_ + 1 >= (goes_on ? max_iter_ : std::min(end, max_iter_));
             const Progress& progress = state_.progress();
-            bound_ = std::min(
-                bound_, guides_ && sweeps_ + 1 == end ? dual_.iterate(progress, beliefs_) : dual_.iterate(progress));
+            const double bound = guides_ && whole ? dual_.iterate(progress, beliefs_) : dual_.iterate(progress);
+            fall_ = std::max(bound_ - bound, 0.0);
+            bound_ = std::min(bound_, bound);
             budget.spend(sweep_steps_);
         }
         state_.tighten(bound_);
         if (state_.progress().out_of_time()) beliefs_.clear();
         if (sweeps_ == 0 || state_.progress().out_of_time()) return false;
         Assignment x = dual_.decode(state_.progress());
-        climb(state_.model(), x, state_.progress());
+        // The stage that it guides makes better moves than a climb, but only from a possible assignment.
+        if (!guides_ || state_.model().has_zeros()) climb(state_.model(), x, state_.progress());
         state_.consider(x, "trws");
         budget.spend(sweep_steps_);
         state_.progress().report("TRW-S sweeps", static_cast<double>(sweeps_));
         // While there is no good assignment, the gap says little, and the way come so far is the measure.
         const double scale = std::min(bound_ - state_.score(), state_.ideal() - bound_);
-        stalled_ = sweeps_ == end && before - bound_ <= tol_ * scale + rounding_of(bound_);
+        stalled_ = whole && before - bound_ <= tol_ * scale + rounding_of(bound_);
         return !stalled_ && sweeps_ < max_iter_ && !budget.exhausted() && !state_.proved();
     }
 
@@ -72,6 +77,9 @@ private:
     static constexpr std::size_t least_batch = 2, batch_divisor = 4;
     /// Fewer sweeps than this leave the beliefs too vague to guide.
     static constexpr std::size_t guiding_batch = 8;
+    /// A sweep costs a fraction of a cycle of expansion moves, and spares them work. So a guiding batch goes on while
+    /// each sweep adds this much to the bound's distance from the ideal, for up to this share of the budget.
+    static constexpr double guiding_fall = 2.5e-4, guiding_share = 0.4;
     /// For normalising and storing a message, beside its entries.
     static constexpr std::size_t message_steps = 8;
 
@@ -79,6 +87,7 @@ private:
     Dual dual_;
     std::size_t max_iter_, sweeps_ = 0;
     double tol_, bound_, sweep_steps_;
+    double fall_ = 0;  // of the bound, in the last sweep
     bool guides_, stalled_ = false;
     Buffer<float> beliefs_;
 };
