@@ -8,25 +8,9 @@
 
 #include <factorix/graph/hypergraph.hpp>
 #include <factorix/model/log_terms.hpp>
+#include <factorix/scores/logs.hpp>
 
 namespace factorix::detail {
-
-/// ln sum e^values, or minus infinity if every one is.
-inline double log_sum_exp(Span<const double> values) {
-    const double most = *std::max_element(values.begin(), values.end());
-    if (most == -infinity) return most;
-    double total = 0;
-    for (const double value : values) total += std::exp(value - most);
-    return most + std::log(total);
-}
-
-/// The position of the largest value; the first, among equals.
-inline State best_state(Span<const double> values) {
-    return static_cast<State>(std::max_element(values.begin(), values.end()) - values.begin());
-}
-
-/// Scores that differ by less than this differ by rounding only.
-inline double rounding_of(double score) { return std::isfinite(score) ? 1e-12 * (100 + std::abs(score)) : 0; }
 
 /// From this many states in all, as in an image, a search for the best assignment may by default stop near its bound.
 inline constexpr std::size_t large_model_states = 20000;
@@ -152,12 +136,6 @@ struct ScoreModel {
         return total;
     }
 };
-
-inline double least_finite(Span<const double> values) {
-    double least = values[best_state(values)];
-    for (const double value : values) least = value > -infinity ? std::min(least, value) : least;
-    return least;
-}
 
 /// What breaking a constraint might gain, if some term spans more than floats do; otherwise 0.
 inline double steep_gain(const ScoreModel& model) {

@@ -11,6 +11,7 @@
 #include <factorix/infer/iteration.hpp>
 #include <factorix/methods/treeep/choose_tree.hpp>
 #include <factorix/methods/treeep/options.hpp>
+#include <factorix/methods/treeep/potentials.hpp>
 #include <factorix/methods/treeep/run.hpp>
 
 namespace factorix::detail {
