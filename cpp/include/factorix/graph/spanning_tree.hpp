@@ -35,6 +35,22 @@ private:
     std::vector<std::uint32_t> parent_;
 };
 
+/// The variables that factors connect, counting variable i of factor f only if `joins(f, i)`. Where a factor closes a
+/// cycle, `on_cycle` gets a variable of that set.
+template <class Tables, class Joins, class OnCycle>
+DisjointSets connected_sets(const Tables& model, const Joins& joins, const OnCycle& on_cycle) {
+    DisjointSets sets(model.num_vars());
+    for (std::uint32_t f = 0; f < model.num_factors(); ++f) {
+        const std::uint32_t* first = nullptr;
+        for (const std::uint32_t& i : model.scope(f)) {
+            if (!joins(f, i)) continue;
+            if (first != nullptr && !sets.unite(*first, i)) on_cycle(i);
+            if (first == nullptr) first = &i;
+        }
+    }
+    return sets;
+}
+
 using NodePair = std::pair<std::uint32_t, std::uint32_t>;
 
 /// The positions in `edges` of a spanning forest of greatest total weight, heaviest first. Ties go to the earlier edge.
@@ -42,8 +58,9 @@ inline std::vector<std::uint32_t> maximum_spanning_forest(std::size_t nodes, con
                                                           const std::vector<double>& weights) {
     std::vector<std::uint32_t> order(edges.size());
     std::iota(order.begin(), order.end(), 0U);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](std::uint32_t a, std::uint32_t b) { return weights[a] > weights[b]; });
+    std::sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
+        return weights[a] > weights[b] || (weights[a] == weights[b] && a < b);
+    });
     DisjointSets components(nodes);
     std::vector<std::uint32_t> forest;
     for (const std::uint32_t edge : order) {
@@ -56,9 +73,8 @@ inline std::vector<std::uint32_t> maximum_spanning_forest(std::size_t nodes, con
 struct RootedForest {
     static constexpr std::uint32_t nothing = std::numeric_limits<std::uint32_t>::max();
 
-    std::vector<std::uint32_t> order;        ///< Every node, breadth first: parents come before their children.
-    std::vector<std::uint32_t> parent;       ///< nothing for a root.
-    std::vector<std::uint32_t> parent_edge;  ///< The position of the edge to the parent; nothing for a root.
+    std::vector<std::uint32_t> order;   ///< Every node, breadth first: parents come before their children.
+    std::vector<std::uint32_t> parent;  ///< nothing for a root.
 };
 
 /// Roots the forest `edges`. If the edges have cycles, this is their breadth-first spanning forest.
@@ -71,7 +87,6 @@ inline RootedForest root_forest(std::size_t nodes, const std::vector<NodePair>& 
 
     RootedForest forest;
     forest.parent.assign(nodes, RootedForest::nothing);
-    forest.parent_edge.assign(nodes, RootedForest::nothing);
     std::vector<bool> seen(nodes, false);
     for (std::uint32_t root = 0; root < nodes; ++root) {
         if (seen[root]) continue;
@@ -84,7 +99,6 @@ inline RootedForest root_forest(std::size_t nodes, const std::vector<NodePair>& 
                 if (seen[child]) continue;
                 seen[child] = true;
                 forest.parent[child] = node;
-                forest.parent_edge[child] = ends.items[at] / 2;
                 forest.order.push_back(child);
             }
         }

@@ -4,10 +4,10 @@
 #pragma once
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <vector>
 
 #include <factorix/model/axis.hpp>
+#include <factorix/model/peeling.hpp>
 #include <factorix/scores/score_model.hpp>
 
 namespace factorix::detail {
@@ -21,24 +21,10 @@ public:
 
     BarrenTail() = default;
     explicit BarrenTail(const ScoreModel& model) : dropped_(model.num_factors()) {
-        std::vector<std::size_t> uses(model.num_vars());
-        std::vector<Index> pending;
-        for (Index i = 0; i < model.num_vars(); ++i) {
-            uses[i] = model.factors_of[i].size();
-            if (uses[i] == 1) pending.push_back(i);
-        }
-        while (!pending.empty()) {
-            const Index i = pending.back();
-            pending.pop_back();
-            if (uses[i] != 1) continue;
-            const Span<const Index> around = model.factors_of[i];
-            const Index f = *std::find_if(around.begin(), around.end(), [&](Index g) { return !dropped_[g]; });
-            if (!sums_to_constant(model, {i, f})) continue;
+        const auto is_barren = [&](Index f, Index i) { return sums_to_constant(model, {i, f}); };
+        for (const auto& [f, i] : peel_leaves(model, {}, is_barren)) {
             nodes.push_back({i, f});
             dropped_[f] = true;
-            for (const Index j : model.scope(f)) {
-                if (--uses[j] == 1) pending.push_back(j);
-            }
         }
         std::reverse(nodes.begin(), nodes.end());
     }
@@ -77,8 +63,7 @@ public:
                 for (State s = 0; s < scores.size(); ++s) own[s] += weight * std::exp(scores[s] - total);
             });
             // Rounding would otherwise double with each generation.
-            const double total = std::accumulate(own, own + model.states(node.var), 0.0);
-            for (State s = 0; s < model.states(node.var); ++s) own[s] /= total;
+            scale_to_one(own, model.states(node.var));
         }
     }
 

@@ -40,7 +40,7 @@ public:
         for (Index f = 0; f < model.num_factors(); ++f) {
             const auto [known, fresh] = converted.emplace(model.tables[f].offset, tables.size());
             table_at_.push_back(known->second);
-            const double peak = fresh ? model.entries(f)[best_state(model.entries(f))] : 0;
+            const double peak = fresh ? peak_of(model.entries(f)) : 0;
             for (std::size_t at = 0, size = fresh ? model.dense_size(f) : 0; at < size; ++at)
                 tables.push_back(static_cast<float>(model.entry(f, at) - peak));
         }
@@ -80,23 +80,20 @@ private:
         };
         std::vector<Link> linear;
         for (const Index f : model_.factors_of[i]) {
-            Lookup lookup{table_at_[f], 0, 0};
-            std::uint32_t stride = 1;
-            for (const Index j : model_.scope(f)) {
-                if (j == i) lookup.stride = stride;
-                if (j != i) axes.push_back({j, static_cast<std::int32_t>(stride)});
-                stride *= model_.states(j);
-            }
-            lookup.others = static_cast<std::uint32_t>(model_.scope(f).size() - 1);
-            if (lookup.others == 1 && model_.states(axes.back().var) == 2) {
-                linear.push_back({f, lookup.stride, static_cast<std::size_t>(axes.back().stride)});
-                links.push_back(axes.back().var);
-                axes.pop_back();
+            const Span<const Index> scope = model_.scope(f);
+            const auto stride = static_cast<std::uint32_t>(stride_of(model_, f, i));
+            const Index other = scope[scope[0] == i ? 1 : 0];
+            if (scope.size() == 2 && model_.states(other) == 2) {
+                linear.push_back({f, stride, stride_of(model_, f, other)});
+                links.push_back(other);
                 ++step.links;
-            } else {
-                lookups.push_back(lookup);
-                ++step.lookups;
+                continue;
             }
+            for (const Index j : scope) {
+                if (j != i) axes.push_back({j, static_cast<std::int32_t>(stride_of(model_, f, j))});
+            }
+            lookups.push_back({table_at_[f], stride, static_cast<std::uint32_t>(scope.size() - 1)});
+            ++step.lookups;
         }
         for (std::size_t s = 1; s < step.states; ++s) {
             const std::size_t first = coefficients.size();

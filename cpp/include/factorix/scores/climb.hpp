@@ -49,15 +49,12 @@ inline void climb(const ScoreModel& model, Assignment& x, const Progress& progre
 /// The same on factors of any kind and width, more slowly. `x` agrees with what was observed.
 inline void climb(const Model& model, const Findings& findings, Assignment& x, const Progress& progress) {
     std::vector<double> found(model.total_states(), 0.0);
-    for (const auto& [i, weights] : findings.likelihoods) {
-        for (State s = 0; s < weights.size(); ++s) found[model.state_offset(i) + s] += std::log(weights[s]);
-    }
-    const Assignment seen = findings.states(model);
+    add_log_findings(model, findings, found.data());
     const auto local_scores = [&](Index i, double* out) {
         const State held = x[i];
         for (State s = 0; s < model.states(i); ++s) {
             x[i] = s;
-            out[s] = seen[i] == unobserved || s == held ? found[model.state_offset(i) + s] : -infinity;
+            out[s] = found[model.state_offset(i) + s];
             for (const Index f : model.factors_of(i)) out[s] += out[s] > -infinity ? model.log_value(f, x.data()) : 0;
         }
         x[i] = held;

@@ -12,9 +12,6 @@
 
 namespace factorix::detail {
 
-/// From this many states in all, as in an image, a search for the best assignment may by default stop near its bound.
-inline constexpr std::size_t large_model_states = 20000;
-
 struct ScoreTable {
     std::size_t offset = 0;
     /// 0 for a dense table, the first variable fastest. Otherwise the entry is number min(|a - b|, band), and the last
@@ -47,6 +44,8 @@ struct ScoreModel {
     Span<const Index> factors_around(Index i) const { return factors_of[i]; }
     bool may_have_zeros(Index f) const { return tables[f].has_zeros; }
     static double zero(Index /*f*/) { return -infinity; }
+    /// Whether factor f shares the table of the one before it.
+    bool repeats_table(Index f) const { return f > 0 && tables[f].offset == tables[f - 1].offset; }
     State most_states() const { return largest_domain; }
 
     void add_variable(State count) {
@@ -119,40 +118,35 @@ struct ScoreModel {
         return total;
     }
 
-    /// The sum of the factors' largest entries, and the constant.
-    double factor_peaks() const {
-        double total = constant, peak = 0;
-        for (Index f = 0; f < num_factors(); ++f) {
-            const bool repeated = f > 0 && tables[f].offset == tables[f - 1].offset;
-            total += peak = repeated ? peak : entries(f)[best_state(entries(f))];
-        }
+    /// The constant, plus `measure(entries)` for each factor.
+    double over_factors(double (*measure)(Span<const double>)) const {
+        double total = constant, last = 0;
+        for (Index f = 0; f < num_factors(); ++f) total += last = repeats_table(f) ? last : measure(entries(f));
+        return total;
+    }
+    /// `measure(unary scores)`, summed over the variables.
+    double over_variables(double (*measure)(Span<const double>)) const {
+        double total = 0;
+        for (Index i = 0; i < num_vars(); ++i) total += measure(unary_of(i));
         return total;
     }
 
     /// The score if every term could be at its best at once.
-    double ideal_score() const {
-        double total = factor_peaks();
-        for (Index i = 0; i < num_vars(); ++i) total += unary_of(i)[best_state(unary_of(i))];
-        return total;
-    }
+    double ideal_score() const { return over_factors(peak_of) + over_variables(peak_of); }
 };
 
 /// What breaking a constraint might gain, if some term spans more than floats do; otherwise 0.
 inline double steep_gain(const ScoreModel& model) {
-    constexpr double most_terms =
-        64;  // that one broken constraint is taken to free; more would cost a float its digits
+    // One broken constraint is taken to free so many terms; more would cost a float its digits.
+    constexpr double most_terms = 64;
     double widest = 0, total = 0, span = 0;
-    const auto span_of = [](Span<const double> values) {
-        const double least = least_finite(values);
-        return least > -infinity ? values[best_state(values)] - least : 0;
-    };
     for (Index f = 0; f < model.num_factors(); ++f) {
-        if (f == 0 || model.tables[f].offset != model.tables[f - 1].offset) span = span_of(model.entries(f));
+        if (!model.repeats_table(f)) span = finite_range(model.entries(f));
         total += span;
         widest = std::max(widest, span);
     }
     for (Index i = 0; i < model.num_vars(); ++i) {
-        total += span = span_of(model.unary_of(i));
+        total += span = finite_range(model.unary_of(i));
         widest = std::max(widest, span);
     }
     return widest > log_reach ? std::min(total, most_terms * widest) : 0;
@@ -243,7 +237,7 @@ inline ScoreModel score_model(const Model& model, const Findings& findings, cons
     TableLogs logs(model);
     std::vector<Index> sorted, first_user(2 * std::size_t{model.num_tables()}, no_index);
     for (Index f = 0; f < model.num_factors(); ++f) {
-        if (f % 4096 == 0) progress.check();
+        progress.check_at(f);
         const Span<const Index> scope = model.scope(f);
         if (scope.size() < 2) {
             double* into = scope.empty() ? &out.constant : &out.unary[out.offset[scope[0]]];

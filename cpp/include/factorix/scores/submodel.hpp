@@ -181,16 +181,6 @@ struct Reduction : Submodel {
         return whole;
     }
 
-    /// Marginals of `topology`'s variables by this model's states; nothing if it has variables beyond those.
-    std::vector<double> project_marginals(const Buffer<double>& whole, const Topology& topology) const {
-        std::vector<double> own;
-        for (Index i = 0; i < model.num_vars(); ++i) {
-            if (kept.vars[i] >= topology.num_vars()) return {};
-            for (const State s : kept.states[i]) own.push_back(whole[topology.state_offset(kept.vars[i]) + s]);
-        }
-        return own;
-    }
-
     /// Writes probabilities by this model's states as marginals of the first variables of the whole, `topology`'s.
     void lift_marginals(const std::vector<double>& own, const Topology& topology, Buffer<double>& out) const {
         out.assign(topology.total_states(), 0.0);
@@ -231,8 +221,10 @@ inline Reduction simplified(const Model& model, const Findings& findings, const 
     ScoreModel whole = score_model(model, findings, progress);
     Domains domains(whole);
     if (whole.constant == -infinity || !domains.propagate(progress)) throw ImpossibleEvidence();
+    constexpr Index many_factors = 20000;  // with fewer, the copy that merges those on one scope goes unnoticed
     const std::vector<State>& states = whole.graph.states;
-    if (domains.removed() > 0 || whole.num_factors() < 20000 || std::count(states.begin(), states.end(), 1) > 0) {
+    if (domains.removed() > 0 || whole.num_factors() < many_factors ||
+        std::count(states.begin(), states.end(), 1) > 0) {
         return reduced(whole, domains);
     }
     Reduction out;  // a copy of a large model would gain nothing

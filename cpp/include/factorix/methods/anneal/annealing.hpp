@@ -35,10 +35,8 @@ struct Deciles {
 inline Deciles table_ranges(const ScoreModel& model) {
     std::vector<double> ranges;
     const auto add = [&](Span<const double> values) {
-        const double peak = values[best_state(values)];
-        double range = 0;
-        for (const double value : values) range = value > -infinity ? std::max(range, peak - value) : range;
-        if (range > rounding_of(peak)) ranges.push_back(range);
+        const double range = finite_range(values);
+        if (range > rounding_of(peak_of(values))) ranges.push_back(range);
     };
     for (Index f = 0; f < model.num_factors(); ++f) add(model.entries(f));
     for (Index i = 0; i < model.num_vars(); ++i) add(model.unary_of(i));
@@ -80,7 +78,7 @@ public:
     static double bytes(const ScoreModel& model) {
         double entries = 0;
         for (Index f = 0; f < model.num_factors(); ++f) {
-            if (model.tables[f].band > 0 && (f == 0 || model.tables[f].offset != model.tables[f - 1].offset))
+            if (model.tables[f].band > 0 && !model.repeats_table(f))
                 entries += static_cast<double>(model.dense_size(f));
         }
         return entries * sizeof(float);

@@ -50,8 +50,8 @@ public:
     void add(const policy::Stage& stage, BeliefsPtr beliefs, std::optional<double> log_z) {
         const auto* sampled = dynamic_cast<const SampledBeliefs*>(beliefs.get());
         double noise = sampled != nullptr ? sampled->noise : spread(*beliefs);
-        // Chains that have frozen where they started are all wrong alike, so their errors do not average out.
-        if (stage.family == policy::Family::chains && noise > SampledBeliefs::credible) noise *= policy::frozen_chains;
+        if (stage.unmixed == policy::Unmixed::frozen && noise > SampledBeliefs::credible)
+            noise *= policy::frozen_chains;
         const bool tight = beliefs->bounds.upper - beliefs->bounds.lower <= policy::tight_bounds;
         Opinion opinion{&stage, std::move(beliefs), log_z.value_or(std::nan("")), noise, tight};
         for (Opinion& earlier : opinions_) {
@@ -70,8 +70,7 @@ public:
         };
         const Opinion* lead = &opinions_.front();
         for (const Opinion& other : opinions_) {
-            // Blocks start at random, far from where the mass is, so until they mix they can only raise a doubt.
-            if (other.stage == &policy::block_gibbs && !is_complete(other)) continue;
+            if (other.stage->unmixed == policy::Unmixed::astray && !is_complete(other)) continue;
             const bool settled = other.beliefs->info.converged && other.family() == policy::Family::propagation;
             if (other.sampled() ? rank(other) < rank(*lead) : settled && !lead->sampled()) lead = &other;
         }

@@ -21,14 +21,9 @@ namespace factorix::detail {
 /// Whether the factor graph has no cycle.
 inline bool is_forest(const Topology& model) {
     if (model.first_edge(model.num_factors()) >= std::size_t{model.num_vars()} + model.num_factors()) return false;
-    DisjointSets trees(model.num_vars());
-    for (Index f = 0; f < model.num_factors(); ++f) {
-        const Span<const Index> scope = model.scope(f);
-        for (std::size_t a = 1; a < scope.size(); ++a) {
-            if (!trees.unite(scope[0], scope[a])) return false;
-        }
-    }
-    return true;
+    bool acyclic = true;
+    connected_sets(model, [](Index, Index) { return true; }, [&](Index) { acyclic = false; });
+    return acyclic;
 }
 
 /// Whether factor f is sure to have no zero.

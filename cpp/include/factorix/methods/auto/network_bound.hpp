@@ -6,7 +6,7 @@
 
 #include <factorix/model/evidence.hpp>
 #include <factorix/model/network.hpp>
-#include <factorix/support/progress.hpp>
+#include <factorix/scores/logs.hpp>
 
 namespace factorix::detail {
 
@@ -16,18 +16,15 @@ inline double network_bound(const Model& model, const Findings& findings) {
     for (Index i = 0; i < model.num_vars(); ++i) {
         if (!is_conditional(model, i, i)) return infinity;
     }
-    double bound = 1e-13 * model.num_vars();
-    for (const auto& soft : findings.likelihoods) {
-        bound += std::log(*std::max_element(soft.second.begin(), soft.second.end()));
-    }
+    constexpr double rounding = 1e-13;  // of the sum of a row
+    double bound = rounding * model.num_vars();
+    for (const auto& [i, weights] : findings.likelihoods) bound += std::log(peak_of(weights));
     for (const auto& [i, state] : findings.observed) {
         if (model.kind(i) != TableKind::dense) continue;
-        const std::size_t stride = stride_in(model.vars_at(model.scope(i)), model.var(i));
-        const Span<const double> table = model.table(i);
+        const AxisView axis(model, i, i);
+        const double* entries = model.table(i).data() + state * axis.stride;
         double most = 0;
-        for (std::size_t at = state * stride; at < table.size(); at += stride * model.states(i)) {
-            most = std::max(most, *std::max_element(&table[at], &table[at] + stride));
-        }
+        axis.each_row([&](std::size_t first) { most = std::max(most, entries[first]); });
         bound += std::log(most);
     }
     return bound;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <factorix/graph/clusters.hpp>
 #include <factorix/graph/spanning_tree.hpp>
 #include <factorix/infer/solver.hpp>
 #include <factorix/methods/auto/policy.hpp>
@@ -44,8 +45,9 @@ public:
                 pruned = true;
             }
         }
-        std::vector<Index> on_cycles;
-        DisjointSets components = connect(model, on_cycles);
+        std::vector<bool> on_cycles(model.num_vars());  // some variable of each component that has one
+        const auto joins = [&](Index f, Index i) { return factor_part[f] != no_index && !cut_[i]; };
+        DisjointSets components = connected_sets(model, joins, [&](Index i) { on_cycles[i] = true; });
         Index roots = 0;
         for (Index i = 0; i < model.num_vars(); ++i) roots += !cut_[i] && components.find(i) == i ? 1 : 0;
         if (roots <= 1 && !pruned) return;
@@ -88,32 +90,20 @@ private:
         return found == scope.end() ? no_index : *found;
     }
 
-    /// `on_cycles` gets a variable of each component that has a cycle.
-    DisjointSets connect(const Model& model, std::vector<Index>& on_cycles) const {
-        DisjointSets components(model.num_vars());
-        for (Index f = 0; f < model.num_factors(); ++f) {
-            const Index first = factor_part[f] == no_index ? no_index : first_free(model, f);
-            for (const Index i : first == no_index ? Span<const Index>() : model.scope(f)) {
-                if (i != first && !cut_[i] && !components.unite(first, i) &&
-                    (on_cycles.empty() || on_cycles.back() != first))
-                    on_cycles.push_back(first);
-            }
-        }
-        return components;
-    }
-
     /// Fills in `var_part` and `factor_part`, and returns which parts have an unobserved variable.
-    std::vector<bool> assign(const Model& model, DisjointSets& components, const std::vector<Index>& on_cycles) {
+    std::vector<bool> assign(const Model& model, DisjointSets& components, std::vector<bool> cyclic) {
         std::vector<float> bits(model.num_vars(), 0);  // at each component's root
-        std::vector<bool> cyclic(model.num_vars());
-        for (const Index i : on_cycles) cyclic[components.find(i)] = true;
-        for (Index i = 0; i < model.num_vars(); ++i)
-            bits[components.find(i)] += std::log2(static_cast<float>(model.states(i)));
+        for (Index i = 0; i < model.num_vars(); ++i) {
+            const Index root = components.find(i);
+            bits[root] += std::log2(static_cast<float>(model.states(i)));
+            if (cyclic[i]) cyclic[root] = true;
+        }
         std::vector<Index> large;
         for (Index i = 0; i < model.num_vars(); ++i) {
             if (cyclic[i] && bits[i] > policy::small_bits) large.push_back(i);
         }
-        std::stable_sort(large.begin(), large.end(), [&](Index a, Index b) { return bits[a] < bits[b]; });
+        std::sort(large.begin(), large.end(),
+                  [&](Index a, Index b) { return std::pair(bits[a], a) < std::pair(bits[b], b); });
         for (Index k = 0; k < large.size(); ++k) var_part[large[k]] = forest_part + 1 + k;
         std::vector<bool> has_free(forest_part + 1 + large.size());
         for (Index i = 0; i < model.num_vars(); ++i) {
@@ -145,8 +135,7 @@ private:
         std::vector<Index> local(model.num_vars()), scope;
         std::vector<std::pair<const Part*, Index>> copies(model.num_tables());
         for (Part& part : parts) {
-            std::sort(part.vars.begin(), part.vars.end());
-            part.vars.erase(std::unique(part.vars.begin(), part.vars.end()), part.vars.end());
+            as_set(part.vars);
             for (Index k = 0; k < part.vars.size(); ++k) local[part.vars[k]] = k;
             ModelBuilder builder{VarSet(model.vars_at(part.vars))};
             for (const Index f : part.factors) {

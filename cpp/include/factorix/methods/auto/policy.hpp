@@ -56,6 +56,13 @@ enum class Family : std::uint8_t {
     none,         ///< Run only for its bounds on Z, or in case it is exact.
 };
 
+/// What a sampler is worth while its chains have not mixed.
+enum class Unmixed : std::uint8_t {
+    noisy,   ///< As much as its noise says.
+    frozen,  ///< Its chains are all wrong alike, so their errors do not average out; see `frozen_chains`.
+    astray,  ///< Its chains start at random, far from where the mass is, so it can only raise a doubt.
+};
+
 struct Stage {
     const char* method;
     Family family;
@@ -64,6 +71,7 @@ struct Stage {
     double least_work, least_work_a_variable;
     bool sampled;
     bool linear;  ///< Its memory is linear in the model's, which the limit does not cover.
+    Unmixed unmixed = Unmixed::noisy;
 };
 
 /// In order. The trials take about half of the budget, and the best sampler gets the rest. The least work is for some
@@ -74,12 +82,13 @@ inline constexpr Stage damped_bp{
     "bp[max_iter=500,tol=1e-6,damping=0.5]", Family::propagation, 0.02, 400, 0, false, true};
 inline constexpr Stage mean_field{"mf[max_iter=100,tol=1e-3]", Family::none, 0.01, 200, 0, false, true};
 inline constexpr Stage gbp{"gbp[tol=1e-6]", Family::propagation, 0.05, 500, 12000, false, false};
-inline constexpr Stage gibbs{"gibbs[max_iter=1000000000]", Family::chains, 0.04, 600, 4000, true, true};
+inline constexpr Stage gibbs{
+    "gibbs[max_iter=1000000000]", Family::chains, 0.04, 600, 4000, true, true, Unmixed::frozen};
 inline constexpr Stage wmb{"wmb", Family::bound, 0.1, 2000, 20000, true, false};
 inline constexpr Stage ijgp{"ijgp", Family::propagation, 0.12, 2000, 20000, true, false};
 inline constexpr Stage tempering{"tempering", Family::mobile, 0.12, 1500, 50000, true, false};
 /// The dearest, so it runs only where zeros keep the other chains from mixing.
-inline constexpr Stage block_gibbs{"block_gibbs", Family::mobile, 0.15, 10000, 50000, true, false};
+inline constexpr Stage block_gibbs{"block_gibbs", Family::mobile, 0.15, 10000, 50000, true, false, Unmixed::astray};
 
 /// No stage takes more than this share of what is left, since those after it are its check.
 inline constexpr double largest_share = 0.6;

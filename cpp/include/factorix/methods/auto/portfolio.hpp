@@ -75,7 +75,7 @@ private:
         attempt(policy::wmb);
         attempt(policy::ijgp);
         if (exact_ || consensus_.empty()) return;
-        request_.initial = likeliest_states(*consensus_.leader().beliefs);
+        request_.initial = best_states(model_, consensus_.leader().beliefs->marginals.data());
         attempt(policy::tempering);
         if (has_zeros_ && !consensus_.has_complete_opinion()) attempt(policy::block_gibbs);
         const RunInfo so_far = consensus_.conclude(bounds_)->info;
@@ -128,19 +128,12 @@ private:
         has_zeros_ = scores.has_zeros();
     }
 
-    Assignment likeliest_states(const Beliefs& beliefs) const {
-        Assignment x(model_.num_vars());
-        for (Index i = 0; i < x.size(); ++i)
-            x[i] = best_state({&beliefs.marginals[model_.state_offset(i)], model_.states(i)});
-        return x;
-    }
-
     /// Any one assignment bounds Z from below, and a sample is sure to be possible.
     void raise_lower_bound() {
         const Beliefs& lead = *consensus_.leader().beliefs;
         const auto* sampled = dynamic_cast<const SampledBeliefs*>(&lead);
         const bool drawn = sampled != nullptr && sampled->draws && !sampled->draws->empty();
-        const Assignment likeliest = likeliest_states(lead);
+        const Assignment likeliest = best_states(model_, lead.marginals.data());
         const double score = request_.findings.log_score(model_, drawn ? sampled->draws->data() : likeliest.data());
         bounds_.lower = score - bound_slack(score);
     }

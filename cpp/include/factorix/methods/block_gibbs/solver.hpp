@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -163,10 +162,8 @@ private:
         Assignment own(part.model.num_vars());
         std::vector<double> chances(model_.most_states());
         const auto draw = [&](State states) {
-            const double peak = chances[best_state({chances.data(), states})];
-            double total = 0;
-            for (State s = 0; s < states; ++s) total += chances[s] = std::exp(chances[s] - peak);
-            return static_cast<State>(chain.random.choose(chances.data(), states, total));
+            softmax({chances.data(), states});
+            return static_cast<State>(chain.random.choose(chances.data(), states, 1));
         };
         for (std::size_t place = own.size(); place-- > 0;) {
             const Index i = move.block.order[place];
@@ -195,11 +192,7 @@ private:
     /// Variables are free in different numbers of moves, so each is scaled apart.
     Tally normalised(Tally tally) const {
         tally.weight = tally.samples > 0 ? 1 : 0;
-        for (Index i = 0; tally.samples > 0 && i < model_.num_vars(); ++i) {
-            const Span<double> counts(&tally.counts[model_.offset[i]], model_.states(i));
-            const double total = std::accumulate(counts.begin(), counts.end(), 0.0);
-            for (double& count : counts) count /= total;
-        }
+        for (Index i = 0; i < model_.num_vars(); ++i) scale_to_one(&tally.counts[model_.offset[i]], model_.states(i));
         return tally;
     }
 

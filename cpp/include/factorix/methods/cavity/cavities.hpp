@@ -8,21 +8,20 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <numeric>
 #include <vector>
 
 #include <factorix/graph/independence.hpp>
 #include <factorix/infer/batch.hpp>
 #include <factorix/infer/inner.hpp>
 #include <factorix/infer/log_tables.hpp>
-#include <factorix/support/entrywise.hpp>
+#include <factorix/scores/logs.hpp>
 #include <factorix/support/threads.hpp>
 
 namespace factorix::detail {
 
 /// Shifts logarithms so that their largest is 0. Throws `ImpossibleEvidence` if every weight is 0.
 inline void subtract_largest(Span<double> logs) {
-    const double most = *std::max_element(logs.begin(), logs.end());
+    const double most = peak_of(logs);
     if (most == -infinity) throw ImpossibleEvidence();
     for (double& entry : logs) entry -= most;
 }

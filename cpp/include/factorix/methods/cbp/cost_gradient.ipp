@@ -7,9 +7,7 @@ namespace factorix {
 
 FACTORIX_API CostGradient back_propagate(const Engine& bp, Request request, BeliefCost cost, const Assignment& x) {
     const SolverPtr solver = bp.prepare(request);
-    bool tabulated = true;
-    for (Index f = 0; f < solver->model().num_factors(); ++f) tabulated = tabulated && solver->model().has_entries(f);
-    if (bp.method() != "bp" || !tabulated) {
+    if (bp.method() != "bp" || !solver->model().has_entries()) {
         throw Unsupported("back-propagation needs method 'bp', and a model whose factors all have tables");
     }
     const Model model = detail::with_own_tables(solver->model(), solver->common().memory_limit, request.progress);

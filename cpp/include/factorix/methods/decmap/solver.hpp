@@ -108,20 +108,6 @@ private:
         return true;
     }
 
-    /// The parts into which the fixed variables cut the model.
-    DisjointSets free_parts(const Assignment& x) const {
-        DisjointSets parts(model_.num_vars());
-        for (Index f = 0; f < model_.num_factors(); ++f) {
-            Index first = no_index;
-            for (const Index i : model_.scope(f)) {
-                if (x[i] != unobserved) continue;
-                if (first == no_index) first = i;
-                parts.unite(first, i);
-            }
-        }
-        return parts;
-    }
-
     /// Fixes the variables of least entropy. One whose best state is tied waits until it comes first in its part of the
     /// model, because the best states of two such variables may belong to different assignments.
     void decide(const Assignment& x, std::size_t free) {
@@ -142,7 +128,8 @@ private:
         const std::size_t count = std::min(ranked.size(), out_of_time ? free : std::max<std::size_t>(share, 1));
         std::partial_sort(ranked.begin(), ranked.begin() + static_cast<std::ptrdiff_t>(count), ranked.end());
         round_ = trail_.size();
-        DisjointSets parts = free_parts(x);
+        const auto is_free = [&](Index /*f*/, Index i) { return x[i] == unobserved; };
+        DisjointSets parts = connected_sets(model_, is_free, [](Index /*on_cycle*/) {});
         std::vector<bool> entered(x.size());
         for (std::size_t k = 0; k < count; ++k) {
             const Index i = ranked[k].second;

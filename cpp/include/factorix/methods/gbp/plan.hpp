@@ -58,16 +58,12 @@ public:
             std::fill_n(&potentials[table_begin[a]], entries(a), 0.0);
             effort.spend(entries(a));
         }
-        std::vector<Var> from, to;
         for (Index f = 0; f < model.num_factors(); ++f) {
             const Index home = graph.home[f];
             if (home == no_index) continue;
             effort.spend(Effort::item + entries(home));
-            from.clear();
-            to.clear();
-            for (const Index i : model.scope(f)) from.push_back(model.var(i));
-            for (const Index i : graph.outer[home]) to.push_back(model.var(i));
-            rearrange(&logs[model.table_offset(model.table_id(f))], from, spread.data(), to);
+            rearrange(&logs[model.table_offset(model.table_id(f))], model.vars_at(model.scope(f)), spread.data(),
+                      model.vars_at(graph.outer[home]));
             double* table = &potentials[table_begin[home]];
             for (std::size_t k = 0, count = entries(home); k < count; ++k) table[k] += spread[k];
         }

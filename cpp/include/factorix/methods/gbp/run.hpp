@@ -242,7 +242,8 @@ private:
     }
 
     /// Rules out each state of an inner region that some outer region forbids, and so on until nothing changes.
-    /// Afterwards a zero can only be an underflow.
+    /// Afterwards a zero can only be an underflow. `ArcConsistency` would not do for that: it rules out states of
+    /// single variables, and these are joint states of several.
     void propagate_zeros() {
         for (std::size_t k = 0; k < tables.size(); ++k) tables[k] = log_potentials_[k] > -infinity ? 1 : 0;
         const IndexLists children = plan_.graph.parents.transposed(plan_.graph.outer.size());

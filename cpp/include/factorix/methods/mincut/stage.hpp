@@ -16,9 +16,8 @@ inline constexpr double pair_steps = 8;
 inline bool favours_agreement(const ScoreModel& model) {
     for (Index f = 0; f < model.num_factors(); ++f) {
         if (model.scope(f).size() != 2) return false;
-        if (f > 0 && model.tables[f].offset == model.tables[f - 1].offset) continue;
-        const Span<const double> entries = model.entries(f);
-        const double peak = entries[best_state(entries)];
+        if (model.repeats_table(f)) continue;
+        const double peak = peak_of(model.entries(f));
         const State first = model.states(model.scope(f)[0]), second = model.states(model.scope(f)[1]);
         for (std::size_t s = 0; s < first; ++s) {
             if (first != second || model.entry(f, s * first + s) < peak - rounding_of(peak)) return false;

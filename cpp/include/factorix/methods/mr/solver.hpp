@@ -137,9 +137,7 @@ private:
 
     static void clamp_pairs(Index i, Cavity& cavity, SpinEquations& equations) {
         for (auto& [j, k, table] : cavity.exact_pairs()) {
-            subtract_largest(table);
-            exp_entries(table.data(), table.data(), table.size());
-            scale_to_one(table);
+            if (!softmax(table)) throw ImpossibleEvidence();
             equations.set_covariance(i, j, k, table[0] * table[3] - table[1] * table[2]);
             equations.set_start(i, j, {table[0] + table[2], table[1] + table[3]});
             equations.set_start(i, k, {table[0] + table[1], table[2] + table[3]});

@@ -33,9 +33,7 @@ inline std::optional<Optimum> hurried_optimum(const char* method, const Model& m
     add_log_findings(model, request.findings, own.data());
     Optimum best;
     best.info.method = method;
-    best.assignment.resize(model.num_vars());
-    for (Index i = 0; i < model.num_vars(); ++i)
-        best.assignment[i] = best_state({&own[model.state_offset(i)], model.states(i)});
+    best.assignment = best_states(model, own.data());
     for (const auto& [i, state] : request.findings.observed) best.assignment[i] = state;
     best.log_score = request.findings.log_score(model, best.assignment.data());
     if (best.log_score > -infinity) return best;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <factorix/graph/clusters.hpp>
 #include <factorix/methods/search/state.hpp>
 #include <factorix/methods/wmb/elimination.hpp>
 #include <factorix/scores/climb.hpp>
@@ -33,7 +34,9 @@ public:
     /// Takes the best combination of `x` and `other`, or a good one where they differ too widely.
     void fuse(Assignment& x, Assignment other, const Progress& progress) {
         const double score = model_.score(other.data());
-        if (model_.most_states() == 2 && 2 * differences(x, other) > x.size()) {
+        std::size_t differences = 0;
+        for (Index i = 0; i < x.size(); ++i) differences += x[i] != other[i] ? 1 : 0;
+        if (model_.most_states() == 2 && 2 * differences > x.size()) {
             // Without fields, flipping every spin keeps the score, and leaves less to decide.
             Assignment mirrored = other;
             for (State& s : mirrored) s ^= 1;
@@ -56,7 +59,7 @@ public:
         ScoreModel strict = model_;
         for (Index f = 0; f < strict.num_factors(); ++f) {
             const Span<const double> entries = model_.entries(f);
-            const double least = entries[best_state(entries)] - tolerated;
+            const double least = peak_of(entries) - tolerated;
             for (std::size_t at = 0; strict.tables[f].band == 0 && at < entries.size(); ++at) {
                 if (entries[at] >= least) continue;
                 strict.numbers[strict.tables[f].offset + at] = -infinity;
@@ -124,12 +127,6 @@ private:
     /// Measured steps for setting a move up: in all, for each variable and factor, and for each entry that is read.
     static constexpr double move_steps = 3000, variable_steps = 2000, factor_steps = 300, entry_steps = 10;
 
-    static std::size_t differences(const Assignment& x, const Assignment& y) {
-        std::size_t count = 0;
-        for (std::size_t i = 0; i < x.size(); ++i) count += x[i] != y[i] ? 1 : 0;
-        return count;
-    }
-
     double bits_for(double steps, double least) const {
         return std::clamp(std::log2(steps / model_.num_vars()), least, most_bits);
     }
@@ -138,15 +135,12 @@ private:
     std::vector<double> local_maxima() const {
         std::vector<double> out = model_.unary, best;
         for (Index f = 0; f < model_.num_factors(); ++f) {
-            std::size_t stride = 1;
             for (const Index i : model_.scope(f)) {
                 best.assign(model_.states(i), -infinity);
-                for (std::size_t at = 0, size = model_.dense_size(f); at < size; ++at) {
-                    double& most = best[at / stride % best.size()];
-                    most = std::max(most, model_.entry(f, at));
-                }
+                AxisView(model_, f, i).each([&](std::size_t at, std::size_t s, std::size_t /*rest*/) {
+                    best[s] = std::max(best[s], model_.entry(f, at));
+                });
                 for (State s = 0; s < best.size(); ++s) out[model_.offset[i] + s] += best[s];
-                stride *= best.size();
             }
         }
         return out;
@@ -156,9 +150,7 @@ private:
     enum class Kind : std::uint8_t { all, promising, shared };
 
     static void add_choice(Selection& selection, Index i, std::vector<State> states) {
-        std::sort(states.begin(), states.end());
-        states.erase(std::unique(states.begin(), states.end()), states.end());
-        if (states.size() < 2) return;
+        if (as_set(states).size() < 2) return;
         selection.vars.push_back(i);
         selection.states.add(states);
     }

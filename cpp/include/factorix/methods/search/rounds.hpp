@@ -124,7 +124,7 @@ private:
         if (!core.model.has_zeros()) return found;
         for (const Index i : core.kept.vars) {
             const Span<const double> unary = state_.model().unary_of(i);
-            found.push_back(*std::min_element(unary.begin(), unary.end()) < unary[best_state(unary)]);
+            found.push_back(*std::min_element(unary.begin(), unary.end()) < peak_of(unary));
         }
         return found;
     }

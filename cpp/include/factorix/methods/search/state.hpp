@@ -57,8 +57,7 @@ public:
           incumbents_(count),
           ideal_(base_.model.ideal_score()),
           bound_(ideal_) {
-        Assignment x(base_.model.num_vars());
-        for (Index i = 0; i < x.size(); ++i) x[i] = best_state(base_.model.unary_of(i));
+        const Assignment x = best_states(base_.model, base_.model.unary.data());
         consider(x, method);
         if (x.empty()) bound_ = -infinity;
         if (!request.initial.empty()) start_from(request.initial);

@@ -56,8 +56,7 @@ public:
             }
             double* chances = weights_of(i);
             if (clusters.find(i) == i) {  // a root is the lowest of its cluster, so it comes first
-                const double total = log_sum_exp({chances, states_});
-                for (State s = 0; s < states_; ++s) chances[s] = std::exp(chances[s] - total);
+                softmax({chances, states_});
                 shifted[i] = static_cast<State>(random.choose(chances, states_, 1));
             }
             for (State s = 0; counts != nullptr && s < states_; ++s)

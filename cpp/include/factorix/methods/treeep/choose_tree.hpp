@@ -9,6 +9,7 @@
 #include <factorix/infer/iteration.hpp>
 #include <factorix/methods/treeep/options.hpp>
 #include <factorix/model/log_terms.hpp>
+#include <factorix/scores/logs.hpp>
 
 namespace factorix::detail {
 
@@ -28,8 +29,7 @@ public:
             set_axes(i, j, {&f, 1});
             spread(f);
             if (spread_.size() > size) {
-                const double most =
-                    std::max(*std::max_element(spread_.begin(), spread_.end()), std::numeric_limits<double>::lowest());
+                const double most = std::max(peak_of(spread_), std::numeric_limits<double>::lowest());
                 for (double& entry : spread_) entry -= most;
                 exp_entries(spread_.data(), spread_.data(), spread_.size());
                 for (std::size_t k = size; k < spread_.size(); ++k) spread_[k % size] += spread_[k];
@@ -37,11 +37,7 @@ public:
             }
             for (std::size_t k = 0; k < size; ++k) product_[k] += spread_[k];
         }
-        const double most = *std::max_element(product_.data(), product_.data() + size);
-        if (most == -infinity) return 0;
-        for (std::size_t k = 0; k < size; ++k) product_[k] -= most;
-        exp_entries(product_.data(), product_.data(), size);
-        scale_to_one(product_.data(), size);
+        if (!softmax({product_.data(), size})) return 0;
         std::fill(product_.data() + size, product_.data() + product_.size(), 0);  // both marginals follow the joint
         for (std::size_t k = 0; k < size; ++k) {
             product_[size + k % rows] += product_[k];
@@ -79,10 +75,9 @@ private:
     }
 
     void spread(Index f) {
-        from_.clear();
-        for (const Index k : model_.scope(f)) from_.push_back(model_.var(k));
         spread_.resize(table_size(axes_));
-        rearrange(&logs_[model_.table_offset(model_.table_id(f))], from_, spread_.data(), axes_);
+        rearrange(&logs_[model_.table_offset(model_.table_id(f))], model_.vars_at(model_.scope(f)), spread_.data(),
+                  axes_);
     }
 
     double cross_ratio(Span<const Index> factors) {
@@ -116,7 +111,7 @@ private:
     const Model& model_;
     const Buffer<double>& logs_;
     Buffer<double> unaries_;
-    std::vector<Var> axes_, from_;
+    std::vector<Var> axes_;
     std::vector<double> product_, spread_;
 };
 

@@ -100,17 +100,12 @@ private:
 
     /// Copies the off-tree tables into the order of their programs' results, with a largest entry of 1.
     void arrange_tables(const LogTables& tables) {
-        std::vector<Var> from, to;
         std::vector<double> arranged;
         tables_.reserve(plan_.off_tree_entries);
         for (const OffTreeFactor& factor : plan_.off_tree) {
             const Span<const Index> scope = model_.scope(factor.factor);
-            from.resize(scope.size());
-            to.resize(scope.size());
-            for (std::size_t a = 0; a < scope.size(); ++a) {
-                from[a] = model_.var(scope[a]);
-                to[a] = model_.var(plan_.axes[factor.first_axis + a]);
-            }
+            const std::vector<Var> from = model_.vars_at(scope),
+                                   to = model_.vars_at({&plan_.axes[factor.first_axis], scope.size()});
             arranged.resize(model_.table(factor.factor).size());
             rearrange(is_wide ? tables.of(model_, factor.factor).data() : model_.table(factor.factor).data(), from,
                       arranged.data(), to);

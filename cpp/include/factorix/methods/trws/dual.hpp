@@ -150,16 +150,12 @@ private:
     /// Any shift keeps the scores, and a bounded one keeps their digits too.
     void move_message(const DualState::Link& link, Index i, double reach, ScoreModel& out) const {
         const State states = model_.states(i);
-        const auto shift = [&](State s) { return std::clamp(state_.messages[link.message + s], -reach, reach); };
+        const auto shift = [&](std::size_t s) { return std::clamp(state_.messages[link.message + s], -reach, reach); };
         for (State s = 0; s < states; ++s) out.unary[model_.offset[i] + s] += shift(s);
-        std::size_t stride = 1;
-        for (const Index* j = model_.scope(link.factor).data(); *j != i; ++j) stride *= model_.states(*j);
-        double* entry = &out.numbers[out.tables[link.factor].offset];
-        for (const double* end = entry + model_.dense_size(link.factor); entry != end;) {
-            for (State s = 0; s < states; ++s) {
-                for (std::size_t at = 0; at < stride; ++at) *entry++ -= shift(s);
-            }
-        }
+        double* table = &out.numbers[out.tables[link.factor].offset];
+        AxisView(model_, link.factor, i).each([&](std::size_t at, std::size_t s, std::size_t) {
+            table[at] -= shift(s);
+        });
     }
 
     const ScoreModel& model_;
