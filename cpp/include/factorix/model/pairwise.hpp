@@ -29,9 +29,9 @@ inline std::shared_ptr<TopologyData> pairwise_topology(State states, std::size_t
     fill(data->table_id, n + m, [&](std::size_t f) { return std::min(f, n + tables - 1); });
     fill(data->table_offset, n + tables + 1,
          [&](std::size_t t) { return t < n ? t * states : n * states + (t - n) * length; });
-    data->table_kind.assign(n + tables, TableKind::dense);
-    for (std::size_t t = n; kind != TableKind::dense && t < n + tables; ++t)
-        data->set_kind(static_cast<Index>(t), kind);
+    data->table_kind.assign(n, TableKind::dense);
+    data->table_kind.resize(n + tables, kind);
+    if (tables > 0) data->set_kind(static_cast<Index>(n), kind);
     data->table_users.assign(n + tables, 1);
     if (tables < m) data->table_users.back() = 2;
     Index* const ends = data->scope.data() + n;

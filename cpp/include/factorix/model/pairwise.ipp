@@ -7,15 +7,20 @@ namespace detail {
 
 /// Makes the logarithms in the tables from `first` to `end` plain where they fit floats, as they mostly all do.
 inline void settle_logs(TopologyData& data, std::size_t first, std::size_t end, Buffer<double>& numbers) {
-    const auto tables = [&](std::size_t from, std::size_t to) {
-        return Span<double>(numbers.data() + data.table_offset[from], data.table_offset[to] - data.table_offset[from]);
-    };
-    const Span<double> all = tables(first, end);
-    const EntrySummary found = summary_of(all);
+    const Span<double> logs(numbers.data() + data.table_offset[first],
+                            data.table_offset[end] - data.table_offset[first]);
+    const EntrySummary found = summary_of(logs);
     if (!found.has_nan && found.least >= -log_reach && found.most <= log_reach)
-        return entrywise<Entrywise::exp>(all, all, all.data());
-    for (auto t = static_cast<Index>(first); t < end; ++t)
-        data.set_kind(t, settle_logs(data.table_kind[t], tables(t, t + 1), 2));
+        return entrywise<Entrywise::exp>(logs, logs, logs.data());
+    constexpr std::size_t few_tables = 256;  // halving confines the slow way to the surroundings of an outlier
+    if (end - first > few_tables) {
+        settle_logs(data, first, (first + end) / 2, numbers);
+        return settle_logs(data, (first + end) / 2, end, numbers);
+    }
+    for (auto t = static_cast<Index>(first); t < end; ++t) {
+        const Span<double> table(&numbers[data.table_offset[t]], data.table_offset[t + 1] - data.table_offset[t]);
+        data.set_kind(t, settle_logs(data.table_kind[t], table, 2));
+    }
 }
 
 }  // namespace detail
@@ -38,13 +43,11 @@ FACTORIX_API Model pairwise(State states, Span<const double> unary, Span<const s
 
     Buffer<double> numbers(n * k + own * length);
     std::copy(unary.begin(), unary.end(), numbers.begin());
-    for (std::size_t e = 0; e < own; ++e) {
+    std::copy_n(tables.begin(), own * length, numbers.data() + n * k);
+    for (std::size_t e = 0; kind == TableKind::dense && e < own; ++e) {
+        if (data->scope[n + 2 * e] != edges[2 * e]) continue;
         const double* table = &tables[e * length];
         double* out = &numbers[n * k + e * length];
-        if (kind != TableKind::dense || data->scope[n + 2 * e] != edges[2 * e]) {
-            for (std::size_t at = 0; at < length; ++at) out[at] = table[at];
-            continue;
-        }
         for (std::size_t t = 0; t < k; ++t) {
             for (std::size_t s = 0; s < k; ++s) *out++ = table[s * k + t];
         }

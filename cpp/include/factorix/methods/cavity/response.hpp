@@ -118,14 +118,11 @@ private:
     }
 
     /// Adds `sign` times b_I(x_j | axis a in state s), for each other variable j of the factor, to `conditionals_`.
-    void add_conditionals(Index f, std::size_t a, const AxisView& axis, State s, double sign) {
+    void add_conditionals(Index f, const AxisView& axis, State s, double sign) {
         const Span<const Index> scope = model_.scope(f);
         const double* belief = factor_beliefs_ + model_.table_offset(f) + s * axis.stride;
         double total = 0;
         axis.each_row([&](std::size_t at) { total += belief[at]; });
-        double* other = conditionals_.data() + (a == 0 ? axis.states : 0);
-        if (total == 0) return;
-        if (scope.size() == 2) return axis.each_row([&](std::size_t at) { *other++ += sign * (belief[at] / total); });
         axis.each_row([&](std::size_t at) {
             if (belief[at] == 0) return;
             const double share = sign * (belief[at] / total);
@@ -138,9 +135,35 @@ private:
         });
     }
 
+    /// `linearise` for the messages from a pair to its axis a. Most factors are pairs, and need no table of
+    /// conditionals.
+    void linearise_pair(Index f, Index a) {
+        const Index i = model_.scope(f)[a], j = model_.scope(f)[1 - a];
+        const Index* first_message = &first_message_[model_.first_edge(f)];
+        const std::size_t stride = a == 0 ? 1 : model_.states(j), step = a == 0 ? model_.states(i) : 1;
+        const auto conditional = [&, table = factor_beliefs_ + model_.table_offset(f)](State s) {
+            const double* row = table + s * stride;
+            double total = 0;
+            for (State t = 0; t < model_.states(j); ++t) total += row[t * step];
+            return [=](State t) { return total > 0 ? row[t * step] / total : 0; };
+        };
+        const auto base = conditional(likeliest_[i]);
+        for (Index k = 0, own = first_coordinate_[i]; k < coordinates(i); ++k, ++own) {
+            const auto given = conditional(state_of_[own]);
+            for (Index l = 0, other = first_coordinate_[j]; l < coordinates(j); ++l, ++other)
+                terms_.push_back({first_message[1 - a] + l, other, given(state_of_[other]) - base(state_of_[other])});
+            rows_.push_back(
+                {first_message[a] + k, own, terms_.size(), marginals_[model_.state_offset(i) + state_of_[own]]});
+        }
+    }
+
     void linearise(Index f) {
         const Span<const Index> scope = model_.scope(f);
         if (std::count_if(scope.begin(), scope.end(), [&](Index i) { return coordinates(i) > 0; }) < 2) return;
+        if (scope.size() == 2) {
+            linearise_pair(f, 0);
+            return linearise_pair(f, 1);
+        }
         const Index* first_message = &first_message_[model_.first_edge(f)];
         std::size_t states = 0;
         for (const Index i : scope) states += model_.states(i);
@@ -149,8 +172,8 @@ private:
             for (Index k = 0; k < coordinates(scope[a]); ++k) {
                 const Index coordinate = first_coordinate_[scope[a]] + k;
                 conditionals_.assign(states, 0.0);
-                add_conditionals(f, a, axis, state_of_[coordinate], 1);
-                add_conditionals(f, a, axis, likeliest_[scope[a]], -1);
+                add_conditionals(f, axis, state_of_[coordinate], 1);
+                add_conditionals(f, axis, likeliest_[scope[a]], -1);
                 const double* difference = conditionals_.data();
                 for (std::size_t b = 0; b < scope.size(); difference += model_.states(scope[b++])) {
                     for (Index l = 0; b != a && l < coordinates(scope[b]); ++l) {
@@ -169,9 +192,12 @@ private:
         const std::size_t start = model_.table_offset(f);
         Index edge = model_.first_edge(f);
         for (const Index i : model_.scope(f)) {
+            double* source = sources_.data() + first_message_[edge++];
+            if (coordinates(i) == 0) continue;
             const AxisView axis(model_, f, i);
             const auto expectation = [&](State s) {
                 const double *belief = factor_beliefs_ + start + s * axis.stride, *push = g_ + start + s * axis.stride;
+                if (axis.size == axis.states) return *push;
                 double total = 0, sum = 0;
                 axis.each_row([&](std::size_t at) {
                     total += belief[at];
@@ -180,7 +206,6 @@ private:
                 return total > 0 ? sum / total : 0;
             };
             const double base = expectation(likeliest_[i]);
-            double* source = sources_.data() + first_message_[edge++];
             for (Index c = first_coordinate_[i]; c < first_coordinate_[i + 1]; ++c) {
                 *source++ = expectation(state_of_[c]) - base;
             }

@@ -53,7 +53,7 @@ public:
 
     /// As in `ArcLists`.
     FACTORIX_INLINE void add_arc(Index /*number*/, Index i, Index j, double energy, double capacity) {
-        excess[i] += energy;
+        if (energy != 0) excess[i] += energy;  // mostly it is 0, and each sum would wait for the last
         Index a = 0;
         while (head(i, a) != j) ++a;
         residual(i, a) += capacity;

@@ -25,17 +25,16 @@ public:
         const Index table = model_.table_id(f);
         if (table == expanded_table_) return expanded_.data();
         const double* own = logs_ + model_.table_offset(table);
-        return model_.table_kind(table) == TableKind::dense ? own : of_other_kind(f, own);
+        const TableKind kind = model_.table_kind(table);
+        if (kind == TableKind::dense || kind == TableKind::log_dense) return own;
+        expanded_table_ = table;
+        if (traits(kind).plain != TableKind::potts) return expand(f);
+        expanded_ = {own[0], own[1], own[1], own[0]};
+        return expanded_.data();
     }
 
 private:
-    const double* of_other_kind(Index f, const double* own) {
-        if (model_.has_entries(f)) return own;
-        expanded_table_ = model_.table_id(f);
-        if (model_.plain_kind(f) == TableKind::potts) {
-            expanded_ = {own[0], own[1], own[1], own[0]};
-            return expanded_.data();
-        }
+    const double* expand(Index f) {
         const Var axes[] = {{0, 2}, {1, 2}};
         const std::size_t arity = model_.scope(f).size();
         for (State at = 0; at < State{1} << arity; ++at) {
@@ -65,19 +64,22 @@ FACTORIX_INLINE Span<const Index> pairs_from(const Topology& model, Index f, Ind
 /// otherwise an empty list. Nothing if a factor has more variables.
 inline std::optional<std::vector<Index>> lattice_offsets(const Topology& model) {
     constexpr std::size_t most_offsets = 13;  // those of a voxel's 26 neighbours
-    std::vector<Index> offsets;
-    std::size_t pairs = 0;
+    std::array<Index, most_offsets + 1> offsets{};
+    std::size_t found = 0, pairs = 0;
     for (Index f = 0, count = model.num_factors(), last = 0; f < count; ++f) {
         const Span<const Index> scope = model.scope(f);
         if (scope.size() > 2) return std::nullopt;
         if (scope.size() < 2) continue;
         ++pairs;
-        const Index offset = std::max(scope[0], scope[1]) - std::min(scope[0], scope[1]);
-        if (std::exchange(last, offset) == offset || offsets.size() > most_offsets) continue;
-        if (std::find(offsets.begin(), offsets.end(), offset) == offsets.end()) offsets.push_back(offset);
+        const Index offset = scope[0] < scope[1] ? scope[1] - scope[0] : scope[0] - scope[1];
+        if (std::exchange(last, offset) == offset || found > most_offsets) continue;
+        offsets[found] = offset;
+        std::size_t place = 0;
+        while (offsets[place] != offset) ++place;
+        found = std::max(found, place + 1);
     }
-    if (offsets.size() > most_offsets || offsets.size() * model.num_vars() > 2 * pairs) offsets.clear();
-    return offsets;
+    if (found > most_offsets || found * model.num_vars() > 2 * pairs) found = 0;
+    return std::vector<Index>(offsets.data(), offsets.data() + found);
 }
 
 /// Fills the nodes from `begin` to `end`, with arcs numbered like the model's edges. Returns false at the first pair
@@ -164,9 +166,14 @@ inline std::optional<Optimum> submodular_optimum(const Model& model, const Reque
     if (std::any_of(model.vars().begin(), model.vars().end(), [](Var var) { return var.states != 2; }) ||
         !common.memory_limit.allows(bytes))
         return std::nullopt;
-    const std::optional<std::vector<Index>> offsets = lattice_offsets(model);
+    std::optional<std::vector<Index>> offsets;
+    Buffer<double> numbers;
+    const auto survey = [&](std::size_t task, std::size_t /*worker*/) {
+        if (task == 0) numbers = log_numbers(model);
+        if (task == 1) offsets = lattice_offsets(model);
+    };
+    parallel_for(2, model.num_factors() < factors_a_task ? 1 : common.threads, survey);
     if (!offsets) return std::nullopt;
-    const Buffer<double> numbers = log_numbers(model);
     const BinaryLogs logs(model, numbers);
     MinimumCut cut;
     const bool solved = offsets->empty()

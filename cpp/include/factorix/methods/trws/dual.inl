@@ -1,6 +1,14 @@
 // One stretch of a TRW-S sweep; see dual.hpp. A number for each state is handled `width` at a time: one, or a vector.
 // Vectors run past the last state into numbers that a mask turns to minus infinity.
 
+/// The largest lane, in every lane. Each sweep waits on a chain of these, so it halves rather than scans.
+template <std::size_t distance, std::size_t... lane>
+FACTORIX_INLINE Pack<double> largest_everywhere(Pack<double> x, std::index_sequence<lane...> all) {
+    x = larger(x, Pack<double>{x[lane ^ distance]...});
+    if constexpr (distance > 1) x = largest_everywhere<distance / 2>(x, all);
+    return x;
+}
+
 /// Unless it is 0, `fixed` is every variable's number of states; the loops then unroll, and their numbers stay in
 /// registers.
 template <std::size_t width, State fixed>
@@ -17,12 +25,15 @@ struct StateVectors {
     static FACTORIX_INLINE void put(double* to, V value) { std::memcpy(to, &value, sizeof value); }
     static FACTORIX_INLINE V all(double value) { return value - V{}; }
     static FACTORIX_INLINE V masked(V value, const double* mask) { return width == 1 ? value : value + get(mask); }
-    static FACTORIX_INLINE V below(V value, double top) { return larger(value - top, all(DualState::floor)); }
-    static FACTORIX_INLINE double peak(V value) {
+    static FACTORIX_INLINE V peak(V value) {
+        if constexpr (width > 1) value = largest_everywhere<width / 2>(value, std::make_index_sequence<width>());
+        return value;
+    }
+    static FACTORIX_INLINE double first(V value) {
         if constexpr (width == 1) {
             return value;
         } else {
-            return largest_lane(value);
+            return value[0];
         }
     }
 
@@ -37,27 +48,26 @@ struct StateVectors {
 
     /// out[a] = max_b (by_gap[min(|a - b|, band)] + in[b]), less the most that it could be, which is returned. `most`
     /// is the largest of `in`, which has minus infinity before it and room after.
-    static FACTORIX_INLINE double spread(const double* by_gap, State band, double* in, double most, State states,
+    static FACTORIX_INLINE double spread(const double* by_gap, State band, double* in, V most, State states,
                                          double* out) {
-        double top = by_gap[0];
-        for (State gap = 1; gap < band; ++gap) top = larger(top, by_gap[gap]);
-        top += most;
-        const V distant = all(larger(most + by_gap[band], top + DualState::floor));
+        double best_gap = by_gap[0];
+        for (State gap = 1; gap < band; ++gap) best_gap = larger(best_gap, by_gap[gap]);
+        const V top = most + best_gap, distant = all(larger(by_gap[band] - best_gap, DualState::floor));
         constexpr State widest_band = 12;  // beyond it, two scalar passes are quicker than a vector for each gap
         const bool two_passes = band > widest_band && is_linear(by_gap, band);
         const State reach = two_passes ? 1 : band;
         for (std::size_t s = 0; s + 1 < reach; s += width) put(in + states + s, all(-infinity));
         for (std::size_t s = 0; s < states; s += width) {
-            V best = larger(distant, get(in + s) + by_gap[0]);
+            V best = get(in + s) + by_gap[0];
             for (State gap = 1; gap < reach; ++gap)
                 best = larger(best, larger(get(in + s - gap), get(in + s + gap)) + by_gap[gap]);
-            put(out + s, best - top);
+            put(out + s, larger(best - top, distant));
         }
-        if (!two_passes) return top;
+        if (!two_passes) return first(top);
         const double slope = by_gap[1] - by_gap[0];
         for (State s = 1; s < states; ++s) out[s] = larger(out[s], out[s - 1] + slope);
         for (State s = states - 1; s-- > 0;) out[s] = larger(out[s], out[s + 1] + slope);
-        return top;
+        return first(top);
     }
 
     /// Takes the largest entry off all, and returns it.
@@ -65,10 +75,11 @@ struct StateVectors {
         V most = masked(get(values), mask);
 #pragma GCC unroll 4
         for (std::size_t s = width; s < states; s += width) most = larger(most, masked(get(values + s), mask + s));
-        const double top = peak(most);
+        const V top = peak(most);
 #pragma GCC unroll 4
-        for (std::size_t s = 0; s < states; s += width) put(values + s, below(masked(get(values + s), mask + s), top));
-        return top;
+        for (std::size_t s = 0; s < states; s += width)
+            put(values + s, larger(masked(get(values + s), mask + s) - top, all(DualState::floor)));
+        return first(top);
     }
 
     /// Replaces a message by the factor's max-marginal on variable i, less a constant, which it returns.
@@ -101,7 +112,7 @@ struct StateVectors {
                 V best = get(table) + get(in);
 #pragma GCC unroll 4
                 for (std::size_t b = width; b < others; b += width) best = larger(best, get(table + b) + get(in + b));
-                message[s] = peak(best);
+                message[s] = first(peak(best));
             }
         }
         return normalise(message, state.mask(states), states);
@@ -139,17 +150,19 @@ struct StateVectors {
             put(total + s, sum);
             most = larger(most, sum);
         }
-        const double top = peak(most), share = 1.0 / larger(Index{1}, larger(earlier, later));
+        const V top = peak(most);
+        const double share = 1.0 / larger(Index{1}, larger(earlier, later));
         for (State s = 0; backwards && !state.beliefs.empty() && s < states; ++s)
-            state.beliefs[state.model.offset[i] + s] = static_cast<float>(larger(total[s] - top, DualState::floor));
+            state.beliefs[state.model.offset[i] + s] =
+                static_cast<float>(larger(total[s] - first(top), DualState::floor));
         for (const DualState::Link* link = begin; link != end; ++link) {
             if (backwards ? link->earliest : link->latest) continue;
             double* message = messages + link->message;
 #pragma GCC unroll 4
             for (std::size_t s = 0; s < states; s += width)
-                put(message + s, get(message + s) - share * below(get(total + s), top));
+                put(message + s, get(message + s) - share * larger(get(total + s) - top, all(DualState::floor)));
         }
-        return bound + top;
+        return bound + first(top);
     }
 };
 
