@@ -2,15 +2,18 @@
 from . import generators as generators
 from ._core import __version__ as __version__
 from ._core import available_instruction_sets as available_instruction_sets, instruction_set as instruction_set
-from .analysis import Explanation as Explanation, Moments as Moments, Ranking as Ranking, Sensitivity as Sensitivity
-from .analysis import arc_information as arc_information, value_of_information as value_of_information
-from .analysis import explain as explain, moments as moments, sensitivity as sensitivity
+from .analysis.explanation import Explanation as Explanation, explain as explain
+from .analysis.information import Ranking as Ranking, arc_information as arc_information
+from .analysis.information import value_of_information as value_of_information
+from .analysis.numeric import Moments as Moments, moments as moments
+from .analysis.parameters import Sensitivity as Sensitivity, sensitivity as sensitivity
 from .analysis.strength import ArcStrength as ArcStrength, arc_strength as arc_strength
 from .analysis.validation import Validation as Validation, cross_validate as cross_validate
 from .annotation import Annotation as Annotation, Annotations as Annotations
 from .backprop import back_propagate as back_propagate
 from .batches import BatchResult as BatchResult, MapBatchResult as MapBatchResult
-from .causes import Bounds as Bounds, Effect as Effect, counterfactual as counterfactual, effect as effect
+from .causes.effects import Effect as Effect, effect as effect
+from .causes.twins import Bounds as Bounds, counterfactual as counterfactual
 from .classifiers import NaiveBayes as NaiveBayes, NetworkClassifier as NetworkClassifier
 from .comparison import Comparison as Comparison, compare as compare
 from .converters import from_networkx as from_networkx, from_pgmpy as from_pgmpy, from_pyagrum as from_pyagrum

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,13 +12,13 @@ from ..arguments import Floats
 from ..errors import InvalidInput, InvalidType
 from ..graph import FactorGraph
 from ..inference import infer
+from ..learning.deadline import Deadline
 from ..names import Evidence, Likelihood, VarLike
 from ..results import Result
 from .report import Provenance
 
 Target = VarLike | Mapping[Any, Any]
 """A variable, or a mapping from one variable to one of its states."""
-_LEAST_SECONDS = 1e-6  # a run that starts late still needs a valid limit, to say that it is out of time
 _ROUNDING = 1e-9  # by how much a row of probabilities may miss 1
 
 
@@ -42,20 +41,13 @@ class Inquiry(Provenance):
         self.model, self.names = model, model._names
         self.evidence, self.likelihood = evidence, likelihood
         self.observed, self.soft = dict(self.names.observed(evidence)), self.names.likelihoods(likelihood)
-        self._options, self._began = options, time.monotonic()
-
-    @property
-    def timed(self) -> bool:
-        """Whether there is a time limit."""
-        return self._options.get("time_limit") is not None
+        self._options, self._deadline = options, Deadline(options.get("time_limit"))
+        self.timed = self._deadline.left is not None
 
     def options(self, share: float = 1.0) -> dict[str, Any]:
         """Return the options for a run that may take this share of the time that is left."""
-        limit = self._options.get("time_limit")
-        if not isinstance(limit, int | float) or not limit > 0:  # the engine words what is wrong with it
-            return self._options
-        left = limit - (time.monotonic() - self._began)
-        return self._options | {"time_limit": max(share * left, _LEAST_SECONDS)}
+        left = self._deadline.left
+        return self._options if left is None else self._options | {"time_limit": share * left}
 
     def infer(self, share: float = 1.0, *, also: Evidence | None = None, query: int | None = None) -> Result:
         """Return the posterior given the findings and `also`, of all variables or of the one with index `query`."""

@@ -122,34 +122,30 @@ class Sensitivity(Report):
         self._families = [inquiry.model._core.given_scope(i) for i in range(len(self._names))]
         self.skipped = [self._names.key(i) for i in skipped]
 
-    def _find(self, key: VarLike) -> _Lines | tuple[int, ...]:
-        """Return a variable's lines, or only the shape of its table if that has no bearing on the posterior."""
+    def _find(self, key: VarLike) -> _Lines:
+        """Return a variable's lines, which are level if its table has no bearing on the posterior."""
         i = self._names.index(key)
         if self._names.key(i) in self.skipped:
             raise Unsupported(f"the table of {self._names.key(i)!r} is a rule with too many entries to write out")
         if i not in self._places:
-            return tuple(self._names.counts[self._families[i]].tolist())
+            zeros = np.zeros([*self._names.counts[self._families[i]], 2])
+            return _Lines(zeros[..., 0], zeros[..., 0], zeros[..., 0] + self.posterior, zeros, zeros)
         lines, k = self._places[i]
         return _Lines(*(array[k] for array in lines))
 
     def derivative(self, var: VarLike) -> Floats:
         """Return the derivative of the posterior by each entry of a variable's table, shaped as ``cpd(var).values``."""
-        lines = self._find(var)
-        return lines.derivative.copy() if isinstance(lines, _Lines) else np.zeros(lines)
+        return self._find(var).derivative.copy()
 
     def at(self, var: VarLike, value: float) -> Floats:
         """Return, for each entry of a variable's table, what the posterior would be if that entry were `value`."""
         if not isinstance(value, Real) or not 0 <= value <= 1:
             raise InvalidInput(f"an entry is a probability from 0 to 1, not {value!r}")
-        lines = self._find(var)
-        return lines.posterior(value) if isinstance(lines, _Lines) else np.full(lines, self.posterior)
+        return self._find(var).posterior(value)
 
     def range(self, var: VarLike) -> tuple[Floats, Floats]:
         """Return the lowest and the highest posterior that each entry of a variable's table could give."""
-        lines = self._find(var)
-        if not isinstance(lines, _Lines):
-            return np.full(lines, self.posterior), np.full(lines, self.posterior)
-        return self._range(lines)
+        return self._range(self._find(var))
 
     def _range(self, lines: _Lines) -> tuple[Floats, Floats]:
         if self.change is None:

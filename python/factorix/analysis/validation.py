@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arcs import is_parent_mapping, read_arcs
 from ..arguments import Floats, Integers, aligned_lines, whole_number
+from ..batches import BatchResult
 from ..data import Coding, Missing, Table
 from ..data.bins import Bins
 from ..data.encoding import Encoder, variable_of
@@ -69,7 +70,7 @@ class Validation(Report):
         fold: Integers,
         weights: Floats,
         logs: Floats,
-        predictions: tuple[Predictions, Predictions] | None,
+        predictions: list[Predictions] | None,
     ) -> None:
         super().__init__(how)
         scored = (fold >= 0) & (weights > 0)
@@ -242,10 +243,8 @@ def cross_validate(
     predictions = None
     if at is not None:
         counted = times * (fold >= 0) * (truth >= 0)
-        own, plain = (
-            Predictions(names.key(at), list(names.states(at)), p, truth, counted, table.index) for p in posteriors
-        )
-        predictions = own, plain
+        states_of = list(names.states(at))
+        predictions = [Predictions(names.key(at), states_of, p, truth, counted, table.index) for p in posteriors]
     return Validation(how, models, fold, times, logs, predictions)
 
 
@@ -256,17 +255,13 @@ def _variables(model: Any, source: Source, rules: StateRules) -> FactorGraph:
     return variables_in(source, rules) if isinstance(model, str) else network_over(model, source, rules, Deadline())
 
 
-def _learnt(model: Any, start: FactorGraph, rows: Table, target: Hashable, options: dict[str, Any]) -> BayesianNetwork:
+def _learnt(model: Any, start: FactorGraph, rows: Table, target: Hashable, options: dict[str, Any]) -> Any:
     if isinstance(model, str):
         states = {key: start.states(key) for key in start.names}
-        network: BayesianNetwork = learn_structure(
-            rows, model, states=states, target=target if model.lower() == "tan" else None, **options
-        )
-        return network
+        return learn_structure(rows, model, states=states, target=target if model.lower() == "tan" else None, **options)
     if all(options.get(key) is None for key in _PRIORS):
         options = options | {"equivalent_sample_size": 1}
-    fitted: Any = fit(start, rows, **options).model
-    return fitted  # type: ignore[no-any-return]
+    return fit(start, rows, **options).model
 
 
 def _independent(network: BayesianNetwork, table: Table, weights: Floats) -> BayesianNetwork:
@@ -279,14 +274,13 @@ def _independent(network: BayesianNetwork, table: Table, weights: Floats) -> Bay
     return BayesianNetwork({key: row / row.sum() for key, row in shares.items()}, states=states)
 
 
-def _posteriors(result: Any, target: Hashable, rows: Integers, table: Table) -> Floats:
+def _posteriors(result: BatchResult, target: Hashable, rows: Integers, table: Table) -> Floats:
     if (impossible := np.flatnonzero(result.impossible)).size:
         raise InvalidInput(
             f"row {table.first_row + rows[impossible[0]]} is impossible under the model of its fold, so its "
             f"{target!r} cannot be predicted; give the tables a prior with no zeros"
         )
-    found: Floats = result.marginal(target)
-    return found
+    return result.marginal(target)
 
 
 def _folds(strata: Integers, folds: Any, holdout: Any, seed: int | None) -> Integers:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..analysis import value_of_information
+from ..analysis.information import value_of_information
 from ..decisions import InfluenceDiagram, Plan, decide
 from ..errors import InvalidInput
 from ..formats import load

@@ -8,9 +8,11 @@ from typing import Any
 
 import click
 
-from ..analysis import arc_information, explain, moments, sensitivity, value_of_information
+from ..analysis.explanation import explain
+from ..analysis.information import arc_information, value_of_information
 from ..analysis.inquiry import Target
-from ..analysis.numeric import ends_of
+from ..analysis.numeric import ends_of, moments
+from ..analysis.parameters import sensitivity
 from ..analysis.report import Report
 from ..errors import InvalidInput, Unsupported
 from ..formats import load_graph

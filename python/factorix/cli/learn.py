@@ -114,9 +114,8 @@ def command(
     learnt_from = int((scores.fold < 0).sum()) if scores and holdout else len(table)
     gaps = [int((cells < 0).sum()) for cells in encode(table, network._names, ignore_others=True).columns]
     if as_json:
-        print_json(
-            {"rows": learnt_from, "missing": dict(zip(map(str, names), gaps))} | _json(network, scores, strengths)
-        )
+        read = {"rows": learnt_from, "missing": dict(zip(map(str, names), gaps))}
+        print_json(read | _json(network, scores, strengths))
         return
     click.echo(f"Read {len(table)} rows of {len(names)} columns, with {sum(gaps)} missing cells\n")
     lines = [[str(v), str(gap), _joined(network.states(v))] for v, gap in zip(names, gaps)]

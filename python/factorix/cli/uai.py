@@ -13,8 +13,9 @@ from ..errors import ImpossibleEvidence, InvalidInput
 from ..formats import load_evidence_cases, load_graph, load_query
 from ..graph import FactorGraph
 from ..inference import infer, most_probable
-from ..paths import printable, read_bytes, write_bytes
+from ..paths import printable, read_bytes
 from ._question import method_options, show_progress
+from ._tables import write_out
 
 
 def _beside(path: str, suffix: str) -> str | None:
@@ -80,8 +81,4 @@ def command(
     options["progress"] = show_progress()
     lines = [task] if len(cases) == 1 else [task, str(len(cases))]
     lines += [" ".join(map(repr, _solve(task, model, evidence, query, options))) for evidence in cases]
-    text = "\n".join(lines) + "\n"
-    if output in (None, "-"):
-        click.echo(text, nl=False)
-    else:
-        write_bytes(str(output), text.encode())
+    write_out(None if output == "-" else output, [f"{line}\n".encode() for line in lines])

@@ -167,11 +167,8 @@ class Drawing:
 
     def _listed(self, indices: Sequence[int]) -> str:
         """Return the names of some variables, three to a line."""
-        words = [_label(self.names.key(i)) for i in indices]
-        words = [
-            f'<FONT COLOR="{OBSERVED_BAR}">{w}</FONT>' if i in self.scene.observed else w
-            for i, w in zip(indices, words)
-        ]
+        marked = f'<FONT COLOR="{OBSERVED_BAR}">{{}}</FONT>'
+        words = [(marked if i in self.scene.observed else "{}").format(_label(self.names.key(i))) for i in indices]
         return "<BR/>".join(", ".join(words[k : k + 3]) for k in range(0, len(words), 3)) or " "
 
     def _variable(self, i: int, places: Placement | None = None, size: Point | None = None) -> str:

@@ -129,9 +129,8 @@ def draw(
         result = _result(subject, scene)
         drawing.marginals = result._core.marginals()
         drawing.caption = "" if result.exact else result._summary()
-    picture = Picture(
-        getattr(drawing, kind)() if scene.of_variables else drawing.junction_tree(*_core.clique_tree(model._core))
-    )
+    dot = getattr(drawing, kind)() if scene.of_variables else drawing.junction_tree(*_core.clique_tree(model._core))
+    picture = Picture(dot)
     scene.model = copy.copy(model)  # the page is made on first use, from the tables as they are now
     picture._scene = scene
     if path is not None:
@@ -144,9 +143,8 @@ def _scene_of(subject: Any) -> Scene:
     model = owner._slices if isinstance(owner, DynamicBayesianNetwork) else owner
     if isinstance(owner, InfluenceDiagram):
         roles = {i: kind for i, key in enumerate(owner.names) if (kind := owner.kind(key)) != "chance"}
-        return Scene(
-            owner._network, owner.annotations, list(range(len(owner.names))), roles=roles, diagram=owner.copy()
-        )
+        shown = list(range(len(owner.names)))
+        return Scene(owner._network, owner.annotations, shown, roles=roles, diagram=owner.copy())
     core = core_of(model)
     require_drawable(core.num_vars + core.num_factors)
     return Scene(model, getattr(owner, "annotations", None), list(range(core.num_vars)))
@@ -160,7 +158,7 @@ def _result(subject: Any, scene: Scene) -> Result:
 
 def _strengths(scene: Scene, strength: Any) -> Mapping[Any, float]:
     if strength is True:
-        from ..analysis import arc_information
+        from ..analysis.information import arc_information
 
         return arc_information(scene.model, **scene.findings())
     if isinstance(strength, Mapping):
