@@ -30,6 +30,13 @@ def test_each_kind_has_the_right_edges():
     assert edges("factor_graph") == {("f0", "v0"), ("f1", "v1"), ("f2", "v0"), ("f2", "v1"), ("f2", "v2")}
 
 
+def test_variables_with_one_title_can_be_told_apart():
+    model = example()
+    for name, title in {"A": "Level", "B": "Level", "C": "Flow"}.items():
+        model.annotations[name].title = title
+    assert re.findall(r"label=<(.*)>", fx.draw(model).dot) == ["Level (A)", "Level (B)", "Flow"]
+
+
 def test_a_chain_has_a_junction_tree_of_pairs():
     chain = fx.FactorGraph.pairwise(np.ones((3, 2)), [[0, 1], [1, 2]], np.eye(2))
     labels = re.findall(r"([cs])\d+ \[.*label=<(.*)>", fx.draw(chain, kind="junction_tree").dot)

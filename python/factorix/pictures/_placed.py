@@ -12,19 +12,21 @@ from ..arguments import Floats
 from ._layout import GAP, Pairs, Placement, Point, Sizes
 
 _FREED, _MOST_ENLARGED = 0.6, 4.0  # the share of boxes that enlarging should free, and its limit; the rest move down
+_KEPT_FREE = 0.95  # the share that shrinking must leave free, where the file's boxes were the larger
 _STRETCHES = 1, 1.4, 2  # of heights against widths; a box with bars is taller than the one that the file placed
 _CLEARANCE = GAP / 3  # between an arc and a box that it passes
-_BEND = 2 * _CLEARANCE  # how far before a corner an arc starts to turn, which keeps it off the box
+_BEND = 8.0  # how far before a corner an arc starts to turn; its last piece is as long, which an arrowhead covers
 _MOST_OBSTACLES, _MOST_ROUTED = 16, 1000  # for one arc, and arcs; beyond these, routing takes seconds
 _CORNERS = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
 
 
-def _enlarged(xy: Floats, wh: Floats) -> Floats:
+def _scaled(xy: Floats, wh: Floats) -> Floats:
     needs = []
     for k in range(len(xy)):
         with np.errstate(divide="ignore"):
-            needs.append(np.delete(((wh + wh[k]) / 2 / abs(xy - xy[k])).min(axis=1), k).max(initial=1))
-    xy = xy * float(np.quantile(np.minimum(needs, _MOST_ENLARGED), _FREED))
+            needs.append(np.delete(((wh + wh[k]) / 2 / abs(xy - xy[k])).min(axis=1), k).max(initial=0))
+    usual, crowded = np.quantile(np.minimum(needs, _MOST_ENLARGED), [_FREED, _KEPT_FREE]).tolist()
+    xy = xy * max(usual, min(crowded, 1))
     order = np.argsort(xy[:, 1], kind="stable")
     for done, k in enumerate(order):
         earlier = order[:done]
@@ -34,9 +36,9 @@ def _enlarged(xy: Floats, wh: Floats) -> Floats:
 
 
 def spread(points: Mapping[int, Point], sizes: Sizes, page: Point) -> Placement:
-    """Enlarge an arrangement that was made for smaller boxes, and move down any box that still covers another."""
+    """Scale an arrangement that was made for other boxes, and move down any box that still covers another."""
     xy, wh = np.array([points[v] for v in sizes], dtype=float), np.array(list(sizes.values())) + GAP
-    tried = (_enlarged(xy * [1, stretch], wh) for stretch in _STRETCHES)
+    tried = (_scaled(xy * [1, stretch], wh) for stretch in _STRETCHES)
     best = min(tried, key=lambda centres: (((centres + wh / 2).max(0) - (centres - wh / 2).min(0)) / page).max())
     return Placement({v: (x, y) for v, (x, y) in zip(sizes, best.tolist())})
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -87,9 +88,16 @@ class Scene:
         return dict(self.annotations or {})
 
     def title(self, i: int) -> str:
-        """Return what to call a variable."""
+        """Return what to call a variable. A title that others have too is followed by its name."""
         key, title = self.model._names.key(i), self.note(i).title.strip()
-        return f"{title or key.name} [{key.time}]" if isinstance(key, Step) else title or str(key)
+        name = str(key.name if isinstance(key, Step) else key)
+        if title and title != name and self._titles[title] > 1:
+            title += f" ({name})"
+        return f"{title or name} [{key.time}]" if isinstance(key, Step) else title or name
+
+    @cached_property
+    def _titles(self) -> Counter[str]:
+        return Counter(note.title.strip() for note in self._notes.values())
 
     def state_titles(self, i: int) -> list[str]:
         """Return what to call a variable's states."""
