@@ -36,6 +36,7 @@ void bind_makers(py::module_& module) {
         },
         "kind"_a, "vars"_a, "numbers"_a);
     module.attr("log_reach") = detail::log_reach;
+    module.def("clause", clause, "vars"_a, "signs"_a);
     module.def("noisy_or", noisy_or, "parents"_a, "child"_a, "probabilities"_a, "leak"_a);
 }
 

@@ -116,8 +116,11 @@ class StructuredMakers:
 
         A sign that is true or positive asks for state 1; one that is false, zero or negative asks for state 0.
         """
-        given = floats(signs, "the signs").ravel()
-        return cls._structured("clause", vars, np.where(np.isnan(given), given, given > 0))
+        given = floats(signs, "the signs").ravel().tolist()
+        if any(map(math.isnan, given)):
+            raise InvalidInput("a clause needs signs that are true or false, not NaN")
+        made: Made = cls._wrap(_core.clause(var_list(vars), [sign > 0 for sign in given]))
+        return made
 
     @classmethod
     def _structured(

@@ -58,7 +58,8 @@ def trusted_vars(pairs: Iterable[tuple[int, int]]) -> tuple[Var, ...]:
 
 def var_list(variables: Var | Iterable[Var]) -> list[Var]:
     """Return one variable, or any collection of them, as a list."""
-    listed = list(variables) if isinstance(variables, Iterable) and not isinstance(variables, Var) else [variables]
+    many = type(variables) is list or (isinstance(variables, Iterable) and not isinstance(variables, Var))
+    listed: list[Any] = list(variables) if many else [variables]
     for each in listed:
         if not isinstance(each, Var):
             raise InvalidType(f"expected a Var, not {each!r}")

@@ -8,31 +8,25 @@
 
 #include <factorix/model/algebra.hpp>
 #include <factorix/model/contract.hpp>
+#include <factorix/model/contract/broadcast.hpp>
 #include <factorix/support/entrywise.hpp>
 
 namespace factorix {
 namespace detail {
 
-/// `factor` itself if it lists every entry, or else its expansion, kept in `spare`.
-inline const Factor& with_entries(const Factor& factor, Factor& spare) {
-    return factor.kind() == TableKind::dense ? factor : spare = factor.dense();
+/// `factor` itself if it lists every entry by linear state, or else its expansion, kept in `spare`.
+inline const Factor& canonical(const Factor& factor, std::optional<Factor>& spare) {
+    return factor.is_canonical() ? factor : spare.emplace(factor.dense());
 }
 
-inline std::vector<Var> joined_vars(const Factor& a, const Factor& b) {
-    std::vector<Var> vars = a.vars();
-    const VarSet first = a.scope();
-    std::copy_if(b.vars().begin(), b.vars().end(), std::back_inserter(vars), [&](Var v) { return !first.contains(v); });
-    return vars;
-}
-
-/// `factor` itself if its entries are laid out like those of `like`, or else a copy that is, kept in `spare` and
-/// repeated along any variables that `factor` lacks.
-inline const Factor& laid_out_like(const Factor& factor, const Factor& like, Factor& spare) {
-    const Factor& from = with_entries(factor, spare);
-    if (from.axes() == like.axes()) return from;
-    Factor out(like.vars(), Factor::Blank{});
-    rearrange(from.flat().data(), from.axes(), out.flat().data(), out.axes());
-    return spare = std::move(out);
+/// The position of `var` among `vars`, or else their count. Its label with another number of states is an error.
+inline std::size_t position_among(const std::vector<Var>& vars, Var var) {
+    const auto found = std::find_if(vars.begin(), vars.end(), [&](Var own) { return own.label == var.label; });
+    if (found != vars.end() && *found != var) {
+        throw InvalidInput(concat("variable ", var.label, " has ", found->states, " states in one place and ",
+                                  var.states, " in another"));
+    }
+    return static_cast<std::size_t>(found - vars.begin());
 }
 
 FACTORIX_API Factor without_nan(Factor factor, const char* operation) {
@@ -43,34 +37,43 @@ FACTORIX_API Factor without_nan(Factor factor, const char* operation) {
 }
 
 template <Entrywise operation>
-Factor combine(const Factor& a, const Factor& b = {}) {
-    Factor spare_a, spare_b, out(joined_vars(a, b), Factor::Blank{});
-    const Span<const double> x = laid_out_like(a, out, spare_a).flat();
-    const Span<const double> y = (b.vars().empty() ? with_entries(b, spare_b) : laid_out_like(b, out, spare_b)).flat();
-    const auto task = [&](std::size_t number, std::size_t /*worker*/) {
-        const std::size_t first = number * entries_a_task, count = std::min(entries_a_task, x.size() - first);
-        entrywise<operation>({&x[first], count}, y.size() == 1 ? y : Span<const double>(&y[first], count), &out[first]);
-    };
-    parallel_for_in_range((x.size() + entries_a_task - 1) / entries_a_task, 0, task);
+Factor each_entry(const Factor& factor) {
+    std::optional<Factor> spare;
+    const Span<const double> x = canonical(factor, spare).flat();
+    Factor out(factor.vars(), Factor::Blank{});
+    entrywise<operation>(x, x, out.flat().data());
     return out;
 }
 
-/// The product of `a` and `b`, summed or maximised onto `onto`.
-inline Factor contracted(const Factor& a, const Factor& b, std::vector<Var> onto, Semiring semiring) {
-    Factor spare_a, spare_b, out(std::move(onto), Factor::Blank{});
-    const Factor &left = with_entries(a, spare_a), &right = with_entries(b, spare_b);
-    const double* const inputs[] = {left.flat().data(), right.flat().data()};
-    Contraction({left.axes(), right.axes()}, out.axes()).run(semiring, {inputs, 2}, out.flat().data());
-    return out;
+/// What `kernel` makes of the entries of two factors. `operation` names it, should there be a NaN.
+inline Factor each_pair(const Factor& a, const Factor& b, RunKernel kernel, const char* operation) {
+    std::optional<Factor> spare_a, spare_b;
+    const Factor &left = canonical(a, spare_a), &right = canonical(b, spare_b);
+    std::vector<Var> vars;
+    vars.reserve(a.vars().size() + b.vars().size());
+    vars = a.vars();
+    for (const Var var : b.vars()) {
+        if (position_among(a.vars(), var) == a.vars().size()) vars.push_back(var);
+    }
+    Factor out(std::move(vars), Factor::Blank{});
+    Axes axes;
+    for (const Var var : out.axes()) axes.push({var.states, {left.stride(var), right.stride(var), axes.volume()}});
+    const bool has_nan = Broadcast(axes).run(kernel, left.flat().data(), right.flat().data(), out.flat().data());
+    return has_nan ? without_nan(std::move(out), operation) : std::move(out);
 }
 
-/// `operation(x, y)` for the entries of two dense factors.
-template <class Operation>
-Factor each_pair(const Factor& a, const Factor& b, const Operation& operation) {
-    Factor spare_a, spare_b, out(joined_vars(a, b), Factor::Blank{});
-    const Span<const double> x = laid_out_like(a, out, spare_a).flat(), y = laid_out_like(b, out, spare_b).flat();
-    std::transform(x.begin(), x.end(), y.begin(), out.flat().begin(), operation);
-    return out;
+/// A `RunKernel` that takes one entry at a time.
+template <double (*operation)(double, double)>
+bool scalar_kernel(const double* x, const double* y, double* out, std::size_t count) {
+    std::transform(x, x + count, y, out, operation);
+    return std::any_of(out, out + count, [](double entry) { return std::isnan(entry); });
+}
+
+/// These three take logarithms.
+inline double log_quotient(double x, double y) { return y == -infinity ? y : x - y; }
+inline double log_sum(double x, double y) { return Ring{false, true}.plus(x, y); }
+inline double kl_term(double x, double y) {
+    return x == -infinity ? 0 : y == -infinity ? infinity : std::exp(x) * (x - y);
 }
 
 /// Whether every entry has a logarithm below infinity.
@@ -85,30 +88,35 @@ inline Factor from_logs(Factor logs) {
     return std::move(logs).as_logs();
 }
 
-/// `plain()` if that stays within the range of floats, and otherwise what `in_logs` makes of the operands' logarithms.
+/// `plain()` if that stays within the range of floats, and otherwise the factor whose logarithms are `in_logs()`.
 template <class Plain, class InLogs>
-Factor within_range(const char* name, const Factor& a, const Factor& b, const Plain& plain, const InLogs& in_logs) {
+Factor within_range(const Factor& a, const Factor& b, const Plain& plain, const InLogs& in_logs) {
     std::optional<Factor> out;
     const bool sound = a.fits_floats() && b.fits_floats() && !watch_range([&] { out = plain(); });
-    if (sound || !has_logarithms(a) || !has_logarithms(b)) return without_nan(out ? std::move(*out) : plain(), name);
-    return from_logs(without_nan(in_logs(a.dense_logs(), b.dense_logs()), name));
+    if (sound || !has_logarithms(a) || !has_logarithms(b)) return out ? std::move(*out) : plain();
+    return from_logs(in_logs());
 }
 
-inline Factor contract(const char* name, const Factor& a, const Factor& b, const std::vector<Var>& onto, bool max) {
+inline Factor combine(const char* name, const Factor& a, const Factor& b, RunKernel plain, RunKernel in_logs) {
     return within_range(
-        name, a, b, [&] { return contracted(a, b, onto, max ? Semiring::max : Semiring::sum); },
-        [&](const Factor& x, const Factor& y) {
-            return contracted(x, y, onto, max ? Semiring::log_max : Semiring::log_sum);
-        });
+        a, b, [&] { return each_pair(a, b, plain, name); },
+        [&] { return each_pair(a.dense_logs(), b.dense_logs(), in_logs, name); });
 }
 
 inline Factor project(const Factor& factor, const std::vector<Var>& onto, bool max) {
-    static const Factor one;
-    const VarSet scope = factor.scope();
     for (const Var var : onto) {
-        if (!scope.contains(var)) throw UnknownName(concat("the factor has no variable with label ", var.label));
+        if (position_among(factor.vars(), var) == factor.vars().size())
+            throw UnknownName(concat("the factor has no variable with label ", var.label));
     }
-    return contract("marginal", factor, one, onto, max);
+    const auto projected = [&](const Factor& table, bool logs) {
+        std::optional<Factor> spare;
+        Factor out(onto, Factor::Blank{});
+        const Factor& from = canonical(table, spare);
+        project_table({max, logs}, from.flat().data(), from.axes(), out.flat().data(), out.axes());
+        return without_nan(std::move(out), "marginal");
+    };
+    return within_range(
+        factor, factor, [&] { return projected(factor, false); }, [&] { return projected(factor.dense_logs(), true); });
 }
 
 }  // namespace detail
@@ -116,26 +124,19 @@ inline Factor project(const Factor& factor, const std::vector<Var>& onto, bool m
 FACTORIX_API Factor constant(double value) { return Factor(std::vector<Var>{}, {value}); }
 
 FACTORIX_API Factor operator*(const Factor& a, const Factor& b) {
-    return detail::contract("product", a, b, detail::joined_vars(a, b), false);
+    return detail::combine("product", a, b, FACTORIX_DISPATCH(combine_runs<detail::Arithmetic::product>),
+                           FACTORIX_DISPATCH(combine_runs<detail::Arithmetic::sum>));
 }
-
 FACTORIX_API Factor operator/(const Factor& a, const Factor& b) {
-    return detail::within_range(
-        "quotient", a, b, [&] { return detail::combine<detail::Entrywise::quotient>(a, b); },
-        [](const Factor& top, const Factor& bottom) {
-            return detail::each_pair(top, bottom, [](double x, double y) { return y == -infinity ? y : x - y; });
-        });
+    return detail::combine("quotient", a, b, FACTORIX_DISPATCH(combine_runs<detail::Arithmetic::quotient>),
+                           detail::scalar_kernel<detail::log_quotient>);
 }
 FACTORIX_API Factor operator+(const Factor& a, const Factor& b) {
-    return detail::within_range(
-        "sum", a, b, [&] { return detail::combine<detail::Entrywise::sum>(a, b); },
-        [](const Factor& first, const Factor& second) {
-            return detail::each_pair(first, second,
-                                     [](double x, double y) { return detail::Ring{false, true}.plus(x, y); });
-        });
+    return detail::combine("sum", a, b, FACTORIX_DISPATCH(combine_runs<detail::Arithmetic::sum>),
+                           detail::scalar_kernel<detail::log_sum>);
 }
 FACTORIX_API Factor operator-(const Factor& a, const Factor& b) {
-    return detail::without_nan(detail::combine<detail::Entrywise::difference>(a, b), "difference");
+    return detail::each_pair(a, b, FACTORIX_DISPATCH(combine_runs<detail::Arithmetic::difference>), "difference");
 }
 
 FACTORIX_API Factor pow(const Factor& factor, double power) {
@@ -148,10 +149,11 @@ FACTORIX_API Factor pow(const Factor& factor, double power) {
             faults |= {positive && x < std::numeric_limits<double>::min(), x == infinity};
         }
         detail::raise_range_faults(faults);
-        return out;
+        return detail::without_nan(std::move(out), "power");
     };
-    if (!std::isfinite(power) || power == 0) return detail::without_nan(plain(), "power");
-    return detail::within_range("power", factor, {}, plain, [&](Factor logs, const Factor& /*one*/) {
+    if (!std::isfinite(power) || power == 0) return plain();
+    return detail::within_range(factor, factor, plain, [&] {
+        Factor logs = factor.dense_logs();
         for (double& x : logs.flat()) x = x == -infinity ? x : x * power;
         return logs;
     });
@@ -159,16 +161,16 @@ FACTORIX_API Factor pow(const Factor& factor, double power) {
 
 FACTORIX_API Factor log(const Factor& factor) {
     return detail::without_nan(
-        factor.fits_floats() ? detail::combine<detail::Entrywise::log>(factor) : factor.dense_logs(), "logarithm");
+        factor.fits_floats() ? detail::each_entry<detail::Entrywise::log>(factor) : factor.dense_logs(), "logarithm");
 }
 
 FACTORIX_API Factor exp(const Factor& factor) {
-    Factor spare;
-    const Factor& logs = detail::with_entries(factor, spare);
+    std::optional<Factor> spare;
+    const Factor& logs = detail::canonical(factor, spare);
     const detail::EntrySummary found = detail::summary_of(logs.flat());
     if (found.has_nan) return detail::without_nan(logs, "exponential");
     const bool moderate = found.least >= -detail::log_reach && found.most <= detail::log_reach;
-    if (moderate || found.most == infinity) return detail::combine<detail::Entrywise::exp>(logs);
+    if (moderate || found.most == infinity) return detail::each_entry<detail::Entrywise::exp>(logs);
     return detail::from_logs(logs.dense());
 }
 
@@ -180,16 +182,16 @@ FACTORIX_API Factor max_marginal(const Factor& factor, const std::vector<Var>& o
 }
 
 FACTORIX_API Factor reduce(const Factor& factor, const std::vector<std::pair<Var, State>>& observed) {
-    const VarSet scope = factor.scope();
     std::vector<Var> kept = factor.vars();
     Assignment x(kept.size());
     for (const auto& [var, state] : observed) {
-        if (!scope.contains(var)) continue;
+        const std::size_t axis = detail::position_among(factor.axes(), var);
+        if (axis == x.size()) continue;
         if (state >= var.states) throw UnknownName(detail::concat("variable ", var.label, " has no state ", state));
         kept.erase(std::remove(kept.begin(), kept.end(), var), kept.end());
-        x[std::find(factor.axes().begin(), factor.axes().end(), var) - factor.axes().begin()] = state;
+        x[axis] = state;
     }
-    Factor out(kept, Factor::Blank{});
+    Factor out(std::move(kept), Factor::Blank{});
     const bool fits = factor.fits_floats();
     if (detail::traits(factor.kind()).plain == TableKind::dense) {
         const std::size_t start = detail::DenseKind::position({factor.kind(), factor.flat(), factor.axes()}, x.data());
@@ -197,9 +199,7 @@ FACTORIX_API Factor reduce(const Factor& factor, const std::vector<std::pair<Var
         return fits ? std::move(out) : detail::from_logs(std::move(out));
     }
     std::vector<std::size_t> place;  // a structured factor is evaluated only where it is kept
-    for (const Var var : out.axes()) {
-        place.push_back(std::find(factor.axes().begin(), factor.axes().end(), var) - factor.axes().begin());
-    }
+    for (const Var var : out.axes()) place.push_back(detail::position_among(factor.axes(), var));
     detail::tabulate(out.axes(), out.flat().data(), [&](const Assignment& free) {
         for (std::size_t a = 0; a < free.size(); ++a) x[place[a]] = free[a];
         return (fits ? detail::table_entry : detail::table_log_entry)(factor.kind(), factor.flat(), factor.axes(),
@@ -213,8 +213,8 @@ FACTORIX_API Factor normalized(const Factor& factor) {
         const Factor scaled = factor / max_marginal(factor, {});  // first, so that a large offset costs no digits
         return scaled.fits_floats() ? normalized(scaled) : scaled / marginal(scaled, {});
     }
-    Factor spare;
-    const Factor& entries = detail::with_entries(factor, spare);
+    std::optional<Factor> spare;
+    const Factor& entries = detail::canonical(factor, spare);
     const detail::EntrySummary found = detail::summary_of(entries.flat());
     if (found.has_nan || found.least < 0 || found.most == infinity) {
         throw InvalidInput("only finite entries, none negative, can be normalised");
@@ -248,16 +248,12 @@ FACTORIX_API double distance(Span<const double> p, Span<const double> q, Distanc
 
 FACTORIX_API double distance(const Factor& p, const Factor& q, Distance kind) {
     if (p.scope() != q.scope()) throw InvalidInput("a distance needs two factors over the same variables");
-    Factor spare;
     if (kind == Distance::kl && !(p.fits_floats() && q.fits_floats())) {
-        const auto term = [](double x, double y) {
-            return x == -infinity ? 0 : y == -infinity ? infinity : std::exp(x) * (x - y);
-        };
-        const Factor terms = detail::without_nan(detail::each_pair(p.dense_logs(), q.dense_logs(), term), "distance");
-        return detail::summary_of(terms.flat()).total;
+        const detail::RunKernel kernel = detail::scalar_kernel<detail::kl_term>;
+        return detail::summary_of(detail::each_pair(p.dense_logs(), q.dense_logs(), kernel, "distance").flat()).total;
     }
-    const Factor first = p.dense();
-    return distance(first.flat(), detail::laid_out_like(q, first, spare).flat(), kind);
+    std::optional<Factor> spare_p, spare_q;
+    return distance(detail::canonical(p, spare_p).flat(), detail::canonical(q, spare_q).flat(), kind);
 }
 
 }  // namespace factorix

@@ -11,6 +11,17 @@
 
 namespace factorix::detail {
 
+/// Sums or maximises a table over `axes` onto some of them. Both lists are in storage order, the first fastest.
+inline void project_table(Ring ring, const double* table, Span<const Var> axes, double* out, Span<const Var> onto,
+                          std::size_t threads = 0) {
+    Axes strided;
+    for (const Var var : axes) strided.push({var.states, {strided.volume(), 0, stride_in(onto, var)}});
+    PairContraction contraction;
+    contraction.plan(strided, true);
+    const double one = ring.logs ? 0 : 1;
+    contraction.run(ring, table, &one, out, {threads});
+}
+
 /// With `log_sum` and `log_max`, the tables hold logarithms.
 enum class Semiring : std::uint8_t { sum, max, log_sum, log_max };
 

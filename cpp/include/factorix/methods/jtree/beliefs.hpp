@@ -74,10 +74,8 @@ private:
             if (!std::all_of(vars.begin(), vars.end(), held)) continue;
             Buffer<double> belief(model_.table(f).size());
             if (!factor_belief(f, belief.data(), progress)) return false;
-            const double* const input = belief.data();
             const std::vector<Var> axes = model_.vars_at(vars);
-            Contraction({model_.vars_at(scope)}, axes)
-                .run(max_ ? Semiring::max : Semiring::sum, {&input, 1}, out, options_.threads);
+            project_table({max_, false}, belief.data(), model_.vars_at(scope), out, axes, options_.threads);
             normalise({out, table_size(axes)});
             return true;
         }

@@ -54,6 +54,14 @@ struct Allowance {
     }
 };
 
+/// The terms in one thread's task: some ten microseconds, which outweigh handing it over.
+inline constexpr std::size_t task_terms = 1 << 15;
+
+inline void gather_entries(const double* table, const std::size_t* places, std::size_t count, double* out) {
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k < count; ++k) out[k] = table[places[k]];
+}
+
 class PairContraction {
 public:
     /// It may be called again, and then reuses its memory. Finding a good tiling takes microseconds, so a plan that is
@@ -89,8 +97,6 @@ public:
     }
 
 private:
-    static constexpr std::size_t task_terms = 1 << 15;
-
     template <class Fold>
     void scalar_rows(double zero, const double* x, const double* y, double* out, bool fresh, const Fold& fold) const {
         for (std::size_t lane = 0; lane < tiling_.run; ++lane, ++x, y += tiling_.scalar_y ? 0 : 1, ++out) {
@@ -111,13 +117,9 @@ private:
     }
 
     static void pack(const Packing& packing, const double* table, double* buffer) {
-        const std::size_t* const lanes = packing.lanes.data();
-        const std::size_t run = packing.lanes.size();
         for (const std::size_t row : packing.rows) {
-            const double* const from = table + row;
-#pragma GCC unroll 4
-            for (std::size_t lane = 0; lane < run; ++lane) buffer[lane] = from[lanes[lane]];
-            buffer += run;
+            gather_entries(table + row, packing.lanes.data(), packing.lanes.size(), buffer);
+            buffer += packing.lanes.size();
         }
     }
 

@@ -153,9 +153,12 @@ public:
         run = outer_terms = outer_rows = 1;
         for (Packing& packing : packings) packing.rows.clear();
         outer.clear();
+        const bool untiled = given.volume() <= most_untiled;
+        rows.reserve(untiled ? given.volume_in(2) : 0);
+        terms.reserve(untiled ? given.volume() / given.volume_in(2) : 0);
         rows.assign(1, {});
         terms.assign(1, {});
-        if (given.volume() <= most_untiled) {
+        if (untiled) {
             for (const Axis& axis : given) extend(axis.stride.out != 0 ? rows : terms, axis);
             return;
         }
