@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from typing import Any, Literal
 
@@ -16,6 +16,18 @@ from .factor_table import FactorTable
 from .names import Evidence, Names, VarLike
 from .structured import StructuredMakers
 from .variables import Var, var_list
+
+
+_Operation = Callable[[_core.Factor, _core.Factor], _core.Factor]
+_TIMES, _OVER, _PLUS, _MINUS = _core.Factor.times, _core.Factor.over, _core.Factor.plus, _core.Factor.minus
+
+
+def _by_number(evidence: list[tuple[Any, Any]]) -> bool:
+    """Whether each pair is a `Var` and the number of one of its states, which the core takes as they are."""
+    for key, state in evidence:  # noqa: SIM110, since a generator would take as long as slicing a small table
+        if type(key) is not Var or type(state) is not int or not 0 <= state < key[1]:
+            return False
+    return True
 
 
 class Factor(FactorTable, StructuredMakers):
@@ -46,7 +58,7 @@ class Factor(FactorTable, StructuredMakers):
 
     @staticmethod
     def _wrap(table: _core.Factor, names: Names | None = None) -> Factor:
-        factor = Factor.__new__(Factor)
+        factor = object.__new__(Factor)
         factor._table, factor._names = table, names
         return factor
 
@@ -73,12 +85,11 @@ class Factor(FactorTable, StructuredMakers):
 
     def reduce(self, evidence: Evidence) -> Factor:
         """Return the slice at the observed states, without those variables. A `Var` that it lacks is ignored."""
-        if self._names is None and all(
-            type(k) is Var and type(s) is int and 0 <= s < k[1] for k, s in evidence.items()
-        ):
-            return Factor._wrap(self._core.reduce(list(evidence.items())))
+        pairs = list(evidence.items())
+        if self._names is None and _by_number(pairs):
+            return Factor._wrap(self._core.reduce(pairs))
         names = self._own_names()
-        relevant = {key: s for key, s in evidence.items() if not isinstance(key, Var) or names.find(key) is not None}
+        relevant = {key: s for key, s in pairs if not isinstance(key, Var) or names.find(key) is not None}
         observed = [(names.var(i), state) for i, state in names.observed(relevant)]
         return Factor._wrap(self._core.reduce(observed), self._names)
 
@@ -124,37 +135,33 @@ class Factor(FactorTable, StructuredMakers):
             return Factor._wrap(table.dense_logs().as_logs(), self._names)
         return Factor._wrap(_core.structured_factor(table.kind, table.vars, table.flat()), self._names)
 
-    def _combine(self, operation: str, other: Factor | float, reflected: bool = False) -> Factor:
+    def _combine(self, operation: _Operation, other: Factor | float, reflected: bool = False) -> Factor:
         if isinstance(other, Factor):
-            left, right, names = self._core, other._core, self._names if self._names is other._names else None
+            right, names = other._core, self._names if self._names is other._names else None
         elif isinstance(other, Real):
-            left, right, names = self._core, Factor((), other)._core, self._names
+            right, names = Factor((), other)._core, self._names
         else:
             return NotImplemented  # type: ignore[no-any-return]
-        if reflected:
-            left, right = right, left
-        return Factor._wrap(getattr(left, operation)(right), names)
+        return Factor._wrap(operation(right, self._core) if reflected else operation(self._core, right), names)
 
     def __mul__(self, other: Factor | float) -> Factor:
-        if type(other) is type(self) is Factor and self._names is other._names:  # for small tables, most of the time
-            return Factor._wrap(self._table.times(other._table), self._names)
-        return self._combine("times", other)
+        return self._combine(_TIMES, other)
 
     def __truediv__(self, other: Factor | float) -> Factor:
         """Divide entry by entry. Dividing by zero gives zero, so that a state which is ruled out stays so."""
-        return self._combine("over", other)
+        return self._combine(_OVER, other)
 
     def __rtruediv__(self, other: float) -> Factor:
-        return self._combine("over", other, reflected=True)
+        return self._combine(_OVER, other, reflected=True)
 
     def __add__(self, other: Factor | float) -> Factor:
-        return self._combine("plus", other)
+        return self._combine(_PLUS, other)
 
     def __sub__(self, other: Factor | float) -> Factor:
-        return self._combine("minus", other)
+        return self._combine(_MINUS, other)
 
     def __rsub__(self, other: float) -> Factor:
-        return self._combine("minus", other, reflected=True)
+        return self._combine(_MINUS, other, reflected=True)
 
     __rmul__ = __mul__
     __radd__ = __add__
