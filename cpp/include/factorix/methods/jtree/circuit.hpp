@@ -81,6 +81,9 @@ private:
     static constexpr double bytes_each = 48;  // three listings of a term, in vectors that grow by doubling
     // Past these, compiling takes seconds and the circuit no longer beats dense tables, since it leaves the cache.
     static constexpr double most_stored_terms = 2e7, most_entries = 1e8, most_terms_a_row = 0x1p20;
+    // The operations of the three passes over a node, as measured against dense runs of the public networks. Those of
+    // a circuit that leaves the cache count thrice, since large dense tables gain from lanes and threads and it does not.
+    static constexpr double a_term = 2.5, a_row = 2, a_node = 20, cached_operations = 1e6, surcharge = 2;
 
     struct Node {
         std::size_t ranks = 0;               ///< Where the ranks of its entries start.
@@ -206,11 +209,12 @@ private:
             const Span<Term> terms(&circuit_.terms[up.first_term], circuit_.terms.size() - up.first_term);
             rank_used(left, terms, &Term::x);
             rank_used(right, terms, &Term::y);
-            circuit_.operations += 3 * (2 * static_cast<double>(terms.size()) + 3 * up.rows + 15);
+            circuit_.operations += a_term * static_cast<double>(terms.size()) + a_row * up.rows + a_node;
             if (share_listings(n, terms)) continue;
             nodes_[n].to_left = transposed(up, nodes_[left].count, &Term::x, &Term::y);
             nodes_[n].to_right = transposed(up, nodes_[right].count, &Term::y, &Term::x);
         }
+        circuit_.operations += surcharge * std::max(circuit_.operations - cached_operations, 0.0);
         return true;
     }
 

@@ -28,7 +28,8 @@ public:
 
     static constexpr double usual_work = 6e8;  ///< Steps of search: a second or two, which only a long run repays.
 
-    static constexpr double planning_a_leaf = 1000, simplifying_a_factor = 50;  ///< In operations, as measured.
+    /// In operations, as measured.
+    static constexpr double planning_a_leaf = 1000, simplifying_a_factor = 50, simplifying_a_number = 0.5;
 
     /// `runs` is how many runs the search may expect to gain from, and `most_work` caps its steps. Throws `OutOfTime`
     /// at the deadline.
@@ -49,7 +50,7 @@ public:
         tree = std::move(found.tree);
         cost = found.least;
         planning = planning_a_leaf * problem.graph.scopes.size() + simplifying_a_factor * model.num_factors() +
-                   operations_per_step * found.work;
+                   simplifying_a_number * static_cast<double>(model.numbers().size()) + operations_per_step * found.work;
         if (!tree.nodes.empty()) finish(model, options, search);
     }
 

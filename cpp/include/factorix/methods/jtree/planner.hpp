@@ -69,10 +69,10 @@ public:
     /// The general plan if it suits a question for marginals or a MAP; if it is empty, ask for a `special` one.
     GeneralPlan route(const Question& question, const Allowance& allowance) {
         History past;
+        bool repeat = false;
         {
             const std::lock_guard lock(mutex_);
-            const bool repeat =
-                history_.last && (history_.last->question == question || history_.last->lends_to(question));
+            repeat = history_.last && (history_.last->question == question || history_.last->lends_to(question));
             if (repeat && !history_.planned && ++history_.repeats < most_repeats) return {};
             if (!question.vars) history_.questions += repeat ? 2 : 1;
             if (question.vars && history_.questions < most_from_queries) history_.questions += query_weight;
@@ -86,7 +86,9 @@ public:
         const double price = question.max && !ready.prefers_circuit() ? infinity : ready.operations();
         const double simplifying = least_plan_a_factor * model_.num_factors();
         if (price == infinity) return {};
-        if (price < simplifying || (!question.vars && price <= noise * past.last_price)) return ready;
+        // The last plan's price speaks for the next, unless that plan is at hand or is cheap beside the general run.
+        const bool worth_a_look = repeat || (past.last && price > runs_worth_a_plan * past.last->planning);
+        if (price < simplifying || (!question.vars && !worth_a_look && price <= noise * past.last_price)) return ready;
         return price < special(question, allowance.progress)->cost.operations ? ready : GeneralPlan();
     }
 
@@ -145,7 +147,8 @@ public:
         Workspace& operator=(const Workspace&) = delete;
         ~Workspace() {
             const std::lock_guard lock(owner_.mutex_);
-            if (owner_.history_.planned && memory.size() < most_kept) memory.swap(owner_.spare_);
+            const bool in_use = owner_.history_.planned || owner_.history_.repeats > 0;
+            if (in_use && memory.size() < most_kept) memory.swap(owner_.spare_);
         }
 
         Buffer<double> memory;
@@ -161,6 +164,7 @@ private:
     static constexpr double most_from_queries = 64, most_numbers_for_queries = 1e5;  // so they repay only a small plan
     static constexpr double least_plan_a_factor = 200;         // operations; a run cheaper than this beats any planning
     static constexpr double noise = 1.2;                       // predictions closer than this ratio count as equal
+    static constexpr double runs_worth_a_plan = 8;  // a plan that is made in vain then adds an eighth at most
     static constexpr double further_questions = 4;             // expected of an engine that has been asked twice
     static constexpr double least_work = 1e6, most_runs = 16;  // of the search: a millisecond, and 16 runs' worth
     static constexpr double operations_worth_compiling = 3e7;  // for each question so far; some 10 ms of compiling
