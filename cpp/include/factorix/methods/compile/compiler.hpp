@@ -53,9 +53,9 @@ public:
     }
 
 private:
-    /// The last variable of the order leads the first by this many occurrences, as in the paper. A search can cross a
-    /// far wider order than a table could, and a quick one serves.
-    static constexpr float order_weight = 100;
+    /// The last variable of the order leads the first by at most this many occurrences. A search can cross a far wider
+    /// order than a table could, and a quick one serves.
+    static constexpr double order_weight = 100;
     static constexpr double order_steps = 1e7, widest_order = 300;
 
     bool must_stop(double steps) {
@@ -79,9 +79,10 @@ private:
         if (!found) throw OutOfTime("compile found no possible assignment in the time or the steps allowed");
         solution = std::move(*found);
 
-        // The backbone may take as long as a few hundred searches that meet no conflict, or ten like the first.
-        constexpr double steps_a_literal = 2000, searches = 10;
-        const double steps = steps_a_literal * static_cast<double>(given.clauses.total()) + searches * state->steps;
+        // The backbone may take as long as a hundred searches that meet no conflict. Where its proofs are harder than
+        // that, the count makes them sooner.
+        constexpr double steps_a_literal = 1000;
+        const double steps = steps_a_literal * static_cast<double>(given.clauses.total());
         const std::size_t before = formula.clauses.total();
         formula.clauses = GateRemover(formula).run(removable, progress_);
         if (formula.clauses.total() < before) {
@@ -129,7 +130,10 @@ private:
         quick.seed = options_.seed;
         const EliminationOrder found = elimination_order(graph, quick, progress_.within(progress_.seconds_left() / 4));
         spent_ += found.work;
-        const auto step = order_weight / static_cast<float>(1 + std::count(joined.begin(), joined.end(), true));
+        // An order that is nearly as wide as the formula splits nothing, so the lead is scaled as in the paper.
+        const auto count = static_cast<double>(1 + std::count(joined.begin(), joined.end(), true));
+        const double trust = std::exp(std::min(count / std::max(found.bits, 1.0) - std::log(count), 0.0));
+        const auto step = static_cast<float>(trust * order_weight / count);
         std::vector<float> scores(formula.num_vars());
         float score = 0;
         for (const Index v : found.order) scores[v] = score += joined[v] ? step : 0;

@@ -21,6 +21,7 @@ public:
     /// Takes the clauses that are open at level 0.
     ComponentSplitter(const WeightedFormula& formula, const UnitPropagator& state)
         : occurrences(formula.num_vars()),
+          cut_to_two(formula.weights.size()),
           state_(state),
           free_(formula.num_vars() / word_bits + 1),
           unmet_(free_),
@@ -49,6 +50,8 @@ public:
         for (Index v = 0; v < formula.num_vars(); ++v) items_.push_back(v);
         for (Index c = 0; c < long_.size(); ++c) items_.push_back(2 * c);
         parts.push_back({0, formula.num_vars(), long_.size()});
+        open_literals_.resize(long_.total() + 1);
+        open_clauses_.resize(long_.size() + 1);
     }
 
     Span<const Index> variables(const FormulaPart& part) const { return {items_.data() + part.first, part.vars}; }
@@ -67,10 +70,11 @@ public:
             free_[v / word_bits] |= bit(v);
             unmet_[v / word_bits] |= bit(v);
         }
+        const Span<OpenClause> open = list_open_clauses(whole);
         join_by_pairs();
-        join_by_clauses(whole);
+        join_by_clauses(open);
         for (const Index v : open_vars_) free_[v / word_bits] = 0;
-        gather(lone);
+        gather(open, lone);
         steps += static_cast<double>(steps_a_variable * whole.vars + steps_a_clause * whole.clauses);
     }
 
@@ -83,6 +87,7 @@ public:
 
     std::vector<FormulaPart> parts;  ///< A stack, with the whole formula at the bottom.
     std::vector<Index> occurrences;  ///< Of each variable in the open clauses, when its part was made.
+    std::vector<Index> cut_to_two;   ///< For each literal, how many of those were long and had two literals left.
     double steps = 0;
 
 private:
@@ -93,6 +98,9 @@ private:
     struct Word {
         std::uint64_t bits;
         Index place;
+    };
+    struct OpenClause {
+        Index item, length, group;
     };
     struct Group {
         Index parent;
@@ -133,37 +141,54 @@ private:
                     unmet_[place] &= ~bits;
                 }
                 occurrences[v] = count;
+                cut_to_two[literal_of(v, 0)] = cut_to_two[literal_of(v, 1)] = 0;
                 group_[v] = group;
             }
         }
     }
 
-    void join_by_clauses(const FormulaPart& whole) {
-        open_clauses_.clear();
+    /// The long clauses that no literal satisfies, with their free literals end to end in `open_literals_`. Which those
+    /// are cannot be foreseen, so all are written, and the others then overwritten.
+    Span<OpenClause> list_open_clauses(const FormulaPart& whole) {
+        OpenClause* open = open_clauses_.data();
+        Literal* literals = open_literals_.data();
         for (const Index item : clauses(whole)) {
             const Span<const Literal> clause = long_[item / 2];
-            if (std::any_of(clause.begin(), clause.end(), [&](Literal l) { return state_.holds(l); })) continue;
-            Index joined = no_index, shortened = 0;
+            Index length = 0, satisfied = 0;
             for (const Literal literal : clause) {
-                if (state_.fails(literal)) {
-                    shortened = 1;
-                    continue;
-                }
-                Index& group = group_[variable_of(literal)];
-                ++occurrences[variable_of(literal)];
-                if (group == joined) continue;
-                group = root(group);
-                if (joined == no_index) joined = group;
+                literals[length] = literal;
+                length += state_.fails(literal) ? 0 : 1;
+                satisfied |= state_.holds(literal) ? 1 : 0;
+            }
+            *open = {item | (length < clause.size() ? 1 : 0), length, no_index};
+            open += 1 - satisfied;
+            literals += std::size_t{length} * (1 - satisfied);
+        }
+        return {open_clauses_.data(), static_cast<std::size_t>(open - open_clauses_.data())};
+    }
+
+    void join_by_clauses(Span<OpenClause> open) {
+        const Literal* literal = open_literals_.data();
+        std::size_t apart = groups_.size();
+        for (OpenClause& clause : open) {
+            Index joined = apart > 1 ? root(group_[variable_of(*literal)]) : 0;
+            for (const Literal* const end = literal + clause.length; literal != end; ++literal) {
+                ++occurrences[variable_of(*literal)];
+                cut_to_two[*literal] += clause.length == 2 ? 1 : 0;
+                if (apart == 1) continue;
+                const Index group = group_[variable_of(*literal)] = root(group_[variable_of(*literal)]);
+                apart -= group != joined ? 1 : 0;
                 groups_[std::max(group, joined)].parent = std::min(group, joined);
                 joined = std::min(group, joined);
             }
-            open_clauses_.emplace_back(item | shortened, joined);
+            clause.group = joined;
         }
     }
 
-    void gather(std::vector<Index>& lone) {
-        for (const Index v : open_vars_) ++groups_[group_[v] = root(group_[v])].part.vars;
-        for (auto& [item, group] : open_clauses_) ++groups_[group = root(group)].part.clauses;
+    void gather(Span<OpenClause> open, std::vector<Index>& lone) {
+        for (Group& group : groups_) group.parent = groups_[group.parent].parent;  // a parent comes before its child
+        for (const Index v : open_vars_) ++groups_[group_[v] = groups_[group_[v]].parent].part.vars;
+        for (OpenClause& clause : open) ++groups_[clause.group = groups_[clause.group].parent].part.clauses;
         const std::size_t first = parts.size();
         used_ = std::max<std::size_t>(used_, parts[0].vars + parts[0].clauses);
         for (Group& group : groups_) {
@@ -179,7 +204,7 @@ private:
             else
                 items_[part.first++] = v;
         }
-        for (const auto& [item, group] : open_clauses_) items_[groups_[group].part.first++] = item;
+        for (const OpenClause& clause : open) items_[groups_[clause.group].part.first++] = clause.item;
         std::sort(parts.begin() + static_cast<std::ptrdiff_t>(first), parts.end(),
                   [](const FormulaPart& a, const FormulaPart& b) {
                       return std::pair(a.vars, a.first) < std::pair(b.vars, b.first);
@@ -192,7 +217,8 @@ private:
     std::vector<std::size_t> word_begin_{0};
     std::vector<std::uint64_t> free_, unmet_;
     std::vector<Index> group_, items_, open_vars_, pending_;
-    std::vector<std::pair<Index, Index>> open_clauses_;  // each with its group
+    std::vector<OpenClause> open_clauses_;
+    std::vector<Literal> open_literals_;
     std::vector<Group> groups_;
     std::size_t used_ = 0;  // of `items_`
 };

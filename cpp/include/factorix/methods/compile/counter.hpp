@@ -99,6 +99,16 @@ private:
         if (trace_ != nullptr) items_.push_back(item);
     }
 
+    /// A clause that is cut to two literals forces one as soon as the other fails. The product favours a variable that
+    /// propagates on both sides (J. Freeman, "Improvements to propositional satisfiability search algorithms", 1995).
+    float score_of(Index v) const {
+        constexpr float a_forcing = 1, a_pair_of_forcings = 1;
+        const auto low = static_cast<float>(splitter_.cut_to_two[literal_of(v, 0)]);
+        const auto high = static_cast<float>(splitter_.cut_to_two[literal_of(v, 1)]);
+        return priorities_[v] + static_cast<float>(splitter_.occurrences[v]) + state_.activity[v] +
+               a_forcing * (low + high) + a_pair_of_forcings * low * high;
+    }
+
     void enter(std::size_t part) {
         set_key(part);
         if (const ComponentCache::Entry* known = cache_.find())
@@ -106,7 +116,7 @@ private:
         Index best = 0;
         float most = -1;
         for (const Index v : splitter_.variables(splitter_.parts[part])) {
-            const float score = priorities_[v] + static_cast<float>(splitter_.occurrences[v]) + state_.activity[v];
+            const float score = score_of(v);
             if (score > most) best = v;
             most = std::max(most, score);
         }

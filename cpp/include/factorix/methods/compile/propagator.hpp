@@ -179,34 +179,35 @@ private:
 
     bool visit_watches(Literal falsified) {
         std::vector<Watch>& list = watches_[falsified];
-        steps += static_cast<double>(steps_a_literal + steps_a_watch * list.size());
-        for (std::size_t k = 0; k < list.size(); ++k) {
-            Watch& watch = list[k];
-            if (holds(watch.other)) continue;
-            if (watch.clause != no_index) {
-                std::vector<Literal>& literals = clauses_[watch.clause].literals;
-                if (literals[0] == falsified) std::swap(literals[0], literals[1]);
-                watch.other = literals[0];
-                if (holds(watch.other)) continue;
-                const auto next =
-                    std::find_if(literals.begin() + 2, literals.end(), [&](Literal l) { return !fails(l); });
-                steps += static_cast<double>(steps_a_literal);
+        const std::int8_t* const truth = truth_.data();
+        std::size_t work = steps_a_literal + steps_a_watch * list.size();
+        Watch *watch = list.data(), *end = watch + list.size();
+        while (watch != end) {
+            if (truth[watch->other] <= 0 && watch->clause != no_index) {
+                std::vector<Literal>& literals = clauses_[watch->clause].literals;
+                watch->other = literals[0] ^= literals[1] ^ falsified;  // whichever of the two is not `falsified`
+                literals[1] = falsified;
+                auto next = truth[watch->other] > 0 ? literals.end() : literals.begin() + 2;
+                while (next != literals.end() && truth[*next] < 0) ++next;
+                work += steps_a_literal;
                 if (next != literals.end()) {
                     std::swap(literals[1], *next);
-                    watches_[literals[1]].push_back(watch);
-                    list[k--] = list.back();
-                    list.pop_back();
+                    watches_[literals[1]].push_back(std::exchange(*watch, *--end));
                     continue;
                 }
             }
-            if (fails(watch.other)) {
-                conflict_ = {watch.clause, falsified};
-                conflict_literal_ = watch.other;
-                return false;
-            }
-            set(watch.other, {watch.clause, falsified});
+            if (truth[watch->other] < 0) break;
+            if (truth[watch->other] == 0) set(watch->other, {watch->clause, falsified});
+            ++watch;
         }
-        return true;
+        const bool conflict = watch != end;
+        if (conflict) {
+            conflict_ = {watch->clause, falsified};
+            conflict_literal_ = watch->other;
+        }
+        list.erase(list.begin() + (end - list.data()), list.end());
+        steps += static_cast<double>(work);
+        return !conflict;
     }
 
     /// A literal goes if all its causes are in the clause too.
