@@ -35,9 +35,10 @@ public:
     }
 
     double cost() const { return tree_.cost(); }
-    ContractionTree tree() const {
-        const auto scope_of = [&](Index n) { return Span<const Index>(scopes_[n]); };
-        return arranged(tree_, scope_of, static_cast<Index>(vars_.size()), progress_);
+    ContractionTree tree() {
+        tree_.scopes = {};
+        for (const std::vector<Index>& scope : scopes_) tree_.scopes.add(scope);
+        return arranged(tree_, static_cast<Index>(vars_.size()), progress_);
     }
 
 private:
@@ -90,7 +91,8 @@ private:
             const double factors[] = {1, vars_[v].states};
             upper_terms *= factors[vars_[v].seen != move];
         }
-        work_ += 25 + 2 * (scope_.size() + scopes_[b].size());
+        constexpr std::size_t steps_a_move = 25;  // as measured, besides two for each variable
+        work_ += steps_a_move + 2 * (scope_.size() + scopes_[b].size());
 
         const double before = upper.terms + cost(middle);
         const double after = upper_terms + ContractionTree::node_cost(lower_terms, size);

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <tuple>
 #include <vector>
 
@@ -25,7 +24,7 @@ struct ContractionTree {
 
     /// The hypergraph's scopes, then a `unit` leaf with an empty one, which any nodes may share, then the others.
     /// Children come before parents, and the root, whose scope is empty, is last.
-    LongVector<Node> nodes;
+    Buffer<Node> nodes;
     IndexLists scopes;
     Index unit = 0;
 
@@ -167,7 +166,7 @@ private:
         if (bucket_.size() > most_paired) thin_bucket(most_paired);
         while (bucket_.size() > 2) {
             std::size_t first = 0, second = 1;
-            double least = std::numeric_limits<double>::infinity();
+            double least = infinity;
             for (std::size_t i = 0; i + 1 < bucket_.size(); ++i) {
                 mark(bucket_[i]);
                 for (std::size_t j = i + 1; j < bucket_.size(); ++j) {
@@ -185,8 +184,8 @@ private:
     const Hypergraph& graph_;
     Span<const Index> stages_;
     ContractionTree tree_;
-    LongVector<Variable> vars_;
-    LongVector<Index> heads_, next_, bucket_, scope_;
+    Buffer<Variable> vars_;
+    Buffer<Index> heads_, next_, bucket_, scope_;
     std::size_t mark_ = 0;
     Index stage_ = 0;
 };
@@ -200,11 +199,9 @@ inline ContractionTree contraction_tree(const Hypergraph& graph, Span<const Inde
 /// The same tree made ready to run. Its inner nodes, which may come in any order but for the root, are numbered depth
 /// first and the bulkier branch first, so that few tables wait at a time, and in each the variables that go last change
 /// fastest.
-template <class ScopeOf>
-ContractionTree arranged(const ContractionTree& tree, const ScopeOf& scope_of, Index num_vars,
-                         const Progress& progress) {
-    LongVector<Index> sequence, pending, renamed(tree.size()), last_holder(num_vars);
-    LongVector<double> bulk(tree.size());  // the entries of all the inner nodes from each down
+inline ContractionTree arranged(const ContractionTree& tree, Index num_vars, const Progress& progress) {
+    Buffer<Index> sequence, pending, renamed(tree.size()), last_holder(num_vars);
+    Buffer<double> bulk(tree.size(), 0.0);  // the entries of all the inner nodes from each down
     sequence.reserve(tree.size() - tree.unit);
     sequence.push_back(tree.root());
     for (std::size_t k = 0; k < sequence.size(); ++k) {  // NOLINT(modernize-loop-convert): it grows
@@ -233,28 +230,24 @@ ContractionTree arranged(const ContractionTree& tree, const ScopeOf& scope_of, I
         progress.check_at(n);
         renamed[n] = n;
         out.nodes.push_back(tree.nodes[n]);
-        out.scopes.add(scope_of(n));
+        out.scopes.add(tree.scopes[n]);
     }
     for (const Index n : sequence) {
         progress.check_at(out.size());
         renamed[n] = out.size();
-        for (const Index v : scope_of(n)) last_holder[v] = out.size();
+        for (const Index v : tree.scopes[n]) last_holder[v] = out.size();
         ContractionTree::Node& node = out.nodes.emplace_back(tree.nodes[n]);
         node.left = renamed[node.left];
         node.right = renamed[node.right];
     }
     for (const Index n : sequence) {
         progress.check_at(renamed[n]);
-        pending.assign(scope_of(n).begin(), scope_of(n).end());
+        pending.assign(tree.scopes[n].begin(), tree.scopes[n].end());
         std::sort(pending.begin(), pending.end(),
                   [&](Index a, Index b) { return std::pair(last_holder[b], a) < std::pair(last_holder[a], b); });
         out.scopes.add(pending);
     }
     return out;
-}
-
-inline ContractionTree arranged(const ContractionTree& tree, Index num_vars, const Progress& progress = {}) {
-    return arranged(tree, [&](Index n) { return tree.scopes[n]; }, num_vars, progress);
 }
 
 }  // namespace factorix::detail

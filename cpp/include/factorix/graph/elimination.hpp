@@ -29,8 +29,6 @@ struct OrderOptions {
     std::uint64_t seed = 0;
     /// Empty, or a number for each variable: all of one stage go before any of the next.
     Span<const Index> stages{};
-    /// The search goes by table sizes, not by fill: several times quicker for each order, and worse.
-    bool rough = false;
     /// Any heuristic but the search scales each variable's score by a seeded number from 1 to 1 + noise.
     double noise = 0;
 };
@@ -74,25 +72,48 @@ private:
     std::vector<std::uint64_t> nodes_;
 };
 
+/// A table's size as a float, however many `bits` it has.
+inline double entries_of(double bits) {
+    constexpr double most_bits = 900;  // so that sums of such sizes stay finite too
+    return std::exp2(std::min(bits, most_bits));
+}
+
 inline void record(EliminationOrder& found, Index v, double bits) {
     found.order.push_back(v);
-    found.entries += std::exp2(std::min(bits, 900.0));
+    found.entries += entries_of(bits);
     found.bits = std::max(found.bits, bits);
 }
 
-inline void sort_by_stage(std::vector<Index>& vertices, Span<const Index> stages) {
-    if (stages.empty()) return;
-    std::stable_sort(vertices.begin(), vertices.end(), [&](Index a, Index b) { return stages[a] < stages[b]; });
+/// A stable sort by `keys[vertex]`, if there are keys.
+inline void sort_by_key(Span<Index> vertices, Span<const Index> keys) {
+    if (keys.empty()) return;
+    std::stable_sort(vertices.begin(), vertices.end(), [&](Index a, Index b) { return keys[a] < keys[b]; });
 }
 
-/// One greedy order, by `score(vertex, index)`. It is given up at a table beyond `most_bits` or a total beyond
-/// `most_entries`, and at the deadline unless `progress` is strict.
-template <class Score>
-EliminationOrder greedy_order(EliminationGraph& graph, Span<const Index> stages, const Score& score, double most_bits,
-                              double most_entries, const Progress& progress) {
+/// What a greedy order minimises: (measure + offset + tie_break * bits of the neighbours) * the vertex's noise.
+struct GreedyScore {
+    Heuristic measure;
+    bool per_neighbour;  ///< Dividing the fill by the neighbours favours growing one front over opening many.
+    double offset, tie_break;
+    Span<const double> noise;
+
+    double operator()(const EliminationGraph::Vertex& vertex, Index v) const {
+        double plain = measure == Heuristic::min_fill            ? vertex.fill
+                       : measure == Heuristic::weighted_min_fill ? vertex.weighted_fill
+                       : measure == Heuristic::min_weight        ? vertex.bits_around
+                                                                 : vertex.degree;
+        if (per_neighbour) plain /= 1 + (measure == Heuristic::min_fill ? vertex.degree : vertex.around);
+        return (plain + offset + tie_break * vertex.bits_around) * noise[v];
+    }
+};
+
+/// One greedy order. It is given up at a table beyond `most_bits` or a total beyond `most_entries`, and at the
+/// deadline unless `progress` is strict.
+inline EliminationOrder greedy_order(EliminationGraph& graph, Span<const Index> stages, const GreedyScore& score,
+                                     double most_bits, double most_entries, const Progress& progress) {
     std::vector<Index> waiting(graph.size());
     std::iota(waiting.begin(), waiting.end(), 0);
-    sort_by_stage(waiting, stages);
+    sort_by_key(waiting, stages);
     Tournament queue(graph.size());
     EliminationOrder found;
     found.order.reserve(graph.size());
@@ -108,38 +129,25 @@ EliminationOrder greedy_order(EliminationGraph& graph, Span<const Index> stages,
         record(found, v, graph.clique_bits(v));
         found.given_up = found.bits > most_bits || found.entries >= most_entries;
         if (found.given_up) break;
-        if (found.order.size() % 1024 == 0 || graph[v].degree > 64) {
+        constexpr Index vertices_a_check = 1024, slow_degree = 64;  // either takes some tens of microseconds
+        if (found.order.size() % vertices_a_check == 0 || graph[v].degree > slow_degree) {
             progress.check();
             found.given_up = progress.out_of_time() && !progress.is_strict();
         }
-        graph.eliminate(v, [&](Index u) {
+        for (const Index u : graph.eliminate(v)) {
             if (queue.has(u)) queue.set(u, score(graph[u], u));
-        });
+        }
     }
     found.work = graph.work();
     return found;
 }
 
-inline double score_by(Heuristic heuristic, const EliminationGraph::Vertex& vertex) {
-    switch (heuristic) {
-        case Heuristic::min_fill:
-            return vertex.fill;
-        case Heuristic::min_weight:
-            return vertex.bits_around;
-        case Heuristic::min_neighbours:
-            return vertex.degree;
-        default:
-            return vertex.weighted_fill;
-    }
-}
-
-/// The vertices that `start` reaches, nearest first and at most about `most`. It writes their `distance`, which must
+/// The vertices that `start` reaches, nearest first. It writes their `distance`, which must
 /// be `no_index` before.
-inline std::vector<Index> breadth_first(EliminationGraph& graph, Index start, std::vector<Index>& distance,
-                                        std::size_t most = no_index) {
+inline std::vector<Index> breadth_first(EliminationGraph& graph, Index start, std::vector<Index>& distance) {
     std::vector<Index> reached{start};
     distance[start] = 0;
-    for (std::size_t k = 0; k < reached.size() && reached.size() < most; ++k) {
+    for (std::size_t k = 0; k < reached.size(); ++k) {  // NOLINT(modernize-loop-convert): it grows
         for (const Index u : graph.neighbours(reached[k])) {
             if (distance[u] != no_index) continue;
             distance[u] = distance[reached[k]] + 1;
@@ -154,15 +162,16 @@ class OrderSearch {
 public:
     OrderSearch(const Hypergraph& part, const OrderOptions& options, const Progress& progress)
         : graph_(part, progress), options_(options), progress_(progress), noise_(part.num_vars(), 1.0) {
-        if (!options.rough) graph_.count_fills(progress);
+        graph_.count_fills(progress);
     }
 
     EliminationOrder run() {
         EliminationOrder best = trial(0, infinity);
         double work = best.work;
-        for (std::size_t k = 1; k < 3 * std::size_t{graph_.size()} && !progress_.out_of_time(); ++k) {
-            const bool hopeless = best.given_up || best.bits > 44;
-            const double allowed = std::min(options_.effort * best.entries, options_.most_work / (hopeless ? 20 : 1));
+        for (std::size_t k = 1; k < trials_a_vertex * graph_.size() && !progress_.out_of_time(); ++k) {
+            const bool hopeless = best.given_up || best.bits > hopeless_bits;
+            const double allowed =
+                std::min(options_.effort * best.entries, options_.most_work * (hopeless ? hopeless_share : 1));
             const bool sweep_is_due = k == 1 && (best.given_up || options_.effort * best.entries > work);
             if (work + best.work / 2 > allowed && !sweep_is_due) break;
             progress_.report("elimination orders", work, allowed);
@@ -175,22 +184,23 @@ public:
     }
 
 private:
+    static constexpr std::size_t trials_a_vertex = 3;  // a small graph has few orders worth trying
+    /// No machine holds a table of so many bits, so such a graph gets only this share of the work.
+    static constexpr double hopeless_bits = 44, hopeless_share = 0.05;
+
+    /// The first trials take each of the scores in turn, and the later ones take any, with noise.
     EliminationOrder trial(std::size_t k, double to_beat) {
+        constexpr std::size_t scores = 4, trials_a_sweep = 8;  // sweeps differ only in their start, so few are needed
+        constexpr double slight = 1e-3;                        // enough to break ties, and no more
         Random random(options_.seed, k);
-        const bool sweep = k % 8 == 1;
+        const bool sweep = k % trials_a_sweep == 1;
         const std::vector<Index> levels = sweep ? sweep_levels(random) : std::vector<Index>();
-        const double spread = k < 4 ? 0 : random.uniform() * random.uniform();
-        for (std::size_t v = 0; k >= 4 && v < noise_.size(); ++v) noise_[v] = 1 + (spread + 1e-3) * random.uniform();
-        const std::size_t kind = k < 4 ? k : random.below(4);
-        const auto score = [&](const EliminationGraph::Vertex& vertex, Index v) {
-            if (options_.rough) return vertex.bits_around * noise_[v];
-            // The fill for each neighbour favours growing one front over opening many.
-            const double plain = kind == 0   ? vertex.weighted_fill / (vertex.around + 1)
-                                 : kind == 1 ? vertex.weighted_fill
-                                 : kind == 2 ? vertex.fill / (vertex.degree + 1)
-                                             : vertex.fill;
-            return (plain + 1e-3 * vertex.bits_around) * noise_[v];
-        };
+        const double spread = k < scores ? 0 : random.uniform() * random.uniform();
+        for (std::size_t v = 0; k >= scores && v < noise_.size(); ++v)
+            noise_[v] = 1 + (spread + slight) * random.uniform();
+        const std::size_t kind = k < scores ? k : random.below(scores);
+        const GreedyScore score{kind < 2 ? Heuristic::weighted_min_fill : Heuristic::min_fill, kind % 2 == 0, 0, slight,
+                                noise_};
         EliminationGraph graph = graph_;
         return greedy_order(graph, sweep ? Span<const Index>(levels) : options_.stages, score, options_.give_up_bits,
                             to_beat, progress_);
@@ -251,13 +261,13 @@ inline void remove_simplicial(EliminationGraph& graph, const OrderOptions& optio
         progress.check_at(k);
         if (graph[pending[k]].gone) continue;
         record(found, pending[k], graph.clique_bits(pending[k]));
-        graph.eliminate(pending[k], consider);
+        for (const Index u : graph.eliminate(pending[k])) consider(u);
     }
     found.given_up = found.bits > options.give_up_bits;
 }
 
 inline EliminationOrder search_order(EliminationGraph& graph, OrderOptions options, const Progress& progress) {
-    constexpr std::size_t sample = 20000;
+    constexpr std::size_t sample = 20000;  // vertices; a piece of a grid this large is wider than any limit on bits
     EliminationOrder found;
     found.order.reserve(graph.size());
     remove_simplicial(graph, options, found, progress);
@@ -286,14 +296,13 @@ inline EliminationOrder search_order(EliminationGraph& graph, OrderOptions optio
 
 /// Appends the vertices that an order which was given up lacks.
 inline void complete_by_degree(const EliminationGraph& graph, std::vector<Index>& order) {
-    std::vector<bool> placed(graph.size());
-    for (const Index v : order) placed[v] = true;
-    const auto known = static_cast<std::ptrdiff_t>(order.size());
+    std::vector<Index> degrees(graph.size());
+    for (const Index v : order) degrees[v] = no_index;
+    const std::size_t known = order.size();
     for (Index v = 0; v < graph.size(); ++v) {
-        if (!placed[v]) order.push_back(v);
+        if (std::exchange(degrees[v], graph[v].degree) != no_index) order.push_back(v);
     }
-    std::stable_sort(order.begin() + known, order.end(),
-                     [&](Index a, Index b) { return graph[a].degree < graph[b].degree; });
+    sort_by_key({order.data() + known, order.size() - known}, degrees);
 }
 
 /// The same options give the same order on any machine, unless the deadline of `progress` cuts the search short.
@@ -304,20 +313,19 @@ inline EliminationOrder elimination_order(const Hypergraph& hypergraph, const Or
     // In any order, an edge is met from one of its ends: some table is at least as large as this mean.
     for (Index v = 0; v < graph.size(); ++v) found.bits += graph[v].degree * std::min(graph[v].bits, 1.0) / 2;
     found.bits /= std::max<Index>(graph.size(), 1);
-    found.entries = std::exp2(std::min(found.bits, 900.0));
+    found.entries = entries_of(found.bits);
     found.given_up = found.bits > options.give_up_bits;
-    if (!found.given_up) {
-        graph.count_fills(progress);
-        const auto score = [&](const auto& vertex, Index v) {
-            const double plain = score_by(options.heuristic, vertex);
-            return options.noise == 0 ? plain : (plain + 1) * (1 + options.noise * Random(options.seed, v).uniform());
-        };
-        found = options.heuristic == Heuristic::search
-                    ? search_order(graph, options, progress)
-                    : greedy_order(graph, options.stages, score, options.give_up_bits, infinity, progress);
+    if (!found.given_up) graph.count_fills(progress);
+    if (!found.given_up && options.heuristic == Heuristic::search) {
+        found = search_order(graph, options, progress);
+    } else if (!found.given_up) {
+        std::vector<double> noise(graph.size());
+        for (Index v = 0; v < graph.size(); ++v) noise[v] = 1 + options.noise * Random(options.seed, v).uniform();
+        const GreedyScore score{options.heuristic, false, options.noise == 0 ? 0.0 : 1.0, 0, noise};
+        found = greedy_order(graph, options.stages, score, options.give_up_bits, infinity, progress);
     }
     if (found.given_up) complete_by_degree(graph, found.order);
-    sort_by_stage(found.order, options.stages);
+    sort_by_key(found.order, options.stages);
     return found;
 }
 

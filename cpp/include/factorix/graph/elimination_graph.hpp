@@ -16,8 +16,8 @@ namespace factorix::detail {
 class EdgeSet {
 public:
     explicit EdgeSet(Index vertices)
-        : row_words_(vertices <= 4096 ? (vertices + 63) / 64 : 0),
-          words_(row_words_ > 0 ? row_words_ * vertices : 64) {}
+        : row_words_(vertices <= most_in_matrix ? (vertices + 63) / 64 : 0),
+          words_(row_words_ > 0 ? row_words_ * vertices : 64, 0) {}
 
     /// Zero for a hash table.
     std::size_t row_words() const { return row_words_; }
@@ -34,7 +34,7 @@ public:
             return flip(b, a);
         }
         if (2 * ++hashed_ > words_.size()) {
-            LongVector<std::uint64_t> old(4 * words_.size());
+            Buffer<std::uint64_t> old(4 * words_.size(), 0);
             old.swap(words_);
             for (const std::uint64_t edge : old) {
                 if (edge != 0) words_[slot(edge)] = edge;
@@ -49,6 +49,8 @@ public:
     }
 
 private:
+    static constexpr Index most_in_matrix = 4096;  // vertices; each trial order copies these 2 MB
+
     static std::uint64_t key(Index a, Index b) { return std::uint64_t{std::min(a, b)} << 32 | std::max(a, b); }
     void flip(Index a, Index b) { words_[a * row_words_ + b / 64] ^= std::uint64_t{1} << b % 64; }
 
@@ -60,7 +62,7 @@ private:
     }
 
     std::size_t row_words_, hashed_ = 0;
-    LongVector<std::uint64_t> words_;
+    Buffer<std::uint64_t> words_;
 };
 
 class EliminationGraph {
@@ -74,7 +76,7 @@ public:
         bool gone = false, changed = false;
     };
 
-    /// The fills, whose upkeep is most of the cost of eliminating, are not valid until `count_fills`.
+    /// Call `count_fills`, which may take far longer than this, before eliminating.
     explicit EliminationGraph(const Hypergraph& graph, const Progress& progress = {}) : edges_(graph.num_vars()) {
         lists_.reserve(4 * graph.scopes.total() + 64);
         vertices_.reserve(graph.num_vars());
@@ -125,21 +127,16 @@ public:
             vertex.weighted_fill += (vertex.around * vertex.around - squares) / 2;
         }
         work_ = 0;
-        counts_fills_ = true;
     }
 
-    /// Calls `changed(u)` once for each vertex whose neighbours or fill have changed.
-    template <class Changed>
-    void eliminate(Index v, const Changed& changed) {
+    /// Returns the vertices whose neighbours or fill have changed, which are valid until the next call.
+    Span<const Index> eliminate(Index v) {
+        touched_.clear();
         const Span<const Index> around = neighbours(v);
         clique_.assign(around.begin(), around.end());
         Vertex& leaving = vertices_[v];
         leaving.changed = true;  // which keeps it off the list
-        if (!counts_fills_) {
-            each_missing_edge(clique_, [&](Index a, Index b) { link(a, b); });
-        } else if (leaving.fill > 0) {
-            each_missing_edge(clique_, [&](Index a, Index b) { fill_in(a, b); });
-        }
+        if (leaving.fill > 0) each_missing_edge(clique_, [&](Index a, Index b) { fill_in(a, b); });
         leaving.gone = true;
         for (const Index u : clique_) {
             Vertex& vertex = vertices_[u];  // its neighbours outside the clique were not adjacent to v
@@ -151,15 +148,15 @@ public:
             edges_.forget(u, v);
             touch(u);
         }
-        work_ += 40 + 16 * touched_.size();
-        for (const Index u : touched_) {
-            vertices_[u].changed = false;
-            changed(u);
-        }
-        touched_.clear();
+        work_ += steps_an_elimination + steps_a_change * touched_.size();
+        for (const Index u : touched_) vertices_[u].changed = false;
+        return touched_;
     }
 
 private:
+    /// In steps, as measured.
+    static constexpr std::size_t steps_an_elimination = 40, steps_a_change = 16, steps_an_edge = 30, steps_a_lookup = 8;
+
     template <class Visit>
     void each_missing_edge(Span<const Index> members, const Visit& visit) {
         work_ += members.size() * members.size() / 2;
@@ -179,7 +176,7 @@ private:
         }
         if (edges_.row_words() > 0) return;
         if (vertices_[a].degree > vertices_[b].degree) std::swap(a, b);
-        work_ += 8 * std::size_t{vertices_[a].degree};
+        work_ += steps_a_lookup * vertices_[a].degree;
         for (const Index c : neighbours(a)) {
             if (c != b && edges_.has(b, c)) visit(c);
         }
@@ -201,7 +198,7 @@ private:
         first.weighted_fill += second.states * (first.around - common_states);
         second.fill += second.degree - common;
         second.weighted_fill += first.states * (second.around - common_states);
-        work_ += 30 + edges_.row_words() + 2 * std::size_t{common};
+        work_ += steps_an_edge + edges_.row_words() + 2 * std::size_t{common};
         link(a, b);
     }
 
@@ -232,11 +229,10 @@ private:
         touched_.push_back(v);
     }
 
-    LongVector<Vertex> vertices_;
+    Buffer<Vertex> vertices_;
     EdgeSet edges_;
-    LongVector<Index> lists_, clique_, touched_;
+    Buffer<Index> lists_, clique_, touched_;
     std::size_t work_ = 0;
-    bool counts_fills_ = false;
 };
 
 }  // namespace factorix::detail

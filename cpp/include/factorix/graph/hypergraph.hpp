@@ -10,31 +10,6 @@
 
 namespace factorix::detail {
 
-/// Allocates like `std::vector` while small, and like `Buffer`, in huge pages, once large.
-template <class T>
-struct GrowingAllocator {
-    using value_type = T;
-
-    GrowingAllocator() = default;
-    template <class U>
-    GrowingAllocator(const GrowingAllocator<U>& /*other*/) {}
-
-    T* allocate(std::size_t count) {
-        return BufferAllocator<T>::is_huge(count) ? BufferAllocator<T>().allocate(count)
-                                                  : std::allocator<T>().allocate(count);
-    }
-    void deallocate(T* memory, std::size_t count) {
-        if (BufferAllocator<T>::is_huge(count)) return BufferAllocator<T>().deallocate(memory, count);
-        std::allocator<T>().deallocate(memory, count);
-    }
-    bool operator==(const GrowingAllocator& /*other*/) const { return true; }
-    bool operator!=(const GrowingAllocator& /*other*/) const { return false; }
-};
-
-/// A vector with an item for each variable or node. Planning a million of them is otherwise bound by page faults.
-template <class T>
-using LongVector = std::vector<T, GrowingAllocator<T>>;
-
 /// Lists of indices, end to end.
 class IndexLists {
 public:
@@ -72,8 +47,8 @@ public:
     }
 
 private:
-    LongVector<std::size_t> ends_;
-    LongVector<Index> items_;
+    Buffer<std::size_t> ends_;
+    Buffer<Index> items_;
 };
 
 struct Hypergraph {

@@ -7,7 +7,6 @@
 
 #include <factorix/model/contract/pair.hpp>
 #include <factorix/model/layout.hpp>
-#include <factorix/support/progress.hpp>
 
 namespace factorix::detail {
 
@@ -22,8 +21,7 @@ inline void project_table(Ring ring, const double* table, Span<const Var> axes, 
     contraction.run(ring, table, &one, out, {threads});
 }
 
-/// With `log_sum` and `log_max`, the tables hold logarithms.
-enum class Semiring : std::uint8_t { sum, max, log_sum, log_max };
+enum class Semiring : std::uint8_t { sum, max };
 
 /// out(x_output) = sum or max, over the other variables, of the product of the inputs. Each list of variables is in
 /// storage order, the first fastest. Entries may be negative. Plan once, then run from any number of threads.
@@ -55,14 +53,10 @@ public:
         }
     }
 
-    void run(Semiring semiring, Span<const double* const> inputs, double* out, std::size_t threads = 0,
-             const Progress& progress = {}) const {
-        const Ring ring{semiring == Semiring::max || semiring == Semiring::log_max,
-                        semiring == Semiring::log_sum || semiring == Semiring::log_max};
-        const double one = ring.logs ? 0 : 1;
+    void run(Semiring semiring, Span<const double* const> inputs, double* out, std::size_t threads = 0) const {
+        const double one = 1;
         const auto input = [&](std::size_t k) { return k < order_.size() ? inputs[order_[k]] : &one; };
-        const Allowance allowance{threads, progress};
-        double nearby[512];
+        double nearby[512];  // for a small product, which would take no longer than allocating it
         Buffer<double> allocated;
         const std::size_t needed = between_ * (steps_.size() > 2 ? 2 : 1);
         if (needed > std::size(nearby)) {
@@ -73,7 +67,7 @@ public:
         const double* so_far = input(0);
         for (std::size_t k = 0; k < steps_.size(); ++k) {
             double* const to = k + 1 == steps_.size() ? out : scratch + k % 2 * between_;
-            steps_[k].run(ring, so_far, input(k + 1), to, allowance);
+            steps_[k].run({semiring == Semiring::max}, so_far, input(k + 1), to, {threads});
             so_far = to;
         }
     }

@@ -11,6 +11,7 @@
 #include <factorix/methods/compile/compiler.hpp>
 #include <factorix/methods/compile/encoding.hpp>
 #include <factorix/methods/compile/options.hpp>
+#include <factorix/model/zeros.hpp>
 #include <factorix/support/entrywise.hpp>
 
 namespace factorix::detail {
@@ -143,13 +144,7 @@ public:
     SolverPtr with_tables(const Model& changed) const override {
         auto next = std::make_shared<CompileSolver>(changed, options_, Setup{});
         const CompiledPtr kept = std::atomic_load(&by_entry_);
-        for (Index f = 0; kept && f < changed.num_factors(); ++f) {
-            const double zero = changed.zero_of_table(changed.table_id(f));
-            for (std::size_t at = 0; at < changed.table(f).size(); ++at) {
-                if (kept->model.table(f)[at] == zero && changed.table(f)[at] != zero) return next;
-            }
-        }
-        next->by_entry_ = kept;
+        if (kept && keeps_zeros(kept->model, changed)) next->by_entry_ = kept;
         return next;
     }
 

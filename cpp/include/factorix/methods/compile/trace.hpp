@@ -24,7 +24,6 @@ public:
 
     Index free_variable(Index v) const { return literals_ + v; }
     Index size() const { return static_cast<Index>(node_begin_.size() - 1); }
-    std::size_t items() const { return items_.size(); }
     /// With the values and the flows of a pass.
     double bytes() const {
         return static_cast<double>(sizeof(Index) * items_.size() + 2 * sizeof(Wide) * branch_begin_.size() +

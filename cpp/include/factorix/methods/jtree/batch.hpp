@@ -1,6 +1,7 @@
 // Many cases. They ride through the circuit in tiles; those that cannot, or all if there is no circuit, get a dense
 // run each.
 #pragma once
+#include <functional>
 #include <numeric>
 #include <vector>
 
@@ -64,8 +65,8 @@ public:
         if (rest_.empty()) return out;
         // A few rows at a time, added in order, so that the sums do not depend on the threads.
         const std::size_t most_entries = factor_offsets(model_).back() + 1;
-        constexpr double entry_bytes = 2 * 16, most_bytes = 5e8,
-                         most_rows = 128;  // a growing list takes twice its size
+        constexpr double entry_bytes = 2 * 16;               // a growing list takes twice its size
+        constexpr double most_bytes = 5e8, most_rows = 128;  // of a group, which then has work for every thread
         const double room = std::min(most_bytes, options_.memory_limit.budget() / 2) / entry_bytes;
         const auto group =
             static_cast<std::size_t>(std::clamp(room / static_cast<double>(most_entries), 1.0, most_rows));
@@ -99,8 +100,8 @@ private:
     }
 
     /// Plans `question` for each row's findings and calls `solve(row, answers)`, with null for an impossible row.
-    template <class Solve>
-    void each_row(const Question& question, Span<const std::size_t> rows, const Solve& solve) const {
+    void each_row(const Question& question, Span<const std::size_t> rows,
+                  const std::function<void(std::size_t, DenseAnswers*)>& solve) const {
         // Small runs go side by side, each within its share of the memory. Large ones wait, and take every thread.
         constexpr double most_side_by_side = 1e8;  // bytes; a larger run has work enough for every thread
         const std::size_t threads = thread_count(allowance_.threads);

@@ -52,7 +52,9 @@ public:
         if (!known.empty()) return false;  // a query should not pay for the whole model
         std::call_once(found_factors_, [&] {
             offsets_ = factor_offsets(model_);
-            if (!options_.memory_limit.allows(32 * static_cast<double>(offsets_.back()))) return;
+            constexpr double bytes_an_entry =
+                4 * sizeof(double);  // the beliefs here and in the run, leaves, derivatives
+            if (!options_.memory_limit.allows(bytes_an_entry * static_cast<double>(offsets_.back()))) return;
             factors_.resize(offsets_.back());
             try {
                 answer(QuestionKind::factor_beliefs, std::nullopt, factors_, progress);
@@ -76,7 +78,7 @@ private:
             if (!factor_belief(f, belief.data(), progress)) return false;
             const std::vector<Var> axes = model_.vars_at(vars);
             project_table({max_, false}, belief.data(), model_.vars_at(scope), out, axes, options_.threads);
-            normalise({out, table_size(axes)});
+            scale_to_one(out, table_size(axes));
             return true;
         }
         return false;

@@ -41,32 +41,33 @@ public:
 
     void choose(Index node, const Clique& clique, const double* x, const double* y, Ring ring,
                 const Allowance& allowance) {
-        Job job{x, y, ring};
+        Product product{x, y, ring};
         for (std::size_t a = 0; a < clique.axes.size(); ++a) {
-            Clique& part = clique.axes[a].stride.out != 0 ? job.known : job.open;
+            Clique& part = clique.axes[a].stride.out != 0 ? product.known : product.open;
             part.vars[part.axes.size()] = clique.vars[a];
             part.axes.push(clique.axes[a]);
         }
-        if (ring.max) return choose_best(job);
-        if (job.open.axes.volume() > few_terms)
-            return draw_by_rows(job, Random(seed_, std::uint64_t{node} << 32), allowance);
+        if (ring.max) return choose_best(product);
+        if (product.open.axes.volume() > few_terms)
+            return draw_by_rows(product, Random(seed_, std::uint64_t{node} << 32), allowance);
         const auto draw_block = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
-            draw_each(job, begin, end, Random(seed_, std::uint64_t{node} << 32 | begin / block));
+            draw_each(product, begin, end, Random(seed_, std::uint64_t{node} << 32 | begin / block));
         };
         parallel_ranges(count_, block, allowance.threads, draw_block, allowance.progress);
     }
 
 private:
-    static constexpr std::size_t few_terms = 64, block = 4096;
+    static constexpr std::size_t few_terms = 64;  // up to which each draw sums its own row, since sorting costs more
+    static constexpr std::size_t block = 4096;    // draws, which share a thread and a random stream
 
-    struct Job {
-        Job(const double* left, const double* right, Ring arithmetic)
+    struct Product {
+        Product(const double* left, const double* right, Ring arithmetic)
             : x(left), y(right), ring(arithmetic) {}  // NOLINT
         const double *x, *y;
         Ring ring;
         Clique known, open;
 
-        /// Calls `visit(k, product)` for each joint state k of the open variables.
+        /// Calls `visit(k, term)` for each joint state k of the open variables.
         template <class Visit>
         void each_term(Offsets row, const Visit& visit) const {
             Odometer place(open.axes);
@@ -86,61 +87,62 @@ private:
         }
     };
 
-    Offsets row_of(const Job& job, std::size_t which) const {
+    Offsets row_of(const Product& product, std::size_t which) const {
         Offsets row{};
-        for (std::size_t a = 0; a < job.known.axes.size(); ++a) {
-            row = row.plus(job.known.axes[a].stride, state(job.known.vars[a], which));
+        for (std::size_t a = 0; a < product.known.axes.size(); ++a) {
+            row = row.plus(product.known.axes[a].stride, state(product.known.vars[a], which));
         }
         return row;
     }
 
-    void assign(const Job& job, std::size_t which, std::size_t k) {
-        const std::size_t last = job.open.axes.size() - 1;
-        for (std::size_t a = 0; a < last; k /= job.open.axes[a++].extent) {
-            states_[job.open.vars[a] * count_ + which] = static_cast<State>(k % job.open.axes[a].extent);
+    void assign(const Product& product, std::size_t which, std::size_t k) {
+        const std::size_t last = product.open.axes.size() - 1;
+        for (std::size_t a = 0; a < last; k /= product.open.axes[a++].extent) {
+            states_[product.open.vars[a] * count_ + which] = static_cast<State>(k % product.open.axes[a].extent);
         }
-        states_[job.open.vars[last] * count_ + which] = static_cast<State>(k);
+        states_[product.open.vars[last] * count_ + which] = static_cast<State>(k);
     }
 
-    void choose_best(const Job& job) {
+    void choose_best(const Product& product) {
         std::size_t best = 0;
         double most = -infinity;
-        job.each_term(row_of(job, 0), [&](std::size_t k, double term) {
+        product.each_term(row_of(product, 0), [&](std::size_t k, double term) {
             if (term > most) std::tie(most, best) = std::pair(term, k);
         });
-        assign(job, 0, best);
+        assign(product, 0, best);
     }
 
-    void draw_each(const Job& job, std::size_t begin, std::size_t end, Random random) {
-        const std::size_t terms = job.open.axes.volume();
+    void draw_each(const Product& product, std::size_t begin, std::size_t end, Random random) {
+        const std::size_t terms = product.open.axes.volume();
         std::array<double, few_terms> weights{};
         for (std::size_t which = begin; which < end; ++which) {
             double total = 0;
-            job.each_weight(row_of(job, which), [&](std::size_t k, double weight) { total += weights[k] = weight; });
-            assign(job, which, random.choose(weights.data(), terms, total));
+            product.each_weight(row_of(product, which),
+                                [&](std::size_t k, double weight) { total += weights[k] = weight; });
+            assign(product, which, random.choose(weights.data(), terms, total));
         }
     }
 
     /// Draws that share a row share its two passes, so that no number of them costs more than the node did.
-    void draw_by_rows(const Job& job, Random random, const Allowance& allowance) {
+    void draw_by_rows(const Product& product, Random random, const Allowance& allowance) {
         std::vector<std::tuple<std::size_t, double, std::size_t>> draws(
             count_);  // the row, a uniform number, and which
         for (std::size_t which = 0; which < count_; ++which)
-            draws[which] = {row_of(job, which).out, random.uniform(), which};
+            draws[which] = {row_of(product, which).out, random.uniform(), which};
         std::sort(draws.begin(), draws.end());
         for (auto next = draws.begin(); next != draws.end();) {
             allowance.check();
-            const Offsets row = row_of(job, std::get<2>(*next));
+            const Offsets row = row_of(product, std::get<2>(*next));
             const auto pending = [&] { return next != draws.end() && std::get<0>(*next) == row.out; };
             double total = 0, passed = 0;
             std::size_t possible = 0;
-            job.each_weight(row, [&](std::size_t /*k*/, double weight) { total += weight; });
-            job.each_weight(row, [&](std::size_t k, double weight) {
+            product.each_weight(row, [&](std::size_t /*k*/, double weight) { total += weight; });
+            product.each_weight(row, [&](std::size_t k, double weight) {
                 passed += weight;
                 if (weight > 0) possible = k;
-                while (pending() && std::get<1>(*next) * total < passed) assign(job, std::get<2>(*next++), k);
+                while (pending() && std::get<1>(*next) * total < passed) assign(product, std::get<2>(*next++), k);
             });
-            while (pending()) assign(job, std::get<2>(*next++), possible);  // left over by rounding
+            while (pending()) assign(product, std::get<2>(*next++), possible);  // left over by rounding
         }
     }
 

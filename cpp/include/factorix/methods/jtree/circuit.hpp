@@ -82,7 +82,8 @@ private:
     // Past these, compiling takes seconds and the circuit no longer beats dense tables, since it leaves the cache.
     static constexpr double most_stored_terms = 2e7, most_entries = 1e8, most_terms_a_row = 0x1p20;
     // The operations of the three passes over a node, as measured against dense runs of the public networks. Those of
-    // a circuit that leaves the cache count thrice, since large dense tables gain from lanes and threads and it does not.
+    // a circuit that leaves the cache count thrice, since large dense tables gain from lanes and threads and it does
+    // not.
     static constexpr double a_term = 2.5, a_row = 2, a_node = 20, cached_operations = 1e6, surcharge = 2;
 
     struct Node {

@@ -134,10 +134,8 @@ public:
         return !faults.overflow;
     }
 
-    /// After a `collect` under max: follows the best term of each node down to the weights, and calls
-    /// `found(variable, case, state)` for each of the first `cases`.
-    template <class Found>
-    void decode(std::size_t cases, const Found& found) {
+    /// After a `collect` under max: follows the best term of each node down to the weights, for the first `cases`.
+    void decode(std::size_t cases) {
         const JunctionPlan& plan = *program_.plan;
         entries_.resize(plan.tree.size() * width_);
         std::fill_n(&entries_[plan.tree.root() * width_], width_, 0);
@@ -164,10 +162,12 @@ public:
                 entries_[node.right * width_ + c] = terms[best].y;
             }
         }
-        for (const Index i : plan.problem.weighted) {
-            const std::uint32_t* const chosen = &entries_[plan.problem.weight_leaf[i] * width_];
-            for (std::size_t c = 0; c < cases; ++c) found(i, c, plan.problem.domains[i][chosen[c]]);
-        }
+    }
+
+    /// What `decode` chose for variable i in case c.
+    State state(Index i, std::size_t c) const {
+        const ExactProblem& problem = program_.plan->problem;
+        return problem.domains[i][entries_[problem.weight_leaf[i] * width_ + c]];
     }
 
 private:

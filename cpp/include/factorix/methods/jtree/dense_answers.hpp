@@ -1,16 +1,10 @@
 // Answers in the model's own terms from the slices of a plan: each belief is the slices' beliefs weighted by their Z.
 #pragma once
-#include <numeric>
 #include <vector>
 
 #include <factorix/methods/jtree/dense_run.hpp>
 
 namespace factorix::detail::jtree {
-
-inline void normalise(Span<double> table) {
-    const double total = std::accumulate(table.begin(), table.end(), 0.0);
-    for (double& p : table) p /= total;
-}
 
 /// Where each factor's belief starts when all lie end to end, and then the end.
 inline std::vector<std::size_t> factor_offsets(const Model& model) {
@@ -62,7 +56,7 @@ public:
         }
         if (log_z == -infinity) throw ImpossibleEvidence();
         for (const Index subject : plan_.subjects) {
-            normalise(joint ? out : Span<double>(out.data() + start(subject), start(subject + 1) - start(subject)));
+            scale_to_one(joint ? out : Span<double>(out.data() + start(subject), start(subject + 1) - start(subject)));
         }
         for (Index i = 0; !by_factor && !joint && i < model_.num_vars(); ++i) {
             if (plan_.problem.domains[i].size() == 1) out[start(i) + plan_.problem.domains[i][0]] = 1;

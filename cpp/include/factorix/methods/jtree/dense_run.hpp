@@ -21,8 +21,8 @@ public:
           findings_(findings),
           allowance_(std::move(allowance)),
           cliques_(plan.problem.graph),
-          exponents_(plan.tree.size()),
-          belief_at_(plan.subjects.size() + 1) {
+          exponents_(plan.tree.size(), 0.0),
+          belief_at_(plan.subjects.size() + 1, 0) {
         plan.require_fit();
         for (Index t = 0; t < plan.subjects.size(); ++t) {
             belief_at_[t + 1] =
@@ -168,8 +168,8 @@ private:
     const Findings& findings_;
     Allowance allowance_;
     CliqueMaker cliques_;
-    LongVector<double> exponents_;  ///< The power of two, or in logarithms of e, taken out of each node's value.
-    LongVector<std::size_t> belief_at_;
+    Buffer<double> exponents_;  ///< The power of two, or in logarithms of e, taken out of each node's value.
+    Buffer<std::size_t> belief_at_;
     double* memory_ = nullptr;
     StateLists in_slice_;
     Leaves leaves_;

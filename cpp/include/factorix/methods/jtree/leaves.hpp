@@ -149,7 +149,7 @@ private:
         return {nullptr, first, static_cast<double>(exponent)};
     }
 
-    LongVector<Where> where_;
+    Buffer<Where> where_;
     Buffer<double> copies_;
     double exponent_ = 0, log_scale_ = 0;
     bool underflowed_ = false;

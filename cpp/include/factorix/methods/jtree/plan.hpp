@@ -50,7 +50,8 @@ public:
         tree = std::move(found.tree);
         cost = found.least;
         planning = planning_a_leaf * problem.graph.scopes.size() + simplifying_a_factor * model.num_factors() +
-                   simplifying_a_number * static_cast<double>(model.numbers().size()) + operations_per_step * found.work;
+                   simplifying_a_number * static_cast<double>(model.numbers().size()) +
+                   operations_per_step * found.work;
         if (!tree.nodes.empty()) finish(model, options, search);
     }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include <factorix/methods/jtree/circuit_run.hpp>
+#include <factorix/model/zeros.hpp>
 
 namespace factorix::detail::jtree {
 
@@ -35,14 +36,7 @@ public:
         const History past = earlier.history();
         history_.questions = past.questions;
         history_.last_price = past.last_price;
-        const double *before = earlier.model_.numbers().data(), *now = model_.numbers().data();
-        for (Index t = 0; t < model_.num_tables(); ++t) {
-            const auto stays_zero = [zero = model_.zero_of_table(t)](double was, double is) {
-                return was > zero || is == zero;
-            };
-            const std::size_t first = model_.table_offset(t);
-            if (!std::equal(before + first, before + model_.table_offset(t + 1), now + first, stays_zero)) return;
-        }
+        if (!keeps_zeros(earlier.model_, model_)) return;
         history_.general.plan = past.general.plan;
         history_.planned = past.planned;
         history_.compiled = past.compiled;
@@ -154,7 +148,7 @@ public:
         Buffer<double> memory;
 
     private:
-        static constexpr std::size_t most_kept = std::size_t{1} << 25;
+        static constexpr std::size_t most_kept = std::size_t{1} << 25;  // entries; an idle engine holds 270 MB at most
         PlanChooser& owner_;
     };
 
@@ -162,10 +156,10 @@ private:
     static constexpr int most_repeats = 8;  // of one question, whose own plan serves, before a general one is tried
     static constexpr double query_weight = 0.25;  // of a question; a query's own plan is pruned, and so usually cheap
     static constexpr double most_from_queries = 64, most_numbers_for_queries = 1e5;  // so they repay only a small plan
-    static constexpr double least_plan_a_factor = 200;         // operations; a run cheaper than this beats any planning
-    static constexpr double noise = 1.2;                       // predictions closer than this ratio count as equal
-    static constexpr double runs_worth_a_plan = 8;  // a plan that is made in vain then adds an eighth at most
-    static constexpr double further_questions = 4;             // expected of an engine that has been asked twice
+    static constexpr double least_plan_a_factor = 200;  // operations; a run cheaper than this beats any planning
+    static constexpr double noise = 1.2;                // predictions closer than this ratio count as equal
+    static constexpr double runs_worth_a_plan = 8;      // a plan that is made in vain then adds an eighth at most
+    static constexpr double further_questions = 4;      // expected of an engine that has been asked twice
     static constexpr double least_work = 1e6, most_runs = 16;  // of the search: a millisecond, and 16 runs' worth
     static constexpr double operations_worth_compiling = 3e7;  // for each question so far; some 10 ms of compiling
 

@@ -41,14 +41,14 @@ struct Question {
 class ExactProblem {
 public:
     StateLists domains;
-    /// Over the free variables. Its scopes, the leaves, are those of `factors`, of `weighted`, and then any joint's.
+    /// Over the free variables. Its scopes, the leaves, are those of `factors`, of weights, and then any joint's.
     Hypergraph graph;
     std::vector<Index> factors;
-    std::vector<Index> weighted;     ///< Variables with a leaf that carries their findings.
-    std::vector<Index> weight_leaf;  ///< For each variable of the model, that leaf or `no_index`.
-    std::vector<Index> model_var;    ///< Of each free variable.
-    std::vector<Index> free_var;     ///< Of each variable of the model, or `no_index`.
-    bool gives_log_z = true;         ///< False if a component was left out.
+    std::vector<Index>
+        weight_leaf;  ///< For each variable of the model, the leaf that carries its findings, or `no_index`.
+    std::vector<Index> model_var;  ///< Of each free variable.
+    std::vector<Index> free_var;   ///< Of each variable of the model, or `no_index`.
+    bool gives_log_z = true;       ///< False if a component was left out.
 
     ExactProblem(const Model& model, const Question& question, const Progress& progress)
         : active_(model.num_factors(), true), kept_(model.num_vars(), true) {
@@ -125,7 +125,6 @@ private:
         for (Index i = 0; i < model.num_vars(); ++i) {
             if (!kept_[i] || (covered[i] && !open)) continue;
             weight_leaf[i] = graph.scopes.size();
-            weighted.push_back(i);
             add_leaf({&i, 1});
         }
         if (question.kind == QuestionKind::joint) add_leaf(*question.vars);

@@ -106,12 +106,12 @@ class Schedule {
 public:
     static constexpr double operations_a_step = 100;  ///< What it takes to set up a contraction, however small.
 
-    LongVector<Step> steps;
+    Buffer<Step> steps;
     std::size_t first_down = 0;  ///< The steps before this one are the way up.
     Index root_slot = 0;
-    LongVector<std::size_t> places;  ///< Of the slots.
-    std::size_t entries = 0;         ///< In the whole block.
-    double operations = 0;           ///< A third of the tree's cost for each pass over it.
+    Buffer<std::size_t> places;  ///< Of the slots.
+    std::size_t entries = 0;     ///< In the whole block.
+    double operations = 0;       ///< A third of the tree's cost for each pass over it.
 
     Schedule() = default;
 
@@ -138,8 +138,8 @@ private:
             Index value = no_index, derivative = no_index, parent = no_index;
             bool derived = false, needed = false;  ///< Whether the way down wants its derivative, and its value.
         };
-        LongVector<Work> work = LongVector<Work>(tree.size());
-        LongVector<std::size_t> sizes{};
+        Buffer<Work> work = Buffer<Work>(tree.size());
+        Buffer<std::size_t> sizes{};
 
         void write() {
             schedule.steps.reserve(4 * std::size_t{tree.size() - tree.unit} + targets.nodes.size());
@@ -252,10 +252,10 @@ private:
     };
 
     /// A slot lives from the step that writes it to the last that reads it. `tiny` ones are not worth sharing.
-    void place(const LongVector<std::size_t>& sizes, std::size_t tiny, const Progress& progress) {
+    void place(const Buffer<std::size_t>& sizes, std::size_t tiny, const Progress& progress) {
         // The padding keeps tables whose sizes are powers of two from meeting in the same cache sets.
         const auto padded = [&](Index slot) { return (sizes[slot] + 7) / 8 * 8 + (sizes[slot] >= 2048 ? 72 : 0); };
-        LongVector<std::size_t> last_read(sizes.size());
+        Buffer<std::size_t> last_read(sizes.size(), 0);
         for (std::size_t k = 0; k < steps.size(); ++k) {
             for (const Index slot : {steps[k].x.slot, steps[k].y.slot}) {
                 if (slot != no_index) last_read[slot] = k;

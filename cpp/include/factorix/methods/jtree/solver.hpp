@@ -53,7 +53,8 @@ public:
         const GeneralPlan general = request.query ? GeneralPlan() : planner_.route(question, allowance(request));
         Workspace workspace(planner_);
         if (auto run = collect(general, question, request, workspace)) {
-            run->decode(1, [&](Index i, std::size_t /*row*/, State state) { best.assignment[i] = state; });
+            run->decode(1);
+            for (Index i = 0; i < model().num_vars(); ++i) best.assignment[i] = run->state(i, 0);
             best.log_score = run->log_z[0];
         } else {
             const PlanPtr plan = planner_.special(question, request.progress);
@@ -159,7 +160,7 @@ private:
             const Span<double> marginal(&out[model().state_offset(i)], model().states(i));
             const double *weight = run.weights(i), *derivative = run.derivatives(i);
             for (const State s : domains[i]) marginal[s] = *weight++ * *derivative++;
-            jtree::normalise(marginal);
+            scale_to_one(marginal);
         }
     }
 

@@ -40,7 +40,7 @@ public:
     /// Applies the findings, and then the zeros of the `active` factors. Throws `ImpossibleEvidence` if no state is
     /// left.
     StateLists(const Model& model, const Findings& findings, const std::vector<bool>& active, const Progress& progress)
-        : states_(model.total_states()), ranges_(model.num_vars()) {
+        : states_(model.total_states(), 0), ranges_(model.num_vars()) {
         const ActiveTables tables(model, active);
         ArcConsistency possible(tables);
         for (const auto& [i, seen] : findings.observed) {
@@ -78,19 +78,11 @@ public:
     /// Calls `visit(offset)`, in order, for the entries that remain of a table over `scope`.
     template <class Visit>
     void each_entry(Span<const Index> scope, Visit&& visit) const {
-        FreeAxis axes[48];  // a table has at most 2^40 entries
-        std::size_t count = 0, start = 0, stride = 1;
-        for (const Index i : scope) {
-            const Span<const State> states = (*this)[i];
-            if (states.size() == 1) {
-                start += states[0] * stride;
-            } else {
-                axes[count++] = {states.data(), states.size(), stride};
-            }
-            stride *= ranges_[i].all;
-        }
-        if (count == 0) return visit(start);
-        walk(axes, count - 1, start, visit);
+        Walk walk(*this, scope);
+        const auto [states, count, stride, unused] = walk.axes[0];
+        do {
+            for (std::size_t k = 0, start = walk.start; k < count; ++k) visit(start + states[k] * stride);
+        } while (walk.next());
     }
 
 private:
@@ -98,20 +90,41 @@ private:
         std::size_t first;
         State count, all;
     };
-    struct FreeAxis {
-        const State* states;
-        std::size_t count, stride;
+
+    /// The rows of a table along the first of its axes that have several states left.
+    struct Walk {
+        struct FreeAxis {
+            const State* states;
+            std::size_t count, stride, at;
+        };
+        FreeAxis axes[48];  // a table has at most 2^40 entries
+        std::size_t used = 0, start = 0;
+
+        [[gnu::noinline]] Walk(const StateLists& lists, Span<const Index> scope) {
+            static constexpr State only = 0;
+            axes[0] = {&only, 1, 0, 0};
+            std::size_t stride = 1;
+            for (const Index i : scope) {
+                const Span<const State> states = lists[i];
+                if (states.size() == 1 || used > 0) start += states[0] * stride;
+                if (states.size() > 1) axes[used++] = {states.data(), states.size(), stride, 0};
+                stride *= lists.ranges_[i].all;
+            }
+        }
+
+        bool next() {
+            for (FreeAxis* axis = axes + 1; axis < axes + used; ++axis) {
+                start -= axis->states[axis->at] * axis->stride;
+                if (++axis->at == axis->count) axis->at = 0;
+                start += axis->states[axis->at] * axis->stride;
+                if (axis->at > 0) return true;
+            }
+            return false;
+        }
     };
 
-    template <class Visit>
-    static void walk(const FreeAxis* axes, std::size_t a, std::size_t offset, Visit& visit) {
-        const auto [states, count, stride] = axes[a];
-        for (std::size_t k = 0; k < count && a == 0; ++k) visit(offset + states[k] * stride);
-        for (std::size_t k = 0; k < count && a > 0; ++k) walk(axes, a - 1, offset + states[k] * stride, visit);
-    }
-
-    LongVector<State> states_;
-    LongVector<Range> ranges_;
+    Buffer<State> states_;
+    Buffer<Range> ranges_;
 };
 
 }  // namespace factorix::detail::jtree

@@ -1,6 +1,7 @@
 // Batches on a circuit: a tile of rows at a time, one row in each lane, and tiles across threads.
 // Each function returns the rows whose numbers left the range that a circuit can handle.
 #pragma once
+#include <functional>
 #include <mutex>
 #include <vector>
 
@@ -23,12 +24,12 @@ public:
     /// What each thread needs.
     static double bytes(const Circuit& circuit) {
         return 8.0 * static_cast<double>(circuit.cells * tile_cases +
-                                         circuit.sources.size() * (max_lanes<double> + most_tasks));
+                                         circuit.sources.size() * (max_lanes<double> + most_counting_tasks));
     }
 
     std::vector<std::size_t> marginals(const std::optional<std::vector<Index>>& query, BatchBeliefs& out) {
         const std::vector<Instruction> steps = program_.way_down(false, query);
-        each_task(false, 256, [&](CircuitRun& run, std::size_t /*task*/, std::size_t begin, std::size_t end) {
+        each_task(false, most_tasks, [&](CircuitRun& run, std::size_t /*task*/, std::size_t begin, std::size_t end) {
             for (std::size_t first = begin; first < end; first += tile_cases) {
                 const std::size_t count = collect(run, first, out.log_z.data());
                 if (!run.distribute(steps)) give_up(first, first + count);
@@ -41,12 +42,14 @@ public:
     }
 
     std::vector<std::size_t> most_probable(BatchOptima& out) {
-        each_task(true, 256, [&](CircuitRun& run, std::size_t /*task*/, std::size_t begin, std::size_t end) {
+        each_task(true, most_tasks, [&](CircuitRun& run, std::size_t /*task*/, std::size_t begin, std::size_t end) {
             for (std::size_t first = begin; first < end; first += tile_cases) {
                 const std::size_t count = collect(run, first, out.log_score.data());
-                run.decode(count, [&](Index i, std::size_t c, State state) {
-                    out.column(i)[first + c] = run.usable(c) ? static_cast<std::int32_t>(state) : -1;
-                });
+                run.decode(count);
+                for (Index i = 0; i < model_.num_vars(); ++i) {
+                    for (std::size_t c = 0; c < count; ++c)
+                        out.column(i)[first + c] = run.usable(c) ? static_cast<std::int32_t>(run.state(i, c)) : -1;
+                }
             }
         });
         return failed();
@@ -57,21 +60,22 @@ public:
         const std::vector<Instruction> steps = program_.way_down(true);
         const std::vector<std::size_t>& sources = program_.circuit->sources;
         const std::size_t lanes = FACTORIX_DISPATCH(lanes<double>);
-        std::vector<std::vector<double>> totals(most_tasks);
-        each_task(false, most_tasks, [&](CircuitRun& run, std::size_t task, std::size_t begin, std::size_t end) {
-            Buffer<double> partial(sources.size() * lanes, 0.0);
-            for (std::size_t first = begin; first < end; first += tile_cases) {
-                const std::size_t count = collect(run, first, out.log_z.data());
-                std::array<double, tile_cases> weights{};
-                for (std::size_t c = 0; c < count; ++c) weights[c] = cases_.weight(first + c);
-                if (!run.distribute(steps, weights.data(), partial.data())) return give_up(begin, end);
-            }
-            totals[task].resize(sources.size());
-            for (std::size_t k = 0; k < sources.size(); ++k) {
-                const double* const sums = &partial[k * lanes];
-                totals[task][k] = program_.parameters[k] * std::accumulate(sums, sums + lanes, 0.0);
-            }
-        });
+        std::vector<std::vector<double>> totals(most_counting_tasks);
+        each_task(false, most_counting_tasks,
+                  [&](CircuitRun& run, std::size_t task, std::size_t begin, std::size_t end) {
+                      Buffer<double> partial(sources.size() * lanes, 0.0);
+                      for (std::size_t first = begin; first < end; first += tile_cases) {
+                          const std::size_t count = collect(run, first, out.log_z.data());
+                          std::array<double, tile_cases> weights{};
+                          for (std::size_t c = 0; c < count; ++c) weights[c] = cases_.weight(first + c);
+                          if (!run.distribute(steps, weights.data(), partial.data())) return give_up(begin, end);
+                      }
+                      totals[task].resize(sources.size());
+                      for (std::size_t k = 0; k < sources.size(); ++k) {
+                          const double* const sums = &partial[k * lanes];
+                          totals[task][k] = program_.parameters[k] * std::accumulate(sums, sums + lanes, 0.0);
+                      }
+                  });
         for (const std::vector<double>& total : totals) {
             for (std::size_t k = 0; k < total.size(); ++k) out.counts[sources[k]] += total[k];
         }
@@ -79,14 +83,17 @@ public:
     }
 
 private:
-    static constexpr std::size_t most_tasks = 16;  // for counts, of which each task keeps its own
+    /// Enough to keep any machine's threads level; but fewer for counts, of which each task keeps its own.
+    static constexpr std::size_t most_tasks = 256, most_counting_tasks = 16;
+    static constexpr double task_operations = 3e4;  // for one case; a tile of them then takes a tenth of a millisecond
 
     /// Calls `body(run, task, first row, end)` for at most `most` tasks, whose rows do not depend on the threads.
-    template <class Body>
-    void each_task(bool max, std::size_t most, const Body& body) {
-        const auto cheap = static_cast<std::size_t>(1e5 / program_.circuit->operations);
+    void each_task(bool max, std::size_t most,
+                   const std::function<void(CircuitRun&, std::size_t, std::size_t, std::size_t)>& body) {
+        constexpr std::size_t least_tasks = 4, ample_tiles = 8;  // so many tiles outweigh setting a task up
+        const auto cheap = static_cast<std::size_t>(task_operations / program_.circuit->operations);
         const std::size_t tiles_each =
-            std::max({(tiles_ + most - 1) / most, cheap, std::min<std::size_t>(tiles_ / 4, 8), std::size_t{1}});
+            std::max({(tiles_ + most - 1) / most, cheap, std::min(tiles_ / least_tasks, ample_tiles), std::size_t{1}});
         std::vector<Buffer<double>> memory(thread_count(allowance_.threads));
         const auto task = [&](std::size_t begin, std::size_t end, std::size_t worker) {
             CircuitRun run(program_, tile_cases, max, allowance_, memory[worker]);
@@ -99,7 +106,8 @@ private:
     /// Goes up for the tile that starts at row `first`, records log Z, and returns how many rows the tile has.
     std::size_t collect(CircuitRun& run, std::size_t first, double* log_z) {
         const std::size_t count = std::min(tile_cases, cases_.rows - first);
-        if (first % (64 * tile_cases) == 0 || program_.circuit->operations > 1e5) allowance_.check();
+        constexpr std::size_t rows_a_check = 64 * tile_cases;  // some milliseconds at most
+        if (first % rows_a_check == 0 || program_.circuit->operations > task_operations) allowance_.check();
         run.collect([&] { weigh_tile(run, first, count); });
         for (std::size_t c = 0; c < count; ++c) {
             log_z[first + c] = run.log_z[c];
@@ -128,8 +136,8 @@ private:
                 const double factor = exponent == 0 ? 1 : std::ldexp(1.0, -exponent);
                 run.exponents[c] += exponent;
                 double* weight = run.weights(soft.var) + c;
-                for (const State s : domains_[soft.var])
-                    *std::exchange(weight, weight + tile_cases) *= given[s] * factor;
+                const Span<const State> domain = domains_[soft.var];
+                for (std::size_t k = 0; k < domain.size(); ++k) weight[k * tile_cases] *= given[domain[k]] * factor;
             }
         }
     }

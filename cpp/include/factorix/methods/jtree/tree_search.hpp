@@ -93,10 +93,9 @@ inline FoundTree find_tree(const Hypergraph& graph, Span<const Index> stages, co
     if (!order) order = elimination_order(graph, ordering, progress);
 
     FoundTree found;
-    constexpr double most_bits = 900;  // so that the figure stays a float
     found.least.operations = order->entries;
     found.least.width = order->bits - 1;
-    found.least.bytes = sizeof(double) * std::exp2(std::min(found.least.width, most_bits));
+    found.least.bytes = sizeof(double) * entries_of(found.least.width);
     found.work = order->work;
     if (order->given_up) return found;
     ContractionTree& tree = found.tree;

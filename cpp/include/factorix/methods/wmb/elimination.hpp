@@ -18,7 +18,7 @@
 
 #include <factorix/methods/wmb/plan.hpp>
 #include <factorix/methods/wmb/tiles.hpp>
-#include <factorix/support/threads.hpp>
+#include <factorix/support/entrywise.hpp>
 
 namespace factorix::detail {
 
@@ -285,7 +285,7 @@ private:
             for (std::size_t b = 0; b < size; ++b) back[b] = sent[b] > -infinity ? back[b] - sent[b] : -infinity;
             return;
         }
-        FACTORIX_DISPATCH(take_logarithms)(back, size);
+        log_entries(back, back, size);
         double least = infinity;
         for (std::size_t b = 0; b < size; ++b) {
             if (back[b] > -infinity) least = std::min(least, back[b] = weights_[k] * back[b] - sent[b]);

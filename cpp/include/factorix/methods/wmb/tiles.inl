@@ -61,13 +61,6 @@ inline double largest_in_row(const double* row, std::size_t padded) {
     return largest_lane(most);
 }
 
-/// Takes the logarithm of each of `count` numbers.
-inline void take_logarithms(double* values, std::size_t count) {
-    std::size_t b = 0;
-    for (; b + lanes<double> <= count; b += lanes<double>) store(values + b, log_lanes<double>(load(values + b)));
-    for (; b < count; ++b) values[b] = __builtin_log(values[b]);
-}
-
 /// Adds a row, whose own sum is `total`, onto the table `out` that is laid out like `input`; or takes maxima.
 inline void fold_row(const double* __restrict row, std::size_t length, double total, const RowInput& input,
                      bool maximise, double* out) {
