@@ -295,7 +295,7 @@ inline EliminationOrder search_order(EliminationGraph& graph, OrderOptions optio
 }
 
 /// Appends the vertices that an order which was given up lacks.
-inline void complete_by_degree(const EliminationGraph& graph, std::vector<Index>& order) {
+FACTORIX_COLD inline void complete_by_degree(const EliminationGraph& graph, std::vector<Index>& order) {
     std::vector<Index> degrees(graph.size());
     for (const Index v : order) degrees[v] = no_index;
     const std::size_t known = order.size();

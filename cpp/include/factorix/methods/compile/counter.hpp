@@ -102,11 +102,11 @@ private:
     /// A clause that is cut to two literals forces one as soon as the other fails. The product favours a variable that
     /// propagates on both sides (J. Freeman, "Improvements to propositional satisfiability search algorithms", 1995).
     float score_of(Index v) const {
-        constexpr float a_forcing = 1, a_pair_of_forcings = 1;
+        constexpr float a_forcing = 3;  // occurrences; from 1 to 3 serve about equally
         const auto low = static_cast<float>(splitter_.cut_to_two[literal_of(v, 0)]);
         const auto high = static_cast<float>(splitter_.cut_to_two[literal_of(v, 1)]);
         return priorities_[v] + static_cast<float>(splitter_.occurrences[v]) + state_.activity[v] +
-               a_forcing * (low + high) + a_pair_of_forcings * low * high;
+               a_forcing * (low + high) + low * high;
     }
 
     void enter(std::size_t part) {

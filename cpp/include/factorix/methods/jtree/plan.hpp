@@ -81,12 +81,7 @@ public:
 
     /// Throws `TooLarge` unless the plan can run.
     void require_fit() const {
-        if (fits_) return;
-        throw TooLarge(concat("the junction tree needs ", tree.nodes.empty() ? "more than " : "",
-                              format_bytes(cost.bytes), " of memory, but the limit is ", format_bytes(limit_.budget()),
-                              "; its largest table has 2^", std::round(cost.width),
-                              tree.nodes.empty() ? " entries or more" : " entries",
-                              ". Raise memory_limit, or use an approximate method such as auto"));
+        if (!fits_) refuse();
     }
 
 private:
@@ -96,6 +91,14 @@ private:
     static constexpr double steps_an_operation = 0.1;    // so the search takes a quarter of the run's time
     static constexpr double most_operations = 0x1p58;    // beyond which a table's size might not fit an integer
     static constexpr std::size_t most_slices = 1 << 20;  // each costs a pass over the leaves
+
+    [[noreturn]] FACTORIX_COLD void refuse() const {
+        throw TooLarge(concat("the junction tree needs ", tree.nodes.empty() ? "more than " : "",
+                              format_bytes(cost.bytes), " of memory, but the limit is ", format_bytes(limit_.budget()),
+                              "; its largest table has 2^", std::round(cost.width),
+                              tree.nodes.empty() ? " entries or more" : " entries",
+                              ". Raise memory_limit, or use an approximate method such as auto"));
+    }
 
     /// Improving a plan stops at 30% of the time that is left, and making one at the deadline itself.
     static Progress searching(const Progress& progress) {
@@ -209,7 +212,7 @@ private:
     }
 
     /// Recomputes and slices until the plan fits, or would be too slow, or has taken too many steps to find.
-    void squeeze(const JunctionTreeOptions& options, const Progress& progress) {
+    FACTORIX_COLD void squeeze(const JunctionTreeOptions& options, const Progress& progress) {
         // Shares of the memory for one segment, from the least recomputing to the most.
         constexpr double shares[] = {infinity, 0.7, 0.45}, halving_shares[] = {0.3, 0.12, 0.04};
         constexpr double most_repair = 1e7;  // steps of annealing after each cut, which changes the tree but little
@@ -243,7 +246,7 @@ private:
     }
 
     /// Conditions on the variable that shrinks the large tables most for the work that it adds.
-    bool slice_one_more() {
+    FACTORIX_COLD bool slice_one_more() {
         Hypergraph& graph = problem.graph;
         std::vector<double> bulk(graph.num_vars()), work(graph.num_vars());
         std::vector<Index> seen(graph.num_vars(), no_index);
