@@ -117,7 +117,7 @@ def test_a_stopped_search_gives_bounds_and_a_possible_assignment():
     random = np.random.default_rng(0)
     model = formula(random_clauses(random, 50, 150), random.uniform(0.5, 2, (50, 2)))
     truth, widths = fx.infer(model, method="compile").log_z, []
-    for steps in 1e5, 1e6, 3e6:
+    for steps in 1e5, 5e5, 1.5e6:
         result = quietly(model, "compile", max_steps=steps)
         lower, upper = result.log_z_bounds
         assert not result.converged

@@ -17,14 +17,13 @@ from .names import Evidence, Names, VarLike
 from .structured import StructuredMakers
 from .variables import Var, var_list
 
-
 _Operation = Callable[[_core.Factor, _core.Factor], _core.Factor]
 _TIMES, _OVER, _PLUS, _MINUS = _core.Factor.times, _core.Factor.over, _core.Factor.plus, _core.Factor.minus
 
 
 def _by_number(evidence: list[tuple[Any, Any]]) -> bool:
     """Whether each pair is a `Var` and the number of one of its states, which the core takes as they are."""
-    for key, state in evidence:  # noqa: SIM110, since a generator would take as long as slicing a small table
+    for key, state in evidence:  # a generator would take as long as slicing a small table
         if type(key) is not Var or type(state) is not int or not 0 <= state < key[1]:
             return False
     return True

@@ -118,7 +118,7 @@ class StructuredMakers:
         """
         given = floats(signs, "the signs").ravel().tolist()
         if any(map(math.isnan, given)):
-            raise InvalidInput("a clause needs signs that are true or false, not NaN")
+            raise InvalidInput("a clause needs signs that are true, false or finite numbers, not NaN")
         made: Made = cls._wrap(_core.clause(var_list(vars), [sign > 0 for sign in given]))
         return made
 
