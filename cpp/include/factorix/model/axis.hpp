@@ -31,17 +31,21 @@ struct TableRow {
     std::size_t first = 0, stride = 0;
 };
 
-/// The entries of factor f along variable i, with the others as in `x`.
+/// The entries of a table over `scope` along variable i, with the others as in `x`.
 template <class Tables>
-TableRow row_at(const Tables& model, Index f, Index i, const State* x) {
+TableRow row_at(const Tables& model, Span<const Index> scope, Index i, const State* x) {
     TableRow row;
     std::size_t stride = 1;
-    for (const Index j : model.scope(f)) {
+    for (const Index j : scope) {
         row.stride = j == i ? stride : row.stride;
         row.first += j == i ? 0 : x[j] * stride;
         stride *= model.states(j);
     }
     return row;
+}
+template <class Tables>
+TableRow row_at(const Tables& model, Index f, Index i, const State* x) {
+    return row_at(model, model.scope(f), i, x);
 }
 
 /// A table seen along one of its axes.

@@ -51,13 +51,7 @@ struct LoadedCircuit {
                     parameters[k] = model.numbers()[circuit->sources[k]];
                 }
                 const Span<double> own(parameters.data() + first, k - first);
-                if (traits(model.table_kind(t)).in_logs) {
-                    taken[t] = subtract_largest(own);
-                    if (exponentiate(own)) underflowed = true;
-                } else if (!own.empty()) {
-                    taken[t] = excess_exponent(own.data(), own.size());
-                    shift_table(own.data(), own.size(), static_cast<int>(taken[t]));
-                }
+                if (!own.empty()) taken[t] = make_moderate(own, traits(model.table_kind(t)).in_logs, underflowed);
             }
         });
         parameters.push_back(1);

@@ -43,15 +43,20 @@ inline double subtract_largest(Span<double> logs) {
     return most;
 }
 
-/// Turns logarithms that are at most 0 into weights, and returns whether any was lost to underflow. What is lost is
-/// far below `underflow_floor`.
-inline bool exponentiate(Span<double> logs) {
-    bool lost = false;
-    for (double& entry : logs) {
+/// Turns a table, of weights or of their logarithms, into weights of a magnitude near 1, and returns the power of two,
+/// or of e, that was taken out. It sets `lost` if an exponential underflows, which is far below `underflow_floor`.
+inline double make_moderate(Span<double> table, bool in_logs, bool& lost) {
+    if (!in_logs) {
+        const int exponent = excess_exponent(table.data(), table.size());
+        shift_table(table.data(), table.size(), exponent);
+        return exponent;
+    }
+    const double largest = subtract_largest(table);
+    for (double& entry : table) {
         lost = lost || !log_fits_float(entry);
         entry = entry < -log_reach ? 0 : std::exp(entry);
     }
-    return lost;
+    return largest;
 }
 
 /// Applies `findings` to weights that start at 1, or at 0 if they are `logs`. Those of variable i, one for each state
@@ -138,15 +143,10 @@ private:
         copies_.resize(first + size);
         double* const copy = &copies_[first];
         domains.each_entry(model.scope(f), [&, to = copy](std::size_t at) mutable { *to++ = table[at]; });
-        if (model.in_logs(f)) {
-            const double largest = subtract_largest({copy, size});
-            if (!logs && exponentiate({copy, size})) underflowed_ = true;
-            return {nullptr, first, largest};
-        }
-        if (logs) std::for_each(copy, copy + size, [](double& entry) { entry = std::log(entry); });
-        const int exponent = logs ? 0 : excess_exponent(copy, size);
-        shift_table(copy, size, exponent);
-        return {nullptr, first, static_cast<double>(exponent)};
+        if (!logs) return {nullptr, first, make_moderate({copy, size}, model.in_logs(f), underflowed_)};
+        if (model.in_logs(f)) return {nullptr, first, subtract_largest({copy, size})};
+        std::for_each(copy, copy + size, [](double& entry) { entry = std::log(entry); });
+        return {nullptr, first};
     }
 
     Buffer<Where> where_;

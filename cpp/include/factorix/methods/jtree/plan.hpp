@@ -214,7 +214,7 @@ private:
     /// Recomputes and slices until the plan fits, or would be too slow, or has taken too many steps to find.
     FACTORIX_COLD void squeeze(const JunctionTreeOptions& options, const Progress& progress) {
         // Shares of the memory for one segment, from the least recomputing to the most.
-        constexpr double shares[] = {infinity, 0.7, 0.45}, halving_shares[] = {0.3, 0.12, 0.04};
+        constexpr double shares[] = {infinity, 0.7, 0.45, 0.3, 0.12, 0.04}, halving_share = 0.3;
         constexpr double most_repair = 1e7;  // steps of annealing after each cut, which changes the tree but little
         constexpr double scheduling_a_node = 6 * 100;  // steps, for the six schedules
         const Cost whole = cost;
@@ -226,10 +226,8 @@ private:
             if (largest_step(tree) < room) {
                 choose_targets();
                 for (const double share : shares) {
-                    if (try_schedule(share * room, progress) && cost.operations <= affordable) return;
-                }
-                for (const double share : halving_shares) {
-                    if (try_schedule(share * room, progress, true) && cost.operations <= affordable) return;
+                    if (try_schedule(share * room, progress, share <= halving_share) && cost.operations <= affordable)
+                        return;
                 }
                 steps_left -= scheduling_a_node * tree.size();
             }

@@ -109,11 +109,11 @@ public:
         const Index i = plan_.order()[place];
         double sent = 0;
         for (Index k = plan_.first(place); k < plan_.first(place + 1); ++k) {
-            sent += message(k)[locate(plan_.minis()[k].separator, i, x).first];
+            sent += message(k)[row_at(model_, plan_.minis()[k].separator, i, x).first];
         }
         for (State s = 0; s < model_.states(i); ++s) out[s] = model_.unary_of(i)[s] - (sent > -infinity ? sent : 0);
         each_input(place, [&](const double* table, Span<const Index> scope) {
-            const auto [start, stride] = locate(scope, i, x);
+            const auto [start, stride] = row_at(model_, scope, i, x);
             for (State s = 0; s < model_.states(i); ++s) out[s] += table[start + s * stride];
         });
     }
@@ -141,17 +141,6 @@ private:
     double nothing() const { return goal_ == Goal::maximise ? -infinity : 0; }
     const double* dense_table(Index f) const {
         return model_.tables[f].band == 0 ? model_.table(f) : expanded_.at(model_.tables[f].offset).data();
-    }
-
-    /// Where the entries along variable i start in a table over `scope`, and their stride.
-    std::pair<std::size_t, std::size_t> locate(Span<const Index> scope, Index i, const State* x) const {
-        std::size_t start = 0, own = 0, stride = 1;
-        for (const Index j : scope) {
-            own = j == i ? stride : own;
-            start += j == i ? 0 : x[j] * stride;
-            stride *= model_.states(j);
-        }
-        return {start, own};
     }
 
     /// Sets up `tiles_` for mini-bucket k, with its children's messages as the first inputs.
@@ -182,8 +171,8 @@ private:
     }
 
     /// Assembles a row at place `slot` of the workspace.
-    double* row_at(std::size_t row, State s, double base, Workspace& space, std::size_t slot,
-                   const Progress& progress) const {
+    double* assembled(std::size_t row, State s, double base, Workspace& space, std::size_t slot,
+                      const Progress& progress) const {
         if (row % 1024 == 1023) poll(progress);
         const std::size_t padded = tiles_.padded_length();
         if (space.rows.size() < (slot + 1) * padded) space.rows.resize((slot + 1) * padded);
@@ -198,7 +187,7 @@ private:
         const State states = model_.states(mini.var);
         share(k, (tiles_.count() + grain - 1) / grain, progress, [&](std::size_t task, Workspace& space) {
             for (std::size_t row = task * grain; row < std::min(tiles_.count(), (task + 1) * grain); ++row) {
-                for (State s = 0; s < states; ++s) row_at(row, s, shifts_[shift_offset_[k] + s], space, s, progress);
+                for (State s = 0; s < states; ++s) assembled(row, s, shifts_[shift_offset_[k] + s], space, s, progress);
                 FACTORIX_DISPATCH(soft_max_rows)(space.rows.data(), states, tiles_.padded_length(), weights_[k]);
                 std::copy_n(space.rows.data(), tiles_.length(), &forward_[mini.offset + row * tiles_.length()]);
             }
@@ -212,7 +201,7 @@ private:
         share(k, states, progress, [&](std::size_t s, Workspace& space) {
             double most = -infinity, total = 0;
             for (std::size_t row = 0; row < tiles_.count(); ++row) {
-                double* entries = row_at(row, static_cast<State>(s), 0, space, 0, progress);
+                double* entries = assembled(row, static_cast<State>(s), 0, space, 0, progress);
                 const double peak = std::max(most, FACTORIX_DISPATCH(largest_in_row)(entries, tiles_.padded_length()));
                 if (weight > 0 && peak > -infinity) {
                     if (total > 0 && peak > most) total *= std::exp((most - peak) / weight);
@@ -262,7 +251,8 @@ private:
         // Every child's separator has the variable, so its states write to different places.
         share(k, own.size(), progress, [&](std::size_t s, Workspace& space) {
             for (std::size_t row = 0; row < tiles_.count(); ++row) {
-                double* entries = row_at(row, static_cast<State>(s), shifts_[shift_offset_[k] + s], space, 0, progress);
+                double* entries =
+                    assembled(row, static_cast<State>(s), shifts_[shift_offset_[k] + s], space, 0, progress);
                 const std::size_t padded = tiles_.padded_length();
                 const double total = maximise ? FACTORIX_DISPATCH(largest_in_row)(entries, padded)
                                               : FACTORIX_DISPATCH(exponentiate_row)(entries, padded, 0, weights_[k]);
