@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <factorix/model/var.hpp>
+#include <factorix/support/isa.hpp>
 
 namespace factorix::detail {
 
@@ -28,6 +29,11 @@ inline bool next_state(Span<const Var> axes, State* states) {
     return false;
 }
 
+/// `count` entries, padded to whole vectors of any instruction set.
+inline std::size_t whole_vectors(std::size_t count) {
+    return (count + max_lanes<double> - 1) / max_lanes<double> * max_lanes<double>;
+}
+
 struct StridedAxis {
     std::size_t extent, stride;
 };
@@ -43,7 +49,8 @@ double* each_offset(const double* from, const StridedAxis* axes, std::size_t cou
 
 inline void copy_strided(const double* from, const StridedAxis* axes, std::size_t count, double* to) {
     const StridedAxis first = axes[0];
-    if (first.extent >= 16 || count <= 2) {
+    constexpr std::size_t long_axis = 16;  // whose loop outweighs starting it
+    if (first.extent >= long_axis || count <= 2) {
         each_offset(from, axes + 1, count - 1, to, [first](const double* in, double* out) {
             if (first.stride == 1) return std::copy_n(in, first.extent, out);
 #pragma GCC unroll 4

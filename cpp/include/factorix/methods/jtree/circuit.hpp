@@ -173,7 +173,9 @@ private:
         double expected = 0;
         for (Index n = tree_.unit + 1; n < tree_.size(); ++n) {
             const ContractionTree::Node& node = tree_.nodes[n];
-            if (node.terms > 1e5) expected += node.terms * nodes_[node.left].density * nodes_[node.right].density;
+            constexpr double many_terms = 1e5;  // small nodes often share their listings, so they are not counted
+            if (node.terms > many_terms)
+                expected += node.terms * nodes_[node.left].density * nodes_[node.right].density;
             if (expected > most_terms_) return false;
             nodes_[n].ranks = ranks_.size();
             ranks_.resize(ranks_.size() + size(n));

@@ -169,7 +169,9 @@ private:
 
     /// In stretches of some milliseconds, between which the run can be stopped.
     void execute(const std::vector<Instruction>& steps, double floor) const {
-        const std::size_t stretch = steps.size() / (1 + static_cast<std::size_t>(circuit_.operations / 2e7)) + 1;
+        constexpr double operations_a_check = 2e7;
+        const std::size_t stretch =
+            steps.size() / (1 + static_cast<std::size_t>(circuit_.operations / operations_a_check)) + 1;
         for (std::size_t first = 0; first < steps.size(); first += stretch) {
             if (first > 0) allowance_.check();
             const std::size_t count = std::min(stretch, steps.size() - first);

@@ -15,6 +15,7 @@ inline constexpr double ln2 = 0.6931471805599453;
 /// and without it, nothing that matters was lost.
 inline constexpr double underflow_floor = 0x1p-800;
 
+/// To the rounding of some hundreds of operations, and of the logarithm itself.
 inline bool same_log_z(double lower, double upper) { return upper - lower <= 1e-13 + 4e-16 * std::abs(upper); }
 
 /// The power of two to divide a table by, given its largest entry; 0 if that is moderate.

@@ -7,7 +7,10 @@
 namespace factorix::detail::jtree {
 
 FACTORIX_API Outline outline(const Topology& model, const Progress& progress) {
-    const OrderOptions options{Heuristic::search, 10, 2e7, 256};
+    OrderOptions options;
+    options.effort = 10;         // no run follows, so even a small model gets a good order
+    options.most_work = 2e7;     // some tens of milliseconds
+    options.give_up_bits = 256;  // a clique can be looked at long after it could be stored
     CliqueTree tree = clique_tree(hypergraph_of(model), options, progress);
     return {std::move(tree.cliques), std::move(tree.edges)};
 }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <factorix/graph/contraction_tree.hpp>
+#include <factorix/model/layout.hpp>
 #include <factorix/support/progress.hpp>
 
 namespace factorix::detail::jtree {
@@ -50,7 +51,8 @@ public:
         } else {
             gaps_.insert(gap, {first, size});
         }
-        if (gaps_.size() > 256) {  // forgetting the smallest keeps planning linear
+        constexpr std::size_t most_gaps = 256;  // forgetting the smallest keeps planning linear
+        if (gaps_.size() > most_gaps) {
             gaps_.erase(std::min_element(gaps_.begin(), gaps_.end(), [](Gap a, Gap b) { return a.size < b.size; }));
         }
     }
@@ -120,12 +122,14 @@ public:
     Schedule(const ContractionTree& tree, const Targets& targets, double room, bool halving, const Progress& progress) {
         Draft draft{tree, targets, targets.nodes.transposed(tree.size()), *this, room, halving, progress};
         draft.write();
-        constexpr std::size_t tiny_if_cramped = 4,
-                              tiny = 32;  // entries; sharing these saves less than it costs to plan
+        constexpr std::size_t tiny = 32,
+                              tiny_if_cramped = 4;  // entries; sharing these saves less than planning it costs
         place(draft.sizes, room < infinity ? tiny_if_cramped : tiny, progress);
     }
 
 private:
+    static constexpr double passes = 3;  // over a clique, which a node's cost covers: up, and down to each child
+
     struct Draft {
         const ContractionTree& tree;
         const Targets& targets;
@@ -184,7 +188,7 @@ private:
         }
 
         void count(double terms, double size) {
-            schedule.operations += ContractionTree::node_cost(terms, size) / 3 + operations_a_step;
+            schedule.operations += ContractionTree::node_cost(terms, size) / passes + operations_a_step;
         }
 
         void go_up(Index n) {
@@ -205,7 +209,7 @@ private:
                 count(tree.nodes[n].terms, tree.nodes[n].size);
                 for (const Index target : reads[child]) {
                     emit(Step::read, target, value(child), derivative(child), false);
-                    count(3 * tree.nodes[child].size, 0);
+                    count(passes * tree.nodes[child].size, 0);
                 }
             }
         }
@@ -222,12 +226,15 @@ private:
 
         /// The first node of each segment, and then the end. A cut falls where little crosses it.
         std::vector<Index> segments(Index begin, Index end) const {
+            constexpr double about_half = 0.6;    // with slack, so that no sliver is left over as a third segment
+            constexpr double least_share = 0.25;  // of the room, however much is kept, so that segments stay few
             std::vector<Index> cuts{begin};
             double kept = 0, length = 0, crossing = 0, least = infinity, left = 0;
             for (Index n = begin; n < end; ++n) left += tree.nodes[n].size;
             for (Index n = begin, best = n; n + 1 < end; ++n) {
                 const ContractionTree::Node& node = tree.nodes[n];
-                const double allowed = halving ? std::max(room, 0.6 * left) : std::max(room - kept, room / 4);
+                const double allowed =
+                    halving ? std::max(room, about_half * left) : std::max(room - kept, least_share * room);
                 length += node.size;
                 crossing += node.size;
                 for (const Index child : {node.left, node.right})
@@ -254,7 +261,10 @@ private:
     /// A slot lives from the step that writes it to the last that reads it. `tiny` ones are not worth sharing.
     void place(const Buffer<std::size_t>& sizes, std::size_t tiny, const Progress& progress) {
         // The padding keeps tables whose sizes are powers of two from meeting in the same cache sets.
-        const auto padded = [&](Index slot) { return (sizes[slot] + 7) / 8 * 8 + (sizes[slot] >= 2048 ? 72 : 0); };
+        constexpr std::size_t large = 2048, padding = 72;  // half of the nearest cache, and an odd number of its lines
+        const auto padded = [&](Index slot) {
+            return whole_vectors(sizes[slot]) + (sizes[slot] >= large ? padding : 0);
+        };
         Buffer<std::size_t> last_read(sizes.size(), 0);
         for (std::size_t k = 0; k < steps.size(); ++k) {
             for (const Index slot : {steps[k].x.slot, steps[k].y.slot}) {

@@ -44,7 +44,7 @@ public:
         : bounds{-infinity, plain_upper_bound(model)},
           model_(model),
           limits_(limits),
-          orders_(model, std::min(budget.steps_left() / 20, OrderOptions().most_work), limits.common.seed,
+          orders_(model, std::min(order_share * budget.steps_left(), OrderOptions().most_work), limits.common.seed,
                   budget.progress()) {}
 
     /// Whether no bucket need be split, for one pass within `budget`.
@@ -54,6 +54,7 @@ public:
     /// finished, unless the deadline of `hard` comes. Throws `ImpossibleEvidence` if Z turns out to be 0.
     BucketRun refine(Goal goal, double passes, const Budget& budget, const Progress& hard) {
         constexpr double growth = 16, first_work = 2e5, work_a_variable = 300;  // the first plan takes a millisecond
+        constexpr double least_growth = 1.5;
         BucketRun best;
         double done = 0;
         for (double work = first_work + work_a_variable * model_.num_vars(); !best.exact; work *= growth) {
@@ -62,7 +63,7 @@ public:
             BucketPlan plan = sized_plan(last ? most : work, budget);
             if (last && !plan.exact() && can_be_exact(budget)) plan = sized_plan(affordable(1, budget), budget);
             // A plan that is hardly larger has met the limit on memory or on bits.
-            if (plan.work() < 1.5 * done && !plan.exact()) {
+            if (plan.work() < least_growth * done && !plan.exact()) {
                 iterate(best, goal, infinity, budget, hard);
                 break;
             }
@@ -105,6 +106,7 @@ public:
     Bounds bounds;
 
 private:
+    static constexpr double order_share = 0.05, bytes_an_entry = 20, planning_an_item = 200;
     /// An iteration goes over the tables three times: to match, to send and to distribute.
     static constexpr double sweeps_an_iteration = 3;
     /// A step in logarithms, with its exponential, takes about as long as this many plain ones.
@@ -115,8 +117,8 @@ private:
     }
 
     /// A plan and its successor are never held at once. Each keeps two doubles for an entry, and a quarter is spare.
-    double most_entries() const { return limits_.common.memory_limit.budget() / 20; }
-    double work_of_planning() const { return 200.0 * (model_.num_vars() + model_.num_factors()); }
+    double most_entries() const { return limits_.common.memory_limit.budget() / bytes_an_entry; }
+    double work_of_planning() const { return planning_an_item * (model_.num_vars() + model_.num_factors()); }
 
     BucketPlan sized_plan(double work, const Budget& budget) const {
         constexpr double least_work = 4, plans_tried = 4;

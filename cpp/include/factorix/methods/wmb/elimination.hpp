@@ -133,6 +133,12 @@ public:
 private:
     using MiniBucket = BucketPartition::MiniBucket;
 
+    static constexpr std::size_t minis_a_poll = 64, rows_a_poll = 1024;  // each under a millisecond
+    static constexpr std::size_t least_shared = 8192;                    // entries of a message that repay threads
+    /// A possible state is at most this far below the best, so that taking one marginal from their sum keeps its
+    /// digits. Propagation adds up whole marginals, not shares of them, and so needs the nearer limit.
+    static constexpr double widest_gap = 1e4, widest_propagated_gap = 200;
+
     struct Workspace {
         std::vector<RowInput> located;
         std::vector<double> rows;
@@ -161,8 +167,8 @@ private:
     /// Calls `body(task, workspace)` for each task of mini-bucket k, on threads if it is large.
     template <class Body>
     void share(Index k, std::size_t tasks, const Progress& progress, const Body& body) {
-        if (k % 64 == 0 || tiles_.count() > 1) poll(progress);
-        if (plan_.minis()[k].size < 8192) {
+        if (k % minis_a_poll == 0 || tiles_.count() > 1) poll(progress);
+        if (plan_.minis()[k].size < least_shared) {
             for (std::size_t task = 0; task < tasks; ++task) body(task, workspaces_[0]);
         } else {
             parallel_for(tasks, threads_,
@@ -173,7 +179,7 @@ private:
     /// Assembles a row at place `slot` of the workspace.
     double* assembled(std::size_t row, State s, double base, Workspace& space, std::size_t slot,
                       const Progress& progress) const {
-        if (row % 1024 == 1023) poll(progress);
+        if ((row + 1) % rows_a_poll == 0) poll(progress);
         const std::size_t padded = tiles_.padded_length();
         if (space.rows.size() < (slot + 1) * padded) space.rows.resize((slot + 1) * padded);
         tiles_.locate(row, s, space.located);
@@ -213,7 +219,8 @@ private:
         });
         const double peak = *std::max_element(out, out + states);
         for (State s = 0; s < states; ++s) {
-            if (out[s] > -infinity) out[s] = std::max(out[s] - peak, goal_ == Goal::propagate ? -200 : -1e4);
+            if (out[s] > -infinity)
+                out[s] = std::max(out[s] - peak, goal_ == Goal::propagate ? -widest_propagated_gap : -widest_gap);
         }
     }
 
@@ -280,9 +287,10 @@ private:
         for (std::size_t b = 0; b < size; ++b) {
             if (back[b] > -infinity) least = std::min(least, back[b] = weights_[k] * back[b] - sent[b]);
         }
+        constexpr double log_underflow = -700;
         // A belief of 0 may be an underflow. It must not rule a state out, nor favour one that the message disfavours.
         for (std::size_t b = 0; b < size; ++b) {
-            if (back[b] == -infinity) back[b] = std::min(least, -700 * weights_[k] - sent[b]);
+            if (back[b] == -infinity) back[b] = std::min(least, log_underflow * weights_[k] - sent[b]);
         }
     }
 

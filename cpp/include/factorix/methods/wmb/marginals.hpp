@@ -44,7 +44,8 @@ public:
         std::optional<BucketAnalysis> analysis = prune(limits, passes);
         BucketRun run = open_ended_ && options_.ibound
                             ? analysis->run_largest(goal_, passes)
-                            : analysis->refine(goal_, goal_ == Goal::bound ? 3 : 8, passes, budget_.progress());
+                            : analysis->refine(goal_, goal_ == Goal::bound ? bound_passes : propagating_passes, passes,
+                                               budget_.progress());
         if (run.iterations == 0) throw OutOfTime("the time limit did not allow one pass over the mini-buckets");
         tail_.propagate(part_.model, run.marginals);
         const bool exact = run.exact && tail_.nodes.empty();
@@ -71,6 +72,8 @@ private:
     static constexpr double default_seconds = 1, default_samples = 1e4;
     /// The shares of the time for the passes, for the lower bound, and for pooling the runs.
     static constexpr double passing = 0.4, bounding = 0.15, wrapping_up = 0.04;
+    /// The passes that a plan is sized for. A bound gains most from its first few, whereas marginals must settle.
+    static constexpr double bound_passes = 3, propagating_passes = 8;
     /// Marginals that a pass moves by less than this have settled, as far as the approximation is worth.
     static constexpr double settled = 1e-3;
 

@@ -25,17 +25,21 @@ public:
     BucketOrders(const ScoreModel& model, double steps, std::uint64_t seed, const Progress& progress,
                  Span<const Index> stages = {})
         : model_(model) {
+        constexpr double never_exact_bits = 48;  // beyond which the narrowest order has nothing to offer
+        constexpr double never_split_bits = 8;   // below which every plan keeps its buckets whole
+        // Minimum fill is cubic in the width, so it is followed less far on a large model.
+        constexpr double fill_bits = 120, large_fill_bits = 60, large_vars = 10000;
         OrderOptions options;
         options.stages = stages;
         options.most_work = steps;
-        options.give_up_bits = 48;
+        options.give_up_bits = never_exact_bits;
         options.seed = seed;
         if (EliminationOrder found = elimination_order(model.graph, options, progress); !found.given_up) {
             orders_.push_back(std::move(found.order));
-            if (found.bits < 8) return;
+            if (found.bits < never_split_bits) return;
         }
         options.heuristic = Heuristic::min_fill;
-        options.give_up_bits = model.num_vars() < 10000 ? 120 : 60;
+        options.give_up_bits = model.num_vars() < large_vars ? fill_bits : large_fill_bits;
         orders_.push_back(elimination_order(model.graph, options, progress).order);
     }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include <factorix/model/layout.hpp>
 #include <factorix/scores/score_model.hpp>
 #include <factorix/support/lanes.hpp>
 
@@ -37,9 +38,10 @@ public:
         var_ = var;
         separator_ = separator;
         length_ = count_ = 1;
+        constexpr std::size_t shortest_row = 16, longest_row = 512;  // to fill the lanes, and to stay in the cache
         for (fast_axes_ = 0; fast_axes_ < separator.size(); ++fast_axes_) {
             const State k = model.states(separator[fast_axes_]);
-            if (length_ >= 16 && length_ * k > 512) break;
+            if (length_ >= shortest_row && length_ * k > longest_row) break;
             length_ *= k;
         }
         for (std::size_t a = fast_axes_; a < separator.size(); ++a) count_ *= model.states(separator[a]);
@@ -84,9 +86,7 @@ public:
     }
 
     std::size_t length() const { return length_; }
-    std::size_t padded_length() const {
-        return (length_ + max_lanes<double> - 1) / max_lanes<double> * max_lanes<double>;
-    }
+    std::size_t padded_length() const { return whole_vectors(length_); }
     /// The rows for each state of the eliminated variable.
     std::size_t count() const { return count_; }
 

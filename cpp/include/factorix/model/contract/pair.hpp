@@ -66,7 +66,10 @@ class PairContraction {
 public:
     /// It may be called again, and then reuses its memory. Finding a good tiling takes microseconds, so a plan that is
     /// run only `once` does without one on small jobs.
-    void plan(const Axes& axes, bool once) { tiling_.plan(axes, once ? 1500 : 160); }
+    void plan(const Axes& axes, bool once) {
+        constexpr std::size_t terms_worth_planning = 1500, terms_worth_lanes = 160;  // as measured
+        tiling_.plan(axes, once ? terms_worth_planning : terms_worth_lanes);
+    }
 
     /// The range flags of any other threads are raised on the caller's.
     void run(Ring ring, const double* x, const double* y, double* out, const Allowance& allowance) const {
@@ -79,9 +82,13 @@ public:
         if (tiles < 2 * grain) return run_tiles(ring, x, y, out, 0, tiles, allowance);
 
         // Threads share out the rows; where those are few, they share out the terms, each into a table of its own.
-        const bool by_terms = tiling.outer_rows < 4 && tiling.outer_terms >= 8;
-        const std::size_t parts = by_terms ? std::min(tiles / grain, std::size_t{tiling.out_size > 2048 ? 2U : 8U}) : 1;
-        const std::size_t rows_each = by_terms ? 1 : std::max(grain / tiling.outer_terms, tiling.outer_rows / 64 + 1);
+        // Those tables are added up by one thread, so a large result has only two.
+        constexpr std::size_t enough_rows = 4, most_parts = 8, large_result = 2048, most_tasks = 64;
+        const bool by_terms = tiling.outer_rows < enough_rows && tiling.outer_terms >= most_parts;
+        const std::size_t parts =
+            by_terms ? std::min(tiles / grain, tiling.out_size > large_result ? 2 : most_parts) : 1;
+        const std::size_t rows_each =
+            by_terms ? 1 : std::max(grain / tiling.outer_terms, tiling.outer_rows / most_tasks + 1);
         Buffer<double> partial((parts - 1) * tiling.out_size);
         const auto task = [&](std::size_t number, std::size_t /*worker*/) {
             const std::size_t part = number % parts, row = number / parts * rows_each, terms = tiling.outer_terms;
@@ -149,7 +156,7 @@ private:
     void run_tiles(Ring ring, const double* x, const double* y, double* out, std::size_t begin, std::size_t end,
                    const Allowance& allowance) const {
         const auto& packings = tiling_.packings;
-        const auto padded = [&](std::size_t t) { return (packings[t].size() + 7) / 8 * 8; };
+        const auto padded = [&](std::size_t t) { return whole_vectors(packings[t].size()); };
         Buffer<double> scratch(padded(0) + padded(1) + padded(2));
         double* const buffers[] = {scratch.data(), scratch.data() + padded(0), scratch.data() + padded(0) + padded(1)};
         const auto kernel = FACTORIX_DISPATCH(contract_tile);
@@ -173,7 +180,8 @@ private:
             }
             if (++term == tiling_.outer_terms) term = 0;
             if (packs_out && (term == 0 || tile + 1 == end)) unpack(ring, to, out + place.at.out);
-            if ((tile - begin) % 256 == 255) allowance.check();
+            constexpr std::size_t tiles_a_check = 256;  // about a millisecond
+            if ((tile - begin + 1) % tiles_a_check == 0) allowance.check();
         }
     }
 

@@ -10,8 +10,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
+#include <factorix/model/layout.hpp>
 #include <factorix/support/progress.hpp>
 
 namespace factorix::detail {
@@ -184,13 +186,16 @@ public:
     }
 
 private:
+    /// A tile's parts of the three tables, 48 kB, and its lists of rows and of terms stay in the nearest caches.
     static constexpr std::size_t longest_run = 256, tile_entries = 6144, longest_list = 512;
+    static constexpr std::size_t widest_vector = max_lanes<double>;
 
     /// Factorises long axes, so that a tile can take a part of one.
     static Axes split(const Axes& given) {
+        constexpr std::size_t longest_whole = longest_run / 2, longest_part = 32;  // so that a run has room for others
         Axes axes;
         for (Axis axis : given) {
-            for (std::size_t part = 32; axis.extent > 128 && part > 1;) {
+            for (std::size_t part = longest_part; axis.extent > longest_whole && part > 1;) {
                 if (axis.extent % part != 0) {
                     --part;
                     continue;
@@ -217,6 +222,9 @@ private:
     /// Improves `best` by a run of the fastest axes of table `lead`, or of those that exactly the tables `only` have.
     static void try_runs(const Axes& axes, const std::array<double, 4>& sizes, std::size_t lead, unsigned only,
                          RunChoice& best) {
+        // In cycles, as measured. A tile is packed again whenever an outer axis moves it, which the last allows for.
+        constexpr double a_scalar_term = 2, starting_a_run = 2, starting_a_row = 8;
+        constexpr double packing_an_entry = 1.3, packing_a_row = 6, repacking_a_term = 0.03;
         RunChoice choice;
         std::array<double, 3> present{1, 1, 1};
         std::array<bool, 3> contiguous{true, true, true};
@@ -226,7 +234,7 @@ private:
                 if (axis.stride[lead] <= floor || (only != 0 && tables_of(axis) != only)) continue;
                 if (next == nullptr || axis.stride[lead] < next->stride[lead]) next = &axis;
             }
-            if (next == nullptr || (length >= 8 && length * next->extent > longest_run)) return;
+            if (next == nullptr || (length >= widest_vector && length * next->extent > longest_run)) return;
             floor = next->stride[lead];
             choice.axes[choice.count++] = static_cast<std::uint8_t>(next - axes.begin());
             for (std::size_t t = 0; t < 3; ++t) {
@@ -235,13 +243,15 @@ private:
             }
             length *= next->extent;
             const auto entries = static_cast<double>(length);
-            const std::size_t vectors = (length + 7) / 8;
-            const double pass = length < 8 ? 2 * entries : static_cast<double>(vectors) + 2;
-            choice.cycles = sizes[3] / entries * pass + sizes[2] / present[2] * (pass + 8);
+            const std::size_t vectors = whole_vectors(length) / widest_vector;
+            const double pass =
+                length < widest_vector ? a_scalar_term * entries : static_cast<double>(vectors) + starting_a_run;
+            choice.cycles = sizes[3] / entries * pass + sizes[2] / present[2] * (pass + starting_a_row);
             for (std::size_t t = 0; t < 3; ++t) {
                 choice.packed[t] = !contiguous[t] && (present[t] > 1 || t == 2 || (t == 0 && present[1] == 1));
-                // A tile is packed again whenever an outer axis moves it, which the second part allows for.
-                if (choice.packed[t]) choice.cycles += sizes[t] / present[t] * (1.3 * entries + 6) + 0.03 * sizes[3];
+                if (choice.packed[t])
+                    choice.cycles += sizes[t] / present[t] * (packing_an_entry * entries + packing_a_row) +
+                                     repacking_a_term * sizes[3];
             }
             if (choice.cycles < best.cycles) best = choice;
         }
@@ -253,10 +263,8 @@ private:
         for (std::size_t t = 0; t < 4; ++t) sizes[t] = static_cast<double>(t < 3 ? axes.volume_in(t) : axes.volume());
         RunChoice best;
         for (std::size_t lead = 0; lead < 3; ++lead) try_runs(axes, sizes, lead, 0, best);
-        for (const unsigned only : {3U, 5U, 6U}) {
-            const std::size_t low = only == 6 ? 1 : 0, high = only == 3 ? 1 : 2;
-            try_runs(axes, sizes, sizes[low] > sizes[high] ? low : high, only, best);
-        }
+        for (const auto& [low, high] : {std::pair(0U, 1U), std::pair(0U, 2U), std::pair(1U, 2U)})
+            try_runs(axes, sizes, sizes[low] > sizes[high] ? low : high, 1U << low | 1U << high, best);
         for (std::size_t k = 0; k < best.count; ++k) along.push(axes[best.axes[k]]);
         for (std::size_t k = axes.size(); k-- > 0;) {
             if (std::count(best.axes.begin(), best.axes.begin() + best.count, k) > 0) axes.take(k);
@@ -272,6 +280,11 @@ private:
 
     /// Grows the tile by the axis that most lowers the entries moved for each term, after those within a cache line.
     void take_inner(Axes& axes, Axes& inner, const Axes& along, const std::array<bool, 3>& packed) const {
+        constexpr double packed_traffic = 3;      // a packed entry is read, written and read again
+        constexpr std::size_t near_stride = 32;   // entries, or four cache lines, which are fetched together
+        constexpr double near_favour = 16;        // for such an axis of a large table, so that no line is fetched twice
+        constexpr std::size_t least_terms = 512;  // in a tile, or it would be all overhead
+        constexpr double clearly_less = 0.9;      // so that a near tie goes to the faster axis of the greatest table
         std::array<std::size_t, 3> held{run, along.volume_in(1) > 1 ? run : 1, run};
         std::array<std::size_t, 2> listed{1, 1};
         const std::array<std::size_t, 3> sizes{axes.volume_in(0) * along.volume_in(0),
@@ -284,17 +297,18 @@ private:
             for (std::size_t k = 0; k < axes.size(); ++k) {
                 const Axis& axis = axes[k];
                 std::size_t entries = 0;
-                double moved = 0, weight = 1 / static_cast<double>(axis.extent);
+                double traffic = 0, weight = 1 / static_cast<double>(axis.extent);
                 for (std::size_t t = 0; t < 3; ++t) {
                     const std::size_t grown = held[t] * (axis.stride[t] != 0 ? axis.extent : 1);
                     entries += grown;
-                    moved += static_cast<double>(grown) * (packed[t] ? 3 : 1);
-                    if (axis.stride[t] != 0 && axis.stride[t] < 32 && sizes[t] > tile_entries) weight /= 16;
+                    traffic += static_cast<double>(grown) * (packed[t] ? packed_traffic : 1);
+                    if (axis.stride[t] != 0 && axis.stride[t] < near_stride && sizes[t] > tile_entries)
+                        weight /= near_favour;
                 }
-                const bool needed = listed[0] * listed[1] * run < 512;  // or tiles would be all overhead
+                const bool needed = listed[0] * listed[1] * run < least_terms;
                 const bool fits = entries <= tile_entries && listed[axis.stride.out != 0] * axis.extent <= longest_list;
-                if ((fits || needed) && moved * weight < 0.9 * least) {
-                    least = moved * weight;
+                if ((fits || needed) && traffic * weight < clearly_less * least) {
+                    least = traffic * weight;
                     best = k;
                 }
             }
