@@ -57,3 +57,13 @@ def test_the_command_line_counts_a_file_under_evidence(tmp_path):
 def test_a_clause_refuses_a_sign_that_is_nan():
     with pytest.raises(fx.InvalidInput, match="NaN"):
         fx.Factor.clause([fx.Var(0, 2)], [math.nan])
+
+
+def test_an_engine_answers_under_evidence_that_makes_a_hopeless_model_easy():
+    random, variables = np.random.default_rng(0), [fx.Var(v, 2) for v in range(300)]
+    scopes = [[variables[v] for v in random.choice(300, 3, replace=False)] for _ in range(600)]
+    model = fx.FactorGraph([fx.Factor.clause(scope, [True, *random.integers(0, 2, 2)]) for scope in scopes], variables)
+    evidence = dict.fromkeys(range(12, 300), 1)
+    result, truth = fx.Engine(model, "compile").infer(evidence), fx.infer(model, evidence, method="enumeration")
+    assert result.exact
+    assert result.to_numpy() == pytest.approx(truth.to_numpy(), abs=1e-12)

@@ -19,6 +19,7 @@ struct Compilation {
     Assignment solution;               ///< One of them.
     std::optional<SearchTrace> trace;  ///< Of a finished search, if it was asked for.
     std::size_t decisions = 0;
+    double steps = 0;
 };
 
 class FormulaCompiler {
@@ -43,6 +44,7 @@ public:
         out.finished = counter.run(limit_);
         out.out_of_memory = counter.out_of_memory();
         out.decisions = counter.decisions();
+        out.steps = spent_ + counter.steps();
         if (!out.finished) out.trace.reset();
         auto [lower, upper] = counter.bounds();
         Wide one = 1;

@@ -2,6 +2,7 @@
 // formula and counted. The trace of that search is a circuit, which answers every further question in a pass or two.
 // A. Darwiche, "A logical approach to factoring belief networks", KR 2002.
 #pragma once
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -202,23 +203,27 @@ private:
 
     /// A search that answers `request`, and the findings that it has not absorbed. An engine compiles the model for
     /// all evidence at once. A single question, or one for log Z alone, absorbs its own and so searches less.
+    /// Evidence can make a hopeless model easy, so the circuit gets only as many steps as questions have taken without
+    /// it, and is tried again when those have doubled.
     std::pair<CompiledPtr, Findings> prepare(const Request& request, bool count_only,
                                              const std::optional<std::vector<Index>>& query) const {
         if (CompiledPtr known = std::atomic_load(&circuit_)) return {known, request.findings};
-        if (!once_ && !count_only && !request.findings.empty() && !gave_up_) {
+        const double credit = credit_;
+        if (!once_ && !count_only && !request.findings.empty() && credit >= 2 * too_few_) {
             Request half = request;
             half.progress = request.progress.within(request.progress.seconds_left() / 2);
-            half.work = request.work / 2;
+            half.work = std::min(request.work / 2, credit);
             try {
                 if (CompiledPtr made = shared(circuit_, false, half)) return {made, request.findings};
             } catch (const OutOfTime&) {
-                gave_up_ = true;
+                too_few_ = credit;
             } catch (const TooLarge&) {
-                gave_up_ = true;
+                too_few_ = infinity;
             }
         }
         const bool general = request.findings.empty() && !count_only && !(once_ && query);
         const CompiledPtr made = compile(request.findings, false, !count_only, general ? std::nullopt : query, request);
+        credit_ = credit + made->search.steps;
         if (general && made->search.finished) std::atomic_store(&circuit_, made);
         return {made, {}};
     }
@@ -236,7 +241,9 @@ private:
     bool once_;
     mutable std::mutex mutex_;
     mutable CompiledPtr circuit_, by_entry_;
-    mutable std::atomic<bool> gave_up_{false};  // on a circuit for all evidence
+    static constexpr double first_credit = 3e8;  // steps; about a second, which any engine may spend on planning
+    /// The steps that a circuit for all evidence may take, and those in which it last failed.
+    mutable std::atomic<double> credit_{first_credit}, too_few_{0};
 };
 
 inline void register_compile(Registry& registry) { registry.add<CompileSolver>(); }
