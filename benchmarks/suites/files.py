@@ -1,7 +1,9 @@
 """Reading and writing files."""
 
 import gzip
+import os
 import tempfile
+import timeit
 import warnings
 from functools import partial
 from pathlib import Path
@@ -57,6 +59,28 @@ def other_formats(folder, quick):
             if suffix != "bif":
                 loading = partial(fx.load, mine), partial(gum.loadBN, other)
                 table.compare(f"{name}, load .{suffix}", *map(best_time, loading))
+    return table
+
+
+def replacing(folder, quick):
+    table = Table(
+        "Where a small save spends its time",
+        "Medians for `asia`, over a file that exists. A save writes a new file and renames it over the old one, which "
+        "ext4 takes as the sign to start writing it to disk. pyAgrum empties the old file and writes into it.",
+        ["Format", "Making the text", "Writing and renaming it", "Factorix's save", "Emptying and writing", PEER],
+    )
+    source = SHARED / "data/bn/asia.bif"
+    ours, theirs = fx.load(source), gum.loadBN(str(source))
+
+    def rename(path, data):
+        (folder / "scratch").write_bytes(data)
+        os.replace(folder / "scratch", path)
+
+    for suffix in ("bif", "bifxml", "net", "xdsl", "uai"):
+        path, data = folder / f"replaced.{suffix}", fx.dumps(ours, suffix).encode()
+        jobs = [partial(fx.dumps, ours, suffix), partial(rename, path, data), partial(fx.save, ours, path)]
+        jobs += [partial(path.write_bytes, data), partial(gum.saveBN, theirs, str(path))]
+        table.add(f".{suffix}", *(duration(np.median(timeit.repeat(job, number=1, repeat=101))) for job in jobs))
     return table
 
 
@@ -127,4 +151,5 @@ def growth(folder, quick):
 def run(quick):
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", fx.FileWarning)
-        return [job(Path(folder), quick) for job in (bif_loading, other_formats, same_files, own_format, growth)]
+        jobs = bif_loading, other_formats, replacing, same_files, own_format, growth
+        return [job(Path(folder), quick) for job in jobs]

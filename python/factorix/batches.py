@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from . import _core
 from .arguments import Floats, floats
 from .errors import InvalidInput, InvalidType, UnknownName, Unsupported
-from .frames import index_of, pandas, state_index
+from .frames import Categories, index_of, pandas, state_index
 from .graph import FactorGraph
 from .labelled import aligned, axis_names, is_frame, is_labelled, is_pandas, labels_of, positions
 from .names import Names, VarLike
@@ -230,8 +230,8 @@ class MapBatchResult(_BatchAnswer[_core.BatchOptima]):
 
     def to_pandas(self) -> Any:
         """Return a DataFrame with the index of the frame that went in, and a categorical column for each variable."""
-        names, numbers, categorical = self._names, self.to_numpy(), pandas().Categorical.from_codes
-        columns = {i: categorical(numbers[:, i], index_of(names.states(i))) for i in self._reported}
+        names, numbers, types = self._names, self.to_numpy(), Categories()
+        columns = {i: types.column(names.states(i), numbers[:, i]) for i in self._reported}
         index = pandas().RangeIndex(len(self)) if self._index is None else self._index
         return pandas().DataFrame(columns, index).set_axis(index_of(map(names.key, self._reported)), axis=1)
 

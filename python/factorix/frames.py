@@ -24,6 +24,19 @@ def index_of(items: Iterable[Hashable], name: Hashable = None) -> Any:
     return pandas().Index(listed, dtype=dtype, name=name, tupleize_cols=False)
 
 
+class Categories:
+    """Makes categorical columns. Those with the same states share a type, which takes far longer to make."""
+
+    def __init__(self) -> None:
+        self._pandas, self._types = pandas(), dict[str, Any]()
+
+    def column(self, states: Sequence[Hashable], numbers: Any) -> Any:
+        """Return the column with these state numbers, and -1 for none."""
+        if (spelt := repr(states)) not in self._types:  # equal states may differ in type, as 1 and True do
+            self._types[spelt] = self._pandas.CategoricalDtype(index_of(states))
+        return self._pandas.Categorical.from_codes(numbers, dtype=self._types[spelt])
+
+
 def state_index(names: Names, indices: Sequence[int]) -> Any:
     """Return an index of the (variable, state) pairs of some variables."""
     counts = names.counts[indices]

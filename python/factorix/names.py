@@ -66,7 +66,8 @@ class Names:
         for i, states in enumerate(self.state_names or ()):
             if states and len(states) != self.counts[i]:
                 raise InvalidInput(f"{self.key(i)!r} has {self.counts[i]} states, but {len(states)} state names")
-            _check_distinct(states or (), f"states of {self.key(i)!r}")
+            if states and len(set(states)) < len(states):
+                _check_distinct(states, f"states of {self.key(i)!r}")
 
     def as_text(self) -> tuple[list[str], list[list[str]]]:
         """Return the names of variables and states as the core holds them."""

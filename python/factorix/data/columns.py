@@ -131,7 +131,10 @@ def _plain(value: Any) -> Any:
 def _from_pandas(series: Any) -> Column:
     cells = getattr(series, "array", series)
     if hasattr(cells, "categories"):
-        return Column(cells.codes, cells.categories.tolist(), declared=True)
+        categories = cells.categories
+        in_arrow = getattr(categories.dtype, "storage", None) == "pyarrow"  # which pandas lists five times as slowly
+        values = categories.array.__arrow_array__().to_pylist() if in_arrow else categories.tolist()
+        return Column(cells.codes, values, declared=True)
     if getattr(cells.dtype, "storage", None) == "pyarrow":
         return _from_arrow(cells.__arrow_array__())
     if cells.dtype.kind in "biuf" and hasattr(series.dtype, "numpy_dtype"):

@@ -85,6 +85,8 @@ def encode_cells(cells: Any, states: Sequence[Any], what: str = "cells") -> NDAr
 
 def variable_of(column: Any, names: Names) -> int | None:
     """Return the index of the variable that a column is called after."""
+    if type(column) is str and column in names._by_name:
+        return names._by_name[column]
     spelt_first = isinstance(column, int) and column not in names._by_name  # a number may also be a label
     for key in (str(column), column) if spelt_first else (column, str(column), whole_number(column)):
         if key is not None and (i := names.find(key)) is not None:
@@ -205,7 +207,7 @@ class _CellCoder:
         find = StateFinder(states)
         # Numbers in an array, named or not, are positions unless they could be taken for other states.
         by_position = coding == "positions" or ((table.numbered or in_array) and not find.takes_numbers)
-        trusted = table.numbered and not find.takes_numbers and in_array and raw.dtype == np.int32
+        trusted = table.numbered and in_array and raw.dtype == np.int32  # the core checks their range
         ready = by_position and in_array and (trusted or _are_positions(raw, len(states)))
         self._positions = raw if ready else None
         self._table, self._key = table, key

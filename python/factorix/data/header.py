@@ -25,7 +25,9 @@ class _Below:
 
     def __init__(self, cell: str, below: Sequence[str]) -> None:
         self.cell, self.is_number = cell, is_numeral(cell)
-        self.counts = Counter({v: n for v, n in Counter(below).items() if not (is_missing(v) or is_marker(v))})
+        self.counts = Counter(below)
+        for value in [value for value in self.counts if is_missing(value) or is_marker(value)]:
+            del self.counts[value]
         self.recurs = cell in self.counts
         self.over_numbers = bool(self.counts) and all(map(is_numeral, self.counts))
         self.singles = sum(count == 1 for count in self.counts.values())

@@ -84,7 +84,7 @@ class Table:
 
     def key(self, name: Hashable) -> Any:
         """Return the name of the column that is called, or spelt, `name`."""
-        if not isinstance(name, Hashable):
+        if type(name) is not str and not isinstance(name, Hashable):
             raise InvalidType(f"expected the name of a column, not {name!r:.60}")
         if name in self._columns:
             return name

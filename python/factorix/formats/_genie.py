@@ -117,7 +117,7 @@ class Layout:
         return "".join([f' {key}="{self.network.xml(value)}"' for key, value in given.items()])
 
     def sources(self, sources: Sequence[str], indent: str) -> str:
-        return "".join([f"{indent}{source}\n" for source in sources])
+        return "".join([f"{indent}{source}\n" for source in sources]) if sources else ""
 
     def root(self) -> str:
         given = self.network.extras(self.network.notes.model).get("attributes", {})
@@ -174,6 +174,8 @@ class Layout:
     def _nested(self, held: dict[str, list[str]]) -> list[str]:
         """Return the nodes and submodels of the network, each submodel around what it holds."""
         submodels = {key: self.network.notes.submodels.get(key) or Annotation() for key in held if key}
+        if not submodels:
+            return held[""]
         ids = dict(zip(submodels, _core.identifiers(list(submodels))))
         inside: dict[str, list[str]] = {}
         for key, note in submodels.items():

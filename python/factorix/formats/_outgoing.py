@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -237,14 +236,14 @@ class Outgoing:
     def positions(self, order: Iterable[int], parents: Callable[[int], list[int]]) -> dict[int, Sequence[float]]:
         """Return each node's position. One that has none goes in a row below those of its parents."""
         depth: dict[int, int] = {}
-        filled: Counter[int] = Counter()
-        lowest = max((note.position[-1] for note in self.noted.values() if note.position), default=0)
+        filled = [0] * (len(self.names) + 2)
+        lowest = round(max((note.position[-1] for note in self.noted.values() if note.position), default=0))
         placed: dict[int, Sequence[float]] = {}
         for i in order:
-            depth[i] = max((depth[parent] + 1 for parent in parents(i)), default=0)
-            own = _SPACING[0] * filled[depth[i]] + BOX[0], _SPACING[1] * depth[i] + BOX[1] + round(lowest)
+            depth[i] = row = 1 + max([-1, *map(depth.__getitem__, parents(i))])
+            own = _SPACING[0] * filled[row] + BOX[0], _SPACING[1] * row + BOX[1] + lowest
             placed[i] = tuple(self.note(i).position) or own
-            filled[depth[i]] += 1
+            filled[row] += 1
         return placed
 
 

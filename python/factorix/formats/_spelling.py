@@ -14,6 +14,7 @@ Properties: TypeAlias = list[tuple[str, str]]
 XML_DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff\ud800-\udfff]")
 _XML_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\r": "&#13;", "\n": "&#10;"})
+_XML_MARKS = re.compile('[&<>"\r\n]')  # searching is far quicker than translating
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 _ESCAPE = re.compile(r'\\(?:([nr"\\])|(?:\r\n?|\n)[ \t]*)')
 STRING = r'"(?:[^"\\]|\\[\s\S])*"'
@@ -21,7 +22,7 @@ _NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?")
 
 
 def xml_escaped(text: str) -> str:
-    return text if text.isalnum() else text.translate(_XML_ESCAPES)
+    return text.translate(_XML_ESCAPES) if _XML_MARKS.search(text) else text
 
 
 def line_feeds(text: str) -> str:

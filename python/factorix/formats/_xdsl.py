@@ -121,7 +121,7 @@ class _Writer:
         rising = {
             self._first(f) for f, table in noisy.items() if _off_states(table) is not None and not table.highest_first
         }
-        self.mirrored = [self._first(i) in rising for i in range(core.num_vars)]
+        self.mirrored = [self._first(i) in rising for i in range(core.num_vars)] if rising else [False] * core.num_vars
         self.structured = noisy.keys()
         self.text = _core.NetworkText(core, self.mirrored)
         self.core, self.names, self.states = self.text.graph, self.text.names[: self.count], self.text.states
@@ -204,7 +204,8 @@ class _Writer:
             if (off := _off_states(factor)) is not None and factor.highest_first:
                 return "noisymax", head + _noisy_max(factor, off)
             self.network.lost.append(f"the form of {self.names[self._first(i)]!r}, which GeNIe's noisy-MAX cannot take")
-        if (results := self.network.results(self.text, i, self.network.note(self._first(i)))) is not None:
+        note = self.network.noted.get(self._first(i))
+        if note is not None and (results := self.network.results(self.text, i, note)) is not None:
             states = " ".join([self.state_ids[self._first(i)][s] for s in results])
             return "deterministic", f"{head}      <resultingstates>{states}</resultingstates>\n"
         entries = self.text.rows(i).rstrip().replace("\n", " ")

@@ -115,16 +115,21 @@ class Posterior:
         mentioned = [i, *(j for j, _ in names.observed(evidence)), *(j for j, _ in names.likelihoods(likelihood))]
         relevant = set(_core.ancestors(network._core, mentioned).tolist() if complete else range(len(names)))
         groups = [group for group in self._groups() if relevant.intersection(group[0])]
+        alike: dict[tuple[int, ...], list[Any]] = {}  # tables with as many copies and states are drawn together
+        for _, places, pseudo_counts in groups:
+            alike.setdefault(places.shape[::2], []).append((places, pseudo_counts))
+        blocks = [[np.concatenate(parts, axis=-2) for parts in zip(*each)] for each in alike.values()]
         numbers, counts, exact = np.zeros(len(self._counts)), self._counts, estimate.exact and self._statistics.exact
         views = {f: network.factors[f].flat for f in range(len(names)) if network.factors[f].kind == "dense"}
         for f, view in views.items():
             numbers[self._first[f] : self._first[f] + view.size] = view
+        copies = [(views[f], numbers[self._first[f] :][: views[f].size]) for factors, _, _ in groups for f in factors]
         found = []
         for _ in range(draws if complete else draws + int(_BURN_IN * draws)):
-            for factors, places, pseudo_counts in groups:
+            for places, pseudo_counts in blocks:
                 numbers[places] = _dirichlet(counts[places].sum(0) + pseudo_counts, rng)
-                for f in factors:
-                    views[f][:] = numbers[self._first[f] : self._first[f] + views[f].size]
+            for view, entries in copies:
+                view[:] = entries
             result = engine.infer(evidence, likelihood=likelihood, query=[var])
             found.append(result.marginal(var).values)
             exact &= result.exact

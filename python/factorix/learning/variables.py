@@ -16,7 +16,6 @@ from ..errors import InvalidInput
 from ..graph import FactorGraph
 from ..models import BayesianNetwork
 from ..names import Names
-from ..variables import Var
 from .deadline import Deadline
 from .rows import Source, split_weights
 
@@ -38,8 +37,11 @@ def variables_in(source: Source, rules: StateRules, deadline: Deadline | None = 
 
 def model_over(states: Mapping[Any, Sequence[Hashable]]) -> FactorGraph:
     """Return a model with no factors over these variables, in this order."""
-    variables = [Var(label, len(each)) for label, each in enumerate(states.values())]
-    return FactorGraph((), variables, names=dict(zip(variables, states)), states=dict(zip(variables, states.values())))
+    listed = list(map(tuple, states.values()))
+    core = _core.Graph([], list(enumerate(map(len, listed))))
+    names = Names.of(core, list(states), listed)
+    names.check()
+    return FactorGraph._wrap(core.annotated(*names.as_text(), False), names)
 
 
 def arc_indices(arcs: Any, names: Names, what: str) -> list[tuple[int, int]]:

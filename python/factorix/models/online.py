@@ -159,12 +159,12 @@ class Tracker:
             return self._unrolled_forecast(steps, options)
         (transition, readout), (known, table) = self._chain, self._belief
         joints = np.zeros([steps, *shape])
-        now = table.values if table.kind == "dense" else np.exp(table.log_values)
+        now = table._core.values() if table._core.kind == "dense" else np.exp(table.log_values)
         joints[(0, *[known.get(i, slice(None)) for i in self._interface])] = now
         joints = joints.reshape(steps, -1)
         for before, after in itertools.pairwise(joints):
             before.dot(transition, after)
-        return Forecast(names, joints.dot(readout) / joints.sum(axis=1, keepdims=True), True)
+        return Forecast(names, joints.dot(readout) / np.add.reduce(joints, 1, keepdims=True), True)
 
     def _unrolled_forecast(self, steps: int, options: dict[str, Any]) -> Forecast:
         belief, names = self._belief, self._names

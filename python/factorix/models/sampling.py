@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .. import _core
 from ..arguments import whole_number
 from ..errors import InvalidType
+from ..frames import Categories
 from ..graph import FactorGraph
 from ..names import Evidence, Likelihood, Names
 from ..options import settings
@@ -104,15 +105,11 @@ def _frame(pandas: Any, names: Names, numbers: NDArray[Any]) -> Any:
     keys = pandas.Index(list(names.keys), tupleize_cols=False)
     if not any(names.state_names or ()):
         return pandas.DataFrame(numbers.T, columns=keys, copy=False)
-    columns, types = {}, dict[str, Any]()
+    columns, types = {}, Categories()
     for i, column in enumerate(numbers):
         states = names.states(i)
-        if isinstance(states, range) or any(state is None or state != state for state in states):
-            columns[i] = named(states, column)
-            continue
-        if (spelt := repr(states)) not in types:  # equal states may differ in type, as 1 and True do
-            types[spelt] = pandas.CategoricalDtype(pandas.Index(named(states, np.arange(len(states)))))
-        columns[i] = pandas.Categorical.from_codes(column, dtype=types[spelt])
+        plain = isinstance(states, range) or any(state is None or state != state for state in states)
+        columns[i] = named(states, column) if plain else types.column(states, column)
     frame = pandas.DataFrame(columns, copy=False)
     frame.columns = keys
     return frame

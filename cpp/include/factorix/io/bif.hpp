@@ -213,7 +213,10 @@ private:
 
     Span<const double> read_numbers() {
         numbers_.clear();
-        while (!in_.accept(';') && !in_.sees('}')) numbers_.push_back(in_.number(Number::probability));
+        for (char first = in_.peek(); first != ';' && first != '}'; first = in_.peek()) {
+            numbers_.push_back(in_.number(Number::probability));
+        }
+        in_.accept(';');
         return numbers_;
     }
 

@@ -231,7 +231,7 @@ public:
         return static_cast<State>(value);
     }
 
-    [[gnu::noinline]] double number(Number kind) {
+    FACTORIX_INLINE double number(Number kind) {
         const std::optional<double> value = try_number(kind);
         if (!value) expected(wanted(kind));
         return *value;

@@ -22,10 +22,18 @@ public:
         if (text_.size() >= next_check_) check();
     }
 
-    template <class Range>
-    void join(const Range& items, std::string_view between) {
+    void join(const std::vector<std::string>& words, std::string_view between) {
         std::string_view gap;
-        for (const auto& item : items) (*this)(std::exchange(gap, between), item);
+        for (const std::string& word : words) (*this)(std::exchange(gap, between), word);
+    }
+
+    void join(Span<const double> numbers, std::string_view between) {
+        std::string_view gap;
+        for (const double x : numbers) {
+            for (const char c : std::exchange(gap, between)) text_ += c;
+            if (!append_short(x)) append(text_, x);
+            if (text_.size() >= next_check_) check();
+        }
     }
 
     void repeat(char mark, std::size_t times) { text_.append(times, mark); }
@@ -33,6 +41,22 @@ public:
     std::string text() && { return std::move(text_); }
 
 private:
+    /// Most probabilities were typed with few decimals. This spells those as `append` would, in a third of the time.
+    bool append_short(double x) {
+        constexpr std::uint32_t scale = 1'000'000'000;
+        constexpr double least = 0.001;  // below it an exponent may be shorter
+        if (!(x >= least ? x < 1 : x == 0 && !std::signbit(x))) return false;
+        auto rest = static_cast<std::uint64_t>(x * scale + 0.5);  // NOLINT(bugprone-incorrect-roundings): checked
+        if (static_cast<double>(rest) / scale != x) return false;
+        text_ += '0';
+        if (rest != 0) text_ += '.';
+        for (; rest != 0; rest %= scale) {
+            rest *= 10;
+            text_ += static_cast<char>('0' + rest / scale);
+        }
+        return true;
+    }
+
     void check() {
         next_check_ = text_.size() + bytes_between_reports;
         progress_.report("bytes written", static_cast<double>(text_.size()));
