@@ -26,11 +26,11 @@ class MissingFile(FileError, FileNotFoundError):
 
 def name_of(path: PathLike) -> str:
     """Return the path as text."""
-    if isinstance(path, str):
-        return path
-    if not hasattr(path, "__fspath__"):
-        raise InvalidType(f"expected a path, not {type(path).__name__}")
-    return os.fsdecode(path)
+    try:
+        name = os.fspath(path)
+    except TypeError:
+        raise InvalidType(f"expected a path, not {type(path).__name__}") from None
+    return name if isinstance(name, str) else os.fsdecode(name)
 
 
 def _expanded(name: str) -> str:

@@ -24,6 +24,7 @@ _DEFINITION = {
     "parameters",
     "utilities",
 }
+_ACROSS, _DOWN = BOX[0] // 2, BOX[1] // 2  # from the centre of a box to its edges
 _FILL = '<interior color="e5f6f7" />'
 _STYLE = {"outline": '<outline color="000080" />', "font": '<font color="000000" name="Arial" size="8" />'}
 _ROOT = {"version": "1.0", "id": "unknown", "numsamples": "10000"}
@@ -130,7 +131,7 @@ class Layout:
     def _opening(self, tag: str, id_: str, note: Annotation, name: str, position: Sequence[float]) -> str:
         if len(position) == 2:
             x, y = round(position[0]), round(position[1])
-            box = f"{x - BOX[0] // 2} {y - BOX[1] // 2} {x + BOX[0] // 2} {y + BOX[1] // 2}"
+            box = f"{x - _ACROSS} {y - _DOWN} {x + _ACROSS} {y + _DOWN}"
         else:
             box = " ".join([str(round(edge)) for edge in position])
         fill = f'<interior color="{note.colour[1:]}" />' if note.colour else _FILL
@@ -156,8 +157,10 @@ class Layout:
         extras = network.extras(note)
         held: dict[str, list[str]] = {key: [] for key in ["", *network.notes.submodels]}
         for i, (id_, name) in nodes.items():
-            opening = self._opening("node", id_, network.note(i), name, positions[i])
-            held.setdefault(network.note(i).submodel, []).append(opening + "      </node>\n")
+            own = network.note(i)
+            held.setdefault(own.submodel, []).append(
+                f"{self._opening('node', id_, own, name, positions[i])}      </node>\n"
+            )
         layout = extras.get("layout", [])
         if plate and not any(source.startswith("<plate") for source in layout):
             corner = [max(position[axis - 2] for position in positions.values()) + 2 * BOX[axis] for axis in (0, 1)]

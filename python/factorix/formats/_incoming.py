@@ -61,6 +61,7 @@ class Incoming:
         network = self._network(unusual)
         model: Any = network
         names = network._names
+        gaps = unusual and {i: node for i, node in unusual.items() if node.zero_rows or node.impossible_rows}
         if unusual and any(node.kind != "chance" for node in unusual.values()):
             from ._diagrams import diagram_of
 
@@ -71,8 +72,8 @@ class Incoming:
         elif unusual and any(node.slice is not None for node in unusual.values()):
             model = self._dynamic(network)
             names = model._slice
-        if unusual and not self._allow_incomplete:
-            self._note_invented_rows(network, unusual)
+        if gaps and not self._allow_incomplete:
+            self._note_invented_rows(network, gaps)
         if draft.doubtful_rows:
             others = f" So were {draft.doubtful_rows - 1} more such rows." if draft.doubtful_rows > 1 else ""
             message = f"{draft.first_doubt}, though it looks like probabilities. It was rescaled to sum to 1.{others}"
@@ -96,7 +97,7 @@ class Incoming:
         # The network's types are those of every node that has none of its own. Many nodes have the same states.
         texts, types = states.copy(), common.get("factorix_types", PLAIN)
         ids, keys, respelt = self.keys.copy(), self.keys, False
-        properties = {i: _own(node.properties) for i, node in unusual.items()}
+        properties = {i: own for i, node in unusual.items() if (own := _own(node.properties))}
         if types != PLAIN:
             states = [restored(tuple(each), (), False, None, types, None) for each in texts]
             keys[:] = typed(ids, types.split()[:1])
@@ -104,7 +105,7 @@ class Incoming:
             if node.slice == 1:
                 states[i] = states[node.first_copy]
                 continue
-            own, values = common | properties[i], node.values
+            own, values = common | properties.get(i, {}), node.values
             types, unnamed = own.get("factorix_types", PLAIN), bool(values) and node.named_by_value
             respelt = respelt or unnamed or "factorix_name" in own or "factorix_states" in own
             try:
@@ -123,7 +124,8 @@ class Incoming:
                 f"{self.draft.where(self.draft.node(twin).declared)}two variables are named {keys[twin]!r}"
             )
         network = BayesianNetwork._wrap(core.annotated(*names.as_text(), True) if respelt else core, names)
-        read_origin(network, common, {i: each for i, each in properties.items() if each})
+        if common or properties:
+            read_origin(network, common, properties)
         return network
 
     def _dynamic(self, network: BayesianNetwork) -> Any:
@@ -157,10 +159,8 @@ class Incoming:
             why = ", and the network is too wide to show that its parents' states cannot occur"
         if reached:
             raise FormatError(self.draft.zero_row_complaint(reached[0], zeros[reached[0]][reached[1]], why))
-        listed = {i: rows for i, node in nodes.items() if (rows := node.zero_rows + node.impossible_rows)}
-        if listed:
-            invented = dict(network._invented) | {i: self._in_model(i, rows) for i, rows in listed.items()}
-            network._invented = list(invented.items())
+        invented = {i: self._in_model(i, node.zero_rows + node.impossible_rows) for i, node in nodes.items()}
+        network._invented = list((dict(network._invented) | invented).items())
 
     def _in_model(self, i: int, rows: list[int]) -> list[int]:
         """Return the numbers of some rows of node i in the model, where a parent's states may be in reverse."""

@@ -231,7 +231,8 @@ class Outgoing:
         """Return an annotation as the text of an element."""
         if not text.isprintable() and NOT_IN_XML.search(text):
             self.lost.append("control characters in annotations, and bytes that were read without their encoding")
-        return xml_escaped(text if text.isprintable() else NOT_IN_XML.sub("\ufffd", text))
+            text = NOT_IN_XML.sub("\ufffd", text)
+        return xml_escaped(text)
 
     def positions(self, order: Iterable[int], parents: Callable[[int], list[int]]) -> dict[int, Sequence[float]]:
         """Return each node's position. One that has none goes in a row below those of its parents."""

@@ -27,6 +27,8 @@ _SLICES = "10"  # how far GeNIe unrolls a new network by default
 def _identifiers(names: list[str]) -> list[str]:
     """Return GeNIe's identifiers, which may have letters of any script."""
     ids = _core.identifiers(names)
+    if ids == names:
+        return ids
     return [name if name.isidentifier() and not name.isascii() else id_ for name, id_ in zip(names, ids, strict=True)]
 
 
@@ -40,12 +42,17 @@ def _in_words(scale: Scale) -> list[str]:
 
 
 @functools.lru_cache(maxsize=64)
-def _state_ids(names: tuple[str, ...], words: tuple[str, ...]) -> tuple[list[str], str]:
+def _state_ids(names: tuple[str, ...], words: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
     """Return the identifiers of some states, made from `words` if there are any, and the way back to the names."""
     ids = _identifiers(list(names))
     if words:
         ids = _core.identifiers([name if name == id_ else word for name, id_, word in zip(names, ids, words)])
-    return ids, renaming(ids, names)
+    return tuple(ids), renaming(ids, names)
+
+
+@functools.lru_cache(maxsize=64)
+def _state_elements(ids: tuple[str, ...], settings: tuple[str, ...]) -> str:
+    return "".join([f'      <state id="{id_}"{own} />\n' for id_, own in zip(ids, settings)])
 
 
 def _proposals(factor: Factor) -> list[Any]:
@@ -126,7 +133,7 @@ class _Writer:
         self.text = _core.NetworkText(core, self.mirrored)
         self.core, self.names, self.states = self.text.graph, self.text.names[: self.count], self.text.states
         self.ids = _identifiers(self.names)
-        self.state_ids: dict[int, list[str]] = {}
+        self.state_ids: dict[int, tuple[str, ...]] = {}
 
     def _first(self, i: int) -> int:
         return i if i < self.count else i - self.width
@@ -165,15 +172,14 @@ class _Writer:
         return "".join([*parts, "</smile>\n"]).encode(errors="replace")
 
     def _node(self, i: int, parents: list[int]) -> str:
-        network, extras, names = self.network, self.network.extras(self.network.note(i)), self.states[i]
+        network, names = self.network, self.states[i]
+        extras = network.extras(network.noted[i]) if i in network.noted else {}
         scale, step = network.scales.get(i), -1 if self.mirrored[i] else 1
         scale = scale if scale and scale.intervals and scale.rises() and step == 1 else None
         ids, true_names = _state_ids(tuple(names), tuple(_in_words(scale)) if scale else ())
         self.state_ids[i] = ids[::step]
-        settings = map(self.layout.attributes, extras["states"]) if "states" in extras else [""] * len(ids)
-        body = "".join([f'      <state id="{id_}"{own} />\n' for id_, own in zip(ids[::step], settings)])
-        if i in network.utilities:
-            body = ""
+        settings = tuple(map(self.layout.attributes, extras["states"])) if "states" in extras else ("",) * len(ids)
+        body = "" if i in network.utilities else _state_elements(self.state_ids[i], settings)
         if scale:
             body += f"      <intervals>{spelt(scale.values, ' ')}</intervals>\n"
         tag, definition = self._definition(i, parents)
@@ -194,11 +200,11 @@ class _Writer:
     def _definition(self, i: int, parents: Sequence[int]) -> tuple[str, str]:
         """Return the kind of a node, and the elements for the parents that it lists and for its numbers."""
         head = self._parents(parents)
-        if self.network.kind(i) == "decision":
-            return "decision", head
         if i in self.network.utilities:
             values = np.flip(self.network.utilities[i], tuple(a for a, j in enumerate(parents) if self.mirrored[j]))
             return "utility", f"{head}      <utilities>{spelt(np.ravel(values).tolist(), ' ')}</utilities>\n"
+        if i in self.network.diagram_nodes:
+            return "decision", head
         if i in self.structured:
             factor = Factor._wrap(self.core.factor(i))
             if (off := _off_states(factor)) is not None and factor.highest_first:
@@ -208,7 +214,7 @@ class _Writer:
         if note is not None and (results := self.network.results(self.text, i, note)) is not None:
             states = " ".join([self.state_ids[self._first(i)][s] for s in results])
             return "deterministic", f"{head}      <resultingstates>{states}</resultingstates>\n"
-        entries = self.text.rows(i).rstrip().replace("\n", " ")
+        entries = self.text.rows(i)[:-1].replace("\n", " ")
         return "cpt", f"{head}      <probabilities>{entries}</probabilities>\n"
 
 

@@ -258,6 +258,8 @@ class BayesianNetwork(FactorGraph):
 def parent_lists(parents: Parents, cpds: Mapping[Any, Any]) -> dict[Hashable, list[Hashable]]:
     """Return the parents of each child, from a mapping or from arcs. A set will do where a table names its axes."""
     given: Any = parents
+    if type(given) is dict and set(map(type, given.values())) <= {list}:  # the usual case
+        return {child: listed.copy() for child, listed in given.items()}
     by_child = is_parent_mapping(given)
     lists: dict[Hashable, list[Hashable]] = {child: [] for child in given} if by_child else {}
     for parent, child in read_arcs(given, "parents", cpds):
@@ -291,7 +293,7 @@ def network_of(
     names = Names(np.arange(len(index)), np.zeros(len(index), dtype=np.int64), list(index), [None] * len(index))
     for name, declared in states.items():
         Family(names, number(name, "has states"), []).suggest(declared_states(declared, f"states of {name!r}"))
-    for name in parents:
+    for name in itertools.filterfalse(index.__contains__, parents):
         number(name, "has parents")
     arcs = {}
     for name, table in cpds.items():

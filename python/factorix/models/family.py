@@ -49,8 +49,12 @@ class Family:
 
     def __init__(self, names: Names, child: int, parents: Sequence[int]) -> None:
         self.names, self.child, self.parents = names, child, parents
-        self.name = names.key(child)
         self.rows = tuple(map(names.counts.item, parents))
+
+    @property
+    def name(self) -> Hashable:
+        """What the child goes by."""
+        return self.names.key(self.child)
 
     @property
     def parent_names(self) -> list[Hashable]:
