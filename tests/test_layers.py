@@ -21,7 +21,7 @@ LAYERS = [
     "results batches clash engines slices inference gradients backprop comparison",
     "models generators",
     "decisions",
-    "formats learning classifiers converters",
+    "formats learning estimator classifiers converters",
     "analysis causes decoding",
     "pictures",
     "cli __main__",
