@@ -107,12 +107,8 @@ FACTORIX_API SolverPtr Engine::prepare(Request& request) const {
 }
 
 FACTORIX_API BeliefsPtr Engine::start_from(const Result& result) const {
-    const Topology &theirs = result.model(), ours = std::atomic_load(&solver_)->model();
-    bool fits = theirs.vars() == ours.vars() && theirs.num_factors() == ours.num_factors();
-    for (Index f = 0; fits && !theirs.same_topology(ours) && f < ours.num_factors(); ++f) {
-        fits = std::equal(ours.scope(f).begin(), ours.scope(f).end(), theirs.scope(f).begin(), theirs.scope(f).end());
-    }
-    if (!fits) throw InvalidInput("start must be a result for a model with the same variables and scopes");
+    if (!result.model().same_scopes(std::atomic_load(&solver_)->model()))
+        throw InvalidInput("start must be a result for a model with the same variables and scopes");
     return result.beliefs();
 }
 

@@ -4,7 +4,8 @@
 //     static MethodInfo info();
 //     S(Model, Options, const Setup&);             // plans; the options are already checked
 //
-// in a header methods/NAME/solver.hpp that ends with `inline void detail::register_NAME(Registry&)`.
+// in a header methods/NAME/solver.hpp that ends with `inline void detail::register_NAME(Registry&)`. A method that only
+// sets up another solver is a plain struct, with `static SolverPtr plan` in place of the constructor.
 #pragma once
 #include <functional>
 #include <memory>
@@ -73,7 +74,11 @@ using Planner = std::function<SolverPtr(const Model&, const Setup&)>;
 
 template <class S>
 [[gnu::noinline]] SolverPtr make_solver(const Model& model, const typename S::Options& options, const Setup& setup) {
-    return std::make_shared<const S>(model, options, setup);
+    if constexpr (std::is_base_of_v<Solver, S>) {
+        return std::make_shared<const S>(model, options, setup);
+    } else {
+        return S::plan(model, options, setup);
+    }
 }
 
 }  // namespace detail

@@ -144,6 +144,12 @@ public:
     /// Whether both are copies of one topology.
     bool same_topology(const Topology& other) const { return data_ == other.data_; }
 
+    /// Whether both have the same variables and the same scopes.
+    bool same_scopes(const Topology& other) const {
+        return same_topology(other) || (vars() == other.vars() && data_->scope_begin == other.data_->scope_begin &&
+                                        data_->scope == other.data_->scope);
+    }
+
 protected:
     void annotate(std::shared_ptr<const Names> names, bool network) {
         names_ = std::move(names);

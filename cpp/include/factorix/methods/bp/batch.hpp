@@ -1,7 +1,7 @@
 // Many cases at once: a tile of rows rides in the vector lanes, and threads take tiles. A tile whose numbers leave the
 // range is redone row by row.
 #pragma once
-#include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -11,14 +11,13 @@ namespace factorix::detail::bp {
 
 /// Rows of a batch, solved in the first lanes of `run`.
 struct Tile {
-    const AnyRun& run;
+    const Run& run;
     Span<const std::size_t> rows;
     bool hurried;  ///< The batch is behind its deadline, so only what is essential should be done.
 };
 
-template <class T>
-void enter_cases(Run<T>& run, std::size_t lanes, const Cases& cases, Span<const std::size_t> rows) {
-    const Model& model = run.plan().model;
+inline void enter_cases(Run& run, std::size_t lanes, const Cases& cases, Span<const std::size_t> rows) {
+    const Model& model = run.model();
     // Spare lanes repeat the last row, so that they take no more sweeps than it does.
     const auto row = [&](std::size_t lane) { return rows[std::min(lane, rows.size() - 1)]; };
     for (const Cases::Column& column : cases.columns) {
@@ -51,9 +50,9 @@ inline bool suits_lanes(const MessagePlan& plan, std::size_t rows) {
 /// has the deadline of the call, of which `request` may have only a part.
 /// Under a deadline each tile gets an equal share of the time that is left, so that hard rows starve no others. Those
 /// that use it up are solved and finished again, for as long as they can be given much more.
-template <class Finish>
-RunInfo each_tile(const Propagator& propagator, const Cases& cases, std::vector<std::size_t> rows,
-                  const Request& request, const Progress& whole, bool maximise, const Finish& finish) {
+inline RunInfo each_tile(const Propagator& propagator, const Cases& cases, std::vector<std::size_t> rows,
+                         const Request& request, const Progress& whole, bool maximise,
+                         const std::function<void(const Tile&)>& finish) {
     const std::size_t threads = thread_count(propagator.plan().options.threads);
     const Progress quiet = request.progress.quiet();
     const double work = request.work / static_cast<double>(rows.size());
@@ -63,12 +62,12 @@ RunInfo each_tile(const Propagator& propagator, const Cases& cases, std::vector<
     };
     std::vector<Overrun> overruns(threads);  // what tiles took beyond their shares, which later shares must allow for
     std::vector<std::uint8_t> converged(cases.rows, 1), late(cases.rows, 0);
-    const auto solve = [&](const auto& layout, std::size_t lanes, Span<const std::size_t> tile, double seconds,
+    const auto solve = [&](const LayoutPtr& stored, std::size_t lanes, Span<const std::size_t> tile, double seconds,
                            std::size_t worker) {
         const double started = Progress::now(), count = static_cast<double>(tile.size());
         Overrun& overrun = overruns[worker];
         seconds = std::max(seconds - count * overrun.seconds / std::max(overrun.rows, 1.0), 0.0);
-        Run run(layout, lanes, maximise);
+        Run run(stored, lanes, maximise);
         enter_cases(run, lanes, cases, tile);
         RunInfo info;
         // A forest needs its two passes and no more, so only the batch's own deadline cuts it short.
@@ -83,9 +82,9 @@ RunInfo each_tile(const Propagator& propagator, const Cases& cases, std::vector<
         sweeps[worker] = std::max(sweeps[worker], info.iterations);
         return true;
     };
-    bool every_row_answered = false;
-    const auto solve_rows = [&](const auto& layout) {
-        const std::size_t lanes = lane_count<typename std::decay_t<decltype(*layout)>::Number>();
+    const LayoutPtr layout = propagator.first_layout(false, maximise, whole);
+    const std::size_t lanes = lane_count(layout->type);
+    const auto solve_rows = [&](bool every_row_answered) {
         const std::size_t sharers = rows.size() * layout->num_messages * lanes > least_shared_work ? threads : 1;
         const auto solve_tile = [&](std::size_t begin, std::size_t end, std::size_t worker) {
             request.progress.report("rows", static_cast<double>(begin), static_cast<double>(rows.size()));
@@ -97,18 +96,18 @@ RunInfo each_tile(const Propagator& propagator, const Cases& cases, std::vector<
             };
             if (solve(layout, lanes, {&rows[begin], end - begin}, seconds_for(begin, end - begin), worker)) return;
             for (std::size_t k = begin; k < end; ++k) {
-                propagator.first_that_works(true, maximise, whole, [&](const auto& wider) {
-                    return solve(wider, 1, {&rows[k], 1}, seconds_for(k, 1), worker);
-                });
+                LayoutPtr single = propagator.first_layout(true, maximise, whole);
+                while (!solve(single, 1, {&rows[k], 1}, seconds_for(k, 1), worker))
+                    single = propagator.wider_layout(*single, whole);
             }
         };
         parallel_ranges(rows.size(), lanes, sharers, solve_tile, request.progress);
-        return true;
     };
     const auto seconds_a_row = [&] { return quiet.seconds_left() / static_cast<double>(rows.size()); };
-    for (double before = -infinity; !rows.empty() && seconds_a_row() > 2 * before; every_row_answered = true) {
+    for (double before = -infinity; !rows.empty() && seconds_a_row() > 2 * before;) {
+        const bool again = before >= 0;
         before = std::max(seconds_a_row(), 0.0);
-        propagator.first_that_works(false, maximise, whole, solve_rows);
+        solve_rows(again);
         rows.erase(std::remove_if(rows.begin(), rows.end(), [&](std::size_t row) { return late[row] == 0; }),
                    rows.end());
     }

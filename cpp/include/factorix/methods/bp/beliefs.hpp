@@ -1,6 +1,5 @@
 // The answer of a message-passing run. It keeps the messages, for log Z, factor beliefs and warm starts.
 #pragma once
-#include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -12,28 +11,28 @@ namespace factorix::detail::bp {
 class MessageBeliefs : public Beliefs {
 public:
     /// `likelihood` is that of the soft evidence at the likeliest states.
-    MessageBeliefs(std::unique_ptr<const AnyRun> run, bool maximised, Wide likelihood)
+    MessageBeliefs(Run run, bool maximised, Wide likelihood)
         : run_(std::move(run)), maximised_(maximised), likelihood_(likelihood) {}
 
-    const AnyRun& run() const { return *run_; }
+    const Run& run() const { return run_; }
 
     std::optional<double> log_z(const Progress& /*progress*/) const override {
         if (maximised_) return std::nullopt;
-        std::call_once(summed_, [&] { z_ = run_->partition(run_->plan().options.threads)[0] * likelihood_; });
+        std::call_once(summed_, [&] { z_ = run_.partition(run_.plan().options.threads)[0] * likelihood_; });
         if (z_.is_zero()) throw ImpossibleEvidence();
         return z_.log();
     }
 
     /// b_I is proportional to f_I^(1/c_I) prod_j n_jI.
     bool factor_belief(Index f, double* out, const Progress& /*progress*/) const override {
-        const Model& model = run_->plan().model;
+        const Model& model = run_.model();
         const Span<const Index> scope = model.scope(f);
         if (scope.empty()) *out = 1;
         if (scope.size() == 1) std::copy_n(&marginals[model.state_offset(scope[0])], model.states(scope[0]), out);
         if (scope.size() < 2 || small_belief(f, out)) return true;
 
         WideFactor local;
-        local.read(*run_, 0, f);
+        local.read(run_, 0, f);
         const std::vector<Var> axes = model.vars_at(scope);
         std::vector<Wide> belief(table_size(axes));
         const Wide* cavity = local.n.data();
@@ -46,8 +45,7 @@ public:
         std::vector<Wide> entries;
         wide_table(model, f, entries);
         Wide total;
-        for (std::size_t k = 0; k < belief.size(); ++k)
-            total += belief[k] *= entries[k].pow(1 / run_->plan().weight(f));
+        for (std::size_t k = 0; k < belief.size(); ++k) total += belief[k] *= entries[k].pow(1 / run_.plan().weight(f));
         if (total.is_zero()) throw ImpossibleEvidence();
         for (const Wide value : belief) *out++ = static_cast<double>(value / total);
         return true;
@@ -55,7 +53,7 @@ public:
 
     /// From the first factor that holds all of `vars`, unless its table would be large and is not stored.
     bool joint(Span<const Index> vars, double* out, const Progress& progress) const override {
-        const Model& model = run_->plan().model;
+        const Model& model = run_.model();
         for (const Index f : model.factors_of(vars[0])) {
             const Span<const Index> scope = model.scope(f);
             std::vector<std::size_t> strides(scope.size(), 0);
@@ -94,18 +92,18 @@ private:
     bool small_belief(Index f, double* out) const {
         constexpr std::size_t most_states = 16;  // so at most 8 cavities differ from 1, and products stay in range
         constexpr double least_cavity = 1e-30, least_total = 1e-200;
-        const Model& model = run_->plan().model;
+        const Model& model = run_.model();
         std::size_t states = 0;
         for (const Index i : model.scope(f)) states += model.states(i);
-        if (states > most_states || model.kind(f) != TableKind::dense || run_->plan().weight(f) != 1) return false;
+        if (states > most_states || model.kind(f) != TableKind::dense || run_.plan().weight(f) != 1) return false;
         Wide inverse[most_states], belief[most_states];
-        run_->inverse_messages(0, f, inverse);
+        run_.inverse_messages(0, f, inverse);
         const Wide* next = inverse;
         std::size_t size = 1;
         out[0] = 1;
         for (const Index i : model.scope(f)) {
             const State count = model.states(i);
-            run_->belief(0, i, belief);
+            run_.belief(0, i, belief);
             for (State s = 0; s < count; ++s) belief[s] *= *next++;
             const Wide top = *std::max_element(belief, belief + count);
             for (State s = count; s-- > 0;) {
@@ -123,7 +121,7 @@ private:
         return true;
     }
 
-    std::unique_ptr<const AnyRun> run_;
+    Run run_;
     bool maximised_;
     Wide likelihood_;
     mutable std::once_flag summed_;

@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <factorix/methods/bp/numbers.hpp>
 #include <factorix/methods/bp/shape.hpp>
 #include <factorix/support/lanes.hpp>
 #include <factorix/support/range_guard.hpp>
@@ -24,8 +25,7 @@ using Real = std::conditional_t<std::is_same_v<T, Wide>, double, T>;
 
 /// Odds are kept for tables whose entries are within this factor of the first. To such a table, any odds above
 /// `certain_odds` are the same as infinite ones.
-template <class T>
-inline constexpr T most_table_ratio = sizeof(T) == sizeof(float) ? 0x1p8 : 0x1p32;
+constexpr double most_table_ratio(NumberType type) { return type == NumberType::float32 ? 0x1p8 : 0x1p32; }
 template <class T>
 inline constexpr T certain_odds = sizeof(T) == sizeof(float) ? 0x1p58 : 0x1p190;
 
@@ -46,18 +46,18 @@ struct Group {
     std::size_t first_factor = 0, first_end = 0, first_number = 0, first_message = 0, first_weight = 0;
 };
 
-template <class T>
+/// Each untyped array holds numbers of the kernel's own type T, but the weights, which are `Real<T>`.
 struct Pass {
-    const Index* ends = nullptr;  ///< By pack, axis and lane: where the variable's belief starts.
-    const T* tables = nullptr;    ///< By pack, entry and lane.
-    const Real<T>* weights = nullptr;
-    T* messages = nullptr;  ///< By pack, axis, state and lane.
-    const T* read = nullptr;
-    T* write = nullptr;  ///< The beliefs to change: those that are read, but for the parallel schedule.
-    T* scratch = nullptr;
+    const Index* ends = nullptr;   ///< By pack, axis and lane: where the variable's belief starts.
+    const void* tables = nullptr;  ///< By pack, entry and lane.
+    const void* weights = nullptr;
+    void* messages = nullptr;  ///< By pack, axis, state and lane.
+    const void* read = nullptr;
+    void* write = nullptr;  ///< The beliefs to change: those that are read, but for the parallel schedule.
+    void* scratch = nullptr;
     /// In a batch the lanes hold this many cases, groups have one lane, and `changes` gathers each case's largest.
     std::size_t cases = 1;
-    T* changes = nullptr;
+    void* changes = nullptr;
     double damping = 0;
     bool maximise = false;
     bool reversed = false;
@@ -66,11 +66,10 @@ struct Pass {
     bool is_plain(const Group& group) const { return !group.weighted && damping == 0 && read == write; }
 };
 
-template <class T>
 struct Kernels {
-    double (*update)(const Pass<T>&, const Group&, std::size_t begin, std::size_t end);
-    void (*absorb)(const Pass<T>&, const Group&);
-    void (*multiply_terms)(const Pass<T>&, const Group&, Wide* product);
+    double (*update)(const Pass&, const Group&, std::size_t begin, std::size_t end);
+    void (*absorb)(const Pass&, const Group&);
+    void (*multiply_terms)(const Pass&, const Group&, Wide* product);
 };
 
 }  // namespace factorix::detail::bp
@@ -86,21 +85,16 @@ struct Kernels {
 
 namespace factorix::detail::bp {
 
-template <class T>
-Index lane_count() {
-    if constexpr (std::is_same_v<T, Wide>) {
-        return 1;
-    } else {
-        return static_cast<Index>(FACTORIX_DISPATCH(lanes<T>));
-    }
+inline Index lane_count(NumberType type) {
+    return type == NumberType::wide ? 1 : static_cast<Index>(FACTORIX_DISPATCH(lanes<char>) / bytes_of(type));
 }
 
-template <class T>
-const Kernels<T>& kernels(bool vectors) {
-    if constexpr (!std::is_same_v<T, Wide>) {
-        if (vectors) return FACTORIX_DISPATCH(bp_kernels::vector_kernels<T>);
-    }
-    return baseline::bp_kernels::kernels_for<T, T>;
+inline const Kernels& kernels(NumberType type, bool vectors) {
+    using baseline::bp_kernels::kernels_for;
+    if (type == NumberType::wide) return kernels_for<Wide, Wide>;
+    if (type == NumberType::float32)
+        return vectors ? FACTORIX_DISPATCH(bp_kernels::vector_kernels<float>) : kernels_for<float, float>;
+    return vectors ? FACTORIX_DISPATCH(bp_kernels::vector_kernels<double>) : kernels_for<double, double>;
 }
 
 }  // namespace factorix::detail::bp

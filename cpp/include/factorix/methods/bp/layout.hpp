@@ -12,48 +12,25 @@
 
 namespace factorix::detail::bp {
 
-/// Converts, and returns whether the value kept its digits.
-template <class T>
-bool narrow(Wide value, T& out) {
-    if constexpr (std::is_same_v<T, Wide>) {
-        out = value;
-        return true;
-    } else {
-        const auto nearest = static_cast<double>(value);
-        const bool fits = nearest >= std::numeric_limits<T>::min() && nearest <= std::numeric_limits<T>::max();
-        out = fits ? static_cast<T>(nearest) : 0;
-        return fits || value.is_zero();
-    }
-}
-
-template <class T>
 class Layout : public Wiring {
 public:
-    using Number = T;
-
-    Layout(std::shared_ptr<const MessagePlan> source, MessagePacking how, const Progress& progress)
-        : Wiring(std::move(source), how, lane_count<T>(), progress) {
+    Layout(std::shared_ptr<const MessagePlan> source, NumberType number_type, MessagePacking how,
+           const Progress& progress)
+        : Wiring(std::move(source), how, lane_count(number_type), progress), type(number_type) {
         const std::size_t values = num_numbers + num_messages + 3 * belief_offset(plan->model.num_vars());
-        const std::size_t bytes = values * sizeof(T) + num_ends * sizeof(Index) + largest_table * sizeof(Wide);
+        const std::size_t bytes = values * bytes_of(type) + num_ends * sizeof(Index) + largest_table * sizeof(Wide);
         plan->options.memory_limit.require(static_cast<double>(bytes), "message passing");
         in_range = store_priors(progress) && store_factors(progress);
         if (in_range) return;
         ends = Buffer<Index>();
-        tables = Buffer<T>();
-        priors = Buffer<T>();
+        tables = priors = Numbers(type);
     }
 
-    /// Writes the belief of variable i, up to scale. `beliefs` has `stride` values from one state to the next.
-    void read_belief(const T* beliefs, std::size_t stride, Index i, Wide* out) const {
-        const T* belief = beliefs + belief_offset(i) * stride;
-        if constexpr (!std::is_same_v<T, Wide>) {
-            if (packing.ratios) {
-                out[0] = std::isinf(*belief) ? 0 : 1;
-                out[1] = std::isinf(*belief) ? 1 : *belief;
-                return;
-            }
-        }
-        for (State s = 0; s < plan->model.states(i); ++s) out[s] = belief[s * stride];
+    /// State s of variable i, up to scale, in one lane of `beliefs`, which holds so many cases.
+    Wide read_belief(const Numbers& beliefs, std::size_t lane, std::size_t cases, Index i, State s) const {
+        if (!packing.ratios) return beliefs.wide((belief_offset(i) + s) * cases + lane);
+        const double odds = beliefs.real(i * cases + lane);
+        return std::isinf(odds) ? s : s == 0 ? 1 : odds;
     }
 
     /// What the odds that are stored for the messages of factor f must be multiplied by, to give the true ones.
@@ -63,32 +40,25 @@ public:
         return {Wide(split.fields[0]).pow(1 / plan->weight(f)), Wide(split.fields[1]).pow(1 / plan->weight(f))};
     }
 
-    /// The prior of a state, as `read_belief` would give it.
-    Wide prior(Index i, State s) const {
-        if (!packing.ratios) return priors[belief_offset(i) + s];
-        if (std::isinf(static_cast<double>(priors[i]))) return s;
-        return s == 0 ? Wide(1) : priors[i];
-    }
+    Wide prior(Index i, State s) const { return read_belief(priors, 0, 1, i, s); }
 
-    /// Sets the belief of variable i from `values`, which are not all zero. Returns false if T cannot hold it.
-    bool write_belief(T* beliefs, std::size_t stride, Index i, const Wide* values) const {
-        T* belief = beliefs + belief_offset(i) * stride;
-        if constexpr (!std::is_same_v<T, Wide>) {
-            if (packing.ratios) {
-                *belief = std::numeric_limits<T>::infinity();
-                return values[0].is_zero() || narrow(values[1] / values[0], *belief);
-            }
+    /// Sets the belief of variable i from `values`, which are not all zero. Returns false if the type cannot hold it.
+    bool write_belief(Numbers& beliefs, std::size_t lane, std::size_t cases, Index i, const Wide* values) const {
+        const std::size_t first = belief_offset(i) * cases + lane;
+        if (packing.ratios) {
+            beliefs.set(first, infinity);
+            return values[0].is_zero() || beliefs.narrow(first, values[1] / values[0]);
         }
         const State count = plan->model.states(i);
         const Wide total = std::accumulate(values, values + count, Wide());
         bool fits = true;
-        for (State s = 0; s < count; ++s) fits = narrow(values[s] / total, belief[s * stride]) && fits;
+        for (State s = 0; s < count; ++s) fits = beliefs.narrow(first + s * cases, values[s] / total) && fits;
         return fits;
     }
 
+    NumberType type;
     Buffer<Index> ends;
-    Buffer<T> tables, priors;
-    Buffer<Real<T>> weights;
+    Numbers tables{type}, priors{type}, weights{std::min(type, NumberType::float64)};
     /// What the priors and the tables were divided by, in all. Either is zero if nothing is possible.
     Wide prior_scale = 1, table_scale = 1;
     bool in_range = false;  ///< If not, the layout is empty, and a wider one is needed.
@@ -117,7 +87,7 @@ private:
                 const Wide total = std::accumulate(prior, prior + model.states(i), Wide());
                 product *= packing.ratios ? prior[prior[0].is_zero() ? 1 : 0] : total;
                 if (total.is_zero()) prior[0] = 1;  // the scale of zero is what tells
-                if (!write_belief(priors.data(), 1, i, prior)) fits = false;
+                if (!write_belief(priors, 0, 1, i, prior)) fits = false;
             }
             scales[begin / grain] = product;
         };
@@ -135,9 +105,7 @@ private:
         for (const Family& family : families_) {
             if (family.table == no_index) continue;
             Wide& own = shared_scales[&family.shape] = 1;
-            if (!store_table(family.example, family.shape, &tables[family.first_number], 1, own, scratch_numbers)) {
-                return false;
-            }
+            if (!store_table(family.example, family.shape, family.first_number, 1, own, scratch_numbers)) return false;
         }
         std::atomic<bool> fits{true};
         const auto store = [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
@@ -157,11 +125,11 @@ private:
 
     bool is_bounded_below(const Group& group) const {
         const Form form = group.shape->form;
-        if (!std::is_same_v<T, double> || form == Form::ratio || form == Form::sparse || form == Form::noisy_max)
+        if (type != NumberType::float64 || form == Form::ratio || form == Form::sparse || form == Form::noisy_max)
             return false;
-        const T* first = &tables[group.first_number];
+        const auto* first = static_cast<const double*>(tables.at(group.first_number));
         const std::size_t count = group.shape->entries * (group.shared ? 1 : group.packs * group.lanes);
-        return std::all_of(first, first + count, [](T entry) { return static_cast<double>(entry) >= least_bounded; });
+        return std::all_of(first, first + count, [](double entry) { return entry >= least_bounded; });
     }
 
     bool store_group(const Group& group, Wide& product) {
@@ -176,56 +144,56 @@ private:
                 const Span<const Index> scope = plan->model.scope(f);
                 for (std::size_t j = 0; j < scope.size(); ++j)
                     end[j * lanes] = static_cast<Index>(belief_offset(scope[j]));
-                if (group.weighted) weights[group.first_weight + slot] = static_cast<Real<T>>(plan->weight(f));
+                if (group.weighted) weights.set(group.first_weight + slot, plan->weight(f));
                 if (group.shared) continue;
-                T* table = tables.data() + group.first_number + pack * shape.entries * lanes + lane;
-                if (!store_table(f, shape, table, lanes, slot < group.count ? live : spare, numbers)) return false;
+                const std::size_t first = group.first_number + pack * shape.entries * lanes + lane;
+                if (!store_table(f, shape, first, lanes, slot < group.count ? live : spare, numbers)) return false;
             }
         }
         product = live;
         return true;
     }
 
-    /// Writes factor f's numbers `stride` apart, and multiplies `product` by their scale.
-    bool store_table(Index f, const Shape& shape, T* out, std::size_t stride, Wide& product,
-                     std::vector<Wide>& numbers) const {
+    /// Writes factor f's numbers `stride` apart from `first`, and multiplies `product` by their scale.
+    bool store_table(Index f, const Shape& shape, std::size_t first, std::size_t stride, Wide& product,
+                     std::vector<Wide>& numbers) {
         const Model& model = plan->model;
-        if constexpr (!std::is_same_v<T, Wide>) {
-            const double low = packing.ratios ? 1 / most_table_ratio<T> : std::numeric_limits<T>::min();
-            const double high = packing.ratios ? most_table_ratio<T> : 2;
-            if (splits()) {
-                const FieldSplit split(model, f);
-                const double weight = plan->weight(f);
-                const double coupling = weight == 1 ? split.coupling : std::pow(split.coupling, 1 / weight);
-                if (coupling < low || coupling > high) return false;
-                *out = static_cast<T>(coupling);
-                product *= split.scale;
-                return true;
-            }
-            if (model.kind(f) == TableKind::dense && plan->weight(f) == 1) {  // the usual case, without Wide
-                const Span<const double> table = model.table(f);
-                const double top = packing.ratios ? table[0] : *std::max_element(table.begin(), table.end());
-                const double* entry = table.end() - shape.entries;
-                const double reciprocal = 1 / top;
-                bool fits = std::isnormal(reciprocal);
-                for (std::size_t k = 0; fits && k < shape.entries; ++k) {
-                    const double value = entry[k] * reciprocal;
-                    fits = (value >= low && value <= high) || (entry[k] == 0 && !packing.ratios);
-                    out[k * stride] = static_cast<T>(fits ? value : 0);
-                }
-                if (fits) {
-                    product *= top;
-                    return true;
-                }
-            }
+        const double weight = plan->weight(f), most = most_table_ratio(type);
+        if (splits()) {
+            const FieldSplit split(model, f);
+            const double coupling = weight == 1 ? split.coupling : std::pow(split.coupling, 1 / weight);
+            if (coupling * most < 1 || coupling > most) return false;
+            tables.set(first, coupling);
+            product *= split.scale;
+            return true;
         }
-        const Wide own = scaled_numbers(model, f, shape, plan->weight(f), numbers);
+        if (model.kind(f) == TableKind::dense && weight == 1 && store_plainly(f, shape, first, stride, product))
+            return true;
+        const Wide own = scaled_numbers(model, f, shape, weight, numbers);
         product *= own;
         for (std::size_t k = 0; k < shape.entries; ++k) {
-            if (!narrow(numbers[k], out[k * stride])) return false;
-            const Wide most = most_table_ratio<Real<T>>;
+            if (!tables.narrow(first + k * stride, numbers[k])) return false;
             if (packing.ratios && (own.is_zero() || numbers[k] > most || numbers[k] * most < 1)) return false;
         }
+        return true;
+    }
+
+    /// The same for the usual table, which needs no Wide arithmetic. Returns false if this one does.
+    bool store_plainly(Index f, const Shape& shape, std::size_t first, std::size_t stride, Wide& product) {
+        const Span<const double> table = plan->model.table(f);
+        const double top = packing.ratios ? table[0] : *std::max_element(table.begin(), table.end()), scale = 1 / top;
+        const double high = most_table_ratio(type), low = packing.ratios ? 1 / high : tables.least();
+        const double* entries = table.end() - shape.entries;
+        const auto store = [&, count = shape.entries, zeros = !packing.ratios](auto* out) {
+            for (std::size_t k = 0; k < count; ++k) {
+                const double value = entries[k] * scale;
+                if (!((value >= low && value <= high) || (entries[k] == 0 && zeros))) return false;
+                out[k * stride] = static_cast<std::remove_pointer_t<decltype(out)>>(value);
+            }
+            return true;
+        };
+        if (!std::isnormal(scale) || !tables.from(first, store)) return false;
+        product *= top;
         return true;
     }
 };

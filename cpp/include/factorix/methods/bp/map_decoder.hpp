@@ -17,8 +17,8 @@ namespace factorix::detail::bp {
 
 class MapDecoder {
 public:
-    MapDecoder(const AnyRun& run, std::size_t lane, const Request& request)
-        : run_(run), model_(run.plan().model), lane_(lane), request_(request) {}
+    MapDecoder(const Run& run, std::size_t lane, const Request& request)
+        : run_(run), model_(run.model()), lane_(lane), request_(request) {}
 
     /// Reads max-product beliefs. Unless `in_doubt`, the assignment is possible. If `hurried`, a run that has not
     /// converged gives its likeliest states wherever those are possible.
@@ -164,7 +164,7 @@ private:
         return all;
     }
 
-    const AnyRun& run_;
+    const Run& run_;
     const Model& model_;
     std::size_t lane_;
     const Request& request_;

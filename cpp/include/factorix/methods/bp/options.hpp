@@ -60,9 +60,9 @@ struct TrwbpOptions : FbpOptions {
 };
 
 namespace detail {
-class BpSolver;
-class FbpSolver;
-class TrwbpSolver;
+struct BpSolver;
+struct FbpSolver;
+struct TrwbpSolver;
 }  // namespace detail
 
 using Bp = EngineOf<detail::BpSolver, BpOptions>;

@@ -6,9 +6,6 @@ using bp::Group;
 using bp::Pass;
 using bp::Real;
 
-template <class V, class T>
-inline constexpr bool is_scalar = std::is_same_v<V, T>;
-
 /// V itself, but a double for a Wide.
 template <class V>
 FACTORIX_INLINE auto real(V value) {
@@ -38,11 +35,13 @@ __attribute__((noinline)) V raised(V base, R exponent) {
 /// Where the packs of a group find their variables, messages and tables.
 template <class V, class T>
 struct View {
-    FACTORIX_INLINE View(const Pass<T>& pass, const Group& group)
+    FACTORIX_INLINE View(const Pass& pass, const Group& group)
         : ends(pass.ends + group.first_end),
-          messages(reinterpret_cast<V*>(pass.messages + group.first_message * pass.cases)),
-          tables(pass.tables + group.first_number),
-          weights(group.weighted ? pass.weights + group.first_weight : nullptr),
+          read(static_cast<const T*>(pass.read)),
+          write(static_cast<T*>(pass.write)),
+          messages(reinterpret_cast<V*>(static_cast<T*>(pass.messages) + group.first_message * pass.cases)),
+          tables(static_cast<const T*>(pass.tables) + group.first_number),
+          weights(group.weighted ? static_cast<const Real<T>*>(pass.weights) + group.first_weight : nullptr),
           width(group.lanes),
           table_step(group.shared ? 0 : group.shape->entries * group.lanes),
           interleaved(!is_scalar<V, T> && group.lanes > 1 && !group.shared) {}
@@ -56,13 +55,13 @@ struct View {
         }
     }
 
-    FACTORIX_INLINE void set(T* beliefs, const Index* at, std::size_t s, V value) const {
+    FACTORIX_INLINE void set(const Index* at, std::size_t s, V value) const {
         if constexpr (is_scalar<V, T>) {
-            beliefs[*at + s] = value;
+            write[*at + s] = value;
         } else if (width == 1) {
-            store(beliefs + (*at + s) * lanes<T>, value);
+            store(write + (*at + s) * lanes<T>, value);
         } else {
-            scatter(beliefs + s, at, value);
+            scatter(write + s, at, value);
         }
     }
 
@@ -82,6 +81,8 @@ struct View {
     }
 
     const Index* ends;
+    const T* read;
+    T* write;
     V* messages;
     const T* tables;
     const Real<T>* weights;
@@ -104,34 +105,35 @@ FACTORIX_INLINE void normalise(V* values, State count) {
     for (State s = 0; s < count; ++s) values[s] = values[s] * scale;
 }
 
-/// K is the size of a square matrix, or 0 for any shape.
+/// Both messages of a K by K matrix.
 template <State K, bool Max, class V, class E>
-FACTORIX_INLINE void send_as(const Shape& shape, const E* table, const V* n, V* out, V* work) {
-    if constexpr (K == 0) {
-        factor_messages<Max>(shape, table, n, out, work);
-    } else {
+FACTORIX_INLINE void square_messages(const E* table, const V* n, V* out) {
 #pragma GCC unroll 4
-        for (State s = 0; s < K; ++s) {
-            out[s] = table[s] * n[K];
-            out[K + s] = table[s * K] * n[0];
+    for (State s = 0; s < K; ++s) {
+        out[s] = table[s] * n[K];
+        out[K + s] = table[s * K] * n[0];
 #pragma GCC unroll 4
-            for (State t = 1; t < K; ++t) {
-                out[s] = plus<Max>(out[s], table[t * K + s] * n[K + t]);
-                out[K + s] = plus<Max>(out[K + s], table[s * K + t] * n[t]);
-            }
+        for (State t = 1; t < K; ++t) {
+            out[s] = plus<Max>(out[s], table[t * K + s] * n[K + t]);
+            out[K + s] = plus<Max>(out[K + s], table[s * K + t] * n[t]);
         }
     }
 }
 
+/// K is the size of a square matrix, or 0 for any shape.
 template <State K, class V, class T>
 FACTORIX_INLINE void send(const View<V, T>& view, const Shape& shape, bool maximise, std::size_t pack, const V* n,
                           V* out, V* work) {
     const T* table = view.tables + pack * view.table_step;
-    if (view.interleaved) {
+    if constexpr (K == 0) {
+        const Entries<V, T> entries{table, view.interleaved};
+        maximise ? factor_messages<true>(shape, entries, n, out, work)
+                 : factor_messages<false>(shape, entries, n, out, work);
+    } else if (view.interleaved) {
         const V* packed = reinterpret_cast<const V*>(table);
-        maximise ? send_as<K, true>(shape, packed, n, out, work) : send_as<K, false>(shape, packed, n, out, work);
+        maximise ? square_messages<K, true>(packed, n, out) : square_messages<K, false>(packed, n, out);
     } else {
-        maximise ? send_as<K, true>(shape, table, n, out, work) : send_as<K, false>(shape, table, n, out, work);
+        maximise ? square_messages<K, true>(table, n, out) : square_messages<K, false>(table, n, out);
     }
 }
 

@@ -1,20 +1,21 @@
 // Runs a plan in the narrowest number type that holds its numbers. Layouts are made when first needed, and kept.
 #pragma once
-#include <array>
+#include <cassert>
 #include <memory>
 #include <mutex>
 #include <string>
-#include <tuple>
 
 #include <factorix/methods/bp/map_decoder.hpp>
 
 namespace factorix::detail::bp {
 
+using LayoutPtr = std::shared_ptr<const Layout>;
+
 class Propagator {
 public:
     Propagator(std::string name, std::shared_ptr<const MessagePlan> plan, const Progress& progress)
         : name_(std::move(name)), plan_(std::move(plan)) {
-        first_that_works(true, false, progress, [](const auto& /*layout*/) { return true; });
+        first_layout(true, false, progress);
     }
 
     const std::string& name() const { return name_; }
@@ -26,12 +27,10 @@ public:
     }
 
     std::shared_ptr<MessageBeliefs> beliefs(const Request& request, bool maximise) const {
-        std::shared_ptr<MessageBeliefs> answer;
-        first_that_works(true, maximise, request.progress, [&](const auto& layout) {
-            answer = try_run(layout, request, maximise);
-            return answer != nullptr;
-        });
-        return answer;
+        for (LayoutPtr layout = first_layout(true, maximise, request.progress);;
+             layout = wider_layout(*layout, request.progress)) {
+            if (std::shared_ptr<MessageBeliefs> answer = try_run(layout, request, maximise)) return answer;
+        }
     }
 
     /// A most probable assignment; see map_decoder.hpp.
@@ -60,57 +59,60 @@ public:
         return request;
     }
 
-    /// Calls `attempt(layout)` with ever wider layouts until it returns true. Wide ones cannot fail.
-    template <class Attempt>
-    void first_that_works(bool vectors, bool maximise, const Progress& progress, const Attempt& attempt) const {
-        const MessagePacking packing{plan_->binary_pairwise, vectors, maximise && plan_->has_noisy_max};
-        const auto works_in = [&](auto zero) {
-            using T = decltype(zero);
-            auto chosen = layout<T>(packing, progress);
-            if (!chosen->in_range && packing.ratios) chosen = layout<T>({false, vectors, packing.maximise}, progress);
-            return chosen->in_range && attempt(chosen);
-        };
-        if ((plan_->options.dtype == Precision::float32 && works_in(0.0F)) || works_in(0.0)) return;
-        attempt(layout<Wide>({false, false, packing.maximise}, progress));
+    /// The narrowest layout that holds the tables. With `vectors`, it has a factor in each lane.
+    LayoutPtr first_layout(bool vectors, bool maximise, const Progress& progress) const {
+        return layout_from(asked_type(), {false, vectors, maximise && plan_->has_noisy_max}, progress);
     }
 
-    static const AnyRun* start_of(const Request& request) {
+    /// The next to try, after a run that left the range of `narrow`. None leaves that of Wide numbers.
+    LayoutPtr wider_layout(const Layout& narrow, const Progress& progress) const {
+        return layout_from(wider(narrow.type), narrow.packing, progress);
+    }
+
+    static const Run* start_of(const Request& request) {
         const auto* earlier = dynamic_cast<const MessageBeliefs*>(request.start.get());
         return earlier != nullptr ? &earlier->run() : nullptr;
     }
 
 private:
-    template <class T>
-    using Layouts = std::array<std::shared_ptr<const Layout<T>>, 8>;
-
-    template <class T>
-    std::shared_ptr<const Layout<T>> layout(MessagePacking packing, const Progress& progress) const {
-        auto& kept = std::get<Layouts<T>>(layouts_)[packing.ratios + 2 * packing.vectors + 4 * packing.maximise];
-        const std::lock_guard lock(mutex_);
-        if (!kept) kept = std::make_shared<const Layout<T>>(plan_, packing, progress);
-        return kept;
+    NumberType asked_type() const {
+        return plan_->options.dtype == Precision::float32 ? NumberType::float32 : NumberType::float64;
     }
 
-    /// Null if the numbers left the range of T.
-    template <class T>
-    std::shared_ptr<MessageBeliefs> try_run(const std::shared_ptr<const Layout<T>>& layout, const Request& request,
-                                            bool maximise) const {
+    static NumberType wider(NumberType type) {
+        assert(type != NumberType::wide);
+        return type == NumberType::float32 ? NumberType::float64 : NumberType::wide;
+    }
+
+    LayoutPtr layout_from(NumberType type, MessagePacking packing, const Progress& progress) const {
+        packing.vectors = packing.vectors && type != NumberType::wide;
+        for (const bool ratios : {plan_->binary_pairwise && type != NumberType::wide, false}) {
+            const std::lock_guard lock(mutex_);
+            LayoutPtr& kept =
+                layouts_[static_cast<std::size_t>(type)][ratios + 2 * packing.vectors + 4 * packing.maximise];
+            packing.ratios = ratios;
+            if (!kept) kept = std::make_shared<const Layout>(plan_, type, packing, progress);
+            if (kept->in_range) return kept;
+        }
+        return layout_from(wider(type), packing, progress);
+    }
+
+    /// Null if the numbers left the range of the layout's type.
+    std::shared_ptr<MessageBeliefs> try_run(const LayoutPtr& layout, const Request& request, bool maximise) const {
         const Model& model = plan_->model;
-        auto run = std::make_unique<Run<T>>(layout, 1, maximise);
-        for (const auto& [i, state] : request.findings.observed) run->observe(0, i, state);
-        for (const auto& [i, weights] : request.findings.likelihoods) run->weigh(0, i, weights.data());
+        Run run(layout, 1, maximise);
+        for (const auto& [i, state] : request.findings.observed) run.observe(0, i, state);
+        for (const auto& [i, weights] : request.findings.likelihoods) run.weigh(0, i, weights.data());
         RunInfo info = fresh_info(maximise);
-        if (!run->solve(start_of(request), plan_->options.threads, request.progress, request.work, info))
-            return nullptr;
-        if (run->refuted(0)) throw ImpossibleEvidence();
-        const std::size_t asked = plan_->options.dtype == Precision::float32 ? sizeof(float) : sizeof(double);
-        if (sizeof(T) > asked) info.diagnostics.emplace_back("widened", 1);
+        if (!run.solve(start_of(request), plan_->options.threads, request.progress, request.work, info)) return nullptr;
+        if (run.refuted(0)) throw ImpossibleEvidence();
+        if (layout->type != asked_type()) info.diagnostics.emplace_back("widened", 1);
 
         Buffer<double> marginals(model.total_states());
         const std::size_t row = 0;
-        for (Index i = 0; i < model.num_vars(); ++i) run->marginal(i, {&row, 1}, &marginals[model.state_offset(i)], 1);
+        for (Index i = 0; i < model.num_vars(); ++i) run.marginal(i, {&row, 1}, &marginals[model.state_offset(i)], 1);
         Wide likelihood = 1;
-        for (const auto& [i, weights] : request.findings.likelihoods) likelihood *= weights[run->likeliest(0, i).first];
+        for (const auto& [i, weights] : request.findings.likelihoods) likelihood *= weights[run.likeliest(0, i).first];
         auto answer = std::make_shared<MessageBeliefs>(std::move(run), maximise, likelihood);
         answer->info = std::move(info);
         answer->marginals = std::move(marginals);
@@ -120,7 +122,7 @@ private:
     std::string name_;
     std::shared_ptr<const MessagePlan> plan_;
     mutable std::mutex mutex_;
-    mutable std::tuple<Layouts<float>, Layouts<double>, Layouts<Wide>> layouts_;
+    mutable LayoutPtr layouts_[3][8];  // by number type, and by the three choices of a packing
 };
 
 }  // namespace factorix::detail::bp

@@ -104,22 +104,26 @@ private:
     Propagator propagator_;
 };
 
+inline SolverPtr weighted_solver(const char* name, const Model& model, const BpOptions& options, Weighting weighting,
+                                 const Progress& progress) {
+    return std::make_shared<const WeightedSolver>(name, model, options, std::move(weighting), progress);
+}
+
 }  // namespace bp
 
-class BpSolver : public bp::WeightedSolver {
-public:
+struct BpSolver {
     using Options = BpOptions;
 
     static MethodInfo info() {
         return {"bp", "Belief propagation; exact on a forest.", bp::abilities, "", bp::respellings()};
     }
 
-    BpSolver(const Model& model, const Options& options, const Setup& setup)
-        : WeightedSolver("bp", model, options, {}, bp::planning(setup, options)) {}
+    static SolverPtr plan(const Model& model, const Options& options, const Setup& setup) {
+        return bp::weighted_solver("bp", model, options, {}, bp::planning(setup, options));
+    }
 };
 
-class FbpSolver : public bp::WeightedSolver {
-public:
+struct FbpSolver {
     using Options = FbpOptions;
 
     static MethodInfo info() {
@@ -127,15 +131,13 @@ public:
                 bp::respellings()};
     }
 
-    FbpSolver(const Model& model, const Options& options, const Setup& setup)
-        : WeightedSolver("fbp", model, options, bp::given_weights(model, options.weights),
-                         bp::planning(setup, options)) {}
+    static SolverPtr plan(const Model& model, const Options& options, const Setup& setup) {
+        return bp::weighted_solver("fbp", model, options, bp::given_weights(model, options.weights),
+                                   bp::planning(setup, options));
+    }
 };
 
-/// It stands in front of the solver proper, because a large noisy-MAX factor on a loop has to be broken up first: the
-/// powers of such a factor have no structure.
-class TrwbpSolver : public Solver {
-public:
+struct TrwbpSolver {
     using Options = TrwbpOptions;
 
     static MethodInfo info() {
@@ -145,23 +147,7 @@ public:
                 std::move(respellings)};
     }
 
-    TrwbpSolver(const Model& model, const Options& options, const Setup& setup)
-        : Solver(model, options), inner_(plan(model, options, setup)) {}
-
-    BeliefsPtr marginals(const Request& request) const override { return inner_->marginals(request); }
-    BeliefsPtr max_marginals(const Request& request) const override { return inner_->max_marginals(request); }
-    std::optional<Optimum> most_probable(const Request& request) const override {
-        return inner_->most_probable(request);
-    }
-    std::optional<BatchBeliefs> batch_marginals(const Cases& cases, const Request& request) const override {
-        return inner_->batch_marginals(cases, request);
-    }
-    std::optional<BatchOptima> batch_most_probable(const Cases& cases, const Request& request) const override {
-        return inner_->batch_most_probable(cases, request);
-    }
-    SolverPtr with_tables(const Model& model) const override { return inner_->with_tables(model); }
-
-private:
+    /// A large noisy-MAX factor on a loop has to be broken up first: the powers of such a factor have no structure.
     static SolverPtr plan(const Model& model, const Options& options, const Setup& setup) {
         if (!options.weights.empty() && options.trees > 0U) {
             throw InvalidInput("give option 'weights' or option 'trees', not both");
@@ -176,10 +162,8 @@ private:
             const auto planner = [options](const Model& dense, const Setup& now) { return plan(dense, options, now); };
             return plan_lowering(model, takes_logs, planner, setup);
         }
-        return std::make_shared<const bp::WeightedSolver>("trwbp", model, options, std::move(weighting), progress);
+        return bp::weighted_solver("trwbp", model, options, std::move(weighting), progress);
     }
-
-    SolverPtr inner_;
 };
 
 inline void register_bp(Registry& registry) {

@@ -10,62 +10,56 @@
 
 namespace factorix::detail::bp {
 
-template <class T>
 class Sweeper {
 public:
     /// `pass` gives the messages, the beliefs, the number of cases and the semiring.
-    Sweeper(const Layout<T>& layout, Pass<T> pass, std::size_t threads, const Progress& progress)
+    Sweeper(const Layout& layout, Pass pass, std::size_t threads, const Progress& progress)
         : layout_(layout),
           options_(layout.plan->options),
           progress_(progress),
           pass_(pass),
-          by_lanes_{&kernels<T>(pass.cases > 1), &kernels<T>(true)},
+          by_lanes_{&kernels(layout.type, pass.cases > 1), &kernels(layout.type, true)},
           threads_(layout.has_large_stage ? thread_count(threads) : 1),
-          scratch_each_((layout.scratch * lane_count<T>() / cache_line + 1) * cache_line),
-          scratch_(scratch_each_ * threads_) {
+          scratch_each_((layout.scratch * lane_count(layout.type) / cache_line + 1) * cache_line),
+          scratch_(layout.type, scratch_each_ * threads_),
+          changes_(layout.type, pass.cases > 1 ? pass.cases : 0) {
         pass_.ends = layout.ends.data();
-        pass_.tables = layout.tables.data();
-        pass_.weights = layout.weights.data();
-        pass_.scratch = scratch_.data();
+        pass_.tables = layout.tables.at(0);
+        pass_.weights = layout.weights.at(0);
+        pass_.scratch = scratch_.at(0);
     }
 
     /// The change at or below which a run has converged. Rounding alone moves beliefs by a few units in the last place.
-    double tolerance() const {
-        return options_.tol == 0 ? 0 : std::max<double>(options_.tol, 8 * std::numeric_limits<Real<T>>::epsilon());
-    }
+    double tolerance() const { return options_.tol == 0 ? 0 : std::max(options_.tol, 8 * scratch_.epsilon()); }
 
-    /// Turns a kernel's change into that of an undamped update.
-    double undamped(double change) const { return layout_.packing.ratios ? change : change / (1 - options_.damping); }
+    /// Whether the last sweep, in a batch, showed that the case in this lane has converged.
+    bool settled(std::size_t lane) const {
+        const bool complete = done_ > 0 && !cut_short_ && options_.schedule != Schedule::residual;
+        return complete && undamped(changes_.real(lane)) <= tolerance();
+    }
 
     /// Multiplies the beliefs by the messages of the core, for a warm start.
     void absorb() {
-        for (const Phase& phase : layout_.core) {
-            each_group(phase, [&](const Pass<T>& pass, const Group& group, std::size_t /*index*/) {
-                kernel(group).absorb(pass, group);
-                return 0.0;
-            });
-        }
+        for (const Phase& phase : layout_.core) each_group(phase, Task::absorb);
     }
 
     /// The sweeps that `max_iter` and about so many steps for each case allow; the steps always allow one.
     std::size_t sweeps_within(double work) const {
-        constexpr double cost_seconds = std::is_same_v<T, Wide> ? 5e-9 : 0.5e-9;  // see `Shape::cost`
+        const double cost_seconds = layout_.type == NumberType::wide ? 5e-9 : 0.5e-9;  // see `Shape::cost`
         const double sweeps = 1 + work * step_seconds / (cost_seconds * (layout_.sweep_cost + 1));
         return sweeps < static_cast<double>(options_.max_iter) ? static_cast<std::size_t>(sweeps) : options_.max_iter;
     }
 
-    /// Whether the deadline broke off a pass.
-    bool cut_short() const { return cut_short_; }
-
-    /// Runs to convergence or to a limit. Returns false if the numbers left the range of T.
+    /// Runs to convergence or to a limit. Returns false if the numbers left the range of their type.
     bool run(std::size_t most_sweeps, RunInfo& info) {
         if (info.iterations >= most_sweeps) return in_range();
         pass_.reversed = false;
         update(layout_.tree);
         pass_.damping = options_.damping;
         pass_.floored = true;
+        if (pass_.cases > 1) pass_.changes = changes_.at(0);
         while (in_range() && info.iterations < most_sweeps) {
-            if (pass_.changes != nullptr) std::fill_n(pass_.changes, pass_.cases, T{});
+            changes_.fill(0);
             const auto [change, complete] = sweep();
             info.residuals.push_back(undamped(change));
             info.converged = complete && info.residuals.back() <= tolerance();
@@ -82,15 +76,11 @@ public:
         return in_range();
     }
 
-    /// Multiplies each case's `product` by the factors' part of Z. Returns false if that left the range of T.
+    /// Multiplies each case's `product` by the factors' part of Z. Returns false if that left the range of their type.
     bool multiply_terms(Wide* product) {
-        std::vector<Wide> parts(layout_.groups.size() * pass_.cases, Wide(1));
-        const Phase all{0, layout_.groups.size(), true};
-        each_group(all, [&](const Pass<T>& pass, const Group& group, std::size_t index) {
-            kernel(group).multiply_terms(pass, group, &parts[index * pass.cases]);
-            return 0.0;
-        });
-        for (std::size_t k = 0; k < parts.size(); ++k) product[k % pass_.cases] *= parts[k];
+        terms_.assign(layout_.groups.size() * pass_.cases, Wide(1));
+        each_group({0, layout_.groups.size(), true}, Task::multiply_terms);
+        for (std::size_t k = 0; k < terms_.size(); ++k) product[k % pass_.cases] *= terms_[k];
         return in_range();
     }
 
@@ -103,11 +93,25 @@ private:
         bool complete = true;
     };
 
-    const Kernels<T>& kernel(const Group& group) const { return *by_lanes_[group.lanes > 1 ? 1 : 0]; }
+    enum class Task : std::uint8_t { update, absorb, multiply_terms };
 
-    bool in_range() const { return !left_range_ || std::is_same_v<T, Wide>; }
+    const Kernels& kernel(const Group& group) const { return *by_lanes_[group.lanes > 1 ? 1 : 0]; }
 
-    /// Runs kernels, and notes whether they left the range of T.
+    /// Returns the largest change of an update.
+    double perform(Task task, const Pass& pass, std::size_t index) {
+        const Group& group = layout_.groups[index];
+        if (task == Task::update) return kernel(group).update(pass, group, 0, group.packs);
+        if (task == Task::absorb) kernel(group).absorb(pass, group);
+        if (task == Task::multiply_terms) kernel(group).multiply_terms(pass, group, &terms_[index * pass.cases]);
+        return 0;
+    }
+
+    /// Turns a kernel's change into that of an undamped update.
+    double undamped(double change) const { return layout_.packing.ratios ? change : change / (1 - options_.damping); }
+
+    bool in_range() const { return !left_range_ || layout_.type == NumberType::wide; }
+
+    /// Runs kernels, and notes whether they left the range of their type.
     template <class Work>
     void watched(const Work& work) {
         if (watch_range(work)) left_range_ = true;
@@ -134,18 +138,17 @@ private:
 
     static std::size_t work_of(const Group& group) { return group.shape->entries + group.shape->states; }
 
-    /// Returns the largest value of `visit(pass, group, its index)`.
-    template <class Visit>
-    double each_group(const Phase& phase, const Visit& visit) {
+    /// Returns the largest change.
+    double each_group(const Phase& phase, Task task) {
         const std::size_t count = phase.end - phase.begin;
-        if (phase.independent && threads_ > 1) return share_groups(phase, visit);
+        if (phase.independent && threads_ > 1) return share_groups(phase, task);
         double largest = 0;
         watched([&] {
             for (std::size_t k = 0; k < count; ++k) {
                 const std::size_t index = pass_.reversed ? phase.end - 1 - k : phase.begin + k;
                 const Group& group = layout_.groups[index];
                 if (!has_time(group.count * work_of(group), unpolled_)) return;
-                largest = std::max(largest, visit(pass_, group, index));
+                largest = std::max(largest, perform(task, pass_, index));
             }
         });
         return largest;
@@ -153,8 +156,7 @@ private:
 
     /// A thread starts with the same share of the groups in every sweep, which its cache may still hold, and then
     /// helps the others.
-    template <class Visit>
-    double share_groups(const Phase& phase, const Visit& visit) {
+    double share_groups(const Phase& phase, Task task) {
         struct alignas(cache_line) Share {
             std::atomic<std::size_t> taken{0};
             double largest = 0;
@@ -164,8 +166,8 @@ private:
             return phase.begin + (phase.end - phase.begin) * share / threads_;
         };
         const auto work = [&](std::size_t worker) {
-            Pass<T> pass = pass_;
-            pass.scratch += worker * scratch_each_;
+            Pass pass = pass_;
+            pass.scratch = scratch_.at(worker * scratch_each_);
             double largest = shares[worker].largest;
             std::size_t unpolled = worker == 0 ? unpolled_ : 0;
             for (std::size_t k = 0; k < threads_; ++k) {
@@ -173,7 +175,7 @@ private:
                 for (std::size_t index = 0; (index = start(share) + shares[share].taken++) < end;) {
                     const Group& group = layout_.groups[index];
                     if (!has_time(group.count * work_of(group), unpolled)) break;
-                    largest = std::max(largest, visit(pass, group, index));
+                    largest = std::max(largest, perform(task, pass, index));
                 }
             }
             shares[worker].largest = largest;
@@ -187,12 +189,9 @@ private:
     }
 
     double update(const std::vector<Phase>& phases) {
-        const auto visit = [&](const Pass<T>& pass, const Group& group, std::size_t /*index*/) {
-            return kernel(group).update(pass, group, 0, group.packs);
-        };
         double change = 0;
         for (std::size_t k = 0; k < phases.size(); ++k) {
-            change = std::max(change, each_group(phases[pass_.reversed ? phases.size() - 1 - k : k], visit));
+            change = std::max(change, each_group(phases[pass_.reversed ? phases.size() - 1 - k : k], Task::update));
         }
         return change;
     }
@@ -211,9 +210,9 @@ private:
     }
 
     Sweep parallel_sweep() {
+        if (layout_.core.empty()) return {};
         previous_.resize(layout_.priors.size() * pass_.cases);
-        std::copy_n(pass_.write, previous_.size(), previous_.data());
-        pass_.read = previous_.data();
+        pass_.read = std::memcpy(previous_.at(0), pass_.write, previous_.size() * bytes_of(layout_.type));
         const double change = update(layout_.core);
         pass_.read = pass_.write;
         return {change};
@@ -254,13 +253,14 @@ private:
         return done;
     }
 
-    const Layout<T>& layout_;
+    const Layout& layout_;
     const BpOptions& options_;
     const Progress& progress_;
-    Pass<T> pass_;
-    const Kernels<T>* by_lanes_[2];
+    Pass pass_;
+    const Kernels* by_lanes_[2];
     std::size_t threads_, scratch_each_, unpolled_ = 0, done_ = 0;
-    Buffer<T> scratch_, previous_;
+    Numbers scratch_, changes_, previous_{layout_.type};
+    std::vector<Wide> terms_;  // by group and case
     std::atomic<bool> left_range_{false}, cut_short_{false};
     Random random_{options_.seed};
     std::vector<FactorPlace> shuffled_;

@@ -19,10 +19,10 @@ __attribute__((noinline)) void multiply_in(const View<V, T>& view, const Group& 
 }
 
 template <class V, class T>
-FACTORIX_INLINE V ratio_term(const View<V, T>& view, const T* beliefs, std::size_t pack) {
+FACTORIX_INLINE V ratio_term(const View<V, T>& view, std::size_t pack) {
     V n[2][2];
     for (std::size_t j = 0; j < 2; ++j) {
-        const V odds = view.get(beliefs, view.ends + (2 * pack + j) * view.width, 0);
+        const V odds = view.get(view.read, view.ends + (2 * pack + j) * view.width, 0);
         const V message = view.messages[2 * pack + j], capped = smaller(odds, V{} + bp::certain_odds<T>);
         const V scale = (odds > 1 ? one<V>() : 1 / message) / (1 + capped);
         n[j][0] = message * scale;
@@ -34,15 +34,15 @@ FACTORIX_INLINE V ratio_term(const View<V, T>& view, const T* beliefs, std::size
 
 /// Multiplies in the factors' part of Z: for each, (Z_I prod_j m_j(x*_j))^c, where x* is the first likeliest state.
 template <class V, class T>
-void multiply_terms(const Pass<T>& pass, const Group& group, Wide* product) {
+void multiply_terms(const Pass& pass, const Group& group, Wide* product) {
     const View<V, T> view(pass, group);
     const Shape& shape = *group.shape;
-    V* const n = reinterpret_cast<V*>(pass.scratch);
+    V* const n = static_cast<V*>(pass.scratch);
     V* const out = n + shape.states;
     for (std::size_t pack = 0; pack < group.packs; ++pack) {
         if constexpr (!std::is_same_v<T, Wide>) {
             if (shape.form == Form::ratio) {
-                multiply_in(view, group, pack, ratio_term(view, pass.read, pack), product);
+                multiply_in(view, group, pack, ratio_term(view, pack), product);
                 continue;
             }
         }
@@ -50,7 +50,7 @@ void multiply_terms(const Pass<T>& pass, const Group& group, Wide* product) {
         for (std::size_t j = 0, first = 0; j < shape.arity(); first += shape.sizes[j++]) {
             V best{}, inverse_at_best{};
             for (State s = 0; s < shape.sizes[j]; ++s) {
-                const V belief = view.get(pass.read, view.ends + (pack * shape.arity() + j) * view.width, s);
+                const V belief = view.get(view.read, view.ends + (pack * shape.arity() + j) * view.width, s);
                 inverse_at_best = belief > best ? inverse[first + s] : inverse_at_best;
                 best = larger(belief, best);
                 n[first + s] = belief * inverse[first + s];

@@ -1,42 +1,12 @@
-// A finished run seen apart from its number type, and one of its factors in Wide numbers, for work that is done once.
+// One factor of a run in Wide numbers, for work that is done once.
 #pragma once
 #include <numeric>
 #include <utility>
 #include <vector>
 
-#include <factorix/methods/bp/wiring.hpp>
+#include <factorix/methods/bp/run_state.hpp>
 
 namespace factorix::detail::bp {
-
-class AnyRun {
-public:
-    AnyRun() = default;
-    AnyRun(const AnyRun&) = delete;
-    AnyRun& operator=(const AnyRun&) = delete;
-    virtual ~AnyRun() = default;
-
-    virtual const Wiring& wiring() const = 0;
-    const MessagePlan& plan() const { return *wiring().plan; }
-
-    /// Writes the belief of variable i, up to scale.
-    virtual void belief(std::size_t lane, Index i, Wide* out) const = 0;
-    /// Writes the reciprocals of the messages of factor f, which has two or more variables, end to end.
-    virtual void inverse_messages(std::size_t lane, Index f, Wide* out) const = 0;
-    /// The estimate of Z for each case, but for its likelihoods, which count at `likeliest`.
-    virtual std::vector<Wide> partition(std::size_t threads) const = 0;
-    /// The first likeliest state of variable i, and its probability.
-    virtual std::pair<State, double> likeliest(std::size_t lane, Index i) const = 0;
-    /// Writes the probabilities of variable i's states, `stride` apart, for each of the first cases, from
-    /// `out` plus its entry in `rows`.
-    virtual void marginal(Index i, Span<const std::size_t> rows, double* out, std::size_t stride) const = 0;
-
-    /// Whether the case is known to be impossible.
-    bool refuted(std::size_t lane) const { return ((refuted_ >> lane) & 1U) != 0; }
-    bool converged(std::size_t lane) const { return ((converged_ >> lane) & 1U) != 0; }
-
-protected:
-    unsigned refuted_ = 0, converged_ = 0;  ///< A bit for each case.
-};
 
 /// Each list has a run of values for each variable of the factor, end to end.
 class WideFactor {
@@ -46,7 +16,7 @@ public:
     std::vector<Wide> out;      ///< The messages that it would send now.
 
     /// Sets `n` and `inverse` for factor f.
-    void read(const AnyRun& run, std::size_t lane, Index f) {
+    void read(const RunState& run, std::size_t lane, Index f) {
         const Model& model = run.plan().model;
         std::size_t states = 0;
         for (const Index i : model.scope(f)) states += model.states(i);
@@ -63,12 +33,13 @@ public:
         shape_.describe(plan.model, f, form_of(plan.model, f, plan.weight(f), Max));
         const Wide scale = scaled_numbers(plan.model, f, shape_, plan.weight(f), numbers_);
         work_.resize(shape_.workspace());
-        baseline::bp_kernels::factor_messages<Max>(shape_, numbers_.data(), n.data(), out.data(), work_.data());
+        baseline::bp_kernels::factor_messages<Max, Wide, Wide>(shape_, {numbers_.data()}, n.data(), out.data(),
+                                                               work_.data());
         return scale;
     }
 
     /// Factor f's part of Z, as in run.hpp, for a case that is possible.
-    Wide term(const AnyRun& run, std::size_t lane, Index f, bool stationary) {
+    Wide term(const RunState& run, std::size_t lane, Index f, bool stationary) {
         const Model& model = run.plan().model;
         read(run, lane, f);
         const Wide scale = send<false>(run.plan(), f);
@@ -84,7 +55,7 @@ public:
     }
 
     /// How far the belief of factor f is from agreeing with those of its variables.
-    double disagreement(const AnyRun& run, std::size_t lane, Index f, bool maximise) {
+    double disagreement(const RunState& run, std::size_t lane, Index f, bool maximise) {
         read(run, lane, f);
         maximise ? send<true>(run.plan(), f) : send<false>(run.plan(), f);
         double largest = 0;
