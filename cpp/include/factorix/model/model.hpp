@@ -49,6 +49,13 @@ public:
     /// The number that stands for a weight of zero in table t.
     double zero_of_table(Index t) const { return detail::traits(table_kind(t)).in_logs ? -infinity : 0; }
 
+    /// False only if factor f is sure to have no entry of zero. Linear in its numbers.
+    bool may_have_zero(Index f) const {
+        const detail::Zeros zeros = detail::traits(kind(f)).zeros;
+        if (zeros != detail::Zeros::listed) return zeros == detail::Zeros::implied;
+        return std::find(table(f).begin(), table(f).end(), zero_of_table(table_id(f))) != table(f).end();
+    }
+
     /// Writes the logarithm of every entry of factor f, of any kind, along `scope(f)`.
     void log_table(Index f, double* out) const {
         detail::expand_log_table(kind(f), table(f), has_entries(f) ? std::vector<Var>() : vars_at(scope(f)), out);

@@ -38,6 +38,13 @@ enum class TableKind : std::uint8_t {
 
 namespace detail {
 
+/// Where a kind's zero entries come from.
+enum class Zeros : std::uint8_t {
+    none,
+    listed,   ///< Only from a number that is zero, or whose logarithm is minus infinity.
+    implied,  ///< From the kind itself, whatever its numbers.
+};
+
 struct KindTraits {
     const char* name;
     TableKind plain;   ///< The kind with this layout whose numbers are not logarithms.
@@ -45,24 +52,27 @@ struct KindTraits {
     bool in_logs;
     bool any_arity;  ///< Otherwise it has two variables.
     bool by_gap;     ///< Whether an entry depends only on |a - b|.
+    Zeros zeros;
 };
 
 // clang-format off
 inline constexpr KindTraits kind_traits[] = {
-    // name                 plain                           logged                          in_logs any_arity by_gap
-    {"dense",               TableKind::dense,               TableKind::log_dense,           false,  true,     false},
-    {"potts",               TableKind::potts,               TableKind::log_potts,           false,  false,    true},
-    {"truncated_linear",    TableKind::truncated_linear,    TableKind::truncated_linear,    false,  false,    true},
-    {"truncated_quadratic", TableKind::truncated_quadratic, TableKind::truncated_quadratic, false,  false,    true},
-    {"parity",              TableKind::parity,              TableKind::log_parity,          false,  true,     false},
-    {"noisy_max",           TableKind::noisy_max,           TableKind::noisy_max,           false,  true,     false},
-    {"sparse",              TableKind::sparse,              TableKind::log_sparse,          false,  true,     false},
-    {"noisy_min",           TableKind::noisy_min,           TableKind::noisy_min,           false,  true,     false},
-    {"log_dense",           TableKind::dense,               TableKind::log_dense,           true,   true,     false},
-    {"log_potts",           TableKind::potts,               TableKind::log_potts,           true,   false,    true},
-    {"log_parity",          TableKind::parity,              TableKind::log_parity,          true,   true,     false},
-    {"log_sparse",          TableKind::sparse,              TableKind::log_sparse,          true,   true,     false},
-    {"clause",              TableKind::clause,              TableKind::clause,              false,  true,     false},
+    // name, plain and logged                                                 in_logs any_arity by_gap zeros
+    {"dense", TableKind::dense, TableKind::log_dense,                         false,  true,     false, Zeros::listed},
+    {"potts", TableKind::potts, TableKind::log_potts,                         false,  false,    true,  Zeros::listed},
+    {"truncated_linear", TableKind::truncated_linear, TableKind::truncated_linear,
+                                                                              false,  false,    true,  Zeros::none},
+    {"truncated_quadratic", TableKind::truncated_quadratic, TableKind::truncated_quadratic,
+                                                                              false,  false,    true,  Zeros::none},
+    {"parity", TableKind::parity, TableKind::log_parity,                      false,  true,     false, Zeros::listed},
+    {"noisy_max", TableKind::noisy_max, TableKind::noisy_max,                 false,  true,     false, Zeros::listed},
+    {"sparse", TableKind::sparse, TableKind::log_sparse,                      false,  true,     false, Zeros::implied},
+    {"noisy_min", TableKind::noisy_min, TableKind::noisy_min,                 false,  true,     false, Zeros::listed},
+    {"log_dense", TableKind::dense, TableKind::log_dense,                     true,   true,     false, Zeros::listed},
+    {"log_potts", TableKind::potts, TableKind::log_potts,                     true,   false,    true,  Zeros::listed},
+    {"log_parity", TableKind::parity, TableKind::log_parity,                  true,   true,     false, Zeros::listed},
+    {"log_sparse", TableKind::sparse, TableKind::log_sparse,                  true,   true,     false, Zeros::implied},
+    {"clause", TableKind::clause, TableKind::clause,                          false,  true,     false, Zeros::implied},
 };
 // clang-format on
 inline constexpr std::size_t num_kinds = std::size(kind_traits);
