@@ -78,15 +78,19 @@ inline py::array_t<double> table_view(double* entries, Span<const Var> axes, Spa
     return {shape, strides, entries, keeping(std::move(owner))};
 }
 
-/// Returns `work(progress)`, run without the GIL. Ctrl-C stops it, and `listener(stage, done, total)` hears how far it
-/// is, unless it is None.
-template <class Work>
-auto released(const py::object& listener, const Work& work) {
-    const Progress progress([&listener](const Progress::Status& status) {
+/// Ctrl-C stops a run with this handle, and `listener(stage, done, total)` hears how far it is, unless it is None.
+[[gnu::noinline]] inline Progress heard_by(const py::object& listener) {
+    return Progress([&listener](const Progress::Status& status) {
         const py::gil_scoped_acquire gil;
         if (PyErr_CheckSignals() != 0) throw py::error_already_set();
         if (!listener.is_none()) listener(status.stage, status.done, status.total);
     });
+}
+
+/// Returns `work(progress)`, run without the GIL.
+template <class Work>
+auto released(const py::object& listener, const Work& work) {
+    const Progress progress = heard_by(listener);
     const py::gil_scoped_release unlocked;
     return work(progress);
 }

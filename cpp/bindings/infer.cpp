@@ -17,13 +17,27 @@ Engine plan(const FactorGraph& graph, const std::string& method, const Options& 
     return {graph, registry(), spec, setup};
 }
 
-/// Binds `ask(engine, request)`.
+/// What answers a question: an engine, or a (graph, method, options) to plan for this question alone.
+using Recipe = std::tuple<const FactorGraph*, std::string, Options>;
+using Answerer = std::variant<Recipe, const Engine*>;
+
+/// Returns `ask(engine, request)`.
 template <class Ask>
-auto question(Ask ask) {
-    return [ask](const Engine& engine, Observed observed, Likelihoods likelihoods, Query query, const Start& start,
+auto answer(const Answerer& answerer, Findings findings, const py::object& listener, const Ask& ask) {
+    return released(listener, [&](const Progress& progress) {
+        std::optional<Engine> own;
+        if (const Recipe* recipe = std::get_if<Recipe>(&answerer))
+            own = plan(*std::get<0>(*recipe), std::get<1>(*recipe), std::get<2>(*recipe), {nullptr, progress, true});
+        return ask(own ? *own : *std::get<const Engine*>(answerer), detail::request_for(std::move(findings), progress));
+    });
+}
+
+template <class Answer>
+auto question(Answer (Engine::*ask)(Request) const) {
+    return [ask](const Answerer& answerer, Observed observed, Likelihoods likelihoods, Query query, const Start& start,
                  const py::object& listener) {
-        return released(listener, [&](const Progress& progress) {
-            Request request = detail::request_for({std::move(observed), std::move(likelihoods)}, progress);
+        Findings findings{std::move(observed), std::move(likelihoods)};
+        return answer(answerer, std::move(findings), listener, [&](const Engine& engine, Request request) {
             request.query = std::move(query);
             if (const auto* x = std::get_if<Assignment>(&start)) request.initial = *x;
             if (const auto* earlier = std::get_if<const Result*>(&start)) request.start = engine.start_from(**earlier);
@@ -38,9 +52,7 @@ auto batch_question(Batch (Engine::*ask)(const Cases&, Request) const) {
     return [ask](const Engine& engine, const HeldCases& held, const Query& query, double spent,
                  const py::object& listener) {
         return released(listener, [&](const Progress& progress) {
-            Request request = detail::request_for({}, progress);
-            const double limit = engine.prepare(request)->common().time_limit;
-            request.progress = request.progress.within(limit - spent);
+            Request request = detail::request_for({}, progress.within(engine.time_limit() - spent));
             request.query = query;
             return (engine.*ask)(held.cases, request);
         });
@@ -58,6 +70,25 @@ auto reading(Return (*read)(const Self&, const Progress&, Arguments...)) {
 template <class T, class Owner>
 py::array_t<T> rows_of(const std::shared_ptr<Owner>& owner, const T* first, std::size_t lines) {
     return py::array_t<T>({lines, owner->rows}, first, keeping(owner));
+}
+
+Span<const double> all_marginals(const Result& result) {
+    if (result.beliefs()->known.empty()) return result.marginals();
+    return released(py::none(), [&](const Progress& progress) { return result.marginals(progress); });
+}
+
+/// A row for each variable, filled up with zeros.
+py::array_t<double> padded_marginals(const Result& result) {
+    const double* next = all_marginals(result).data();
+    State most = 0;
+    for (const Var var : result.model().vars()) most = std::max(most, var.states);
+    py::array_t<double> rows({std::size_t{result.model().num_vars()}, std::size_t{most}});
+    double* out = rows.mutable_data();
+    for (const Var var : result.model().vars()) {
+        out = std::fill_n(std::copy_n(next, var.states, out), most - var.states, 0.0);
+        next += var.states;
+    }
+    return rows;
 }
 
 void bind_results(py::module_& module) {
@@ -83,11 +114,8 @@ void bind_results(py::module_& module) {
                  return std::pair(bounds.lower, bounds.upper);
              }))
         .def("samples", [](const Result& r) { return copy_to_array<State>(r.beliefs()->samples); })
-        .def("marginals",
-             [](const Result& r) {
-                 if (r.beliefs()->known.empty()) return copy_to_array(r.marginals());
-                 return copy_to_array(released(py::none(), [&](P progress) { return r.marginals(progress); }));
-             })
+        .def("marginals", [](const Result& r) { return copy_to_array(all_marginals(r)); })
+        .def("padded_marginals", padded_marginals)
         .def("marginal", reading(+[](const Result& r, P progress, const std::vector<Index>& vars) {
                  return r.marginal(r.model().vars_at(vars), progress);
              }))
@@ -184,13 +212,6 @@ void bind_infer(py::module_& module) {
         .def("most_probable", question(&Engine::optimum))
         .def("infer_batch", batch_question<BatchBeliefs>(&Engine::infer_batch))
         .def("most_probable_batch", batch_question<BatchOptima>(&Engine::most_probable_batch))
-        .def("top",
-             [](const Engine& engine, std::size_t count, const Observed& observed, const Likelihoods& likelihoods,
-                const py::object& listener) {
-                 return released(listener, [&](const Progress& progress) {
-                     return engine.optima(count, detail::request_for({observed, likelihoods}, progress));
-                 });
-             })
         .def("cost", [](const Engine& engine, const Observed& observed) {
             const std::optional<Cost> cost = released(py::none(), [&](const Progress& progress) {
                 Request request = detail::request_for({observed, {}}, progress);
@@ -198,6 +219,13 @@ void bind_infer(py::module_& module) {
             });
             return cost ? std::optional(std::tuple(cost->operations, cost->bytes, cost->width)) : std::nullopt;
         });
+    module.def("infer", question(&Engine::marginals));
+    module.def("most_probable", question(&Engine::optimum));
+    module.def("top", [](const Answerer& answerer, const Observed& observed, const Likelihoods& likelihoods,
+                         std::size_t count, const py::object& listener) {
+        return answer(answerer, {observed, likelihoods}, listener,
+                      [&](const Engine& engine, Request request) { return engine.optima(count, std::move(request)); });
+    });
     module.attr("step_seconds") = detail::step_seconds;
 }
 

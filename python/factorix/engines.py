@@ -75,8 +75,9 @@ class Engine:
             raise InvalidType(f"expected a model such as a FactorGraph, not {type(model).__name__}")
         self._model, self._names, self._progress = model, model._names, progress
         self._recipe = method, options
-        planning = model._core, method, settings(method, options, self._names) if options else (), self._once
-        self._core = watched(progress, _core.Engine, *planning)
+        planning = model._core, method, settings(method, options, self._names) if options else ()
+        # For one question the core plans and answers in one call, and so can plan for the evidence.
+        self._core: Any = planning if self._once else watched(progress, _core.Engine, *planning, False)
 
     @property
     def model(self) -> FactorGraph:
@@ -86,7 +87,7 @@ class Engine:
     @property
     def method(self) -> str:
         """The method's name."""
-        return self._core.method
+        return str(self._core.method)
 
     def infer(
         self,
@@ -116,7 +117,7 @@ class Engine:
         """
         if start is not None and not isinstance(start, Result):
             raise InvalidType(f"start must be a Result, not {type(start).__name__}")
-        core = self._ask(self._core.infer, evidence, likelihood, query, start)
+        core = self._ask(_core.infer, evidence, likelihood, query, start)
         result = Result(core, self._model)
         if not core.converged():
             result._warn(2 + self._once)
@@ -135,7 +136,7 @@ class Engine:
         `start` may also be an assignment for a search to improve on: a `MapResult`, a mapping from each unobserved
         variable to its state, or an array of state numbers. The other parameters are those of `infer`.
         """
-        best = MapResult(self._ask(self._core.most_probable, evidence, likelihood, over, start), self._model)
+        best = MapResult(self._ask(_core.most_probable, evidence, likelihood, over, start), self._model)
         if not best.converged:
             best._warn(2 + self._once)
         return best
@@ -154,10 +155,17 @@ class Engine:
             start = start._core
         elif start is not None:
             start = self._initial(start, observed, indices)
-        asked = observed, () if likelihood is None else names.likelihoods(likelihood), indices, start
+        return self._answer(
+            question, observed, () if likelihood is None else names.likelihoods(likelihood), indices, start
+        )
+
+    def _answer(self, question: Any, *asked: Any) -> Any:
+        """Return the core's answer. What is `asked` starts with the hard and the soft findings."""
         began = monotonic()
         try:
-            return watched(self._progress, question, *asked) if self._progress else question(*asked, None)
+            if not self._progress:
+                return question(self._core, *asked, None)
+            return watched(self._progress, question, self._core, *asked)
         except ImpossibleEvidence as error:
             self._name_clash(error, asked[:2], began)
             raise
@@ -181,13 +189,8 @@ class Engine:
         self, k: int, evidence: Evidence | None = None, *, likelihood: Likelihood | None = None
     ) -> list[MapResult]:
         """Return the `k` most probable assignments, best first; fewer if no more are possible."""
-        asked = whole_number(k, "k", low=1), self._names.observed(evidence), self._names.likelihoods(likelihood)
-        began = monotonic()
-        try:
-            ranked = watched(self._progress, self._core.top, *asked)
-        except ImpossibleEvidence as error:
-            self._name_clash(error, asked[1:], began)
-            raise
+        findings = self._names.observed(evidence), self._names.likelihoods(likelihood)
+        ranked = self._answer(_core.top, *findings, whole_number(k, "k", low=1))
         results = [MapResult(core, self._model) for core in ranked]
         if not results[-1].converged:
             results[-1]._warn(2 + self._once)

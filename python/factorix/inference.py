@@ -11,7 +11,7 @@ from .results import MapResult, Result
 
 
 class _OneOff(Engine):
-    """An engine that will answer once, so that its planning may use the evidence."""
+    """An engine that will answer once."""
 
     __slots__ = ()
     _once = True

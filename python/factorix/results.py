@@ -197,13 +197,7 @@ class Result(Answer[_core.Result]):
 
     def to_numpy(self) -> Floats:
         """Return all marginals as an array of shape (variables, most states), padded with zeros."""
-        flat, counts = self._core.marginals(), self._names.counts
-        shape = len(counts), counts.item(counts.argmax()) if len(counts) else 0  # a fifth of the overhead of max()
-        if flat.size == shape[0] * shape[1]:
-            return flat.reshape(shape)
-        padded = np.zeros(shape)
-        padded[np.arange(shape[1]) < counts[:, None]] = flat
-        return padded
+        return self._core.padded_marginals()
 
     def to_pandas(self) -> Any:
         """Return a DataFrame with the columns ``variable``, ``state`` and ``probability``."""

@@ -67,6 +67,9 @@ RunInfo each_row(const Solver& solver, const Cases& cases, const Request& reques
     return all;
 }
 
+/// Enough blocks to keep many threads busy, and few enough that each keeps its request for many rows.
+inline constexpr std::size_t row_blocks = 64;
+
 inline BeliefsPtr required(BeliefsPtr beliefs) {
     if (!beliefs) throw Unsupported("this method gives no marginals");
     return beliefs;
@@ -81,7 +84,7 @@ inline BatchBeliefs batch_marginals(const Solver& solver, const Cases& cases, co
     std::fill(out.log_z.begin(), out.log_z.end(), -infinity);
     out.errors.assign(cases.rows, 0.0);
     std::atomic<bool> has_log_z{true};
-    out.info = each_row(solver, cases, request, 64, [&](std::size_t row, const Request& one, std::size_t) {
+    out.info = each_row(solver, cases, request, row_blocks, [&](std::size_t row, const Request& one, std::size_t) {
         const BeliefsPtr beliefs = required(solver.marginals(one));
         for (Index i = 0; i < model.num_vars(); ++i) {
             for (State s = 0; out.has(i) && s < model.states(i); ++s) {
@@ -104,7 +107,7 @@ inline BatchOptima batch_most_probable(const Solver& solver, const Cases& cases,
     BatchOptima out(solver.model(), cases.rows);
     std::fill(out.states.begin(), out.states.end(), -1);
     std::fill(out.log_score.begin(), out.log_score.end(), -infinity);
-    out.info = each_row(solver, cases, request, 64, [&](std::size_t row, const Request& one, std::size_t) {
+    out.info = each_row(solver, cases, request, row_blocks, [&](std::size_t row, const Request& one, std::size_t) {
         const std::optional<Optimum> best = solver.most_probable(one);
         if (!best) throw Unsupported("this method gives no most probable assignment");
         for (Index i = 0; i < solver.model().num_vars(); ++i) {

@@ -10,6 +10,9 @@ namespace factorix::detail {
 class Catalogue : public Registry {
 public:
     const Method& find(std::string_view name) const override {
+        for (const Method& method : methods()) {
+            if (method.name == name) return method;
+        }
         const std::string wanted = lower_case(name);
         std::vector<std::string> known;
         for (const Method& method : methods()) {

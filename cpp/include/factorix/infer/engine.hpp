@@ -34,6 +34,7 @@ public:
     FACTORIX_API Engine(const FactorGraph& graph, std::string name, detail::Planner plan, const Setup& setup);
 
     const std::string& method() const { return name_; }
+    double time_limit() const { return std::atomic_load(&solver_)->common().time_limit; }
 
     FACTORIX_API Result infer(const Evidence& evidence = {}, const RunOptions& run = {}) const;
     FACTORIX_API MapResult most_probable(const Evidence& evidence = {}, const RunOptions& run = {}) const;

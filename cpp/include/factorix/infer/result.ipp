@@ -1,6 +1,7 @@
 #pragma once
 #include <factorix/infer/adapters.hpp>
 #include <factorix/infer/clamping.hpp>
+#include <factorix/infer/conditions.hpp>
 #include <factorix/infer/result.hpp>
 
 namespace factorix {
@@ -36,10 +37,8 @@ FACTORIX_API Factor Result::factor_marginal(Index f, const Progress& progress) c
 FACTORIX_API Assignment Result::likeliest_states(const Progress& progress) const {
     const Span<const double> all = marginals(progress);
     Assignment x(model().num_vars());
-    for (Index i = 0; i < x.size(); ++i) {
-        const double* first = &all[model().state_offset(i)];
-        x[i] = static_cast<State>(std::max_element(first, first + model().states(i)) - first);
-    }
+    for (Index i = 0; i < x.size(); ++i)
+        x[i] = detail::likeliest_state({&all[model().state_offset(i)], model().states(i)});
     return x;
 }
 

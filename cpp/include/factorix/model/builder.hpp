@@ -120,12 +120,6 @@ public:
         add_factor(sorted_, last_table(), given);
     }
 
-    /// The same from the logarithms of the entries.
-    void add_log_dense(Span<const Index> given, Span<const double> logs, Fastest fastest = Fastest::first) {
-        add_dense(given, logs, fastest);
-        last_table_holds_logs();
-    }
-
     /// Adds a factor with a table of its own along `scope`, and returns the entries for the caller to fill in before
     /// the next call.
     double* add_blank(Span<const Index> scope, std::size_t entries, Span<const Index> given = {}) {

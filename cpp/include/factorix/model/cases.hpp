@@ -53,10 +53,11 @@ struct Cases {
             if (seen[column.var]) throw InvalidInput(detail::concat("two columns for ", model.name(column.var)));
             seen[column.var] = true;
         }
-        for (std::size_t first = 0; first < rows; first += 256) {  // in tiles, so that either memory order is fast
+        constexpr std::size_t tile = 256;  // rows that stay in the cache, so that either memory order is fast
+        for (std::size_t first = 0; first < rows; first += tile) {
             for (const Column& column : columns) {
                 const State states = model.states(column.var);
-                for (std::size_t row = first; row < std::min(rows, first + 256); ++row) {
+                for (std::size_t row = first; row < std::min(rows, first + tile); ++row) {
                     if (static_cast<State>(column[row]) + 1 <= states) continue;
                     reject(row, column.var, detail::concat("state ", column[row], " is not from -1 to ", states - 1));
                 }

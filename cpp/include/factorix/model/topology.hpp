@@ -1,6 +1,7 @@
 // Everything about a model but its numbers: variables, scopes, which table each factor uses, and names.
 // It never changes, and copies share it. Flat arrays keep a million factors cheap.
 #pragma once
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -29,7 +30,8 @@ struct TopologyData {
     Buffer<std::uint8_t> table_users;  // 0, 1, or 2 for more
     bool has_structured = false, has_logs = false, has_entries = true;
 
-    mutable std::once_flag linked;
+    mutable std::once_flag linking;
+    mutable std::atomic<bool> linked{false};  // spares the hot loops a call into the thread library
     mutable Buffer<Index> factors_begin, factors;
 
     /// Records that table t has this kind, which may replace a plain one of the same layout.
@@ -40,7 +42,12 @@ struct TopologyData {
         has_entries = has_entries && traits(kind).plain == TableKind::dense;
     }
 
-    void link() const {
+    [[gnu::noinline]] void link() const {
+        std::call_once(linking, &TopologyData::list_factors, this);
+        linked.store(true, std::memory_order_release);
+    }
+
+    void list_factors() const {
         factors_begin.assign(vars.size() + 2, 0);
         for (const Index i : scope) ++factors_begin[i + 2];
         std::partial_sum(factors_begin.begin(), factors_begin.end(), factors_begin.begin());
@@ -80,7 +87,7 @@ public:
 
     /// The factors that contain variable i, in order. The lists are made on first use.
     Span<const Index> factors_of(Index i) const {
-        std::call_once(data_->linked, &detail::TopologyData::link, data_.get());
+        if (!data_->linked.load(std::memory_order_acquire)) data_->link();
         return slice(data_->factors, data_->factors_begin, i);
     }
 

@@ -19,21 +19,14 @@ namespace detail {
 template <class T>
 struct BufferAllocator {
     using value_type = T;
-    static constexpr std::size_t huge_page = std::size_t{1} << 21;
 
     BufferAllocator() = default;
     template <class U>
     BufferAllocator(const BufferAllocator<U>& /*other*/) {}
 
     static bool is_huge(std::size_t count) { return count * sizeof(T) >= 2 * huge_page; }
-    static std::align_val_t alignment(std::size_t count) { return std::align_val_t{is_huge(count) ? huge_page : 64}; }
-
-    T* allocate(std::size_t count) {
-        void* memory = ::operator new(count * sizeof(T), alignment(count));
-        if (is_huge(count)) prefer_huge_pages(memory, count * sizeof(T));
-        return static_cast<T*>(memory);
-    }
-    void deallocate(T* memory, std::size_t count) { ::operator delete(memory, alignment(count)); }
+    T* allocate(std::size_t count) { return static_cast<T*>(allocate_aligned(count * sizeof(T))); }
+    void deallocate(T* memory, std::size_t /*count*/) { free_aligned(memory); }
     template <class U>
     void construct(U* place) {
         ::new (static_cast<void*>(place)) U;
@@ -69,7 +62,10 @@ struct MemoryLimit {
     MemoryLimit(double limit = 0) : bytes(limit) {}
     double budget() const { return bytes > 0 ? bytes : detail::usable_memory() / 2; }
 
-    bool allows(double needed) const { return (bytes == 0 && needed < 1e6) || needed <= budget(); }
+    bool allows(double needed) const {
+        constexpr double always_there = 1e6;  // asking the system would take longer than a job of this size
+        return (bytes == 0 && needed < always_there) || needed <= budget();
+    }
 
     /// Throws `TooLarge` if `what`, such as "the junction tree", needs more than the budget.
     void require(double needed, std::string_view what) const {

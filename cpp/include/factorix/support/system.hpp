@@ -12,8 +12,12 @@ FACTORIX_API double usable_memory();
 /// The processors that the process may run on, or fewer if a control group grants it the time of fewer.
 FACTORIX_API std::size_t usable_processors();
 
-/// Asks for large pages, where the system has them: faulting in small ones costs more than most kernels spend on them.
-FACTORIX_API void prefer_huge_pages(void* memory, std::size_t bytes);
+inline constexpr std::size_t huge_page = std::size_t{1} << 21;
+
+/// Memory that is aligned for any vector. A block of two huge pages or more is given those where the system has them:
+/// faulting in small ones costs more than most kernels spend on them.
+void* allocate_aligned(std::size_t bytes);
+void free_aligned(void* memory) noexcept;
 
 }  // namespace factorix::detail
 

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
+#include <new>
 #include <thread>
 
 #include <factorix/support/control_groups.hpp>
@@ -16,6 +18,9 @@ extern "C" __declspec(dllimport) int __stdcall GlobalMemoryStatusEx(_MEMORYSTATU
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#endif
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
 #endif
 
 namespace factorix::detail {
@@ -51,10 +56,28 @@ FACTORIX_API std::size_t usable_processors() {
     return static_cast<std::size_t>(std::max(1.0, std::min(processors, std::ceil(own_group_limits().processors))));
 }
 
-FACTORIX_API void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
+// The aligned form of `new` is several times slower than the plain one on small blocks. So a block is taken with room
+// to spare, and its true start is kept just before the part that is handed out.
+[[gnu::noinline]] FACTORIX_API void* allocate_aligned(std::size_t bytes) {
+    constexpr std::size_t widest_vector = 64;
+    const std::size_t alignment = bytes >= 2 * huge_page ? huge_page : widest_vector;
+    char* const block = static_cast<char*>(::operator new(bytes + alignment));
+    const std::size_t skipped = alignment - reinterpret_cast<std::uintptr_t>(block) % alignment;
+    char* const memory = block + skipped;
+    std::memcpy(memory - sizeof block, static_cast<const void*>(&block), sizeof block);
 #ifdef MADV_HUGEPAGE
-    madvise(memory, bytes, MADV_HUGEPAGE);
+    if (alignment == huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
+#ifdef __SANITIZE_ADDRESS__
+    ASAN_POISON_MEMORY_REGION(memory + bytes, alignment - skipped);
+#endif
+    return memory;
+}
+
+[[gnu::noinline]] FACTORIX_API void free_aligned(void* memory) noexcept {
+    void* block = nullptr;
+    std::memcpy(static_cast<void*>(&block), static_cast<char*>(memory) - sizeof block, sizeof block);
+    ::operator delete(block);
 }
 
 }  // namespace factorix::detail

@@ -67,6 +67,7 @@ public:
     friend bool operator<(Wide a, Wide b) {
         return a.exponent_ < b.exponent_ || (a.exponent_ == b.exponent_ && a.mantissa_ < b.mantissa_);
     }
+    friend bool operator==(Wide a, Wide b) { return a.mantissa_ == b.mantissa_ && a.exponent_ == b.exponent_; }
     friend bool operator>(Wide a, Wide b) { return b < a; }
 
     bool is_zero() const { return mantissa_ == 0; }

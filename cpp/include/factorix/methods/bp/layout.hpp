@@ -84,7 +84,14 @@ private:
             Wide product = 1;
             for (auto i = static_cast<Index>(begin); i < end; ++i) {
                 Wide* prior = &folded[model.state_offset(i)];
-                const Wide total = std::accumulate(prior, prior + model.states(i), Wide());
+                const State states = model.states(i);
+                if (!packing.ratios && std::count(prior, prior + states, Wide(1)) == states) {  // as most in a network
+                    priors.set(belief_offset(i), 1.0 / states);
+                    priors.repeat(belief_offset(i), states);
+                    product *= states;
+                    continue;
+                }
+                const Wide total = std::accumulate(prior, prior + states, Wide());
                 product *= packing.ratios ? prior[prior[0].is_zero() ? 1 : 0] : total;
                 if (total.is_zero()) prior[0] = 1;  // the scale of zero is what tells
                 if (!write_belief(priors, 0, 1, i, prior)) fits = false;

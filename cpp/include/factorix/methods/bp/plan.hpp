@@ -81,6 +81,7 @@ private:
         std::vector<Index> peeled;
         if (std::none_of(links.begin(), links.end(), [](Links l) { return l.count == 1; })) return peeled;
 
+        peeled.reserve(core.size());
         std::vector<Index> holds(model.num_factors(), 0);  // variables that a factor shares with others
         const auto is_leaf = [&](Index f) { return holds[f] <= 1 && weight(f) == 1; };
         for (const Index f : core) {
@@ -111,6 +112,7 @@ private:
             group_by(keep_order ? order_preserving_colouring(factors.size(), model.num_vars(), scope)
                                 : greedy_colouring(factors.size(), model.num_vars(), scope));
         const Index before = stages.starts.back();
+        stages.starts.reserve(stages.starts.size() + colours.size());
         for (std::size_t c = 1; c <= colours.size(); ++c) stages.starts.push_back(before + colours.starts[c]);
         for (const Index k : colours.items) stages.items.push_back(factors[k]);
     }

@@ -51,7 +51,7 @@ public:
 
     /// Writes the probabilities of variable i's states, `stride` apart, for each of the first cases, from
     /// `columns` plus its entry in `rows`.
-    void marginal(Index i, Span<const std::size_t> rows, double* columns, std::size_t stride) const {
+    FACTORIX_INLINE void marginal(Index i, Span<const std::size_t> rows, double* columns, std::size_t stride) const {
         const State states = model().states(i);
         beliefs_.from(first_of(0, i), [&](const auto* belief) {
             for (std::size_t lane = 0; lane < rows.size(); ++lane) {

@@ -2,7 +2,6 @@
 #pragma once
 #include <algorithm>
 #include <cmath>
-#include <tuple>
 #include <vector>
 
 #include <factorix/model/model.hpp>
@@ -57,24 +56,24 @@ inline Form form_of(const Model& model, Index f, double weight, bool maximise) {
     return Form::dense;
 }
 
-/// What factors must have in common to share a vector.
+/// What factors must have in common to share a vector. Its lists are in a key, which it does not own.
 struct Shape {
     Form form = Form::dense;
-    std::vector<State> sizes;  ///< The states of each axis.
-    Index states = 0;          ///< Their sum: the length of all the messages of a factor, end to end.
+    Span<const State> sizes;  ///< The states of each axis.
+    Index states = 0;         ///< Their sum: the length of all the messages of a factor, end to end.
     State reach = 0;
     bool mirrored = false;    ///< See `Form::noisy_max`.
-    std::vector<Index> rows;  ///< For each sparse row and axis, the position of its state among those `states`.
+    Span<const Index> rows;   ///< For each sparse row and axis, the position of its state among those `states`.
     std::size_t entries = 0;  ///< How many numbers a factor has.
 
-    /// Becomes the shape of factor f, reusing the memory at hand.
-    void describe(const Model& model, Index f, Form chosen) {
-        form = chosen;
-        sizes.clear();
-        rows.clear();
-        states = reach = 0;
-        mirrored = form == Form::noisy_max && model.kind(f) == TableKind::noisy_min;
-        for (const Index i : model.scope(f)) states += sizes.emplace_back(model.states(i));
+    Shape() = default;
+
+    /// The shape of factor f. Two shapes are equal if they write the same `key`.
+    Shape(const Model& model, Index f, Form chosen, std::vector<Index>& key)
+        : form(chosen), mirrored(form == Form::noisy_max && model.kind(f) == TableKind::noisy_min) {
+        const Span<const Index> scope = model.scope(f);
+        key.clear();
+        for (const Index i : scope) states += key.emplace_back(model.states(i));
         const Span<const double> numbers = model.table(f);
         entries = numbers.size();
         if (form == Form::ratio) {
@@ -84,23 +83,32 @@ struct Shape {
             const double cap = model.plain_kind(f) == TableKind::potts           ? 1
                                : model.kind(f) == TableKind::truncated_quadratic ? std::sqrt(numbers[1])
                                                                                  : numbers[1];
-            reach = static_cast<State>(std::clamp<double>(std::ceil(cap), 1, std::max(sizes[0], sizes[1])));
+            reach = static_cast<State>(std::clamp<double>(std::ceil(cap), 1, std::max(key[0], key[1])));
             entries = reach + 1;
         } else if (form == Form::clause) {
             entries = states;
         } else if (form == Form::sparse) {
-            entries /= sizes.size() + 1;
-            for (const double* row = numbers.begin(); row != numbers.end(); row += sizes.size() + 1) {
-                for (Index a = 0, first = 0; a < sizes.size(); first += sizes[a++]) {
-                    rows.push_back(first + static_cast<Index>(row[a]));
-                }
+            entries /= scope.size() + 1;
+            for (const double* row = numbers.begin(); row != numbers.end(); row += scope.size() + 1) {
+                for (Index a = 0, first = 0; a < scope.size(); first += key[a++])
+                    key.push_back(first + static_cast<Index>(row[a]));
             }
         } else if (form == Form::dense && !model.has_entries(f)) {
-            const std::vector<Var> axes = model.vars_at(model.scope(f));
+            const std::vector<Var> axes = model.vars_at(scope);
             MemoryLimit{}.require(sizeof(Wide) * joint_states(axes),
                                   concat("the full table of factor ", f, ", a noisy-MAX whose weight is not 1,"));
             entries = table_size(axes);
         }
+        sizes = {nullptr, scope.size()};
+        rows = {nullptr, key.size() - scope.size()};
+        for (const Index item : {arity(), reach, Index{mirrored}, static_cast<Index>(form)}) key.push_back(item);
+        point_into(key);
+    }
+
+    /// Follows its key to where that now is.
+    void point_into(Span<const Index> key) {
+        sizes = {key.data(), sizes.size()};
+        rows = {sizes.end(), rows.size()};
     }
 
     Index arity() const { return static_cast<Index>(sizes.size()); }
@@ -116,8 +124,6 @@ struct Shape {
         const std::size_t each = form == Form::band ? reach : form == Form::sparse ? 0 : 1;
         return (4 + each) * states + entries + rows.size();
     }
-
-    auto key() const { return std::tie(form, mirrored, reach, sizes, rows); }
 };
 
 /// A positive 2x2 table as scale * fields[0]^a * fields[1]^b * coupling^[a != b].

@@ -53,6 +53,8 @@ public:
     /// Runs to convergence or to a limit. Returns false if the numbers left the range of their type.
     bool run(std::size_t most_sweeps, RunInfo& info) {
         if (info.iterations >= most_sweeps) return in_range();
+        constexpr std::size_t usual_sweeps = 32;
+        info.residuals.reserve(usual_sweeps);
         pass_.reversed = false;
         update(layout_.tree);
         pass_.damping = options_.damping;

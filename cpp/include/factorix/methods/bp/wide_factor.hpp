@@ -30,7 +30,7 @@ public:
     /// Sets `out` from `n`, and returns the scale that the table was divided by.
     template <bool Max>
     Wide send(const MessagePlan& plan, Index f) {
-        shape_.describe(plan.model, f, form_of(plan.model, f, plan.weight(f), Max));
+        shape_ = Shape(plan.model, f, form_of(plan.model, f, plan.weight(f), Max), key_);
         const Wide scale = scaled_numbers(plan.model, f, shape_, plan.weight(f), numbers_);
         work_.resize(shape_.workspace());
         baseline::bp_kernels::factor_messages<Max, Wide, Wide>(shape_, {numbers_.data()}, n.data(), out.data(),
@@ -79,6 +79,7 @@ private:
     }
 
     Shape shape_;
+    std::vector<Index> key_;
     std::vector<Wide> numbers_, work_;
 };
 

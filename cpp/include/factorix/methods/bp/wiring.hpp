@@ -1,12 +1,12 @@
 // Where each factor of a plan is stored: factors are grouped by shape within each stage, and packed into lanes.
 #pragma once
-#include <deque>
-#include <map>
+#include <cstring>
 #include <memory>
 #include <mutex>
 #include <tuple>
 #include <vector>
 
+#include <factorix/graph/set_table.hpp>
 #include <factorix/methods/bp/kernels.hpp>
 #include <factorix/methods/bp/plan.hpp>
 
@@ -37,12 +37,15 @@ public:
         const Classes& stages = plan->stages;
         factors = stages.items;
         std::vector<Index> family_of = find_families(progress);
+        std::vector<std::pair<Index, Index>> sorted;
+        groups.reserve(usual_count);
         for (std::size_t stage = 0; stage < stages.size(); ++stage) {
             require_time(progress, stage);
             const bool in_tree = stage < plan->tree_stages;
             const bool vectors = packing.vectors && (in_tree || !plan->picks_factors());
-            add_stage(stages.starts[stage], stages.starts[stage + 1], family_of, vectors ? lanes : 1,
-                      in_tree ? tree : core);
+            const std::size_t begin = stages.starts[stage], end = stages.starts[stage + 1];
+            sort_by_family(begin, end, family_of, sorted);
+            add_stage(begin, end, family_of, vectors ? lanes : 1, in_tree ? tree : core);
             if (in_tree) tree_messages = num_messages;
         }
         if (plan->picks_factors() && !core.empty()) list_picks(progress);
@@ -107,14 +110,13 @@ protected:
         double weight = 1;  ///< Of the shared table; otherwise 1 if all are, and else 0.
         Index example = 0;
         std::size_t first_number = unstored;
-
-        auto key() const { return std::tuple_cat(std::tie(table, weight), shape.key()); }
     };
-    std::deque<Family> families_;
+    std::vector<Family> families_;
 
 private:
     static constexpr Index least_sharers = 16;       // fewer are faster with copies, beside other factors
     static constexpr std::size_t group_cost = 6000;  // a few microseconds: the unit of work for a thread
+    static constexpr std::size_t usual_count = 32;   // room that spares the lists of a small model their growth
 
     std::vector<Index> find_families(const Progress& progress) {
         const Model& model = plan->model;
@@ -124,35 +126,43 @@ private:
             for (const Index f : factors) ++users[model.table_id(f)];
         }
         std::vector<Index> family_of(factors.size());
-        std::map<decltype(Family().key()), Index> known;
-        Family next;
-        for (std::size_t k = 0, last = 0; k < factors.size(); family_of[k++] = static_cast<Index>(last)) {
+        std::vector<Index> key;
+        key.reserve(usual_count);
+        families_.reserve(usual_count);
+        for (Index k = 0, last = 0; k < factors.size(); family_of[k++] = last) {
             if (k > 0 && packing.ratios && plan->weights.empty()) break;  // there is only one
             require_time(progress, k);
-            const Index f = next.example = factors[k];
+            const Index f = factors[k];
             const double weight = plan->weight(f);
-            next.shape.describe(model, f, packing.ratios ? Form::ratio : form_of(model, f, weight, packing.maximise));
-            if (splits()) next.shape.entries = 1;
             const bool shared = !users.empty() && users[model.table_id(f)] >= least_sharers;
-            next.table = shared ? model.table_id(f) : no_index;
-            next.weight = shared || weight == 1 ? weight : 0;
-            if (k > 0 && next.key() == families_[last].key()) continue;
-            const auto found = known.find(next.key());
-            last = found != known.end() ? found->second : families_.size();
-            if (found == known.end()) known.emplace(families_.emplace_back(next).key(), static_cast<Index>(last));
+            Family next{{model, f, packing.ratios ? Form::ratio : form_of(model, f, weight, packing.maximise), key},
+                        shared ? model.table_id(f) : no_index,
+                        shared || weight == 1 ? weight : 0,
+                        f};
+            if (splits()) next.shape.entries = 1;
+            Index halves[2];
+            std::memcpy(halves, &next.weight, sizeof halves);
+            for (const Index item : {next.table, halves[0], halves[1]}) key.push_back(item);
+            if (k > 0 && std::equal(key.begin(), key.end(), keys_[last].begin(), keys_[last].end())) continue;
+            last = keys_.add(key);
+            if (last == families_.size()) families_.push_back(next);
         }
+        for (Index k = 0; k < families_.size(); ++k) families_[k].shape.point_into(keys_[k]);
         return family_of;
     }
 
-    void add_stage(std::size_t begin, std::size_t end, std::vector<Index>& family_of, Index lanes,
+    void sort_by_family(std::size_t begin, std::size_t end, std::vector<Index>& family_of,
+                        std::vector<std::pair<Index, Index>>& sorted) {
+        if (std::is_sorted(&family_of[begin], &family_of[begin] + (end - begin))) return;
+        if (regrouped_.empty()) factors = regrouped_ = factors.to_vector();
+        sorted.resize(end - begin);
+        for (std::size_t k = begin; k < end; ++k) sorted[k - begin] = {family_of[k], factors[k]};
+        std::sort(sorted.begin(), sorted.end());
+        for (std::size_t k = begin; k < end; ++k) std::tie(family_of[k], regrouped_[k]) = sorted[k - begin];
+    }
+
+    void add_stage(std::size_t begin, std::size_t end, const std::vector<Index>& family_of, Index lanes,
                    std::vector<Phase>& phases) {
-        if (!std::is_sorted(&family_of[begin], &family_of[begin] + (end - begin))) {
-            if (regrouped_.empty()) factors = regrouped_ = factors.to_vector();
-            std::vector<std::pair<Index, Index>> sorted;
-            for (std::size_t k = begin; k < end; ++k) sorted.emplace_back(family_of[k], factors[k]);
-            std::sort(sorted.begin(), sorted.end());
-            for (std::size_t k = begin; k < end; ++k) std::tie(family_of[k], regrouped_[k]) = sorted[k - begin];
-        }
         std::size_t cost = 0;
         for (std::size_t k = begin; k < end; ++k) cost += families_[family_of[k]].shape.cost();
         if (&phases == &core) sweep_cost += static_cast<double>(cost);
@@ -219,6 +229,7 @@ private:
         for (Index& item : picks_of.items) item = pick_of_end[item];
     }
 
+    SetTable keys_;                 // of the families
     std::vector<Index> regrouped_;  // `factors`, where their order is not the plan's
     mutable std::once_flag placed_;
     mutable std::vector<FactorPlace> places_;
