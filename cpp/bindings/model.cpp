@@ -1,6 +1,6 @@
 // Factor graphs, addressed by variable and factor index, and the evidence that is put to them.
+#include <factorix/graph/neighbours.hpp>
 #include <factorix/model/flat_model.hpp>
-#include <factorix/model/neighbours.hpp>
 #include <factorix/model/network.hpp>
 #include <factorix/model/pairwise.hpp>
 #include <factorix/model/transforms/absorb.hpp>

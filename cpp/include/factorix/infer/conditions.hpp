@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <factorix/model/evidence.hpp>
+#include <factorix/scores/logs.hpp>
 
 namespace factorix::detail {
 
@@ -14,11 +15,6 @@ inline double entropy_of(Span<const double> belief) {
     double total = 0;
     for (const double p : belief) total -= p > 0 ? p * std::log(p) : 0;
     return total;
-}
-
-/// The first of the largest entries.
-inline State likeliest_state(Span<const double> belief) {
-    return static_cast<State>(std::max_element(belief.begin(), belief.end()) - belief.begin());
 }
 
 /// Adds x_i != s for an unobserved variable: an observation if one state is left, and otherwise a likelihood.
@@ -33,7 +29,7 @@ inline bool rule_out(Findings& findings, const Topology& model, Index i, State s
         }
     }
     const auto left = std::count(allowed.begin(), allowed.end(), 1.0);
-    if (left == 1) findings.observed.emplace_back(i, likeliest_state(allowed));
+    if (left == 1) findings.observed.emplace_back(i, best_state(allowed));
     if (left > 1) findings.likelihoods.emplace_back(i, std::move(allowed));
     return left > 0;
 }

@@ -1,8 +1,8 @@
 #pragma once
 #include <factorix/infer/adapters.hpp>
 #include <factorix/infer/clamping.hpp>
-#include <factorix/infer/conditions.hpp>
 #include <factorix/infer/result.hpp>
+#include <factorix/scores/logs.hpp>
 
 namespace factorix {
 
@@ -35,11 +35,7 @@ FACTORIX_API Factor Result::factor_marginal(Index f, const Progress& progress) c
 }
 
 FACTORIX_API Assignment Result::likeliest_states(const Progress& progress) const {
-    const Span<const double> all = marginals(progress);
-    Assignment x(model().num_vars());
-    for (Index i = 0; i < x.size(); ++i)
-        x[i] = detail::likeliest_state({&all[model().state_offset(i)], model().states(i)});
-    return x;
+    return detail::best_states(model(), marginals(progress).data());
 }
 
 FACTORIX_API BeliefsPtr Result::complete(const Progress& progress) const {

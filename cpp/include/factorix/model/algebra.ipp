@@ -41,7 +41,7 @@ Factor each_entry(const Factor& factor) {
     std::optional<Factor> spare;
     const Span<const double> x = canonical(factor, spare).flat();
     Factor out(factor.vars(), Factor::Blank{});
-    entrywise<operation>(x, x, out.flat().data());
+    entrywise<operation>(x, out.flat().data());
     return out;
 }
 
@@ -226,7 +226,7 @@ FACTORIX_API Factor normalized(const Factor& factor) {
 FACTORIX_API double entropy(const Factor& factor) {
     Factor p = normalized(factor);
     if (!p.fits_floats()) p = p.dense();
-    detail::entrywise<detail::Entrywise::surprisal>(p.flat(), p.flat(), p.flat().data());
+    detail::entrywise<detail::Entrywise::surprisal>(p.flat(), p.flat().data());
     return detail::summary_of(p.flat()).total;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <factorix/model/factor_graph.hpp>
+#include <factorix/model/peeling.hpp>
 #include <factorix/model/structured.hpp>
 #include <factorix/support/linkage.hpp>
 
@@ -67,31 +68,7 @@ inline bool is_conditional(const Model& model, Index f, Index i) {
 /// The factors that sum to 1 over a variable which is not `needed` and which no other factor has, once those before
 /// them are gone (R. Shachter, 1986). Each comes as (factor, variable), the leaves first.
 inline std::vector<std::pair<Index, Index>> barren_nodes(const Model& model, Span<const Index> needed) {
-    struct Uses {
-        Index count = 0;
-        Index factors = 0;  // their exclusive or, which names the last one left
-    };
-    std::vector<Uses> uses(model.num_vars());
-    for (const Index i : needed) uses[i].count = 2;
-    for (Index f = 0; f < model.num_factors(); ++f) {
-        for (const Index i : model.scope(f)) uses[i] = {uses[i].count + 1, uses[i].factors ^ f};
-    }
-    std::vector<Index> pending;
-    for (Index i = 0; i < model.num_vars(); ++i) {
-        if (uses[i].count == 1) pending.push_back(i);
-    }
-    std::vector<std::pair<Index, Index>> barren;
-    while (!pending.empty()) {
-        const Index i = pending.back(), f = uses[i].factors;
-        pending.pop_back();
-        if (uses[i].count != 1 || !is_conditional(model, f, i)) continue;
-        barren.emplace_back(f, i);
-        for (const Index other : model.scope(f)) {
-            uses[other] = {uses[other].count - 1, uses[other].factors ^ f};
-            if (uses[other].count == 1) pending.push_back(other);
-        }
-    }
-    return barren;
+    return peel_leaves(model, needed, [&](Index f, Index i) { return is_conditional(model, f, i); });
 }
 
 [[noreturn]] inline void reject_row(const Model& network, Index child, std::size_t linear, double total) {

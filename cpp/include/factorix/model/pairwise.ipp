@@ -11,7 +11,7 @@ inline void settle_logs(TopologyData& data, std::size_t first, std::size_t end, 
                             data.table_offset[end] - data.table_offset[first]);
     const EntrySummary found = summary_of(logs);
     if (!found.has_nan && found.least >= -log_reach && found.most <= log_reach)
-        return entrywise<Entrywise::exp>(logs, logs, logs.data());
+        return entrywise<Entrywise::exp>(logs, logs.data());
     constexpr std::size_t few_tables = 256;  // halving confines the slow way to the surroundings of an outlier
     if (end - first > few_tables) {
         settle_logs(data, first, (first + end) / 2, numbers);

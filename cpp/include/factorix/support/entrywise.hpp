@@ -8,8 +8,8 @@
 
 namespace factorix::detail {
 
-/// Of x and y. A quotient by zero is zero, and so is the surprisal -x ln x at zero.
-enum class Entrywise : std::uint8_t { quotient, sum, difference, log, exp, surprisal };
+/// The surprisal is -x ln x, and zero at zero.
+enum class Entrywise : std::uint8_t { log, exp, surprisal };
 
 struct EntrySummary {
     double least = infinity, most = -infinity, total = 0;
@@ -25,21 +25,20 @@ namespace factorix::detail {
 
 inline constexpr std::size_t entries_a_task = std::size_t{1} << 15;
 
-/// out[i] = operation(x[i], y[i]), where a `y` of one entry stands for all. `out` may be `x`.
+/// out[i] = operation(x[i]). `out` may be `x`.
 template <Entrywise operation>
-void entrywise(Span<const double> x, Span<const double> y, double* out) {
-    const std::size_t step = y.size() == 1 ? 0 : 1;
+void entrywise(Span<const double> x, double* out) {
     parallel_ranges(x.size(), entries_a_task, 0, [&](std::size_t begin, std::size_t end, std::size_t /*worker*/) {
-        FACTORIX_DISPATCH(apply_entrywise<operation>)(&x[begin], &y[begin * step], step, out + begin, end - begin);
+        FACTORIX_DISPATCH(apply_entrywise<operation>)(&x[begin], out + begin, end - begin);
     });
 }
 
 /// These two stay on the calling thread. The logarithm of 0 is minus infinity.
 inline void exp_entries(const double* from, double* to, std::size_t count) {
-    FACTORIX_DISPATCH(apply_entrywise<Entrywise::exp>)(from, from, 0, to, count);
+    FACTORIX_DISPATCH(apply_entrywise<Entrywise::exp>)(from, to, count);
 }
 inline void log_entries(const double* from, double* to, std::size_t count) {
-    FACTORIX_DISPATCH(apply_entrywise<Entrywise::log>)(from, from, 0, to, count);
+    FACTORIX_DISPATCH(apply_entrywise<Entrywise::log>)(from, to, count);
 }
 
 /// Scales entries to sum to 1, unless all are zero, and returns the sum that they had.

@@ -1,10 +1,7 @@
 // The kernels of entrywise.hpp.
 
-FACTORIX_INLINE Pack<double> entrywise_lanes(Entrywise operation, Pack<double> x, Pack<double> y) {
+FACTORIX_INLINE Pack<double> entrywise_lanes(Entrywise operation, Pack<double> x) {
     const Pack<double> zero{};
-    if (operation == Entrywise::quotient) return y == zero ? zero : x / y;
-    if (operation == Entrywise::sum) return x + y;
-    if (operation == Entrywise::difference) return x - y;
     if (operation == Entrywise::exp) return exp_lanes<double>(x);
     const Pack<double> finite = x < infinity ? log_lanes<double>(x) : x;
     const Pack<double> logarithm = x < zero ? broadcast(std::numeric_limits<double>::quiet_NaN()) : finite;
@@ -13,16 +10,13 @@ FACTORIX_INLINE Pack<double> entrywise_lanes(Entrywise operation, Pack<double> x
 }
 
 template <Entrywise operation>
-void apply_entrywise(const double* x, const double* y, std::size_t y_step, double* out, std::size_t count) {
+void apply_entrywise(const double* x, double* out, std::size_t count) {
     std::size_t i = 0;
-    for (; i + lanes<double> <= count; i += lanes<double>) {
-        store(out + i, entrywise_lanes(operation, load(x + i), y_step == 0 ? broadcast(*y) : load(y + i)));
-    }
+    for (; i + lanes<double> <= count; i += lanes<double>) store(out + i, entrywise_lanes(operation, load(x + i)));
     if (i == count) return;
-    double rest[lanes<double>] = {}, others[lanes<double>] = {};
+    double rest[lanes<double>] = {};
     std::memcpy(rest, x + i, (count - i) * sizeof(double));
-    if (y_step != 0) std::memcpy(others, y + i, (count - i) * sizeof(double));
-    store(rest, entrywise_lanes(operation, load(rest), y_step == 0 ? broadcast(*y) : load(others)));
+    store(rest, entrywise_lanes(operation, load(rest)));
     std::memcpy(out + i, rest, (count - i) * sizeof(double));
 }
 

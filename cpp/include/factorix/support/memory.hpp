@@ -24,7 +24,6 @@ struct BufferAllocator {
     template <class U>
     BufferAllocator(const BufferAllocator<U>& /*other*/) {}
 
-    static bool is_huge(std::size_t count) { return count * sizeof(T) >= 2 * huge_page; }
     T* allocate(std::size_t count) { return static_cast<T*>(allocate_aligned(count * sizeof(T))); }
     void deallocate(T* memory, std::size_t /*count*/) { free_aligned(memory); }
     template <class U>

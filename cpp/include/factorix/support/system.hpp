@@ -12,9 +12,7 @@ FACTORIX_API double usable_memory();
 /// The processors that the process may run on, or fewer if a control group grants it the time of fewer.
 FACTORIX_API std::size_t usable_processors();
 
-inline constexpr std::size_t huge_page = std::size_t{1} << 21;
-
-/// Memory that is aligned for any vector. A block of two huge pages or more is given those where the system has them:
+/// Memory that is aligned for any vector. A block of two huge pages or more gets those where the system has them:
 /// faulting in small ones costs more than most kernels spend on them.
 void* allocate_aligned(std::size_t bytes);
 void free_aligned(void* memory) noexcept;

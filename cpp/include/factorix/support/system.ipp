@@ -56,10 +56,10 @@ FACTORIX_API std::size_t usable_processors() {
     return static_cast<std::size_t>(std::max(1.0, std::min(processors, std::ceil(own_group_limits().processors))));
 }
 
-// The aligned form of `new` is several times slower than the plain one on small blocks. So a block is taken with room
-// to spare, and its true start is kept just before the part that is handed out.
+// The aligned form of `new` is slow, and glibc before 2.38 hardly reuses its blocks, so that a loop would leak them. So
+// a plain block is taken with room to spare, and its true start is kept just before the part that is handed out.
 [[gnu::noinline]] FACTORIX_API void* allocate_aligned(std::size_t bytes) {
-    constexpr std::size_t widest_vector = 64;
+    constexpr std::size_t widest_vector = 64, huge_page = 1 << 21;
     const std::size_t alignment = bytes >= 2 * huge_page ? huge_page : widest_vector;
     char* const block = static_cast<char*>(::operator new(bytes + alignment));
     const std::size_t skipped = alignment - reinterpret_cast<std::uintptr_t>(block) % alignment;

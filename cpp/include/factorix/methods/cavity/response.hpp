@@ -41,7 +41,7 @@ public:
         first_coordinate_.reserve(model.num_vars() + 1);
         for (Index i = 0; i < model.num_vars(); ++i) {
             const double* belief = marginals + model.state_offset(i);
-            likeliest_.push_back(likeliest_state({belief, model.states(i)}));
+            likeliest_.push_back(best_state({belief, model.states(i)}));
             first_coordinate_.push_back(static_cast<Index>(state_of_.size()));
             for (State s = 0; s < model.states(i); ++s) {
                 if (s != likeliest_[i] && belief[s] > 0) state_of_.push_back(s);

@@ -132,8 +132,7 @@ private:
         const Assignment seen = branch.findings.states(model_);
         const auto i = static_cast<Index>(std::find(seen.begin(), seen.end(), unobserved) - seen.begin());
         if (i == model_.num_vars()) return std::nullopt;
-        return CbpSplit{false, i,
-                        likeliest_state({&branch.beliefs->marginals[model_.state_offset(i)], model_.states(i)})};
+        return CbpSplit{false, i, best_state({&branch.beliefs->marginals[model_.state_offset(i)], model_.states(i)})};
     }
 
     /// Each variable or factor is equally likely, and then each of its entries.
@@ -158,7 +157,7 @@ private:
             most = doubt;
             best = open[k].item;
         }
-        return {on_factors(), best, likeliest_state(belief(branch, best))};
+        return {on_factors(), best, best_state(belief(branch, best))};
     }
 
     std::optional<CbpSplit> by_gradient(const CbpBranch& branch, const std::vector<CbpSplit>& open) const {

@@ -121,7 +121,7 @@ private:
             if (doubt > 0) {
                 ranked.emplace_back(doubt, i);
             } else {
-                certain.push_back({i, likeliest_state(belief(i))});
+                certain.push_back({i, best_state(belief(i))});
             }
         }
         const auto share = static_cast<std::size_t>(fraction_ * static_cast<double>(free));
@@ -134,7 +134,7 @@ private:
         for (std::size_t k = 0; k < count; ++k) {
             const Index i = ranked[k].second;
             if (!entered[parts.find(i)] || out_of_time || !tied(belief(i)))
-                trail_.push_back({i, likeliest_state(belief(i))});
+                trail_.push_back({i, best_state(belief(i))});
             entered[parts.find(i)] = true;
         }
         trail_.insert(trail_.end(), certain.begin(), certain.end());
@@ -175,7 +175,7 @@ private:
 
     static bool tied(Span<const double> belief) {
         constexpr double margin = 1e-4;  // well above the error that the default inner tolerance leaves
-        const double close = belief[likeliest_state(belief)] * (1 - margin);
+        const double close = belief[best_state(belief)] * (1 - margin);
         return std::count_if(belief.begin(), belief.end(), [&](double p) { return p >= close; }) > 1;
     }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include <factorix/graph/spanning_tree.hpp>
 #include <factorix/model/topology.hpp>
 
 namespace factorix::detail {
@@ -29,29 +30,11 @@ struct Components {
 };
 
 inline Components components(const Topology& graph) {
-    Components found{0, std::vector<Index>(graph.num_vars(), no_index)};
-    std::vector<bool> visited(graph.num_factors());
-    std::vector<Index> pending;
-    for (Index start = 0; start < graph.num_vars(); ++start) {
-        if (found.of[start] != no_index) continue;
-        found.of[start] = found.count++;
-        for (pending = {start}; !pending.empty();) {
-            const Index i = pending.back();
-            pending.pop_back();
-            for (const Index f : graph.factors_of(i)) {
-                if (visited[f]) continue;
-                visited[f] = true;
-                for (const Index j : graph.scope(f)) {
-                    if (found.of[j] == no_index) {
-                        found.of[j] = found.of[i];
-                        pending.push_back(j);
-                    } else if (j != i) {
-                        found.acyclic = false;
-                    }
-                }
-            }
-        }
-    }
+    Components found{0, std::vector<Index>(graph.num_vars())};
+    const auto all = [](Index /*f*/, Index /*i*/) { return true; };
+    DisjointSets sets = connected_sets(graph, all, [&](Index /*i*/) { found.acyclic = false; });
+    for (Index i = 0; i < graph.num_vars(); ++i)
+        found.of[i] = sets.find(i) == i ? found.count++ : found.of[sets.find(i)];
     return found;
 }
 
