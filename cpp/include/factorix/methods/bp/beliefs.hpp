@@ -96,22 +96,23 @@ private:
         std::size_t states = 0;
         for (const Index i : model.scope(f)) states += model.states(i);
         if (states > most_states || model.kind(f) != TableKind::dense || run_.plan().weight(f) != 1) return false;
-        Wide inverse[most_states], belief[most_states];
-        run_.inverse_messages(0, f, inverse);
-        const Wide* next = inverse;
+        if (run_.is_wide()) return false;
+        double inverses[most_states];
+        run_.inverse_messages(0, f, inverses);
+        const double* inverse = inverses;
         std::size_t size = 1;
         out[0] = 1;
         for (const Index i : model.scope(f)) {
             const State count = model.states(i);
-            run_.belief(0, i, belief);
-            for (State s = 0; s < count; ++s) belief[s] *= *next++;
-            const Wide top = *std::max_element(belief, belief + count);
+            const double* belief = &marginals[model.state_offset(i)];
+            const double scale = 1 / std::inner_product(belief, belief + count, inverse, 0.0);
             for (State s = count; s-- > 0;) {
-                const double cavity = belief[s].is_zero() ? 0 : static_cast<double>(belief[s] / top);
-                if (cavity < least_cavity && !belief[s].is_zero()) return false;
-                for (std::size_t k = 0; k < size; ++k) out[s * size + k] = out[k] * cavity;
+                const double cavity = belief[s] * inverse[s] * scale;
+                if (!(cavity >= least_cavity && cavity <= 2) && belief[s] > 0) return false;
+                for (std::size_t k = 0; k < size; ++k) out[s * size + k] = belief[s] > 0 ? out[k] * cavity : 0;
             }
             size *= count;
+            inverse += count;
         }
         const double* table = model.table(f).data();
         double total = 0;

@@ -33,7 +33,7 @@ public:
         if (warm) sweeper.absorb();
         const std::size_t most_sweeps = sweeper.sweeps_within(work);
         if (!in_range_ || !sweeper.run(most_sweeps, info)) return false;
-        if (layout_->type == NumberType::wide) confirm(sweeper, most_sweeps, progress, info);
+        if (is_wide()) confirm(sweeper, most_sweeps, progress, info);
         info.exact = info.exact && info.converged;
         converged_ = info.converged ? ~0U : 0U;
         for (std::size_t lane = 0; cases_ > 1 && lane < cases_; ++lane) {
@@ -53,7 +53,7 @@ public:
         std::vector<Wide> z(cases_, layout_->prior_scale * layout_->table_scale);
         const Progress unlimited;
         Sweeper reader(*layout_, pass(), threads, unlimited);  // it writes to neither array
-        const bool stationary = layout_->type != NumberType::wide || converged(0);
+        const bool stationary = !is_wide() || converged(0);
         const bool in_range = stationary && reader.multiply_terms(z.data());
         for (std::size_t lane = 0; !in_range && lane < cases_; ++lane) {
             if (!refuted(lane)) z[lane] = layout_->prior_scale * wide_terms(lane, stationary);

@@ -28,6 +28,8 @@ public:
     const MessagePlan& plan() const { return *layout_->plan; }
     const Model& model() const { return plan().model; }
 
+    bool is_wide() const { return layout_->type == NumberType::wide; }
+
     /// Whether the case is known to be impossible.
     bool refuted(std::size_t lane) const { return ((refuted_ >> lane) & 1U) != 0; }
 
@@ -75,15 +77,17 @@ public:
     }
 
     /// Writes the reciprocals of the messages of factor f, which has two or more variables, end to end.
-    void inverse_messages(std::size_t lane, Index f, Wide* out) const {
+    template <class Number>
+    void inverse_messages(std::size_t lane, Index f, Number* out) const {
         const FactorPlace at = layout_->place(f);
         const std::size_t first = layout_->message_offset(at, 0) * cases_ + lane;
         const std::size_t stride = layout_->groups[at.group].lanes * cases_;
         const std::array<Wide, 2> fields = layout_->fields(f);
         for (std::size_t k = 0; k < layout_->shape(at).states; ++k) {
-            const Wide value = messages_.wide(first + k * stride);
-            if (layout_->packing.ratios) *out++ = value * fields[k];
-            *out++ = layout_->packing.ratios ? Wide(1) : value;
+            const auto value =
+                messages_.from(first + k * stride, [](auto* stored) { return static_cast<Number>(*stored); });
+            if (layout_->packing.ratios) *out++ = value * static_cast<Number>(fields[k]);
+            *out++ = layout_->packing.ratios ? 1 : value;
         }
     }
 
