@@ -38,9 +38,9 @@ class _Search:
             settings = [*self._common, ("time_limit", str(min(left, self._each)))]
             try:
                 if self._narrow:
-                    _core.Engine(self._graph, "jtree", settings, True, None).infer(hard, soft, [], *_NO_START)
+                    _core.infer((self._graph, "jtree", settings), hard, soft, [], *_NO_START)
                 else:  # with fewer findings a model is wider, but one possible assignment is proof enough
-                    _core.Engine(self._graph, "auto", settings, True, None).most_probable(hard, soft, None, *_NO_START)
+                    _core.most_probable((self._graph, "auto", settings), hard, soft, None, *_NO_START)
             except ImpossibleEvidence:
                 return True
             except FactorixError:

@@ -17,6 +17,7 @@ import numpy as np
 
 from .. import _core
 from ..arguments import Floats, abridged, whole_number
+from ..engines import Engine
 from ..errors import ImpossibleEvidence, TooLarge
 from ..factor import Factor
 from ..frames import pandas, state_index
@@ -128,8 +129,7 @@ class Tracker:
         graph, found = self._step(hidden), dict(self._known()) | {self._index(i): state for i, state in seen.items()}
         weights = [(self._index(i), each) for i, each in soft]
         try:
-            engine = _core.Engine(graph._core, "jtree", (), True, None)
-            answer = engine.infer(list(found.items()), weights, None, None, None)
+            answer = _core.infer((graph._core, "jtree", ()), list(found.items()), weights, None, None, None)
         except ImpossibleEvidence:
             raise ImpossibleEvidence(f"step {self.steps}: the row has probability 0, given those before") from None
         joint, variables = answer.factor_marginal(graph._core.num_factors - 1).values(), self._vars(hidden, False)
@@ -141,7 +141,7 @@ class Tracker:
             if self._least_log(weights) < _LEAST_PLAIN_LOG:  # a state too unlikely for a float may come back
                 low = logs < _LEAST_PLAIN_LOG
                 columns = dict(zip(map(self._index, hidden), low.nonzero())) | found
-                logs[low] = _log_masses(engine, int(low.sum()), columns, weights) - answer.log_z()
+                logs[low] = _log_masses(graph, int(low.sum()), columns, weights) - answer.log_z()
             table = Factor(trusted_vars(variables), log_values=logs)
         self._belief = _Belief({i: seen[i] for i in self._interface if i in seen}, table)
         self.steps, self.log_likelihood = self.steps + 1, self.log_likelihood + answer.log_z()
@@ -249,8 +249,8 @@ class Tracker:
         following = self._vars(self._interface[self._static :], True)
         links = [_core.Factor(past + following), *(_core.Factor([*past, var]) for var in new)]
         try:
-            engine = _core.Engine(_core.Graph(links + self._later_tables, ()), "jtree", _ONE_THREAD, True, None)
-            answer = engine.infer((), (), None, None, None)
+            graph = _core.Graph(links + self._later_tables, ())
+            answer = _core.infer((graph, "jtree", _ONE_THREAD), (), (), None, None, None)
             transition, *readouts = [answer.factor_marginal(f).values().reshape(count, -1) for f in range(len(links))]
         except TooLarge:
             return None
@@ -262,8 +262,9 @@ class Tracker:
         return f"<Tracker after {self.steps} steps: log likelihood {self.log_likelihood:.10g}>"
 
 
-def _log_masses(engine: _core.Engine, rows: int, states: Mapping[int, Any], soft: Sequence[Any]) -> Floats:
+def _log_masses(graph: FactorGraph, rows: int, states: Mapping[int, Any], soft: Sequence[Any]) -> Floats:
     """Return log Z for some cases, in which each of `states` is one for all or a column. All have the same `soft`."""
     columns = [np.full(rows, column, np.int32) for column in states.values()]
     cases = _core.Cases(rows, list(states), columns, [(i, np.tile(weights, (rows, 1))) for i, weights in soft])
-    return engine.infer_batch(cases, [], 0.0, None).log_z()
+    masses: Floats = Engine(graph, "jtree")._core.infer_batch(cases, [], 0.0, None).log_z()
+    return masses

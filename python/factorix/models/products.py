@@ -108,12 +108,10 @@ class Queries:
         """Return the result, unless the evidence is impossible, and the index of each label."""
         index = {label: i for i, label in enumerate(graph.labels().tolist())}
         findings = [(index[label], state) for label, state in observed.items() if label in index]
-        if self.is_plain:  # the layer of names would take longer than most of these runs
-            engine = _core.Engine(graph, self.method, (), True, None)
-        else:
-            engine = Engine(FactorGraph._wrap(graph), **self.settings())._core
+        # Where the options need no layer of names, it would take longer than most of these runs.
+        asked = (graph, self.method, ()) if self.is_plain else Engine(FactorGraph._wrap(graph), **self.settings())._core
         try:
-            result = engine.infer(findings, (), wanted and [index[label] for label in wanted], None, None)
+            result = _core.infer(asked, findings, (), wanted and [index[label] for label in wanted], None, None)
         except ImpossibleEvidence:
             return None, index
         self.exact &= result.info.exact
