@@ -26,13 +26,6 @@ inline bool is_forest(const Topology& model) {
     return acyclic;
 }
 
-/// Whether factor f is sure to have no zero.
-inline bool is_positive(const Model& model, Index f) {
-    const double zero = model.in_logs(f) ? -infinity : 0;
-    const Span<const double> numbers = model.table(f);
-    return model.plain_kind(f) != TableKind::sparse && std::find(numbers.begin(), numbers.end(), zero) == numbers.end();
-}
-
 /// A graph is at least as wide as any piece of it. So a ball of a few thousand variables shows in milliseconds that a
 /// junction tree needs tables of over `bits`, where planning one would expand every factor and order every variable.
 /// Zeros might narrow the tree, so unless `whatever_the_zeros`, a ball that has one shows nothing.
@@ -57,7 +50,7 @@ inline bool is_wider_than(const Model& model, const Findings& findings, double b
         for (const Index f : model.factors_of(members[k])) {
             if (added[f]) continue;
             added[f] = true;
-            const bool may_narrow = !is_positive(model, f) || (model.scope(f).size() > 2 && !model.has_entries(f));
+            const bool may_narrow = model.may_have_zero(f) || (model.scope(f).size() > 2 && !model.has_entries(f));
             if (may_narrow && !whatever_the_zeros) return false;
             for (const Index i : model.scope(f)) {
                 admit(i);

@@ -64,7 +64,7 @@ struct MarginalsQuestion : OneCase {
         if (!whole.query || whole.query->empty() || !request.query->empty() || !request.findings.likelihoods.empty())
             return false;
         for (Index f = 0; f < solver.model().num_factors(); ++f) {
-            if (!is_positive(solver.model(), f)) return false;
+            if (solver.model().may_have_zero(f)) return false;
         }
         return true;
     }
