@@ -1,11 +1,5 @@
 // The path that every question takes. An exact method gets the whole model if that is cheap to try. Otherwise the model
 // is pruned and split, each part gets an exact method if one fits, and only the parts that are left are approximated.
-//
-// A question is a class with an `Answer`, which may be empty, and
-//     exact(solver, request, part)                    an answer, or none if no exact method fits
-//     approximate(solver, request, part, budget)
-//     cuts(), mentioned()                             the variables that are observed throughout, and in any way
-//     may_skip(solver, request)                       whether the whole can be answered without this part
 #pragma once
 #include <algorithm>
 #include <optional>
@@ -16,75 +10,101 @@
 
 namespace factorix::detail {
 
-/// Which part a question is about; there is no partition if it is about the whole.
-struct PartOf {
-    const Partition* partition = nullptr;
-    Index number = 0;
-};
+/// In place of a part's number.
+inline constexpr Index whole_model = no_index;
 
 template <class Answer>
-struct Solved {
+struct Answers {
     Answer whole{};  ///< Empty if the model was split.
-    std::optional<Partition> partition{};
-    std::vector<PartQuestion> questions{};
-    std::vector<Answer> answers{};
+    std::vector<Answer> parts{};
+
+    Answer& of(Index part) {
+        if (part != whole_model && part >= parts.size()) parts.resize(part + std::size_t{1});
+        return part == whole_model ? whole : parts[part];
+    }
 };
 
-inline std::vector<PartQuestion> part_questions(const ExactRouter& whole, const Partition& partition,
-                                                const Request& request) {
-    const Assignment seen = request.findings.states(whole.model());
-    const auto asked = static_cast<double>(request.query ? request.query->size() : whole.model().num_vars());
-    std::vector<PartQuestion> all(partition.parts.size());
-    for (Index p = 0; p < all.size(); ++p) {
-        const Part& part = partition.parts[p];
-        if (part.vars.empty() && part.factors.empty()) continue;
-        all[p] = {whole.for_part(part.model), partition.narrowed(request, seen, p)};
-        const std::size_t own = request.query ? all[p].request.query->size() : part.vars.size();
-        all[p].share = std::min(1.0, static_cast<double>(own) / std::max(asked, 1.0));
-    }
-    return all;
-}
+/// Each kind of question derives from this, and keeps its own answers.
+class Question {
+public:
+    /// It refers to all three.
+    Question(const ExactRouter& solver, const Request& request, const Limits& limits)
+        : router_(solver), whole_(request), limits_(limits) {}
+    virtual ~Question() = default;
 
-/// The hard parts share the budget for approximations in proportion to their sizes.
-template <class Question>
-void solve_parts(const Question& question, const Limits& limits, Solved<typename Question::Answer>& out) {
-    out.answers.resize(out.questions.size());
-    std::vector<std::pair<Index, double>> hard;
-    double size_left = 0;
-    bool needed = false;
-    for (Index p = 0; p < out.questions.size(); ++p) {
-        const PartQuestion& own = out.questions[p];
-        if (own.solver) out.answers[p] = question.exact(*own.solver, own.request, {&*out.partition, p});
-        if (!own.solver || out.answers[p]) continue;
-        size_left += hard.emplace_back(p, policy::size(own.solver->model())).second;
-        needed = needed || !question.may_skip(*own.solver, own.request);
+protected:
+    /// Answers the whole, or else each of `parts_`.
+    void solve() {
+        const bool whole_first = router_.always_exact() || router_.plans_quickly() || router_.forest(whole_);
+        if (whole_first && answer_exactly(router_, whole_, whole_model)) return;
+        std::optional<std::vector<Index>> needed = whole_.query;
+        for (const Index i : needed ? mentioned() : std::vector<Index>()) needed->push_back(i);
+        if (!partition_.emplace(router_.model(), cuts(), needed).parts.empty()) {
+            split();
+            solve_parts();
+        } else if (whole_first || !answer_exactly(router_, whole_, whole_model)) {
+            approximate(router_, whole_, whole_model, limits_.approximation);
+        }
     }
-    if (!needed) return;
-    for (const auto& [p, size] : hard) {
-        const Budget share = limits.approximation.share(std::min(1.0, size / size_left));
-        const PartQuestion& own = out.questions[p];
-        out.answers[p] = question.approximate(*own.solver, own.request, {&*out.partition, p}, share);
-        size_left -= size;
-    }
-}
 
-template <class Question>
-Solved<typename Question::Answer> solve(const Question& question, const ExactRouter& solver, const Request& request,
-                                        const Limits& limits) {
-    Solved<typename Question::Answer> out;
-    const bool whole_first = solver.always_exact() || solver.plans_quickly() || solver.forest(request);
-    if (whole_first) out.whole = question.exact(solver, request, {});
-    if (out.whole) return out;
-    std::optional<std::vector<Index>> needed = request.query;
-    for (const Index i : needed ? question.mentioned() : std::vector<Index>()) needed->push_back(i);
-    if (out.partition.emplace(solver.model(), question.cuts(), needed).parts.empty()) {
-        if (!whole_first) out.whole = question.exact(solver, request, {});
-        if (!out.whole) out.whole = question.approximate(solver, request, {}, limits.approximation);
-        return out;
+    /// Returns false if no exact method fits.
+    virtual bool answer_exactly(const ExactRouter& solver, const Request& request, Index part) = 0;
+    virtual void approximate(const ExactRouter& solver, const Request& request, Index part, const Budget& budget) = 0;
+    /// Whether the whole can be answered without this part.
+    virtual bool may_skip(const PartQuestion& /*part*/) const { return false; }
+
+    /// The variables that are observed throughout.
+    virtual std::vector<Index> cuts() const {
+        std::vector<Index> observed;
+        observed.reserve(whole_.findings.observed.size());
+        for (const auto& seen : whole_.findings.observed) observed.push_back(seen.first);
+        return observed;
     }
-    out.questions = part_questions(solver, *out.partition, request);
-    solve_parts(question, limits, out);
-    return out;
-}
+    /// Those that have findings of any kind.
+    virtual std::vector<Index> mentioned() const {
+        std::vector<Index> all = cuts();
+        for (const auto& soft : whole_.findings.likelihoods) all.push_back(soft.first);
+        return all;
+    }
+
+    const ExactRouter& router_;
+    const Request& whole_;
+    const Limits& limits_;
+    std::optional<Partition> partition_;
+    std::vector<PartQuestion> parts_;
+
+private:
+    void split() {
+        const Assignment seen = whole_.findings.states(router_.model());
+        const auto asked = static_cast<double>(whole_.query ? whole_.query->size() : router_.model().num_vars());
+        parts_.resize(partition_->parts.size());
+        for (Index p = 0; p < parts_.size(); ++p) {
+            const Part& part = partition_->parts[p];
+            if (part.vars.empty() && part.factors.empty()) continue;
+            parts_[p] = {router_.for_part(part.model), partition_->narrowed(whole_, seen, p)};
+            const std::size_t own = whole_.query ? parts_[p].request.query->size() : part.vars.size();
+            parts_[p].share = std::min(1.0, static_cast<double>(own) / std::max(asked, 1.0));
+        }
+    }
+
+    /// The hard parts share the budget for approximations in proportion to their sizes.
+    void solve_parts() {
+        std::vector<std::pair<Index, double>> hard;
+        double size_left = 0;
+        bool needed = false;
+        for (Index p = 0; p < parts_.size(); ++p) {
+            const PartQuestion& own = parts_[p];
+            if (!own.solver || answer_exactly(*own.solver, own.request, p)) continue;
+            size_left += hard.emplace_back(p, policy::size(own.solver->model())).second;
+            needed = needed || !may_skip(own);
+        }
+        if (!needed) return;
+        for (const auto& [p, size] : hard) {
+            const Budget share = limits_.approximation.share(std::min(1.0, size / size_left));
+            approximate(*parts_[p].solver, parts_[p].request, p, share);
+            size_left -= size;
+        }
+    }
+};
 
 }  // namespace factorix::detail

@@ -11,90 +11,101 @@
 
 namespace factorix::detail {
 
-struct OneCase {
-    const Request& whole;
-    const Limits& limits;
+class MarginalsQuestion : Question {
+public:
+    using Question::Question;
 
-    std::vector<Index> cuts() const {
-        std::vector<Index> observed;
-        observed.reserve(whole.findings.observed.size());
-        for (const auto& seen : whole.findings.observed) observed.push_back(seen.first);
-        return observed;
+    BeliefsPtr answer() && {
+        solve();
+        if (found_.whole) return std::move(found_.whole);
+        found_.parts.resize(parts_.size());
+        return std::make_shared<JoinedBeliefs>(router_.model(), whole_, std::move(*partition_), std::move(parts_),
+                                               std::move(found_.parts));
     }
-    std::vector<Index> mentioned() const {
-        std::vector<Index> all = cuts();
-        for (const auto& soft : whole.findings.likelihoods) all.push_back(soft.first);
-        return all;
+
+private:
+    static BeliefsPtr ask(const Solver& solver, const Request& request) { return solver.marginals(request); }
+
+    bool answer_exactly(const ExactRouter& solver, const Request& request, Index part) override {
+        return (found_.of(part) = exact(solver, request, part)) != nullptr;
     }
-};
 
-struct MarginalsQuestion : OneCase {
-    using Answer = BeliefsPtr;
-
-    static Answer ask(const Solver& solver, const Request& request) { return solver.marginals(request); }
-
-    Answer exact(const ExactRouter& solver, const Request& request, PartOf part) const {
+    BeliefsPtr exact(const ExactRouter& solver, const Request& request, Index part) const {
         if (const SolverPtr forest = solver.forest(request)) return ask(*forest, request);
-        const Budget& patience = limits.patience;
+        const Budget& patience = limits_.patience;
         // For Z alone, search drops the gates of a circuit, and is often done before a wide tree is even planned.
-        if (request.query && request.query->empty() && part.partition == nullptr && !solver.always_exact() &&
+        if (request.query && request.query->empty() && part == whole_model && !solver.always_exact() &&
             suits_compilation(solver.model()) &&
             is_wider_than(solver.model(), request.findings, policy::small_bits, true, request.progress)) {
             const Budget brief = patience.share(policy::search_share).within(policy::first_search_seconds);
-            if (Answer count = solver.by_search(request, brief, ask)) return count;
+            if (BeliefsPtr count = solver.by_search(request, brief, ask)) return count;
         }
         const double seconds = solver.tree_seconds(request, patience);
         if (const std::optional<Budget> brief = ExactRouter::before_tree(seconds, patience, policy::early_count)) {
-            if (Answer early = solver.by_search(request, *brief, ask)) return early;
+            if (BeliefsPtr early = solver.by_search(request, *brief, ask)) return early;
         }
         return solver.attempt(request, seconds, patience, ask);
     }
 
     /// What is read from an exact result must be exact, whatever that takes. Search, or mini-buckets that needed no
     /// split, may have given that result where the tree does not fit.
-    Answer approximate(const ExactRouter& solver, const Request& request, PartOf /*part*/, const Budget& budget) const {
+    void approximate(const ExactRouter& solver, const Request& request, Index part, const Budget& budget) override {
         const bool by_buckets = dynamic_cast<const SampledBeliefs*>(request.start.get()) != nullptr;
-        if (!request.exact_only || by_buckets) return Portfolio(solver, request, budget).run();
-        const Answer searched = solver.by_search(request, limits.patience, ask);
-        return searched ? searched : ask(*solver.tree(request.progress), request);
+        BeliefsPtr& found = found_.of(part);
+        found = !request.exact_only || by_buckets ? Portfolio(solver, request, budget).run()
+                                                  : solver.by_search(request, limits_.patience, ask);
+        if (!found) found = ask(*solver.tree(request.progress), request);
     }
 
     /// A part that holds none of the query, and cannot make the evidence impossible, bears only on Z.
-    bool may_skip(const ExactRouter& solver, const Request& request) const {
-        if (!whole.query || whole.query->empty() || !request.query->empty() || !request.findings.likelihoods.empty())
+    bool may_skip(const PartQuestion& part) const override {
+        const Request& request = part.request;
+        if (!whole_.query || whole_.query->empty() || !request.query->empty() || !request.findings.likelihoods.empty())
             return false;
-        for (Index f = 0; f < solver.model().num_factors(); ++f) {
-            if (solver.model().may_have_zero(f)) return false;
+        for (Index f = 0; f < part.solver->model().num_factors(); ++f) {
+            if (part.solver->model().may_have_zero(f)) return false;
         }
         return true;
     }
+
+    Answers<BeliefsPtr> found_;
 };
 
-inline BeliefsPtr find_marginals(const ExactRouter& solver, const Request& request, const Limits& limits) {
-    Solved<BeliefsPtr> found = solve(MarginalsQuestion{{request, limits}}, solver, request, limits);
-    if (found.whole) return found.whole;
-    return std::make_shared<JoinedBeliefs>(solver.model(), request, std::move(*found.partition),
-                                           std::move(found.questions), std::move(found.answers));
-}
-
-struct OptimumQuestion : OneCase {
+/// Its request has `maximise` set.
+class OptimumQuestion : Question {
+public:
     using Answer = std::optional<Optimum>;
+    using Question::Question;
+
+    Answer answer() && {
+        if (Answer proved = by_structure(router_, whole_)) return proved;
+        solve();
+        return found_.whole ? std::move(found_.whole) : joined_optimum(router_.model(), *partition_, found_.parts);
+    }
+
+private:
+    bool answer_exactly(const ExactRouter& solver, const Request& request, Index part) override {
+        return (found_.of(part) = exact(solver, request, part)).has_value();
+    }
+    void approximate(const ExactRouter& solver, const Request& request, Index part, const Budget& budget) override {
+        found_.of(part) = searched(solver, request, budget);
+    }
 
     static Answer by_structure(const ExactRouter& solver, const Request& request) {
         if (solver.always_exact()) return std::nullopt;
         return optimum_by_structure(solver.model(), request, solver.methods(), solver.common());
     }
 
-    Answer exact(const ExactRouter& solver, const Request& request, PartOf part) const {
+    Answer exact(const ExactRouter& solver, const Request& request, Index part) const {
         const auto ask = [](const Solver& s, const Request& r) { return s.most_probable(r); };
-        if (Answer proved = part.partition != nullptr ? by_structure(solver, request) : std::nullopt) return proved;
+        if (Answer proved = part != whole_model ? by_structure(solver, request) : std::nullopt) return proved;
         if (const SolverPtr forest = solver.forest(request)) return ask(*forest, request);
-        const Budget& patience = limits.patience;
+        const Budget& patience = limits_.patience;
         const double seconds = solver.tree_seconds(request, patience);
         const std::optional<Budget> brief = ExactRouter::before_tree(seconds, patience, policy::early_optimum);
         if (brief && !request.query) {
             try {
-                Answer early = approximate(solver, request, part, *brief);
+                Answer early = searched(solver, request, *brief);
                 if (early->optimal) return early;
             } catch (const OutOfTime&) {  // NOLINT(bugprone-empty-catch): the tree will find one
             }
@@ -102,8 +113,7 @@ struct OptimumQuestion : OneCase {
         return solver.attempt(request, seconds, patience, ask);
     }
 
-    static Answer approximate(const ExactRouter& solver, const Request& request, PartOf /*part*/,
-                              const Budget& budget) {
+    static Answer searched(const ExactRouter& solver, const Request& request, const Budget& budget) {
         if (!request.query || !request.query->empty())
             return searched_optimum(solver.model(), budget.grant(request), solver.methods(), solver.common());
         const BeliefsPtr sum = Portfolio(solver, request, budget).run();  // with nothing to maximise, the score is ln Z
@@ -116,14 +126,7 @@ struct OptimumQuestion : OneCase {
         return best;
     }
 
-    static bool may_skip(const ExactRouter& /*solver*/, const Request& /*request*/) { return false; }
+    Answers<Answer> found_;
 };
-
-/// `request.maximise` is set.
-inline std::optional<Optimum> find_optimum(const ExactRouter& solver, const Request& request, const Limits& limits) {
-    if (std::optional<Optimum> proved = OptimumQuestion::by_structure(solver, request)) return proved;
-    Solved<std::optional<Optimum>> found = solve(OptimumQuestion{{request, limits}}, solver, request, limits);
-    return found.whole ? std::move(found.whole) : joined_optimum(solver.model(), *found.partition, found.answers);
-}
 
 }  // namespace factorix::detail

@@ -39,7 +39,7 @@ public:
     }
 
     BeliefsPtr marginals(const Request& request) const override {
-        return find_marginals(*this, request, limits(request));
+        return MarginalsQuestion(*this, request, limits(request)).answer();
     }
 
     BeliefsPtr max_marginals(const Request& request) const override {
@@ -50,7 +50,7 @@ public:
     }
 
     std::optional<Optimum> most_probable(const Request& request) const override {
-        return find_optimum(*this, maximising(request), limits(request));
+        return OptimumQuestion(*this, maximising(request), limits(request)).answer();
     }
 
     std::optional<std::vector<Optimum>> top(std::size_t count, const Request& request) const override {
@@ -58,11 +58,11 @@ public:
     }
 
     std::optional<BatchBeliefs> batch_marginals(const Cases& cases, const Request& request) const override {
-        return find_batch<MarginalBatches>(*this, cases, request);
+        return BatchOf<MarginalBatches>(*this, cases, request, limits(request)).answer();
     }
 
     std::optional<BatchOptima> batch_most_probable(const Cases& cases, const Request& request) const override {
-        return find_batch<OptimumBatches>(*this, cases, maximising(request));
+        return BatchOf<OptimumBatches>(*this, cases, maximising(request), limits(request)).answer();
     }
 
     std::optional<ExpectedCounts> batch_counts(const Cases& cases, const Request& request) const override {
