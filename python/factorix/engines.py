@@ -20,7 +20,7 @@ from .progress import ProgressLike, watched
 from .results import MapResult, Result
 
 if TYPE_CHECKING:
-    from .batches import BatchResult, MapBatchResult
+    from .batches import Batch, BatchResult, MapBatchResult
     from .data import Coding, Missing
 
 Variables = VarLike | Iterable[VarLike]
@@ -77,7 +77,7 @@ class Engine:
         self._recipe = method, options
         planning = model._core, method, settings(method, options, self._names) if options else ()
         # For one question the core plans and answers in one call, and so can plan for the evidence.
-        self._core: Any = planning if self._once else watched(progress, _core.Engine, *planning, False)
+        self._core: Any = planning if self._once else watched(progress, _core.Engine, *planning)
 
     @property
     def model(self) -> FactorGraph:
@@ -136,10 +136,8 @@ class Engine:
         `start` may also be an assignment for a search to improve on: a `MapResult`, a mapping from each unobserved
         variable to its state, or an array of state numbers. The other parameters are those of `infer`.
         """
-        best = MapResult(self._ask(_core.most_probable, evidence, likelihood, over, start), self._model)
-        if not best.converged:
-            best._warn(2 + self._once)
-        return best
+        core = self._ask(_core.most_probable, evidence, likelihood, over, start)
+        return MapResult(core, self._model)._checked(2 + self._once)
 
     def _ask(
         self,
@@ -192,8 +190,7 @@ class Engine:
         findings = self._names.observed(evidence), self._names.likelihoods(likelihood)
         ranked = self._answer(_core.top, *findings, whole_number(k, "k", low=1))
         results = [MapResult(core, self._model) for core in ranked]
-        if not results[-1].converged:
-            results[-1]._warn(2 + self._once)
+        results[-1]._checked(2 + self._once)
         return results
 
     def cost(self, evidence: Evidence | None = None) -> Cost:
@@ -231,7 +228,7 @@ class Engine:
         missing : list or mapping, optional
             The cells that mean unobserved, in all columns or in each.
         """
-        from .batches import Batch, BatchResult
+        from .batches import BatchResult
         from .data.sources import is_dask
 
         wanted, reading = None if query is None else self._names.indices(query), {"coding": coding, "missing": missing}
@@ -239,13 +236,8 @@ class Engine:
             if likelihood is not None:
                 raise InvalidType("likelihood cannot be given with a Dask DataFrame")
             return self._infer_partitions(data, wanted, reading)  # type: ignore[no-any-return]
-        start = monotonic()
-        batch = Batch(data, likelihood, self._names, **reading)
-        core = watched(self._progress, self._core.infer_batch, batch.cases, wanted, monotonic() - start)
-        result = BatchResult(core, self._model, batch, wanted)
-        if not result.converged:
-            result._warn(2)
-        return result
+        core, batch = self._ask_rows(self._core.infer_batch, data, likelihood, wanted, reading)
+        return BatchResult(core, self._model, batch, wanted)._checked(2)
 
     def most_probable_batch(
         self,
@@ -257,16 +249,21 @@ class Engine:
         missing: Missing = None,
     ) -> MapBatchResult:
         """Return `most_probable` for each of many cases, which are given as for `infer_batch`."""
-        from .batches import Batch, MapBatchResult
+        from .batches import MapBatchResult
+
+        wanted, reading = None if over is None else self._names.indices(over), {"coding": coding, "missing": missing}
+        core, batch = self._ask_rows(self._core.most_probable_batch, data, likelihood, wanted, reading)
+        reported = None if wanted is None else sorted(wanted + batch.observed)
+        return MapBatchResult(core, self._model, batch, reported)._checked(2)
+
+    def _ask_rows(
+        self, question: Any, data: Any, likelihood: Any, wanted: list[int] | None, reading: dict[str, Any]
+    ) -> tuple[Any, Batch]:
+        from .batches import Batch
 
         start = monotonic()
-        batch = Batch(data, likelihood, self._names, coding=coding, missing=missing)
-        wanted = None if over is None else self._names.indices(over)
-        core = watched(self._progress, self._core.most_probable_batch, batch.cases, wanted, monotonic() - start)
-        result = MapBatchResult(core, self._model, batch, None if wanted is None else sorted(wanted + batch.observed))
-        if not result.converged:
-            result._warn(2)
-        return result
+        batch = Batch(data, likelihood, self._names, **reading)
+        return watched(self._progress, question, batch.cases, wanted, monotonic() - start), batch
 
     def _infer_partitions(self, frame: Any, wanted: list[int] | None, reading: dict[str, Any]) -> Any:
         from .batches import column_types

@@ -20,6 +20,7 @@ from .graph import FactorGraph
 from .names import Names, VarLike
 
 Core = TypeVar("Core", _core.Result, _core.MapResult, _core.BatchBeliefs, _core.BatchOptima, _core.ExpectedCounts)
+Kind = TypeVar("Kind", bound="Answer[Any]")
 
 
 class Answer(Generic[Core]):
@@ -79,6 +80,12 @@ class Answer(Generic[Core]):
         error = self._core.info.error
         doubt = "do not trust it yet" if error is None else f"its estimated error is {error:.2g}"
         return f"stopped after {self.iterations} iterations without converging; {doubt}"
+
+    def _checked(self: Kind, stacklevel: int) -> Kind:
+        """Return this answer, with a warning if it has not converged."""
+        if not self.converged:
+            self._warn(stacklevel + 1)
+        return self
 
     def _warn(self, stacklevel: int) -> None:
         advice = self._core.info.advice
