@@ -116,9 +116,11 @@ void bind_results(py::module_& module) {
         .def("samples", [](const Result& r) { return copy_to_array<State>(r.beliefs()->samples); })
         .def("marginals", [](const Result& r) { return copy_to_array(all_marginals(r)); })
         .def("padded_marginals", padded_marginals)
-        .def("marginal", reading(+[](const Result& r, P progress, const std::vector<Index>& vars) {
-                 return r.marginal(r.model().vars_at(vars), progress);
-             }))
+        .def("marginal",
+             [](const Result& r, const std::vector<Index>& vars) {
+                 const auto read = [&](P progress) { return r.marginal(r.model().vars_at(vars), progress); };
+                 return vars.size() == 1 && r.beliefs()->covers(vars[0]) ? read({}) : released(py::none(), read);
+             })
         .def("factor_marginal",
              reading(+[](const Result& r, P progress, Index f) { return r.factor_marginal(f, progress); }))
         .def("likeliest_states", reading(+[](const Result& r, P progress) { return r.likeliest_states(progress); }));
@@ -201,15 +203,12 @@ void bind_infer(py::module_& module) {
     bind_batches(module);
     bind_methods(module);
     py::class_<Engine>(module, "Engine")
-        .def(py::init([](const FactorGraph& graph, const std::string& method, const Options& options, bool once,
+        .def(py::init([](const FactorGraph& graph, const std::string& method, const Options& options,
                          const py::object& listener) {
-            return released(listener, [&](const Progress& progress) {
-                return plan(graph, method, options, {nullptr, progress, once});
-            });
+            return released(
+                listener, [&](const Progress& progress) { return plan(graph, method, options, {nullptr, progress}); });
         }))
         .def_property_readonly("method", &Engine::method)
-        .def("infer", question(&Engine::marginals))
-        .def("most_probable", question(&Engine::optimum))
         .def("infer_batch", batch_question<BatchBeliefs>(&Engine::infer_batch))
         .def("most_probable_batch", batch_question<BatchOptima>(&Engine::most_probable_batch))
         .def("cost", [](const Engine& engine, const Observed& observed) {

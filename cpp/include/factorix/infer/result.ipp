@@ -13,14 +13,15 @@ FACTORIX_API double Result::log_z(const Progress& progress) const {
 }
 
 FACTORIX_API Factor Result::marginal(std::vector<Var> vars, const Progress& progress) const {
-    Factor out(std::move(vars));
+    Factor out(std::move(vars), Factor::Blank{});
+    if (out.axes().size() == 1) {
+        std::copy_n(marginal_at(model().index_of(out.axes()[0]), progress).data(), out.flat().size(),
+                    out.flat().data());
+        return out;
+    }
     std::vector<Index> indices;
     for (const Var var : out.axes()) indices.push_back(model().index_of(var));
-    if (indices.size() == 1) {
-        std::copy_n(marginal_at(indices[0], progress).data(), out.flat().size(), out.flat().data());
-    } else {
-        detail::joint_belief(*asked_.solver, asked_.again(progress), beliefs_, indices, out.flat().data());
-    }
+    detail::joint_belief(*asked_.solver, asked_.again(progress), beliefs_, indices, out.flat().data());
     return out;
 }
 
