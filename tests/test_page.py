@@ -23,7 +23,8 @@ def browser_tab():
     if not (program := shutil.which("chromium")):
         pytest.skip("needs Chromium")
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
+        flags = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-gpu", "--disable-software-rasterizer"]
+        browser = driver.chromium.launch(executable_path=program, args=flags)
         yield browser.new_page(offline=True)
         browser.close()
 
@@ -48,12 +49,19 @@ def visit(browser_tab, tmp_path):
     yield open_
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
-    assert {url.partition("#")[0] for url in requests} == set(pages)
+    assert {each.partition("#")[0] for each in requests} == set(pages)
     assert not errors
 
 
 def click(tab, name, state):
-    tab.get_by_role("meter", name=f"{name} = {state}", exact=True).click()
+    tab.get_by_label(f"{name} = {state}", exact=True).click()
+
+
+def url(tab):
+    """Return the page's address once the browser has it too, which is a moment after a click."""
+    own = tab.evaluate("location.href")
+    tab.wait_for_url(lambda known: known == own)
+    return own
 
 
 def assert_shows(tab, model, evidence, **soft):
@@ -81,19 +89,20 @@ def test_clicks_keys_and_the_address_keep_in_step(visit):
     tab = visit(model)
     assert_shows(tab, model, {})
     click(tab, "C", "c0")
-    assert tab.url.endswith("#C=c0")
+    assert url(tab).endswith("#C=c0")
     assert f"{math.exp(fx.infer(model, {'C': 'c0'}).log_z):.1%}" in tab.inner_text("#probability")
     tab.get_by_role("button", name="A: a0").focus()
     tab.keyboard.press("ArrowDown")
     tab.keyboard.press("Enter")
-    assert tab.url.endswith("#C=c0&A=a1")
+    assert url(tab).endswith("#C=c0&A=a1")
     assert_shows(tab, model, {"C": "c0", "A": "a1"})
     click(tab, "C", "c0")
     assert_shows(tab, model, {"A": "a1"})
+    assert url(tab).endswith("#A=a1")
     tab.go_back()
     tab.get_by_role("button", name="Clear C = c0").wait_for()
     assert_shows(tab, model, {"C": "c0", "A": "a1"})
-    tab.goto(tab.url.partition("#")[0] + "#B=b1&D=d&A=%zz&C=c0&C=c1")
+    tab.goto(url(tab).partition("#")[0] + "#B=b1&D=d&A=%zz&C=c0&C=c1")
     tab.get_by_text("two states").wait_for()
     assert tab.inner_text("#alert").count("left out") == 3
     assert_shows(tab, model, {"B": "b1"})
@@ -130,6 +139,7 @@ def test_structured_factors_soft_evidence_and_findings_beyond_the_range_of_float
     tab = visit(model, evidence=evidence, likelihood=soft)
     assert_shows(tab, model, evidence, likelihood=soft)
     tab.click("#clear")
+    assert url(tab).endswith("#&")
     tab.reload()
     assert_shows(tab, model, {}, likelihood=soft)
 
@@ -141,6 +151,7 @@ def test_names_stay_text_on_a_phone_and_in_a_notebook(visit):
     evidence = {name: model.states(name)[1] for name in MARKUP[:3]}
     for finding in evidence.items():
         click(tab, *finding)
+    assert url(tab).count("&") == 2
     tab.reload()
     assert_shows(tab, model, evidence)
     assert tab.title() == MARKUP[0]
@@ -165,7 +176,7 @@ def test_search_pan_zoom_and_a_files_own_layout(visit):
     tab.mouse.move(a["x"] + 10, a["y"] + 45)
     tab.mouse.up()
     assert card.bounding_box()["x"] == pytest.approx(a["x"] - 40, abs=1)
-    assert "#" not in tab.url
+    assert "#" not in url(tab)
     tab.click("#out")
     assert card.bounding_box()["width"] < a["width"]
     tab.fill("#search", "altit")
