@@ -2,9 +2,10 @@
 #pragma once
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <cstring>
 #include <vector>
 
+#include <factorix/graph/set_table.hpp>
 #include <factorix/infer/batch.hpp>
 #include <factorix/methods/auto/joined.hpp>
 
@@ -28,29 +29,22 @@ inline Cases part_cases(const Cases& whole, const Partition& partition, Index p)
 class DistinctCases {
 public:
     DistinctCases(const Cases& all, const Topology& model) : row_of(all.rows) {
-        const auto before = [&](std::size_t a, std::size_t b) {
-            for (const Cases::Column& column : all.columns) {
-                if (column[a] != column[b]) return column[a] < column[b];
-            }
+        SetTable distinct;
+        std::vector<Index> cells;  // a row's states, and the bits of its likelihoods
+        std::vector<std::size_t> firsts;
+        for (std::size_t row = 0; row < all.rows; ++row) {
+            cells.clear();
+            for (const Cases::Column& column : all.columns) cells.push_back(static_cast<Index>(column[row]));
             for (const Cases::Likelihood& soft : all.likelihoods) {
-                const std::size_t k = model.states(soft.var);
-                const auto [p, q] =
-                    std::mismatch(soft.weights + a * k, soft.weights + (a + 1) * k, soft.weights + b * k);
-                if (p != soft.weights + (a + 1) * k) return *p < *q;
+                const std::size_t k = model.states(soft.var), start = cells.size();
+                cells.resize(start + k * sizeof(double) / sizeof(Index));
+                std::memcpy(&cells[start], soft.weights + row * k, k * sizeof(double));
             }
-            return false;
-        };
-        std::vector<std::size_t> order(all.rows), firsts;
-        std::iota(order.begin(), order.end(), 0);
-        std::sort(order.begin(), order.end(), before);
-        for (const std::size_t row : order) {
-            if (firsts.empty() || before(firsts.back(), row)) {
-                firsts.push_back(row);
-                weights_.push_back(0);
-            }
-            row_of[row] = firsts.size() - 1;
+            row_of[row] = distinct.add(cells);
+            firsts.resize(distinct.size(), row);
+            weights_.resize(distinct.size());
+            weights_[row_of[row]] += all.weight(row);
         }
-        for (std::size_t row = 0; row < all.rows; ++row) weights_[row_of[row]] += all.weight(row);
         cases = {firsts.size(), {}, {}, weights_.data()};
         for (const Cases::Column& column : all.columns) {
             std::vector<std::int32_t>& states = states_.emplace_back();
