@@ -2,6 +2,7 @@
 // Once questions keep coming, one general plan for any evidence is made, and then compiled to a circuit; each is made
 // when the work spent without it is about what it costs, and used wherever it is predicted to be the faster.
 #pragma once
+#include <cmath>
 #include <memory>
 #include <mutex>
 
@@ -35,7 +36,8 @@ public:
     void inherit(const PlanChooser& earlier) {
         const History past = earlier.history();
         history_.questions = past.questions;
-        history_.last_price = past.last_price;
+        history_.usual_price = past.usual_price;
+        history_.priced = past.priced;
         if (!keeps_zeros(earlier.model_, model_)) return;
         history_.general.plan = past.general.plan;
         history_.planned = past.planned;
@@ -56,7 +58,9 @@ public:
                            : std::make_shared<const JunctionPlan>(model_, question, options_, progress, 1, most_work);
         const std::lock_guard lock(mutex_);
         history_.last = plan;
-        if (!question.vars) history_.last_price = plan->cost.operations + plan->planning;
+        if (question.vars) return plan;
+        const double weight = 1 / std::min(++history_.priced, most_averaged);
+        history_.usual_price = (1 - weight) * history_.usual_price + weight * (plan->cost.operations + plan->planning);
         return plan;
     }
 
@@ -80,16 +84,16 @@ public:
         const double price = question.max && !ready.prefers_circuit() ? infinity : ready.operations();
         const double simplifying = least_plan_a_factor * model_.num_factors();
         if (price == infinity) return {};
-        // The last plan's price speaks for the next, unless that plan is at hand or is cheap beside the general run.
-        const bool worth_a_look = repeat || (past.last && price > runs_worth_a_plan * past.last->planning);
-        if (price < simplifying || (!question.vars && !worth_a_look && price <= noise * past.last_price)) return ready;
+        // The usual price speaks for this question, unless its plan is at hand or it is time for another sample.
+        const bool worth_a_look = repeat || past.priced < samples_a_doubling * std::log2(past.questions);
+        if (price < simplifying || (!question.vars && !worth_a_look && price <= noise * past.usual_price)) return ready;
         return price < special(question, allowance.progress)->cost.operations ? ready : GeneralPlan();
     }
 
     /// What a question would take. A general plan that answers them faster than a special one is made speaks for it.
     Cost cost(const Question& question, const Progress& progress, double most_work) {
         const History past = history();
-        if (!question.max && past.general.operations() <= noise * past.last_price) {
+        if (!question.max && past.general.operations() <= noise * past.usual_price) {
             return {past.general.operations(), past.general.plan->cost.bytes, past.general.plan->cost.width};
         }
         const PlanPtr plan = special(question, progress, most_work);
@@ -102,8 +106,8 @@ public:
         now.questions += static_cast<double>(cases);
         if (!now.planned) {
             const double expected = now.questions + further_questions;
-            const double most_work = now.last_price > 0
-                                         ? std::min(JunctionPlan::usual_work, least_work + now.last_price * expected)
+            const double most_work = now.usual_price > 0
+                                         ? std::min(JunctionPlan::usual_work, least_work + now.usual_price * expected)
                                          : JunctionPlan::usual_work;
             try {
                 now.general.plan =
@@ -158,15 +162,16 @@ private:
     static constexpr double most_from_queries = 64, most_numbers_for_queries = 1e5;  // so they repay only a small plan
     static constexpr double least_plan_a_factor = 200;  // operations; a run cheaper than this beats any planning
     static constexpr double noise = 1.2;                // predictions closer than this ratio count as equal
-    static constexpr double runs_worth_a_plan = 8;      // a plan that is made in vain then adds an eighth at most
-    static constexpr double further_questions = 4;      // expected of an engine that has been asked twice
+    /// Evidence moves a special plan's price severalfold, so it is averaged, and sampled ever more seldom.
+    static constexpr double most_averaged = 8, samples_a_doubling = 2;
+    static constexpr double further_questions = 4;             // expected of an engine that has been asked twice
     static constexpr double least_work = 1e6, most_runs = 16;  // of the search: a millisecond, and 16 runs' worth
     static constexpr double operations_worth_compiling = 3e7;  // for each question so far; some 10 ms of compiling
 
     struct History {
         GeneralPlan general;
         PlanPtr last;
-        double questions = 0, last_price = 0;
+        double questions = 0, usual_price = 0, priced = 0;  ///< The mean price of the special plans, and their number.
         int repeats = 0;
         bool planned = false, compiled = false;  ///< Whether each was attempted.
     };
