@@ -8,6 +8,26 @@
 namespace factorix::bindings {
 namespace {
 
+/// Python's own variables, which are known to be tuples. The general caster looks up their `__getitem__`, and on a
+/// small table that takes as long as the arithmetic.
+Var trusted_var(py::handle pair) {
+    const auto fields = py::reinterpret_borrow<py::tuple>(pair);
+    return {fields[0].cast<Label>(), fields[1].cast<State>()};
+}
+
+template <Factor (*project)(const Factor&, const std::vector<Var>&)>
+Factor projected(const Factor& factor, const py::tuple& onto) {
+    std::vector<Var> vars(onto.size());
+    std::transform(onto.begin(), onto.end(), vars.begin(), trusted_var);
+    return project(factor, vars);
+}
+
+Factor reduced(const Factor& factor, const py::dict& evidence) {
+    std::vector<std::pair<Var, State>> observed;
+    for (const auto& [var, state] : evidence) observed.emplace_back(trusted_var(var), state.cast<State>());
+    return reduce(factor, observed);
+}
+
 void bind_variables(py::module_& module) {
     module.def("sorted_vars", [](std::vector<Var> vars) { return VarSet(std::move(vars)).list(); }, "vars"_a);
     module.def(
@@ -43,7 +63,6 @@ void bind_makers(py::module_& module) {
 }  // namespace
 
 void bind_factor(py::module_& module) {
-    using Pairs = std::vector<std::pair<Var, State>>;
     py::class_<Factor>(module, "Factor")
         .def(py::init<std::vector<Var>>(), "vars"_a)
         .def_property_readonly("vars", &Factor::vars)
@@ -70,9 +89,9 @@ void bind_factor(py::module_& module) {
         .def("power", [](const Factor& f, double power) { return pow(f, power); })
         .def("log", [](const Factor& f) { return log(f); })
         .def("exp", [](const Factor& f) { return exp(f); })
-        .def("marginal", marginal, "onto"_a)
-        .def("max_marginal", max_marginal, "onto"_a)
-        .def("reduce", [](const Factor& f, const Pairs& observed) { return reduce(f, observed); })
+        .def("marginal", projected<marginal>, "onto"_a)
+        .def("max_marginal", projected<max_marginal>, "onto"_a)
+        .def("reduce", reduced, "evidence"_a)
         .def("normalized", normalized)
         .def("entropy", entropy)
         .def("distance", [](const Factor& p, const Factor& q, const std::string& kind) {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any, Literal
 
@@ -18,15 +18,23 @@ from .structured import StructuredMakers
 from .variables import Var, var_list
 
 _Operation = Callable[[_core.Factor, _core.Factor], _core.Factor]
+_new = object.__new__
 _TIMES, _OVER, _PLUS, _MINUS = _core.Factor.times, _core.Factor.over, _core.Factor.plus, _core.Factor.minus
 
 
-def _by_number(evidence: list[tuple[Any, Any]]) -> bool:
-    """Whether each pair is a `Var` and the number of one of its states, which the core takes as they are."""
-    for key, state in evidence:  # a generator would take as long as slicing a small table
+def _by_number(evidence: dict[Any, Any]) -> bool:
+    """Whether each key is a `Var` with the number of one of its states, which the core takes as they are."""
+    for key, state in evidence.items():  # a generator would take as long as slicing a small table
         if type(key) is not Var or type(state) is not int or not 0 <= state < key[1]:
             return False
     return True
+
+
+def _wrap(table: _core.Factor, names: Names | None = None) -> Factor:
+    factor = _new(Factor)
+    factor._table = table
+    factor._names = names
+    return factor
 
 
 class Factor(FactorTable, StructuredMakers):
@@ -55,62 +63,57 @@ class Factor(FactorTable, StructuredMakers):
     __slots__ = ()
     __array_ufunc__ = None  # so that a numpy scalar times a factor is a factor
 
-    @staticmethod
-    def _wrap(table: _core.Factor, names: Names | None = None) -> Factor:
-        factor = object.__new__(Factor)
-        factor._table, factor._names = table, names
-        return factor
+    _wrap = staticmethod(_wrap)
 
     def shared_with(self, vars: Iterable[Var]) -> Factor:
         """Return a factor over other variables with the very same table.
 
         A write to either changes both, and a graph that is given both stores the table once.
         """
-        return Factor._wrap(self._core.shared_with(var_list(vars)))
+        return _wrap(self._core.shared_with(var_list(vars)))
 
-    def _resolve(self, keys: tuple[Any, ...]) -> Sequence[Var]:
+    def _resolve(self, keys: tuple[Any, ...]) -> tuple[Var, ...]:
         if (len(keys) == 1 and type(keys[0]) is Var) or all(type(key) is Var for key in keys):
             return keys
         names = self._own_names()
-        return [names.var(i) for i in names.listed(keys)]
+        return tuple([names.var(i) for i in names.listed(keys)])
 
     def marginal(self, *vars: VarLike | Iterable[VarLike]) -> Factor:
         """Return the sum over every variable but `vars`, which become the result's axes in that order."""
-        return Factor._wrap(self._core.marginal(self._resolve(vars)), self._names)
+        return _wrap(self._core.marginal(self._resolve(vars)), self._names)
 
     def max_marginal(self, *vars: VarLike | Iterable[VarLike]) -> Factor:
         """Return the maximum over every variable but `vars`."""
-        return Factor._wrap(self._core.max_marginal(self._resolve(vars)), self._names)
+        return _wrap(self._core.max_marginal(self._resolve(vars)), self._names)
 
     def reduce(self, evidence: Evidence) -> Factor:
         """Return the slice at the observed states, without those variables. A `Var` that it lacks is ignored."""
-        pairs = list(evidence.items())
-        if self._names is None and _by_number(pairs):
-            return Factor._wrap(self._core.reduce(pairs))
+        if self._names is None and type(evidence) is dict and _by_number(evidence):
+            return _wrap(self._core.reduce(evidence))
         names = self._own_names()
-        relevant = {key: s for key, s in pairs if not isinstance(key, Var) or names.find(key) is not None}
-        observed = [(names.var(i), state) for i, state in names.observed(relevant)]
-        return Factor._wrap(self._core.reduce(observed), self._names)
+        relevant = {key: s for key, s in evidence.items() if not isinstance(key, Var) or names.find(key) is not None}
+        observed = {names.var(i): state for i, state in names.observed(relevant)}
+        return _wrap(self._core.reduce(observed), self._names)
 
     def normalized(self) -> Factor:
         """Return the factor scaled to sum to 1."""
-        return Factor._wrap(self._core.normalized(), self._names)
+        return _wrap(self._core.normalized(), self._names)
 
     def log(self) -> Factor:
         """Return the natural logarithm of each entry."""
-        return Factor._wrap(self._core.log(), self._names)
+        return _wrap(self._core.log(), self._names)
 
     def exp(self) -> Factor:
         """Return the exponential of each entry."""
-        return Factor._wrap(self._core.exp(), self._names)
+        return _wrap(self._core.exp(), self._names)
 
     def sum(self) -> float:
         """Return the sum of all entries."""
-        return self._core.marginal([]).at([])
+        return self._core.marginal(()).at([])
 
     def max(self) -> float:
         """Return the largest entry."""
-        return self._core.max_marginal([]).at([])
+        return self._core.max_marginal(()).at([])
 
     def entropy(self) -> float:
         """Return the entropy of the normalised factor, in nats."""
@@ -129,10 +132,10 @@ class Factor(FactorTable, StructuredMakers):
         """Return a factor with a table of its own."""
         table = self._core
         if table.kind == "dense":
-            return Factor._wrap(table.dense(), self._names)
+            return _wrap(table.dense(), self._names)
         if table.kind == "log_dense":
-            return Factor._wrap(table.dense_logs().as_logs(), self._names)
-        return Factor._wrap(_core.structured_factor(table.kind, table.vars, table.flat()), self._names)
+            return _wrap(table.dense_logs().as_logs(), self._names)
+        return _wrap(_core.structured_factor(table.kind, table.vars, table.flat()), self._names)
 
     def _combine(self, operation: _Operation, other: Factor | float, reflected: bool = False) -> Factor:
         if isinstance(other, Factor):
@@ -141,13 +144,17 @@ class Factor(FactorTable, StructuredMakers):
             right, names = Factor((), other)._core, self._names
         else:
             return NotImplemented  # type: ignore[no-any-return]
-        return Factor._wrap(operation(right, self._core) if reflected else operation(self._core, right), names)
+        return _wrap(operation(right, self._core) if reflected else operation(self._core, right), names)
 
     def __mul__(self, other: Factor | float) -> Factor:
+        if type(other) is type(self) is Factor and self._names is other._names:  # spares small tables a call
+            return _wrap(_TIMES(self._table, other._table), self._names)
         return self._combine(_TIMES, other)
 
     def __truediv__(self, other: Factor | float) -> Factor:
         """Divide entry by entry. Dividing by zero gives zero, so that a state which is ruled out stays so."""
+        if type(other) is type(self) is Factor and self._names is other._names:
+            return _wrap(_OVER(self._table, other._table), self._names)
         return self._combine(_OVER, other)
 
     def __rtruediv__(self, other: float) -> Factor:
@@ -169,7 +176,7 @@ class Factor(FactorTable, StructuredMakers):
         return self * -1.0
 
     def __pow__(self, power: float) -> Factor:
-        return Factor._wrap(self._core.power(power), self._names)
+        return _wrap(self._core.power(power), self._names)
 
     def __eq__(self, other: object) -> bool:
         """Whether both are the same function, whatever the order of their axes."""
