@@ -1,6 +1,6 @@
 // The options of exact search and compilation, and the models that it suits.
 #pragma once
-#include <algorithm>
+#include <vector>
 
 #include <factorix/infer/engine.hpp>
 
@@ -28,11 +28,7 @@ inline bool suits_compilation(const Model& model) {
     for (Index f = 0; f < model.num_factors(); ++f) {
         if (model.scope(f).size() < 2) continue;
         const Index t = model.table_id(f);
-        if (has_zero[t] < 0) {
-            const TableKind kind = model.plain_kind(f);
-            const bool listed = std::count(model.table(f).begin(), model.table(f).end(), model.zero_of_table(t)) > 0;
-            has_zero[t] = kind == TableKind::clause || kind == TableKind::sparse || listed ? 1 : 0;
-        }
+        if (has_zero[t] < 0) has_zero[t] = model.may_have_zero(f) ? 1 : 0;
         ++joining;
         constraints += has_zero[t] == 1 ? 1 : 0;
     }
