@@ -28,6 +28,8 @@ Factor reduced(const Factor& factor, const py::dict& evidence) {
     return reduce(factor, observed);
 }
 
+py::array_t<double> values_view(Factor& f) { return table_view(f.flat().data(), f.axes(), f.vars(), f.buffer()); }
+
 void bind_variables(py::module_& module) {
     module.def("sorted_vars", [](std::vector<Var> vars) { return VarSet(std::move(vars)).list(); }, "vars"_a);
     module.def(
@@ -75,7 +77,12 @@ void bind_factor(py::module_& module) {
                  return py::array_t<double>(static_cast<py::ssize_t>(f.flat().size()), f.flat().data(),
                                             keeping(f.buffer()));
              })
-        .def("values", [](Factor& f) { return table_view(f.flat().data(), f.axes(), f.vars(), f.buffer()); })
+        .def("values", values_view)
+        .def("dense_values",
+             [](Factor& f, std::size_t most_axes) -> std::optional<py::array_t<double>> {
+                 if (f.kind() != TableKind::dense || f.vars().size() > most_axes) return std::nullopt;
+                 return values_view(f);
+             })
         .def("at", &Factor::at, "states"_a)
         .def("log_at", &Factor::log_at, "states"_a)
         .def("dense", &Factor::dense)

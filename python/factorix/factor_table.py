@@ -127,6 +127,9 @@ class FactorTable:
     @property
     def values(self) -> Floats:
         """The table as a writable view, with an axis for each of `vars`; a read-only copy unless `kind` is dense."""
+        own: _core.Factor | None = getattr(self, "_table", None)  # a factor in a graph has none
+        if own is not None and (view := own.dense_values(MOST_AXES)) is not None:
+            return view
         self._check_axes()
         return self._view() if self.kind == "dense" else _read_only(self._core.dense().values())
 

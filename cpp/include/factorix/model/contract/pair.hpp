@@ -57,9 +57,11 @@ struct Allowance {
 /// The terms in one thread's task: some ten microseconds, which outweigh handing it over.
 inline constexpr std::size_t task_terms = 1 << 15;
 
+/// In pairs, since stores are the bottleneck.
 inline void gather_entries(const double* table, const std::size_t* places, std::size_t count, double* out) {
-#pragma GCC unroll 4
-    for (std::size_t k = 0; k < count; ++k) out[k] = table[places[k]];
+#pragma GCC unroll 2
+    for (std::size_t k = 0; k + 1 < count; k += 2) baseline::store(out + k, baseline::gather(table, places + k));
+    out[count - 1] = table[places[count - 1]];
 }
 
 class PairContraction {
