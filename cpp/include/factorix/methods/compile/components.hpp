@@ -18,7 +18,7 @@ struct FormulaPart {
 
 class ComponentSplitter {
 public:
-    /// Takes the clauses that are open at level 0.
+    /// No clause of `formula` but its units has a variable that `state` fixes.
     ComponentSplitter(const WeightedFormula& formula, const UnitPropagator& state)
         : occurrences(formula.num_vars()),
           cut_to_two(formula.weights.size()),
@@ -27,13 +27,9 @@ public:
           unmet_(free_),
           group_(formula.num_vars()) {
         std::vector<std::vector<Index>> neighbours(formula.num_vars());
-        std::vector<Literal> open;
         for (Index c = 0; c < formula.clauses.size(); ++c) {
-            const Span<const Literal> clause = formula.clauses[c];
-            if (std::any_of(clause.begin(), clause.end(), [&](Literal l) { return state.holds(l); })) continue;
-            open.clear();
-            std::copy_if(clause.begin(), clause.end(), std::back_inserter(open),
-                         [&](Literal l) { return !state.fails(l); });
+            const Span<const Literal> open = formula.clauses[c];
+            assert(open.size() < 2 || state.is_free(variable_of(open[0])));
             if (open.size() > 2) long_.add(open);
             for (std::size_t k = 0; open.size() == 2 && k < 2; ++k)
                 neighbours[variable_of(open[k])].push_back(variable_of(open[1 - k]));

@@ -2,7 +2,6 @@
 // run each.
 #pragma once
 #include <functional>
-#include <numeric>
 #include <vector>
 
 #include <factorix/methods/jtree/beliefs.hpp>
@@ -26,14 +25,13 @@ public:
         const double share = tiled_ ? general_.program->circuit->operations / lanes_gain : 0;
         if (share > ten_plans_a_factor * model.num_factors())
             tiled_ = share < price_of_row(0) + price_of_row(cases.rows - 1);
-        if (!tiled_) rest_.resize(cases.rows);
-        std::iota(rest_.begin(), rest_.end(), 0);
+        rest_.assign(cases.rows, tiled_ ? 0 : 1);
     }
 
     BatchBeliefs marginals(const std::optional<std::vector<Index>>& query) {
         BatchBeliefs out(model_, cases_.rows, query);
         out.info = exact_run();
-        if (tiled_) rest_ = tiles().marginals(query, out);
+        if (tiled_) tiles().marginals(query, out);
         const auto solve = [&](std::size_t row, DenseAnswers* answers) {
             std::vector<double> found(model_.total_states());
             out.log_z[row] = answers != nullptr ? answers->beliefs(found) : -infinity;
@@ -42,15 +40,15 @@ public:
                     out.column(i, s)[row] = found[model_.state_offset(i) + s];
             }
         };
-        each_row({QuestionKind::marginals, false, {}, query, true}, rest_, solve);
+        each_row({QuestionKind::marginals, false, {}, query, true}, rows_left(), solve);
         return out;
     }
 
     BatchOptima most_probable() {
         BatchOptima out(model_, cases_.rows);
         out.info = exact_run();
-        if (tiled_) rest_ = tiles().most_probable(out);
-        each_row({QuestionKind::assignment, true}, rest_, [&](std::size_t row, DenseAnswers* answers) {
+        if (tiled_) tiles().most_probable(out);
+        each_row({QuestionKind::assignment, true}, rows_left(), [&](std::size_t row, DenseAnswers* answers) {
             Assignment best(model_.num_vars(), unobserved);
             out.log_score[row] = answers != nullptr ? answers->best(best.data()) : -infinity;
             for (Index i = 0; i < model_.num_vars(); ++i) out.column(i)[row] = static_cast<std::int32_t>(best[i]);
@@ -61,8 +59,9 @@ public:
 
     ExpectedCounts counts() {
         ExpectedCounts out{exact_run(), Buffer<double>(model_.numbers().size(), 0.0), Buffer<double>(cases_.rows)};
-        if (tiled_) rest_ = tiles().counts(out);
-        if (rest_.empty()) return out;
+        if (tiled_) tiles().counts(out);
+        const std::vector<std::size_t> left = rows_left();
+        if (left.empty()) return out;
         // A few rows at a time, added in order, so that the sums do not depend on the threads.
         const std::size_t most_entries = factor_offsets(model_).back() + 1;
         constexpr double entry_bytes = 2 * 16;               // a growing list takes twice its size
@@ -71,8 +70,8 @@ public:
         const auto group =
             static_cast<std::size_t>(std::clamp(room / static_cast<double>(most_entries), 1.0, most_rows));
         std::vector<std::vector<std::pair<std::size_t, double>>> found(group);
-        for (std::size_t first = 0; first < rest_.size(); first += group) {
-            const Span<const std::size_t> rows(&rest_[first], std::min(group, rest_.size() - first));
+        for (std::size_t first = 0; first < left.size(); first += group) {
+            const Span<const std::size_t> rows(&left[first], std::min(group, left.size() - first));
             each_row({QuestionKind::factor_beliefs}, rows, [&](std::size_t row, DenseAnswers* answers) {
                 auto& own =
                     found[static_cast<std::size_t>(std::lower_bound(rows.begin(), rows.end(), row) - rows.begin())];
@@ -87,7 +86,15 @@ public:
     }
 
 private:
-    TiledBatch tiles() const { return {model_, *general_.program, cases_, allowance_}; }
+    TiledBatch tiles() { return {model_, *general_.program, cases_, allowance_, rest_}; }
+
+    std::vector<std::size_t> rows_left() const {
+        std::vector<std::size_t> rows;
+        for (std::size_t row = 0; row < cases_.rows; ++row) {
+            if (rest_[row] != 0) rows.push_back(row);
+        }
+        return rows;
+    }
 
     double price_of_row(std::size_t row) const {
         try {
@@ -137,7 +144,7 @@ private:
     Allowance allowance_;
     GeneralPlan general_;
     bool tiled_ = false;
-    std::vector<std::size_t> rest_;  ///< The rows that are left for dense runs, in order.
+    std::vector<std::uint8_t> rest_;  ///< Whether each row is left for a dense run.
 };
 
 }  // namespace factorix::detail::jtree

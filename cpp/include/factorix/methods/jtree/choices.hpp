@@ -125,8 +125,8 @@ private:
 
     /// Draws that share a row share its two passes, so that no number of them costs more than the node did.
     void draw_by_rows(const Product& product, Random random, const Allowance& allowance) {
-        std::vector<std::tuple<std::size_t, double, std::size_t>> draws(
-            count_);  // the row, a uniform number, and which
+        // The row, a uniform number, and which.
+        std::vector<std::tuple<std::size_t, double, std::size_t>> draws(count_);
         for (std::size_t which = 0; which < count_; ++which)
             draws[which] = {row_of(product, which).out, random.uniform(), which};
         std::sort(draws.begin(), draws.end());

@@ -108,17 +108,15 @@ private:
 
     /// An entry's rank is its position among the live entries of its table, or `dead`.
     void rank_leaves() {
-        std::vector<std::uint32_t> table_first;
+        std::vector<std::uint32_t> table_first{0};
         ranks_.resize(model_.numbers().size());
-        for (Index t = 0; t <= model_.num_tables(); ++t) {
-            table_first.push_back(static_cast<std::uint32_t>(circuit_.sources.size()));
-            for (std::size_t k = model_.table_offset(t); t < model_.num_tables() && k < model_.table_offset(t + 1);
-                 ++k) {
-                ranks_[k] = model_.numbers()[k] > model_.zero_of_table(t)
-                                ? static_cast<std::uint32_t>(circuit_.sources.size()) - table_first[t]
-                                : dead;
+        for (Index t = 0; t < model_.num_tables(); ++t) {
+            std::uint32_t count = 0;
+            for (std::size_t k = model_.table_offset(t); k < model_.table_offset(t + 1); ++k) {
+                ranks_[k] = model_.numbers()[k] > model_.zero_of_table(t) ? count++ : dead;
                 if (ranks_[k] != dead) circuit_.sources.push_back(k);
             }
+            table_first.push_back(table_first.back() + count);
         }
         const ExactProblem& problem = plan_.problem;
         circuit_.weights.assign(1, Circuit::first_weight);

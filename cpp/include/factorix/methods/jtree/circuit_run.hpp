@@ -82,11 +82,8 @@ public:
     /// `width` is 1 or `tile_cases`. `memory` is grown to fit. Every weight starts at 1.
     CircuitRun(const LoadedCircuit& program, std::size_t width, bool max, Allowance allowance, Buffer<double>& memory)
         : program_(program), circuit_(*program.circuit), width_(width), max_(max), allowance_(std::move(allowance)) {
-        if (memory.size() < circuit_.cells * width) {
-            memory = Buffer<double>();
-            memory.resize(circuit_.cells * width);
-        }
-        memory_ = {circuit_.ends.data(), circuit_.terms.data(), program.parameters.data(), memory.data(), nullptr};
+        double* const cells = grown(memory, circuit_.cells * width);
+        memory_ = {circuit_.ends.data(), circuit_.terms.data(), program.parameters.data(), cells, nullptr};
         std::fill(cell(Circuit::first_weight), cell(circuit_.weights.back()), 1.0);
     }
 

@@ -67,25 +67,19 @@ public:
     /// The beliefs of all factors as (position among the model's numbers, belief), leaving out what the findings rule
     /// out, which under much evidence is nearly everything. Returns log Z.
     double listed_beliefs(std::vector<std::pair<std::size_t, double>>& out) {
-        const auto position = [&](Index f) { return model_.table_offset(model_.table_id(f)); };
-        if (plan_.slices > 1) {
-            const std::vector<std::size_t> offsets = factor_offsets(model_);
-            Buffer<double> all(offsets.back());
-            const double log_z = beliefs(all);
-            for (const Index f : plan_.subjects) {
-                plan_.problem.domains.each_entry(
-                    model_.scope(f), [&](std::size_t at) { out.emplace_back(position(f) + at, all[offsets[f] + at]); });
-            }
-            return log_z;
-        }
-        const double log_z = run_.collect(0);
+        // Slices must be added up in full tables. A single one has its beliefs over the states that remain.
+        const bool sliced = plan_.slices > 1;
+        const std::vector<std::size_t> offsets = sliced ? factor_offsets(model_) : std::vector<std::size_t>(1);
+        Buffer<double> full(offsets.back());
+        const double log_z = sliced ? beliefs(full) : run_.collect(0);
         if (log_z == -infinity) throw ImpossibleEvidence();
-        run_.distribute();
+        if (!sliced) run_.distribute();
         for (Index t = 0; t < plan_.subjects.size(); ++t) {
             const Index f = plan_.subjects[t];
-            const double* from = run_.belief(t);
-            run_.domains().each_entry(
-                model_.scope(f), [&, first = position(f)](std::size_t at) { out.emplace_back(first + at, *from++); });
+            const std::size_t first = model_.table_offset(model_.table_id(f));
+            const double* from = sliced ? &full[offsets[f]] : run_.belief(t);
+            plan_.problem.domains.each_entry(
+                model_.scope(f), [&](std::size_t at) { out.emplace_back(first + at, sliced ? from[at] : *from++); });
         }
         return log_z;
     }

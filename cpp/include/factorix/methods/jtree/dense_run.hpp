@@ -3,7 +3,6 @@
 // If it did, the second rescales every table and brackets Z between a run with a floor and one without. If those
 // differ, the third works in logarithms. On the way down the beliefs V D sum to 1, so only overflow can do harm.
 #pragma once
-#include <optional>
 #include <vector>
 
 #include <factorix/methods/jtree/choices.hpp>
@@ -28,11 +27,7 @@ public:
             belief_at_[t + 1] =
                 belief_at_[t] + static_cast<std::size_t>(plan.problem.graph.table_size(plan.targets.scopes[t]));
         }
-        if (memory.size() < plan.schedule.entries + belief_at_.back()) {
-            memory = Buffer<double>();
-            memory.resize(plan.schedule.entries + belief_at_.back());
-        }
-        memory_ = memory.data();
+        memory_ = grown(memory, plan.schedule.entries + belief_at_.back());
     }
 
     /// The states that remain in the current slice.
@@ -46,8 +41,7 @@ public:
             in_slice_.keep_only(i, states[slice % states.size()]);
             slice /= states.size();
         }
-        const std::optional<double> in_floats = collect_in_floats();
-        const double total = in_floats ? *in_floats : collect_in_logs();
+        const double total = collect_in_range();
         return total + leaves_.log_scale();
     }
 
@@ -75,18 +69,17 @@ private:
 
     enum class Mode : std::uint8_t { quick, floored, careful, logs };
 
-    /// Nothing if floats lose something that matters.
-    std::optional<double> collect_in_floats() {
+    /// In logarithms if floats lose something that matters.
+    double collect_in_range() {
         if (watch_range([&] { leaves_.load(model_, plan_, domains(), findings_, false, allowance_); }))
-            return std::nullopt;
+            return collect_in_logs();
         double lower = 0, upper = 0;
         if (!leaves_.underflowed() && !watch_range([&] { lower = go_up(Mode::quick); })) return lower;
         const RangeFaults faults = watch_range([&] {
             upper = go_up(Mode::floored);
             lower = go_up(Mode::careful);
         });
-        if (faults.overflow || !same_log_z(lower, upper)) return std::nullopt;
-        return lower;
+        return faults.overflow || !same_log_z(lower, upper) ? collect_in_logs() : lower;
     }
 
     double collect_in_logs() {

@@ -84,6 +84,13 @@ double weigh(const Findings& findings, const StateLists& domains, bool logs, con
     return exponents;
 }
 
+/// Returns room for `entries`. A smaller block is freed first, so that the two are never held at once.
+inline double* grown(Buffer<double>& memory, std::size_t entries) {
+    if (memory.size() < entries) memory = Buffer<double>();
+    memory.resize(std::max(memory.size(), entries));
+    return memory.data();
+}
+
 class Leaves {
 public:
     const double* operator[](Index n) const {

@@ -69,15 +69,12 @@ private:
     }
 
     void drop_components(const Model& model, const std::vector<Index>& wanted) {
-        DisjointSets parts(model.num_vars());
-        std::vector<Index> anchor(model.num_factors(), no_index);
-        for (Index f = 0; f < model.num_factors(); ++f) {
-            for (const Index i : model.scope(f)) {
-                if (!active_[f] || domains[i].size() == 1) continue;
-                if (anchor[f] != no_index) parts.unite(anchor[f], i);
-                anchor[f] = i;
-            }
-        }
+        std::vector<Index> anchor(model.num_factors(), no_index);  // one of each factor's free variables
+        const auto joins = [&](Index f, Index i) {
+            if (active_[f] && domains[i].size() > 1) anchor[f] = i;
+            return anchor[f] == i;
+        };
+        DisjointSets parts = connected_sets(model, joins, [](Index /*on a cycle*/) {});
         std::vector<bool> needed(model.num_vars());
         for (const Index i : wanted) needed[parts.find(i)] = true;
         for (Index f = 0; f < model.num_factors(); ++f) {

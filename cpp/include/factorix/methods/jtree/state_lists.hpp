@@ -12,9 +12,7 @@ public:
     ActiveTables(const Model& model, const std::vector<bool>& active) : model_(model), watched_(active) {
         constexpr std::size_t most_searched = 64;  // a longer table is revised sooner than it is searched for a zero
         for (Index f = 0; f < model.num_factors(); ++f) {
-            const Span<const double> entries = model.table(f);
-            if (entries.size() > most_searched) continue;
-            if (std::find(entries.begin(), entries.end(), zero(f)) == entries.end()) watched_[f] = false;
+            if (model.table(f).size() <= most_searched && !model.may_have_zero(f)) watched_[f] = false;
         }
     }
 

@@ -1,8 +1,6 @@
 // Batches on a circuit: a tile of rows at a time, one row in each lane, and tiles across threads.
-// Each function returns the rows whose numbers left the range that a circuit can handle.
 #pragma once
 #include <functional>
-#include <mutex>
 #include <vector>
 
 #include <factorix/infer/answers.hpp>
@@ -13,13 +11,16 @@ namespace factorix::detail::jtree {
 
 class TiledBatch {
 public:
-    TiledBatch(const Model& model, const LoadedCircuit& program, const Cases& cases, const Allowance& allowance)
+    /// Each function sets `rest` for the rows whose numbers left the range that a circuit can handle.
+    TiledBatch(const Model& model, const LoadedCircuit& program, const Cases& cases, const Allowance& allowance,
+               Span<std::uint8_t> rest)
         : model_(model),
           program_(program),
           domains_(program.plan->problem.domains),
           cases_(cases),
           allowance_(allowance),
-          tiles_((cases.rows + tile_cases - 1) / tile_cases) {}
+          tiles_((cases.rows + tile_cases - 1) / tile_cases),
+          rest_(rest) {}
 
     /// What each thread needs.
     static double bytes(const Circuit& circuit) {
@@ -27,7 +28,7 @@ public:
                                          circuit.sources.size() * (max_lanes<double> + most_counting_tasks));
     }
 
-    std::vector<std::size_t> marginals(const std::optional<std::vector<Index>>& query, BatchBeliefs& out) {
+    void marginals(const std::optional<std::vector<Index>>& query, BatchBeliefs& out) {
         const std::vector<Instruction> steps = program_.way_down(false, query);
         each_task(false, most_tasks, [&](CircuitRun& run, std::size_t /*task*/, std::size_t begin, std::size_t end) {
             for (std::size_t first = begin; first < end; first += tile_cases) {
@@ -38,10 +39,9 @@ public:
                 }
             }
         });
-        return failed();
     }
 
-    std::vector<std::size_t> most_probable(BatchOptima& out) {
+    void most_probable(BatchOptima& out) {
         each_task(true, most_tasks, [&](CircuitRun& run, std::size_t /*task*/, std::size_t begin, std::size_t end) {
             for (std::size_t first = begin; first < end; first += tile_cases) {
                 const std::size_t count = collect(run, first, out.log_score.data());
@@ -52,11 +52,10 @@ public:
                 }
             }
         });
-        return failed();
     }
 
     /// Adds to `out.counts`.
-    std::vector<std::size_t> counts(ExpectedCounts& out) {
+    void counts(ExpectedCounts& out) {
         const std::vector<Instruction> steps = program_.way_down(true);
         const std::vector<std::size_t>& sources = program_.circuit->sources;
         const std::size_t lanes = FACTORIX_DISPATCH(lanes<double>);
@@ -79,7 +78,6 @@ public:
         for (const std::vector<double>& total : totals) {
             for (std::size_t k = 0; k < total.size(); ++k) out.counts[sources[k]] += total[k];
         }
-        return failed();
     }
 
 private:
@@ -157,16 +155,7 @@ private:
         }
     }
 
-    void give_up(std::size_t begin, std::size_t end) {
-        const std::lock_guard lock(mutex_);
-        for (std::size_t row = begin; row < end; ++row) failed_.push_back(row);
-    }
-
-    std::vector<std::size_t> failed() {
-        std::sort(failed_.begin(), failed_.end());
-        failed_.erase(std::unique(failed_.begin(), failed_.end()), failed_.end());
-        return std::move(failed_);
-    }
+    void give_up(std::size_t begin, std::size_t end) { std::fill_n(&rest_[begin], end - begin, 1); }
 
     const Model& model_;
     const LoadedCircuit& program_;
@@ -174,8 +163,7 @@ private:
     const Cases& cases_;
     const Allowance& allowance_;
     std::size_t tiles_;
-    std::mutex mutex_;
-    std::vector<std::size_t> failed_;
+    Span<std::uint8_t> rest_;
 };
 
 }  // namespace factorix::detail::jtree
