@@ -18,6 +18,21 @@ def test_a_network_of_pyagrum_has_its_own_marginals(tmp_path, arcs, line_end):
         np.testing.assert_allclose(result.marginal(node).values, engine.posterior(node).toarray(), atol=1e-5)
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r", "\t\r\n"])
+def test_an_edited_network_of_pyagrum_is_refused_if_the_order_matters(tmp_path, line_end):
+    gum = pytest.importorskip("pyagrum")
+
+    def trimmed(arcs):
+        gum.saveBN(gum.fastBN(arcs), str(tmp_path / "theirs.uai"))
+        return [line.rstrip() for line in (tmp_path / "theirs.uai").read_text().splitlines()]
+
+    assert len(fx.loads("\n".join(trimmed("A->B->C")), "uai").vars) == 3
+    lines = trimmed("A->C<-B[3]")
+    with pytest.raises(fx.FormatError, match=r"fx\.from_pyagrum.*delete the comments"):
+        fx.loads(line_end.join(["", *lines]), "uai")
+    assert len(fx.loads("\n".join(line.partition("#")[0] for line in lines), "uai").vars) == 3
+
+
 def test_a_field_of_pyagrum_is_refused(tmp_path):
     gum = pytest.importorskip("pyagrum")
     gum.saveMRF(gum.fastMRF("A--B[3]--C;C--D[4]"), str(tmp_path / "theirs.uai"))
@@ -26,8 +41,10 @@ def test_a_field_of_pyagrum_is_refused(tmp_path):
 
 
 def test_a_network_with_the_child_slowest_is_refused():
-    with pytest.raises(fx.FormatError, match="child changes slowest, as pgmpy"):
-        fx.loads("BAYES 2  2 3  2  1 0  2 0 1  2 .4 .6  6 .1 .5 .2 .25 .7 .25", "uai")
+    body = "2  2 3  2  1 0  2 0 1  2 .4 .6  6 .1 .5 .2 .25 .7 .25"
+    with pytest.raises(fx.FormatError, match=r"child changes slowest, as pgmpy.*BAYES to MARKOV"):
+        fx.loads(f"BAYES {body}", "uai")
+    assert fx.infer(fx.loads(f"MARKOV {body}", "uai")).log_z == pytest.approx(np.log(0.4 * 0.8 + 0.6 * 1.2))
 
 
 @pytest.mark.parametrize(

@@ -93,14 +93,15 @@ inline Model uai_model(std::string_view text, std::string_view name, const Progr
     Scanner in(text, name, plain_syntax, progress);
     const bool is_network = past_comments(in).accept("bayes");
     if (!is_network && !in.accept("markov")) in.expected("MARKOV or BAYES");
-    UaiDialect dialect(in.text());
-    const bool parents_reversed = dialect.is_agrum_network(), scopes_unordered = dialect.is_agrum_field();
     std::vector<Var> vars(past_comments(in).count("the number of variables"));
     for (std::size_t i = 0; i < vars.size(); ++i) vars[i] = {i, past_comments(in).state_count()};
     const auto here = [&] { return in.where(in.last()); };
     ModelBuilder builder = located(here, [&] { return ModelBuilder(VarSet(std::move(vars))); });
 
     UaiScopes scopes = read_uai_scopes(in, builder.vars());
+    UaiDialect dialect(in.text());
+    const bool like_agrum = dialect.has_agrum_comments(scopes.table_sizes.size());
+    const bool parents_reversed = like_agrum && dialect.has_agrum_blanks(), scopes_unordered = dialect.is_agrum_field();
     builder.reserve(scopes.table_sizes.size(), scopes.members.size(), scopes.total_size);
     std::vector<double> table;
     for (std::size_t f = 0; f < scopes.table_sizes.size(); ++f) {
@@ -115,6 +116,11 @@ inline Model uai_model(std::string_view text, std::string_view name, const Progr
             in.fail(0, "pyAgrum wrote this file, whose tables are not in the order of their scopes; ",
                     "use fx.from_pyagrum, or delete the comment on line 2 to read it as the format says");
         }
+        if (like_agrum && !parents_reversed && scope.size() > 2) {
+            in.fail(0, "this may be an edited file of pyAgrum's, which has the first parent faster than the last, ",
+                    "against the format. For pyAgrum's order, save it again there or use fx.from_pyagrum; ",
+                    "for the format's, delete the comments after the scopes");
+        }
         if (parents_reversed && !scope.empty()) std::reverse(scope.begin(), scope.end() - 1);
         if (is_network && !scope.empty()) dialect.add(table, builder.vars()[scope.back()].states);
         builder.add_dense(scope, table, ModelBuilder::Fastest::last);
@@ -122,7 +128,7 @@ inline Model uai_model(std::string_view text, std::string_view name, const Progr
     if (!past_comments(in).at_end()) in.expected("the end of the file after the last table");
     if (dialect.is_pgmpy_network()) {
         in.fail(0, "the child changes slowest, as pgmpy writes it, which leaves the parents' order unknown; ",
-                "save it as BIF, or use fx.from_pgmpy");
+                "save it as BIF, or use fx.from_pgmpy; to read it as the format says, change BAYES to MARKOV");
     }
     return std::move(builder).build();
 }

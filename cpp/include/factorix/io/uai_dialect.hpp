@@ -11,18 +11,28 @@ namespace factorix::detail {
 
 class UaiDialect {
 public:
-    explicit UaiDialect(std::string_view text) : text_(text) {}
+    /// `text` is a whole model, and so is not blank.
+    explicit UaiDialect(std::string_view text) : text_(text.substr(text.find_first_not_of(" \t\r\n"))) {}
 
-    /// pyAgrum has the first parent fastest but for the child. It ends the state counts with a blank, names the child
-    /// after three more, and ends the last table with a blank and two empty lines.
-    bool is_agrum_network() const {
-        const std::string_view tail = text_.substr(text_.find_last_not_of("\r\n") + 1);
-        return line(0) == "BAYES" && ends_with(line(2), " ") && line(4).find("   # ") != std::string_view::npos &&
-               std::count(tail.begin(), tail.end(), '\n') == 3 && text_[text_.size() - tail.size() - 1] == ' ';
+    /// Whether each of so many scopes is followed by three blanks and a comment, where pyAgrum names the child.
+    bool has_agrum_comments(std::size_t scopes) const {
+        std::string_view rest = from_line(4);
+        for (; scopes > 0; --scopes) {
+            if (!has(take_line(rest), "   # ")) return false;
+        }
+        return has(line(0), "BAYES");
     }
 
-    /// There a scope is in the order of a hash table, which its numbers do not follow.
-    bool is_agrum_field() const { return line(0) == "MARKOV" && ends_with(line(1), " # nbr Nodes"); }
+    /// pyAgrum ends the state counts with a blank, and the last table with a blank and two empty lines.
+    bool has_agrum_blanks() const {
+        const std::string_view tail = text_.substr(text_.find_last_not_of("\r\n") + 1);
+        const std::string_view counts = line(2);
+        return !counts.empty() && counts.back() == ' ' && std::count(tail.begin(), tail.end(), '\n') == 3 &&
+               text_[text_.size() - tail.size() - 1] == ' ';
+    }
+
+    /// In pyAgrum's Markov networks a scope is in the order of a hash table, which its numbers do not follow.
+    bool is_agrum_field() const { return has(line(0), "MARKOV") && has(line(1), " # nbr Nodes"); }
 
     /// Takes in each table of a network, whose child has `states`.
     void add(Span<const double> table, std::size_t states) {
@@ -46,15 +56,24 @@ private:
         return true;
     }
 
-    static bool ends_with(std::string_view text, std::string_view end) {
-        return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+    static bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+    static std::string_view take_line(std::string_view& rest) {
+        const std::string_view first = rest.substr(0, rest.find_first_of("\r\n"));
+        rest.remove_prefix(first.size());
+        rest.remove_prefix(rest.substr(0, 2) == "\r\n" ? 2 : rest.empty() ? 0 : 1);
+        return first;
+    }
+
+    std::string_view from_line(std::size_t number) const {
+        std::string_view rest = text_;
+        for (; number > 0; --number) take_line(rest);
+        return rest;
     }
 
     std::string_view line(std::size_t number) const {
-        std::string_view rest = text_;
-        for (; number > 0; --number) rest.remove_prefix(std::min(rest.find('\n'), rest.size() - 1) + 1);
-        rest = rest.substr(0, rest.find('\n'));
-        return rest.substr(0, rest.size() - (ends_with(rest, "\r") ? 1 : 0));
+        std::string_view rest = from_line(number);
+        return take_line(rest);
     }
 
     std::string_view text_;
