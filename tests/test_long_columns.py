@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import factorix as fx
-from factorix.cells import StateFinder
+from factorix.cells import StateFinder, real_number, real_numbers
 
 STATES = [
     ("<-1", "-1..0", "0..0", "0..2.5", ">=2.5"),
@@ -32,3 +32,8 @@ def test_bins_of_a_long_column_hold_equal_counts_whatever_its_gaps(spell):
     cells = [spell(x) for x in np.random.default_rng(0).normal(size=400).tolist()] + [None, "NA", np.nan, "?"] * 5
     fit = fx.fit([], {"x": cells}, bins=4)
     np.testing.assert_allclose(fit.model.cpd("x").values, 0.25, atol=1e-6)
+
+
+@given(st.lists(st.text("-+.019eE", max_size=5) | NUMBERS.map(str) | st.sampled_from(["1_0", "\uff11"]), max_size=3))
+def test_texts_spell_the_same_numbers_together_as_alone(cells):
+    np.testing.assert_array_equal(real_numbers(cells), np.array(list(map(real_number, cells)), float))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import math
 import numbers
@@ -28,6 +29,8 @@ MARKERS = frozenset(["NA", "N/A", "#N/A", "NULL", ".", "*"])
 _MANY = 30  # cells, which take as long one by one as the calls to numpy do
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,30})(\.0+)?")
 _NUMBER = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[iI]nf)")
+_FIGURES = re.compile(r"[-+.0-9eE]*")
+"""Of texts that have only these characters, `float` takes just those that `_NUMBER` does, and much sooner."""
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
@@ -77,7 +80,11 @@ def real_number(cell: Any) -> float | None:
 
 def real_numbers(cells: Sequence[Any]) -> Floats:
     """Return the number that each cell is or spells, and NaN for one that is none."""
-    return np.array(cells if set(map(type, cells)) == {float} else list(map(real_number, cells)), float)
+    kinds = set(map(type, cells))
+    if kinds == {str} and _FIGURES.fullmatch("".join(cells)):
+        with contextlib.suppress(ValueError):
+            return np.array([float(cell or "nan") for cell in cells])
+    return np.array(cells if kinds == {float} else list(map(real_number, cells)), float)
 
 
 def is_numeral(cell: Any) -> bool:
