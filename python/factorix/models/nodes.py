@@ -18,7 +18,7 @@ from .family import Family, Node
 from .tables import distribution, read_table
 
 _AFFIRMATIVE = {"1", "true", "t", "yes", "y", "on", "present", "positive"}
-_NEGATIVE = {"0", "false", "f", "no", "n", "off", "absent", "negative", "none"}
+_NEGATIVE = {"0", "false", "no", "off", "absent", "negative", "none"}  # "f" and "n" may be female and north
 
 
 def _keyed(given: Any) -> Any:
@@ -57,7 +57,7 @@ class NoisyOr(Node):
         The chance that the node is on when every parent is off.
     on : mapping, optional
         The state that means "on", for the node or any parent. By default it is the second state, unless the first is
-        a word for yes (1, true, t, yes, y, on, present, positive) or the second is one for no (0, false, f, no, n, off,
+        a word for yes (1, true, t, yes, y, on, present, positive) or the second is one for no (0, false, no, off,
         absent, negative, none).
 
     Examples
