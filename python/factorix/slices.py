@@ -37,10 +37,10 @@ def _solve(parcel: bytes, slices: list[Any], likelihoods: Any, maximise: bool, o
         core = pickle.loads(parcel)._core  # a new engine, which plans for this slice's evidence alone
         try:
             if maximise:
-                best = core.most_probable(observed, likelihoods, over, None, None)
+                best = _core.most_probable(core, observed, likelihoods, over, None, None)
                 part = best.log_score, best.states()
             else:
-                result = core.infer(observed, likelihoods, None, None, None)
+                result = _core.infer(core, observed, likelihoods, None, None, None)
                 part = result.log_z(), result.marginals()
         except ImpossibleEvidence:
             continue
