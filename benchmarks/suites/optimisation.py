@@ -34,16 +34,23 @@ def regions(side, count, random):
     return np.digitize(field, np.quantile(field, np.arange(1, count) / count))
 
 
-def segmentation_case(table, side, weight=40):
+def segmentation_case(table, side, by_contrast):
     import maxflow
 
     random = np.random.default_rng(side)
-    unary = np.rint(20 * ((regions(side, 2, random) + random.normal(size=(side, side)))[..., None] - [0, 1]) ** 2)
+    image = regions(side, 2, random) + random.normal(size=(side, side))
+    unary, weight = np.rint(20 * (image[..., None] - [0, 1]) ** 2), 40
+    right, below = np.array([[0, 0, 0], [0, 0, 1], [0, 0, 0]]), np.array([[0, 0, 0], [0, 0, 0], [0, 1, 0]])
+    edges = [(weight, right + below)]
+    if by_contrast:
+        weight = across, down = tuple(np.rint(10 + 50 * np.exp(-(np.diff(image, axis=a) ** 2) / 4)) for a in (1, 0))
+        edges = [(np.pad(across, ((0, 0), (0, 1))), right), (np.pad(down, ((0, 1), (0, 0))), below)]
 
     def theirs():
         graph = maxflow.Graph[int](side * side, 2 * side * side)
         nodes = graph.add_grid_nodes((side, side))
-        graph.add_grid_edges(nodes, weight, np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]]), symmetric=True)
+        for weights, neighbours in edges:
+            graph.add_grid_edges(nodes, weights, neighbours, symmetric=True)
         graph.add_grid_tedges(nodes, unary[..., 1], unary[..., 0])
         return graph.maxflow(), graph.get_grid_segments(nodes)
 
@@ -57,14 +64,14 @@ def segmentation_case(table, side, weight=40):
     table.compare(f"{side}x{side}", best_time(ours), best_time(theirs))
 
 
-def segmentation_table(quick):
+def segmentation_table(quick, by_contrast):
     table = comparison(
-        "Binary segmentation",
+        "Binary segmentation" + ", with a weight for each edge" * by_contrast,
         f"PyMaxflow {version('PyMaxflow')}",
         "The proved optimum of a noisy image with Potts smoothing. Both sides build the model and return an array.",
     )
     for side in (100, 500) if quick else (100, 200, 500, 1000, 2000):
-        segmentation_case(table, side)
+        segmentation_case(table, side, by_contrast)
     return table
 
 
@@ -187,4 +194,5 @@ def marginal_map_table(quick):
 
 def run(quick: bool) -> list[Table]:
     warnings.simplefilter("ignore", fx.ConvergenceWarning)
-    return [each(quick) for each in (segmentation_table, labelling_table, annealing_table, marginal_map_table)]
+    cuts = [segmentation_table(quick, by_contrast) for by_contrast in (False, True)]
+    return cuts + [each(quick) for each in (labelling_table, annealing_table, marginal_map_table)]

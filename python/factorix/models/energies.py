@@ -112,7 +112,11 @@ def pairwise_model(
     else:
         kind, numbers = f"truncated_{cost}", np.insert(weights, 1, min(cap, 2.0**60), axis=1)  # no gap reaches 2^60
     if not kind.startswith("truncated"):
-        kind, numbers = f"log_{kind}", weighted(costs, -weights)
+        if kind == "potts":  # a column at a time, since numpy is slow on many rows of two
+            numbers = np.stack([weights[:, 0] * -each for each in costs[0]], axis=1)
+        else:
+            numbers = weighted(costs, -weights)
+        kind = f"log_{kind}"
         check_energies(numbers, lambda e: "every edge" if shared else f"edge {e}")
     own = weighted(unary, -unary_weight)
     check_energies(own, lambda i: f"variable {i}")
