@@ -28,7 +28,7 @@ LAYERS = [
 ]
 LAYER = {name: k for k, line in enumerate(LAYERS) for name in line.split()}
 MODULES = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")}
-del MODULES["__init__",]
+MODULES = {parts: path for parts, path in MODULES.items() if parts[0] not in ("__init__", "examples")}
 
 
 def module_at(parts):

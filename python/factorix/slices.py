@@ -38,7 +38,7 @@ def _solve(parcel: bytes, slices: list[Any], likelihoods: Any, maximise: bool, o
         try:
             if maximise:
                 best = _core.most_probable(core, observed, likelihoods, over, None, None)
-                part = best.log_score, best.states()
+                part: Part = best.log_score, best.states()
             else:
                 result = _core.infer(core, observed, likelihoods, None, None, None)
                 part = result.log_z(), result.marginals()
