@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -169,7 +170,9 @@ def _coders(table: Table, states: Mapping[Any, Sequence[Any]]) -> list[_CellCode
     coding = table.coding or ("positions" if table.numbered and not table.positional else None)
     if not table.numbered or coding:
         return [_CellCoder(table, key, each, coding) for key, each in states.items()]
-    doubtful = [key for key, each in states.items() if not isinstance(each, range) and StateFinder(each).takes_numbers]
+    # Many columns have the same states, and asking of each would outweigh a small batch.
+    takes_numbers = lru_cache(None, typed=True)(lambda *each: StateFinder(each).takes_numbers)
+    doubtful = [key for key, each in states.items() if not isinstance(each, range) and takes_numbers(*each)]
     # The first rows mostly suffice to rule one reading out, which saves two passes over the rest.
     for rows in (table.replaced({key: _first_rows(table.raw(key)) for key in doubtful}), table):
         by_state = {key: _CellCoder(rows, key, states[key], "states") for key in doubtful}
