@@ -9,14 +9,11 @@
 #include <vector>
 
 #include <factorix/graph/elimination_graph.hpp>
+#include <factorix/graph/heuristic.hpp>
 #include <factorix/support/progress.hpp>
 #include <factorix/support/random.hpp>
 
-namespace factorix {
-
-enum class Heuristic : std::uint8_t { search, min_fill, weighted_min_fill, min_weight, min_neighbours };
-
-namespace detail {
+namespace factorix::detail {
 
 struct OrderOptions {
     Heuristic heuristic = Heuristic::search;
@@ -329,5 +326,4 @@ inline EliminationOrder elimination_order(const Hypergraph& hypergraph, const Or
     return found;
 }
 
-}  // namespace detail
-}  // namespace factorix
+}  // namespace factorix::detail

@@ -1,6 +1,6 @@
 // The options of the junction tree.
 #pragma once
-#include <factorix/graph/elimination.hpp>
+#include <factorix/graph/heuristic.hpp>
 #include <factorix/infer/engine.hpp>
 
 namespace factorix {
