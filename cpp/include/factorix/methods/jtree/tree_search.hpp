@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <factorix/graph/annealing.hpp>
+#include <factorix/graph/elimination.hpp>
 #include <factorix/methods/jtree/options.hpp>
 
 namespace factorix::detail::jtree {
