@@ -140,7 +140,4 @@ def log_z_gradient(
         if data is None:
             engine._name_clash(error, (names.observed(evidence), names.likelihoods(likelihood)), began)
         raise error
-    gradient = Gradient(core, engine)
-    if not gradient.converged:
-        gradient._warn(2)
-    return gradient
+    return Gradient(core, engine)._checked(2)

@@ -289,8 +289,8 @@ class MapResult(Answer[_core.MapResult]):
         """Return a result whose marginals are all the max-marginals."""
         if not hasattr(self, "_max_marginals"):
             self._max_marginals = Result(self._core.max_marginals(), self._model)
-            if self.converged and not self._max_marginals.converged:
-                self._max_marginals._warn(2)
+            if self.converged:
+                self._max_marginals._checked(2)
         return self._max_marginals
 
     def to_numpy(self) -> Integers:
